@@ -1,0 +1,1 @@
+//! The model catalogue, its cache and downloads.

@@ -1,0 +1,65 @@
+//! What recognition yields. Times are seconds on the media's own timeline.
+
+/// Everything heard in one input.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Transcript {
+    /// The stretches of speech, in order of their start.
+    pub segments: Vec<Segment>,
+    /// Facts about the input as a whole.
+    pub summary: Summary,
+}
+
+/// Facts about a finished input.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Where the audio ends.
+    pub duration: f64,
+    /// The model's family: `sensevoice` or `wav2vec2`.
+    pub model: String,
+    /// The backend that finished the work: `cpu` or `vulkan`.
+    pub backend: String,
+}
+
+/// One stretch of speech.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Segment {
+    /// Where the stretch starts, a little before its first word.
+    pub start: f64,
+    /// Where the stretch ends.
+    pub end: f64,
+    /// The channel, when channels are transcribed apart.
+    pub channel: Option<usize>,
+    /// The words as one line. With raw tags or ids asked for, it holds those and no longer mirrors `words`.
+    pub text: String,
+    /// Token ids with repeats collapsed and blanks dropped, tags included.
+    pub ids: Vec<u32>,
+    /// The language code, for models that name one.
+    pub language: Option<String>,
+    /// The model's first guess, when it lay outside the allowed languages.
+    pub detected_language: Option<String>,
+    /// The emotion in lower case, such as `neutral`, for models that name one.
+    pub emotion: Option<String>,
+    /// Sound events in lower case, such as `speech` or `bgm`.
+    pub events: Vec<String>,
+    /// The geometric mean of the tokens' probabilities.
+    pub confidence: f32,
+    /// The words in order; they do not overlap and lie within the segment.
+    pub words: Vec<Word>,
+}
+
+/// A word with its punctuation. In Chinese and Japanese each character is a word.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Word {
+    /// The word, without surrounding spaces.
+    pub text: String,
+    /// Where it starts.
+    pub start: f64,
+    /// Where it ends.
+    pub end: f64,
+    /// How sure the model is of it, from 0 to 1.
+    pub probability: f32,
+}
