@@ -1,0 +1,99 @@
+//! The models that can be asked for by name, as `models/catalogue.json` pins them.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+/// A model of the catalogue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry(pub(super) Record);
+
+/// Apart from [`Entry`], so that the file's schema is not public API.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Record {
+    pub name: String,
+    pub description: String,
+    pub licence: String,
+    pub repo: String,
+    pub revision: String,
+    pub on_modelscope: bool,
+    /// A model of several files is cached as a folder.
+    pub files: Vec<PinnedFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PinnedFile {
+    pub name: String,
+    pub bytes: u64,
+    pub sha256: String,
+}
+
+impl Entry {
+    /// The name to ask for it by.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What it is, in one line.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The terms of its weights, in one line.
+    pub fn licence(&self) -> &str {
+        &self.0.licence
+    }
+
+    /// The size of all its files.
+    pub fn bytes(&self) -> u64 {
+        self.0.files.iter().map(|file| file.bytes).sum()
+    }
+}
+
+/// Every model that can be asked for by name.
+pub fn catalogue() -> &'static [Entry] {
+    static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+        let records: Vec<Record> =
+            serde_json::from_str(include_str!("../../models/catalogue.json")).expect("the built-in catalogue is valid");
+        records.into_iter().map(Entry).collect()
+    });
+    &ENTRIES
+}
+
+/// The model of this name, if the catalogue has one.
+pub fn find(name: &str) -> Option<&'static Entry> {
+    catalogue().iter().find(|entry| entry.name() == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn models_are_found_by_their_exact_names() {
+        let sizes: Vec<_> = catalogue().iter().map(|entry| (entry.name(), entry.bytes())).collect();
+        let expected = [
+            ("sensevoice", 254_208_320),
+            ("sensevoice-f16", 470_197_600),
+            ("fsmn-vad", 1_720_512),
+            ("wav2vec2-en", 377_609_947),
+        ];
+        assert_eq!(sizes, expected);
+        assert_eq!(find("fsmn-vad").unwrap().licence(), "Apache-2.0");
+        assert_eq!(find("fsmn-vad.gguf"), None);
+    }
+
+    #[test]
+    fn every_model_is_pinned_and_documented() {
+        let readme = include_str!("../../models/README.md");
+        let is_hex = |text: &str, digits| text.len() == digits && text.chars().all(|c| "0123456789abcdef".contains(c));
+        for Entry(record) in catalogue() {
+            assert!(is_hex(&record.revision, 40) && readme.contains(&record.repo), "{}", record.name);
+            for file in &record.files {
+                assert!(is_hex(&file.sha256, 64) && readme.contains(&file.name), "{}", file.name);
+            }
+        }
+    }
+}
