@@ -105,7 +105,7 @@ impl Cache {
                 let source = if matches!(cause, Cause::NotOnModelScope) { Hub::HuggingFace } else { hub };
                 let missing = self.missing(entry).into_iter();
                 let wanted = missing.map(|(file, path)| (client.url(source, entry, file), path)).collect();
-                FetchError { model: entry.name().to_owned(), cause, wanted }
+                FetchError { model: entry.name().to_owned(), cause: Box::new(cause), wanted }
             })?;
         }
         Ok(self.path(entry))

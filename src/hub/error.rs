@@ -9,7 +9,7 @@ use ureq::http::{StatusCode, Uri};
 #[derive(Debug)]
 pub struct FetchError {
     pub(super) model: String,
-    pub(super) cause: Cause,
+    pub(super) cause: Box<Cause>,
     /// The URL and the place of each file that is still needed, the one that failed first.
     pub(super) wanted: Vec<(String, PathBuf)>,
 }
@@ -17,7 +17,7 @@ pub struct FetchError {
 impl FetchError {
     /// Whether the hub answered that it will not give the file: HTTP 401, 403 or 404.
     pub fn is_refusal(&self) -> bool {
-        matches!(self.cause, Cause::Status(401 | 403 | 404))
+        matches!(*self.cause, Cause::Status(401 | 403 | 404))
     }
 }
 
