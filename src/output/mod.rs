@@ -1,1 +1,31 @@
-//! Text, JSON and subtitles.
+//! Text, JSON and subtitles, written as the segments arrive.
+//!
+//! ```
+//! use sensevox::output::{Format, Style, Writer};
+//!
+//! # let transcript = sensevox::Transcript::default();
+//! let mut style = Style::default();
+//! style.max_line_width = 32;
+//! let mut writer = Writer::new(Vec::new(), Format::Vtt, &style, "talk.flac");
+//! for segment in &transcript.segments {
+//!     writer.segment(segment)?;
+//! }
+//! assert!(writer.finish(&transcript.summary)?.starts_with(b"WEBVTT"));
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod cue;
+mod escape;
+mod format;
+mod json;
+mod style;
+mod subtitles;
+#[cfg(test)]
+mod tests;
+mod text;
+mod time;
+mod writer;
+
+pub use format::Format;
+pub use style::Style;
+pub use writer::Writer;

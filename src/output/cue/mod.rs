@@ -1,0 +1,72 @@
+//! Lays a segment's words out as subtitle cues.
+//!
+//! `breaks` prices each place between two words, `lines` and `split` search for the cheapest lines and cues within
+//! the limits, and `timing` decides when each cue is shown.
+
+mod breaks;
+mod lines;
+mod passage;
+#[cfg(test)]
+mod properties;
+mod split;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+use std::ops::Range;
+
+use super::text::channel_label;
+use super::time::{Millis, millis};
+use super::{Style, escape};
+use crate::Segment;
+use passage::Passage;
+
+#[derive(Debug)]
+pub(super) struct Cue {
+    pub shown: Range<Millis>,
+    pub channel: Option<usize>,
+    /// The words on one line.
+    pub text: String,
+    /// The same words as they are shown. No line is empty.
+    pub lines: Vec<String>,
+}
+
+/// A style's limits, raised to where any single word fits them.
+struct Limits {
+    width: usize,
+    lines: usize,
+    duration: Millis,
+    /// Columns of the first line that the channel's label takes. All formats leave them, so all have the same cues.
+    indent: usize,
+}
+
+/// The segment's cues, in order. None starts before `not_before`.
+pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> Vec<Cue> {
+    let channel = segment.channel;
+    let start = millis(segment.start).max(not_before);
+    let bounds = start..millis(segment.end).max(start + 1);
+    let passage = Passage::new(if style.verbatim { &[] } else { &segment.words }, start);
+    if passage.words.is_empty() {
+        let text = escape::single_line(&segment.text);
+        return Vec::from_iter((!text.is_empty()).then(|| Cue {
+            shown: bounds,
+            channel,
+            lines: vec![text.clone()],
+            text,
+        }));
+    }
+
+    let limits = Limits {
+        width: style.max_line_width.max(1),
+        lines: style.max_lines.max(1),
+        duration: millis(style.max_cue_seconds).max(1),
+        indent: channel_label(channel).len(),
+    };
+    let groups = split::into_cues(&passage, &limits);
+    let spoken: Vec<_> = groups.iter().map(|words| passage.spoken(words)).collect();
+    let cues = groups.iter().zip(timing::show(&spoken, bounds, limits.duration)).map(|(words, shown)| {
+        let lines = lines::wrap(&passage, words, &limits).iter().map(|line| passage.text(line).to_owned()).collect();
+        Cue { shown, channel, text: passage.text(words).to_owned(), lines }
+    });
+    cues.collect()
+}

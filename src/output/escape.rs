@@ -1,0 +1,62 @@
+//! Keeps text from being read as a format's structure or markup. Nothing here changes the width on screen.
+
+/// Invisible, and enough to stop a player from recognising a tag, an entity or an arrow.
+const WORD_JOINER: char = '\u{2060}';
+
+/// The text on one line: each run of spaces and control characters becomes a space, and none is left at either end.
+pub(super) fn single_line(text: &str) -> String {
+    let parts = text.split(|character: char| character.is_whitespace() || character.is_control());
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn vtt(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// SRT has no escapes, yet players read HTML tags and entities in it, and ASS's `{…}` blocks and `\N`.
+pub(super) fn srt(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for (at, character) in text.char_indices() {
+        let after = &text[at + character.len_utf8()..];
+        // ASS hides whatever lies between braces, so they give way to lookalikes.
+        safe.push(match character {
+            '{' => '❴',
+            '}' => '❵',
+            other => other,
+        });
+        let opens_markup = match character {
+            // The model's own `<|…|>` tags are not HTML, and scripts search for them.
+            '<' => !after.starts_with('|'),
+            '&' => after.trim_start_matches(|next: char| next.is_ascii_alphanumeric() || next == '#').starts_with(';'),
+            '-' => after.starts_with("->"),
+            '\\' => true,
+            _ => false,
+        };
+        if opens_markup {
+            safe.push(WORD_JOINER);
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn breaks_and_controls_become_spaces() {
+        assert_eq!(single_line(" a\r\n\r\nb\tc\0d\u{1b}e\u{2028}f\u{85}"), "a b c d e f");
+    }
+
+    #[test]
+    fn vtt_uses_entities() {
+        assert_eq!(vtt("<b>R&D</b> --> &lt;"), "&lt;b&gt;R&amp;D&lt;/b&gt; --&gt; &amp;lt;");
+    }
+
+    #[test]
+    fn srt_defuses_markup_and_leaves_the_rest() {
+        let shown = |text| srt(text).replace(WORD_JOINER, "·");
+        assert_eq!(shown(r"<i>a</i> ---> {\an8} \N &amp; &#60;"), r"<·i>a<·/i> --·-> ❴\·an8❵ \·N &·amp; &·#60;");
+        assert_eq!(shown("<|en|>AT&T -- well-known, 5 > 3"), "<|en|>AT&T -- well-known, 5 > 3");
+    }
+}

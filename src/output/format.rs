@@ -1,0 +1,72 @@
+//! The output formats and their names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::Context;
+
+/// A kind of output. It is displayed as its [extension](Self::extension), and parsed from that in either case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// Plain text, one line a segment.
+    #[default]
+    Txt,
+    /// SubRip subtitles.
+    Srt,
+    /// WebVTT subtitles.
+    Vtt,
+    /// One indented JSON object with every segment and word.
+    Json,
+    /// The same object on one line.
+    Jsonl,
+    /// Tab-separated values, one row a cue, with times in milliseconds.
+    Tsv,
+}
+
+impl Format {
+    const ALL: [Self; 6] = [Self::Txt, Self::Srt, Self::Vtt, Self::Json, Self::Jsonl, Self::Tsv];
+
+    /// The file extension, without its dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Txt => "txt",
+            Self::Srt => "srt",
+            Self::Vtt => "vtt",
+            Self::Json => "json",
+            Self::Jsonl => "jsonl",
+            Self::Tsv => "tsv",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.extension())
+    }
+}
+
+impl FromStr for Format {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> anyhow::Result<Self> {
+        Self::ALL.into_iter().find(|format| format.extension().eq_ignore_ascii_case(name)).with_context(|| {
+            format!("unknown format '{name}'; the formats are {}", Self::ALL.map(Self::extension).join(", "))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Format;
+
+    #[test]
+    fn names_go_both_ways() {
+        for format in Format::ALL {
+            assert_eq!(format.to_string().parse::<Format>().unwrap(), format);
+        }
+        assert_eq!("SRT".parse::<Format>().unwrap(), Format::Srt);
+        let error = "doc".parse::<Format>().unwrap_err();
+        assert_eq!(error.to_string(), "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv");
+    }
+}

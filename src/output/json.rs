@@ -1,0 +1,107 @@
+//! The JSON object for one input. Keys follow Whisper's, and are written in the order of the fields here.
+
+use serde::Serialize;
+
+use super::time::millis;
+use crate::{Segment, Summary, Word, script};
+
+const SCHEMA: u32 = 1;
+
+#[derive(Debug)]
+pub(super) struct Json {
+    pub input: String,
+    pub indented: bool,
+    pub verbatim: bool,
+    pub segments: Vec<Segment>,
+}
+
+impl Json {
+    pub fn results(&self, summary: &Summary) -> serde_json::Result<String> {
+        let texts = self.segments.iter().map(|segment| segment.text.as_str()).filter(|text| !text.is_empty());
+        self.render(Outcome::Results {
+            duration: rounded(summary.duration),
+            model: &summary.model,
+            backend: &summary.backend,
+            text: if self.verbatim { texts.collect::<Vec<_>>().join(" ") } else { script::join(texts) },
+            segments: self.segments.iter().enumerate().map(|(id, segment)| SegmentObject::new(id, segment)).collect(),
+        })
+    }
+
+    pub fn failure(&self, error: &str) -> serde_json::Result<String> {
+        self.render(Outcome::Failure { error })
+    }
+
+    fn render(&self, outcome: Outcome) -> serde_json::Result<String> {
+        let object = InputObject { schema: SCHEMA, input: &self.input, outcome };
+        let text = if self.indented { serde_json::to_string_pretty(&object) } else { serde_json::to_string(&object) };
+        Ok(text? + "\n")
+    }
+}
+
+fn rounded(seconds: f64) -> f64 {
+    millis(seconds) as f64 / 1000.0
+}
+
+#[derive(Serialize)]
+struct InputObject<'a> {
+    schema: u32,
+    input: &'a str,
+    #[serde(flatten)]
+    outcome: Outcome<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outcome<'a> {
+    Results { duration: f64, model: &'a str, backend: &'a str, text: String, segments: Vec<SegmentObject<'a>> },
+    Failure { error: &'a str },
+}
+
+#[derive(Serialize)]
+struct SegmentObject<'a> {
+    id: usize,
+    start: f64,
+    end: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<usize>,
+    text: &'a str,
+    language: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detected_language: Option<&'a str>,
+    emotion: Option<&'a str>,
+    events: &'a [String],
+    confidence: f32,
+    words: Vec<WordObject<'a>>,
+}
+
+impl<'a> SegmentObject<'a> {
+    fn new(id: usize, segment: &'a Segment) -> Self {
+        Self {
+            id,
+            start: rounded(segment.start),
+            end: rounded(segment.end),
+            channel: segment.channel,
+            text: &segment.text,
+            language: segment.language.as_deref(),
+            detected_language: segment.detected_language.as_deref(),
+            emotion: segment.emotion.as_deref(),
+            events: &segment.events,
+            confidence: segment.confidence,
+            words: segment.words.iter().map(WordObject::new).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct WordObject<'a> {
+    word: &'a str,
+    start: f64,
+    end: f64,
+    probability: f32,
+}
+
+impl<'a> WordObject<'a> {
+    fn new(word: &'a Word) -> Self {
+        Self { word: &word.text, start: rounded(word.start), end: rounded(word.end), probability: word.probability }
+    }
+}

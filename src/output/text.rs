@@ -1,0 +1,44 @@
+//! Plain text: a line a segment, or all on one line.
+
+use super::{Style, escape};
+use crate::Segment;
+use crate::script::space_between;
+
+/// What goes before a channel's words in formats that have no field for it. Empty without a channel.
+pub(super) fn channel_label(channel: Option<usize>) -> String {
+    channel.map(|channel| format!("[ch {channel}] ")).unwrap_or_default()
+}
+
+#[derive(Debug)]
+pub(super) struct Text {
+    style: Style,
+    /// The text and channel of the last segment on the unfinished line.
+    open_line: Option<(String, Option<usize>)>,
+}
+
+impl Text {
+    pub fn new(style: &Style) -> Self {
+        Self { style: style.clone(), open_line: None }
+    }
+
+    pub fn segment(&mut self, segment: &Segment) -> String {
+        let text = escape::single_line(&segment.text);
+        if text.is_empty() {
+            return text;
+        }
+        let label = channel_label(segment.channel);
+        if !self.style.one_line {
+            return format!("{label}{text}\n");
+        }
+        match self.open_line.replace((text.clone(), segment.channel)) {
+            None => format!("{label}{text}"),
+            Some((_, channel)) if channel != segment.channel => format!(" {label}{text}"),
+            Some((previous, _)) if self.style.verbatim || space_between(&previous, &text) => format!(" {text}"),
+            Some(_) => text,
+        }
+    }
+
+    pub fn close(self) -> String {
+        self.open_line.map(|_| "\n".to_owned()).unwrap_or_default()
+    }
+}
