@@ -1,0 +1,80 @@
+//! What every reader yields, and the limits on its shape.
+
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+
+use anyhow::{Result, ensure};
+
+use super::notices::Notices;
+
+const RATES: RangeInclusive<u32> = 4_000..=768_000;
+const CHANNELS: RangeInclusive<usize> = 1..=64;
+
+/// A reader of one audio track.
+pub(super) trait Source: Send {
+    /// Waits for no more input than the block needs. A block may be empty.
+    fn next_block(&mut self, notices: &mut Notices) -> Result<Option<Block>>;
+
+    fn expected_seconds(&self) -> Option<f64>;
+}
+
+/// Decoded audio at the media's own rate.
+pub(super) struct Block {
+    pub rate: u32,
+    /// One for each channel, of equal lengths.
+    pub planes: Vec<Vec<f32>>,
+    /// Seconds on the media's timeline; `None` follows the previous block.
+    pub time: Option<f64>,
+}
+
+impl Block {
+    pub fn silence(rate: u32, channels: usize, frames: usize) -> Self {
+        Self { rate, planes: vec![vec![0.0; frames]; channels], time: None }
+    }
+
+    pub fn frames(&self) -> usize {
+        self.planes.first().map_or(0, Vec::len)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.frames() as f64 / f64::from(self.rate)
+    }
+
+    /// Drops what lies outside `span`, in seconds. A block without a time is kept whole.
+    pub fn keep(&mut self, span: Range<f64>) {
+        let Some(time) = self.time else { return };
+        let rate = f64::from(self.rate);
+        let frame_at = |seconds: f64| ((seconds - time) * rate).round() as usize;
+        let end = frame_at(span.end).min(self.frames());
+        let start = frame_at(span.start).min(end);
+        for plane in &mut self.planes {
+            plane.truncate(end);
+            plane.drain(..start);
+        }
+        self.time = Some(time + start as f64 / rate);
+    }
+}
+
+/// The error of a reader that met something which ffmpeg may still decode. It names that thing.
+#[derive(Debug)]
+pub(super) struct NeedsFfmpeg(pub String);
+
+impl fmt::Display for NeedsFfmpeg {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} needs ffmpeg", self.0)
+    }
+}
+
+impl std::error::Error for NeedsFfmpeg {}
+
+pub(super) fn check_rate(rate: u32) -> Result<()> {
+    let (lowest, highest) = RATES.into_inner();
+    ensure!(RATES.contains(&rate), "a sample rate of {rate} Hz is outside the supported {lowest} to {highest} Hz");
+    Ok(())
+}
+
+pub(super) fn check_channels(count: usize) -> Result<()> {
+    let (fewest, most) = CHANNELS.into_inner();
+    ensure!(CHANNELS.contains(&count), "a count of {count} channels is outside the supported {fewest} to {most}");
+    Ok(())
+}

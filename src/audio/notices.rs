@@ -1,0 +1,61 @@
+//! Collects what the user should hear about an input, each thing once however often it recurs.
+
+/// A remark about an input that does not stop it from being read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Notice {
+    Note(String),
+    Warning(String),
+}
+
+#[derive(Default)]
+pub(super) struct Notices {
+    /// How far decoding has come, in seconds on the media's timeline.
+    pub position: f64,
+    pending: Vec<Notice>,
+    warned: Vec<&'static str>,
+    damaged_places: u64,
+    last_damage: f64,
+}
+
+impl Notices {
+    pub fn note(&mut self, text: String) {
+        self.pending.push(Notice::Note(text));
+    }
+
+    pub fn warn(&mut self, text: String) {
+        self.pending.push(Notice::Warning(text));
+    }
+
+    pub fn warn_once(&mut self, text: &'static str) {
+        if !self.warned.contains(&text) {
+            self.warned.push(text);
+            self.warn(text.to_owned());
+        }
+    }
+
+    pub fn truncated(&mut self) {
+        self.warn(format!("the audio is cut short: it ends at {:.1} s, before its header says", self.position));
+    }
+
+    /// Reports the first damage at once, and leaves the rest to [`Self::finish`].
+    pub fn damaged(&mut self) {
+        if self.damaged_places == 0 {
+            self.warn(format!("damaged audio was skipped at {:.1} s", self.position));
+        }
+        if self.damaged_places == 0 || self.position - self.last_damage > 1.0 {
+            self.damaged_places += 1;
+        }
+        self.last_damage = self.position;
+    }
+
+    pub fn finish(&mut self) {
+        let (places, last) = (self.damaged_places, self.last_damage);
+        if places > 1 {
+            self.warn(format!("damaged audio was skipped in {places} places, the last at {last:.1} s"));
+        }
+    }
+
+    pub fn take(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.pending)
+    }
+}

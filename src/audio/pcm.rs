@@ -1,0 +1,107 @@
+//! Reads samples that lie back to back in blocks of one size: the body of a WAV file, or headerless audio.
+
+use anyhow::Result;
+use symphonia::core::audio::Channels;
+use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters};
+use symphonia::core::packet::Packet;
+use symphonia::core::units::{Duration, Timestamp};
+
+use super::block::{Block, Source, check_rate};
+use super::codec::Codec;
+use super::lookahead::Lookahead;
+use super::notices::Notices;
+
+/// The most that one block is made from, which bounds its memory at any rate and channel count.
+const BLOCK_BYTES: usize = 256 << 10;
+
+pub(super) struct Layout {
+    rate: u32,
+    channels: usize,
+    /// The smallest piece that can be decoded: one frame, or one ADPCM block.
+    unit_bytes: usize,
+    unit_frames: usize,
+    /// `None` for little-endian 16-bit samples, which are common enough for a loop of their own.
+    codec: Option<Codec>,
+}
+
+impl Layout {
+    pub fn s16le(rate: u32, channels: usize) -> Self {
+        Self { rate, channels, unit_bytes: 2 * channels, unit_frames: 1, codec: None }
+    }
+
+    pub fn coded(id: AudioCodecId, rate: u32, channels: usize, unit_bytes: usize, unit_frames: usize) -> Result<Self> {
+        let mut layout = Self { rate, channels, unit_bytes, unit_frames, codec: None };
+        layout.codec = Some(Codec::new(
+            AudioCodecParameters::new()
+                .for_codec(id)
+                .with_sample_rate(rate)
+                .with_channels(Channels::Discrete(channels as u16))
+                .with_frames_per_block(unit_frames as u64)
+                .with_max_frames_per_packet((layout.most_units() * unit_frames) as u64),
+        )?);
+        Ok(layout)
+    }
+
+    pub fn seconds(&self, bytes: u64) -> f64 {
+        (bytes / self.unit_bytes as u64) as f64 * self.unit_frames as f64 / f64::from(self.rate)
+    }
+
+    /// An ADPCM unit that fails takes its block with it, so those go one at a time.
+    fn most_units(&self) -> usize {
+        if self.unit_frames > 1 { 1 } else { (BLOCK_BYTES / self.unit_bytes).min(self.rate as usize) }
+    }
+
+    /// Reads up to `limit` bytes. `None` when they, or the input, hold no whole unit.
+    pub fn read(&mut self, reader: &mut Lookahead, limit: u64, notices: &mut Notices) -> Result<Option<Block>> {
+        let most = limit.min((self.most_units() * self.unit_bytes) as u64) as usize;
+        // From a pipe, take what has arrived.
+        let least = if reader.remaining().is_some() { most } else { most.min(self.unit_bytes) };
+        let bytes = reader.fill(least)?;
+        let units = bytes.len().min(most) / self.unit_bytes;
+        if units == 0 {
+            return Ok(None);
+        }
+        let (bytes, frames) = (&bytes[..units * self.unit_bytes], units * self.unit_frames);
+        let block = match &mut self.codec {
+            Some(codec) => {
+                let packet = Packet::new(0, Timestamp::ZERO, Duration::new(frames as u64), bytes);
+                codec.decode(&packet, Some(frames), notices)
+            }
+            None => Block { rate: self.rate, planes: s16le_planes(bytes, self.channels), time: None },
+        };
+        reader.skip((units * self.unit_bytes) as u64)?;
+        Ok(Some(block))
+    }
+}
+
+fn s16le_planes(bytes: &[u8], channels: usize) -> Vec<Vec<f32>> {
+    let sample = |bytes: &[u8; 2]| f32::from(i16::from_le_bytes(*bytes)) / 32_768.0;
+    let (samples, _) = bytes.as_chunks();
+    if channels == 1 {
+        return vec![samples.iter().map(sample).collect()];
+    }
+    (0..channels).map(|channel| samples.chunks_exact(channels).map(|frame| sample(&frame[channel])).collect()).collect()
+}
+
+/// Headerless mono s16le.
+pub(super) struct Raw {
+    reader: Lookahead,
+    layout: Layout,
+}
+
+impl Raw {
+    pub fn open(reader: Lookahead, rate: u32) -> Result<Self> {
+        check_rate(rate)?;
+        Ok(Self { reader, layout: Layout::s16le(rate, 1) })
+    }
+}
+
+impl Source for Raw {
+    fn next_block(&mut self, notices: &mut Notices) -> Result<Option<Block>> {
+        self.layout.read(&mut self.reader, u64::MAX, notices)
+    }
+
+    fn expected_seconds(&self) -> Option<f64> {
+        self.reader.remaining().map(|remaining| self.layout.seconds(self.reader.position() + remaining))
+    }
+}

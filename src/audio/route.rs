@@ -1,0 +1,62 @@
+//! Chooses the reader for an input by its content: a built-in one if it can, otherwise ffmpeg.
+
+use std::ffi::OsStr;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::DecodeOptions;
+use super::block::{NeedsFfmpeg, Source};
+use super::container::Container;
+use super::elementary::Elementary;
+use super::ffmpeg::Ffmpeg;
+use super::input::Input;
+use super::lookahead::Lookahead;
+use super::notices::Notices;
+use super::pcm::Raw;
+use super::sniff::{Format, sniff};
+use super::{tracks, wav};
+
+pub(super) fn open(
+    mut input: Input,
+    options: &DecodeOptions,
+    ffmpeg: &OsStr,
+    notices: &mut Notices,
+) -> Result<Box<dyn Source>> {
+    let what = match open_built_in(&mut input, options, notices) {
+        Ok(Some(source)) => {
+            input.commit();
+            return Ok(source);
+        }
+        Ok(None) => None,
+        Err(error) => Some(error.downcast::<NeedsFfmpeg>()?.0),
+    };
+    // ffmpeg lists the tracks again, so what was said of them is dropped.
+    notices.take();
+    Ok(Box::new(Ffmpeg::open(ffmpeg, input, what.as_deref(), options.track, notices)?))
+}
+
+/// `None` if the format is not recognised.
+fn open_built_in(input: &mut Input, options: &DecodeOptions, notices: &mut Notices) -> Result<Option<Box<dyn Source>>> {
+    let mut reader = Lookahead::new(input.restarted()?);
+    ensure!(!reader.peek(1).context("cannot read the input")?.is_empty(), "the input is empty");
+    if let Some(rate) = options.raw_rate {
+        tracks::choose(1, options.track, notices)?;
+        return Ok(Some(Box::new(Raw::open(reader, rate)?)));
+    }
+    let Some(format) = sniff(&mut reader).context("cannot read the input")? else { return Ok(None) };
+    if matches!(format, Format::Wav | Format::Elementary) {
+        tracks::choose(1, options.track, notices)?;
+    }
+    Ok(Some(match format {
+        Format::Wav => wav::open(reader)?,
+        Format::Elementary => Box::new(Elementary::open(reader)?),
+        Format::Foreign(name) => {
+            // Its index may be at the end.
+            if name == "QuickTime" {
+                input.make_seekable()?;
+            }
+            bail!(NeedsFfmpeg(name.to_owned()))
+        }
+        _ => Box::new(Container::open(format, input, reader.position(), options.track, notices)?),
+    }))
+}

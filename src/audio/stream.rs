@@ -1,0 +1,82 @@
+//! Draws blocks from a reader until they make a chunk.
+
+use std::ffi::OsStr;
+
+use anyhow::Result;
+use symphonia::core::io::MediaSource;
+
+use super::block::{Source, check_channels};
+use super::downmix::Downmix;
+use super::input::Input;
+use super::notices::Notices;
+use super::timeline::Timeline;
+use super::{Chunk, DecodeOptions, Media, Notice, route};
+
+/// One audio track of one input, decoded as it is asked for.
+pub(crate) struct AudioStream {
+    /// `None` after the end or an error.
+    source: Option<Box<dyn Source>>,
+    /// Whether the next read may wait, so that what is decoded must be handed on first.
+    live: bool,
+    expected_seconds: Option<f64>,
+    downmix: Downmix,
+    timeline: Timeline,
+    notices: Notices,
+}
+
+impl AudioStream {
+    /// Reads the header, and so waits for a pipe's first bytes. Errors do not name the input.
+    pub(crate) fn open(media: Media, options: &DecodeOptions) -> Result<Self> {
+        Self::open_with_ffmpeg(media, options, "ffmpeg".as_ref())
+    }
+
+    pub(super) fn open_with_ffmpeg(media: Media, options: &DecodeOptions, ffmpeg: &OsStr) -> Result<Self> {
+        let input = Input::open(media)?;
+        let live = !input.is_seekable();
+        let mut notices = Notices::default();
+        let source = route::open(input, options, ffmpeg, &mut notices)?;
+        Ok(Self {
+            expected_seconds: source.expected_seconds(),
+            source: Some(source),
+            live,
+            downmix: Downmix::new(options.split_channels),
+            timeline: Timeline::default(),
+            notices,
+        })
+    }
+
+    /// The length that the header states or implies: good for a progress bar, not for an allocation.
+    pub(crate) fn expected_seconds(&self) -> Option<f64> {
+        self.expected_seconds
+    }
+
+    /// A chunk is never empty. `None` at the end.
+    pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        loop {
+            if let Some(chunk) = self.timeline.pop() {
+                return Ok(Some(chunk));
+            }
+            let Some(mut source) = self.source.take() else { return Ok(None) };
+            let Some(mut block) = source.next_block(&mut self.notices)? else {
+                self.timeline.finish();
+                self.notices.finish();
+                continue;
+            };
+            if block.frames() > 0 {
+                check_channels(block.planes.len())?;
+                self.downmix.apply(&mut block, &mut self.notices);
+                self.timeline.push(block)?;
+                self.notices.position = self.timeline.seconds();
+            }
+            if self.live {
+                self.timeline.release();
+            }
+            self.source = Some(source);
+        }
+    }
+
+    /// What has come up since the last call. The end of the stream can add more.
+    pub(crate) fn take_notices(&mut self) -> Vec<Notice> {
+        self.notices.take()
+    }
+}

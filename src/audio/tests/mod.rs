@@ -1,0 +1,1 @@
+//! Tests of whole streams, from bytes to chunks.

@@ -1,0 +1,122 @@
+//! Resamples blocks, places them on the media's timeline and cuts them into chunks.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+
+use super::block::Block;
+use super::{Chunk, Resampler, SAMPLE_RATE};
+
+const CHUNK_SAMPLES: usize = SAMPLE_RATE as usize;
+/// Timestamps are rounded, and recorders stamp packets as they arrive. A lag below this, in seconds, is not a gap.
+const JITTER: f64 = 0.05;
+/// A shorter gap is filled with silence, so that a dropped packet does not split a sentence.
+const REAL_GAP: f64 = 0.5;
+/// A later timestamp, in seconds, is a date or damage. This is about a year.
+const LATEST: f64 = 3.2e7;
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    run: Option<Run>,
+    /// Output not yet in a chunk, for each channel, and where it starts.
+    pending: Vec<Vec<f32>>,
+    pending_start: u64,
+    ready: VecDeque<Chunk>,
+}
+
+/// Audio at one rate without a gap. Counting its frames keeps time exact at any length.
+struct Run {
+    rate: u32,
+    start: u64,
+    frames: u64,
+    resamplers: Vec<Resampler>,
+}
+
+impl Timeline {
+    /// Every block must have as many channels as the first.
+    pub fn push(&mut self, mut block: Block) -> Result<()> {
+        if self.run.is_none() {
+            block.keep(0.0..f64::INFINITY);
+        }
+        if block.frames() == 0 {
+            return Ok(());
+        }
+        self.pending.resize(block.planes.len(), Vec::new());
+        // Audio is never dropped or moved back: a block that claims an earlier time follows the one before.
+        let time = block.time.filter(|&time| time < LATEST).unwrap_or(0.0);
+        let gap = time - self.seconds();
+        if gap >= REAL_GAP {
+            self.finish();
+            self.pending_start = (time * f64::from(SAMPLE_RATE)).round() as u64;
+        } else if gap > JITTER || (gap > 0.0 && self.run.is_none()) {
+            let frames = (gap * f64::from(block.rate)).round() as usize;
+            self.append(&Block::silence(block.rate, block.planes.len(), frames))?;
+        }
+        self.append(&block)
+    }
+
+    fn append(&mut self, block: &Block) -> Result<()> {
+        if self.run.as_ref().is_some_and(|run| run.rate != block.rate) {
+            self.finish();
+        }
+        let run = match &mut self.run {
+            Some(run) => run,
+            None => self.run.insert(Run {
+                rate: block.rate,
+                start: self.pending_start,
+                frames: 0,
+                resamplers: block.planes.iter().map(|_| Resampler::new(block.rate)).collect::<Result<_>>()?,
+            }),
+        };
+        for ((resampler, plane), output) in run.resamplers.iter_mut().zip(&block.planes).zip(&mut self.pending) {
+            resampler.push(plane, output);
+        }
+        run.frames += block.frames() as u64;
+        while self.pending_len() >= CHUNK_SAMPLES {
+            self.release();
+        }
+        Ok(())
+    }
+
+    /// Where the audio pushed so far ends.
+    pub fn seconds(&self) -> f64 {
+        let seconds = |samples: u64, rate: u32| samples as f64 / f64::from(rate);
+        match &self.run {
+            Some(run) => seconds(run.start, SAMPLE_RATE) + seconds(run.frames, run.rate),
+            None => seconds(self.pending_start, SAMPLE_RATE),
+        }
+    }
+
+    /// Makes a chunk of the pending output, however little there is.
+    pub fn release(&mut self) {
+        let len = self.pending_len().min(CHUNK_SAMPLES);
+        if len > 0 {
+            let take_front = |samples: &mut Vec<f32>| {
+                let rest = samples.split_off(len);
+                std::mem::replace(samples, rest)
+            };
+            let channels = self.pending.iter_mut().map(take_front).collect();
+            self.ready.push_back(Chunk { start: self.pending_start, channels });
+            self.pending_start += len as u64;
+        }
+    }
+
+    /// Ends the run and releases all of it.
+    pub fn finish(&mut self) {
+        let resamplers = self.run.take().into_iter().flat_map(|run| run.resamplers);
+        for (mut resampler, output) in resamplers.zip(&mut self.pending) {
+            resampler.finish(output);
+        }
+        while self.pending_len() > 0 {
+            self.release();
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Chunk> {
+        self.ready.pop_front()
+    }
+
+    fn pending_len(&self) -> usize {
+        self.pending.first().map_or(0, Vec::len)
+    }
+}
