@@ -45,6 +45,10 @@ impl Codec {
         self.rate
     }
 
+    pub fn is_pcm(&self) -> bool {
+        (CODEC_ID_PCM_S32LE..=CODEC_ID_PCM_MULAW).contains(&self.params.codec)
+    }
+
     /// `frames` is the packet's length, where the container gives it.
     pub fn decode(&mut self, packet: &Packet, frames: Option<usize>, notices: &mut Notices) -> Block {
         let decoded = self.decoder.decode(packet).or_else(|| self.decode_afresh(packet));
@@ -137,7 +141,6 @@ fn name(params: &AudioCodecParameters) -> String {
         CODEC_ID_AC4 => "AC-4",
         CODEC_ID_DCA => "DTS",
         CODEC_ID_TRUEHD => "TrueHD",
-        CODEC_ID_SPEEX => "Speex",
         CODEC_ID_WMA => "WMA",
         CODEC_ID_WAVPACK => "WavPack",
         CODEC_ID_TTA => "True Audio",

@@ -1,56 +1,45 @@
-//! Reads one audio track, with its times, from the containers that symphonia opens.
+//! Draws one audio track's packets from the containers that symphonia reads, past damage and along Ogg chains.
 
+use std::collections::VecDeque;
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result, anyhow, bail};
-use symphonia::core::codecs::audio::AudioCodecParameters;
-use symphonia::core::codecs::audio::well_known::CODEC_ID_OPUS;
 use symphonia::core::errors::{Error, Result as SymphoniaResult};
 use symphonia::core::formats::{FormatOptions, FormatReader, Track};
-use symphonia::core::io::{MediaSource, MediaSourceStream, MediaSourceStreamOptions, ReadBytes};
+use symphonia::core::io::{MediaSource, MediaSourceStream, MediaSourceStreamOptions, ReadBytes, ReadOnlySource};
 use symphonia::core::packet::Packet;
-use symphonia::core::units::TimeBase;
-use symphonia::default::formats::{AiffReader, CafReader, FlacReader, IsoMp4Reader, OggReader};
+use symphonia::core::units::Timestamp;
+use symphonia::default::formats::{CafReader, FlacReader, IsoMp4Reader, MkvReader, OggReader};
 
 use super::block::{Block, NeedsFfmpeg, Source};
-use super::codec::{Codec, guarded};
+use super::codec::guarded;
+use super::findings::SharedFindings;
 use super::input::Input;
-use super::lookahead::{Lookahead, find};
-use super::matroska::Matroska;
-use super::mp4::{EditList, Movie};
+use super::lookahead::Lookahead;
+use super::mp4::Movie;
 use super::notices::Notices;
 use super::sniff::Format;
-use super::tracks;
+use super::track_decoder::{TrackDecoder, audio_params, end_of, tick};
+use super::{matroska, ogg, tracks};
 
 /// symphonia reads an MP4 fragment's tracks in time order, so a pipe's buffer must span a fragment.
 const FRAGMENT_BUFFER: usize = 32 << 20;
 /// How far the packets may fall short of the stated length, in seconds, without a warning.
-const LENGTH_SLACK: f64 = 0.1;
+const LENGTH_SLACK: f64 = 0.01;
 /// A reader that fails this often in a row is making no progress.
 const MOST_FAILURES: usize = 64;
+const GATHERED_FRAMES: u64 = 512;
 
 pub(super) struct Container {
     format: Format,
     /// `None` once nothing more can be read.
     reader: Option<Box<dyn FormatReader>>,
-    matroska: Option<Matroska>,
+    findings: SharedFindings,
+    /// Packets that were read ahead to correct their times.
+    queue: VecDeque<Packet>,
     track_index: usize,
-    track: OpenTrack,
-    stated_seconds: Option<f64>,
+    track: TrackDecoder,
     expected_seconds: Option<f64>,
-    /// The end of the latest packet of any track, in seconds.
-    reached: f64,
-}
-
-struct OpenTrack {
-    id: u32,
-    codec: Codec,
-    /// Seconds in one unit of the packets' timestamps.
-    tick: f64,
-    edits: EditList,
-    /// Seconds of the Ogg streams that came before this one in a chain.
-    offset: f64,
-    next_timestamp: Option<i64>,
 }
 
 impl Container {
@@ -63,30 +52,16 @@ impl Container {
         notices: &mut Notices,
     ) -> Result<Self> {
         let movie = (format == Format::Mp4).then(|| Movie::read(input)).transpose()?;
-        let matroska = (format == Format::Matroska).then(|| Matroska::new(input)).transpose()?;
-        let ogg_head = (format == Format::Ogg).then(|| first_bytes(input)).transpose()?;
-        if format == Format::Caf {
-            input.make_seekable()?;
-        }
-        let reader = match &matroska {
-            Some(matroska) => matroska.reader(Vec::new()),
-            None => {
-                let interleaved = !input.is_seekable() && movie.as_ref().is_some_and(|movie| movie.track_count > 1);
-                open_reader(format, input.restarted()?, start, interleaved)
-            }
-        };
-        let reader = reader.map_err(|error| match error {
-            Error::IoError(error) if error.kind() != ErrorKind::UnexpectedEof => error.into(),
-            error => anyhow!(NeedsFfmpeg(format!("this damaged or unusual file ({error})"))),
-        })?;
+        let survey = (format == Format::Ogg).then(|| ogg::Survey::new(input)).transpose()?;
+        let findings = SharedFindings::default();
+        let reader = open_reader(format, byte_stream(format, input, movie.as_ref(), &findings)?, start)?;
 
-        let mut ids = match &movie {
+        let mut ids: Vec<u32> = match &movie {
             Some(movie) => movie.audio_tracks.iter().map(|track| track.id).collect(),
-            None => audio_ids(&*reader),
+            None => audio_tracks(&*reader).map(|track| track.id).collect(),
         };
-        if let Some(head) = ogg_head {
-            // symphonia lists Ogg streams by serial number, which is random. Players count them in file order.
-            ids.sort_by_key(|id| find(&head, &id.to_le_bytes()).unwrap_or(usize::MAX));
+        if let Some(survey) = &survey {
+            survey.sort(&mut ids);
         }
         let has_unknown_track = movie.is_none() && reader.tracks().iter().any(|track| track.codec_params.is_none());
         if has_unknown_track && wanted.unwrap_or(0) >= ids.len() {
@@ -94,57 +69,94 @@ impl Container {
         }
         let track_index = tracks::choose(ids.len(), wanted, notices)?;
         let listed = movie.as_ref().map(|movie| &movie.audio_tracks[track_index]);
-        let found = reader.tracks().iter().find(|track| track.id == ids[track_index]);
-        let Some(found) = found.filter(|track| audio_params(track).is_some()) else {
+        let Some(found) = audio_tracks(&*reader).find(|track| track.id == ids[track_index]) else {
             bail!(NeedsFfmpeg(format!("the codec '{}'", listed.map_or("unknown", |track| &track.codec))));
         };
-        let mut track = OpenTrack::new(format, found)?;
+        let mut track = match format {
+            Format::Ogg if findings.with(|found| found.damaged) => TrackDecoder::ogg(found, 0, 0.0)?,
+            // A capture of a broadcast starts at the station's count of samples, not at zero.
+            Format::Ogg => TrackDecoder::ogg(found, found.start_ts.get(), 0.0)?,
+            _ => TrackDecoder::new(found)?,
+        };
         if let Some(listed) = listed {
             track.edits = listed.edits.clone();
         }
 
         let media = reader.media_info();
-        let stated_seconds = match (found.duration, media.duration.zip(media.time_base)) {
-            (Some(ticks), _) => Some(ticks.get() as f64 * track.tick),
-            (None, whole) => whole.map(|(ticks, base)| ticks.get() as f64 * tick(base)),
-        }
-        .filter(|&seconds| seconds > 0.0);
-        let expected_seconds = stated_seconds.map(|seconds| track.edits.end(seconds));
-        let reader = Some(reader);
-        Ok(Self { format, reader, matroska, track_index, track, stated_seconds, expected_seconds, reached: 0.0 })
+        let stated_seconds = match (survey, found.duration) {
+            (Some(survey), _) => survey.end(found.id).map(|ticks| ticks as f64 * track.tick),
+            (None, Some(ticks)) => Some(ticks.get() as f64 * track.tick),
+            (None, None) => media.duration.zip(media.time_base).map(|(ticks, base)| ticks.get() as f64 * tick(base)),
+        };
+        let expected_seconds = stated_seconds.filter(|&seconds| seconds > 0.0).map(|seconds| track.edits.end(seconds));
+        let (reader, queue) = (Some(reader), VecDeque::new());
+        Ok(Self { format, reader, findings, queue, track_index, track, expected_seconds })
     }
 
     fn next_packet(&mut self, notices: &mut Notices) -> Result<Option<Packet>> {
+        if self.queue.is_empty()
+            && let Some(mut packet) = self.read_packet(notices)?
+        {
+            if self.format == Format::Mp4 && self.track.codec.is_pcm() {
+                self.gather_frames(&mut packet, notices)?;
+            }
+            self.queue.push_back(packet);
+            self.retime_page_after_loss(notices)?;
+        }
+        Ok(self.queue.pop_front())
+    }
+
+    /// QuickTime gives each frame of PCM a packet of its own, which is too little to decode at a time.
+    fn gather_frames(&mut self, first: &mut Packet, notices: &mut Notices) -> Result<()> {
+        let mut data = first.data.to_vec();
+        for _ in first.dur.get()..GATHERED_FRAMES {
+            let Some(next) = self.read_packet(notices)? else { break };
+            data.extend_from_slice(&next.data);
+            first.dur = first.dur.saturating_add(next.dur);
+            if first.dur.get() >= GATHERED_FRAMES {
+                break;
+            }
+        }
+        first.data = data.into();
+        Ok(())
+    }
+
+    /// An Ogg page states only when it ends, so its start is known once all its packets are.
+    fn retime_page_after_loss(&mut self, notices: &mut Notices) -> Result<()> {
+        let page = self.findings.with(|found| found.after_loss.take());
+        let Some(page) = page.filter(|page| page.serial == self.track.id && page.packets > 0) else { return Ok(()) };
+        while self.queue.len() < page.packets
+            && let Some(packet) = self.read_packet(notices)?
+        {
+            self.queue.push_back(packet);
+        }
+        let lost = self.queue.back().map_or(0, |last| page.end.saturating_sub(end_of(last)).max(0));
+        for packet in &mut self.queue {
+            packet.pts = Timestamp::new(packet.pts.get().saturating_add(lost));
+        }
+        Ok(())
+    }
+
+    fn read_packet(&mut self, notices: &mut Notices) -> Result<Option<Packet>> {
         let mut failures = 0;
         while let Some(reader) = &mut self.reader {
             match guarded(|| reader.next_packet()) {
-                Ok(Some(packet)) => {
-                    let base = reader.tracks().iter().find(|track| track.id == packet.track_id);
-                    let end = packet.pts.get() as f64 + packet.dur.get() as f64;
-                    self.reached = self.reached.max(end * base.and_then(|track| track.time_base).map_or(0.0, tick));
-                    if packet.track_id == self.track.id {
-                        return Ok(Some(packet));
-                    }
-                }
-                Ok(None) => self.end(false, notices),
-                Err(Error::IoError(error)) if error.kind() == ErrorKind::UnexpectedEof => self.end(true, notices),
+                Ok(Some(packet)) if packet.track_id == self.track.id => return Ok(Some(packet)),
+                Ok(Some(_)) => failures = 0,
+                Ok(None) => self.end(false),
+                Err(Error::IoError(error)) if error.kind() == ErrorKind::UnexpectedEof => self.end(true),
                 Err(Error::IoError(error)) => return Err(error.into()),
                 Err(Error::ResetRequired) => {
-                    let ids = audio_ids(&**reader);
-                    let id = ids.get(self.track_index).or(ids.first());
-                    let next = reader.tracks().iter().find(|track| Some(&track.id) == id);
+                    let next = audio_tracks(&**reader).take(self.track_index + 1).last();
                     let next = next.context("a later part of the Ogg chain has no audio that can be decoded")?;
-                    self.track = OpenTrack { offset: notices.position, ..OpenTrack::new(self.format, next)? };
+                    self.track = TrackDecoder::ogg(next, next.start_ts.get(), notices.position)
+                        .map_err(|error| anyhow!("cannot decode a later part of the Ogg chain: {error}"))?;
                 }
                 Err(error) => {
                     notices.damaged();
                     failures += 1;
-                    if let Some(matroska) = &self.matroska {
-                        self.reader = self.reader.take().map(|reader| matroska.resume(reader)).transpose()?.flatten();
-                    } else if failures == MOST_FAILURES {
+                    if failures == MOST_FAILURES {
                         self.reader = None;
-                    }
-                    if self.reader.is_none() {
                         notices.warn(format!("nothing could be read after {:.1} s ({error})", notices.position));
                     }
                 }
@@ -153,33 +165,37 @@ impl Container {
         Ok(None)
     }
 
-    fn end(&mut self, abruptly: bool, notices: &mut Notices) {
+    fn end(&mut self, abruptly: bool) {
         self.reader = None;
-        let short = self.stated_seconds.map(|stated| self.reached + LENGTH_SLACK < stated);
         let truncated = match self.format {
-            // Recorded live, these have no length and no mark at their end.
-            Format::Matroska => abruptly && short == Some(true),
-            Format::Flac | Format::Aiff | Format::Caf => short == Some(true),
+            // Recorded live, it has no mark at its end. Its filter knows better.
+            Format::Matroska => false,
+            Format::Flac => self.expected_seconds.is_some_and(|stated| self.track.reached() + LENGTH_SLACK < stated),
             _ => abruptly,
         };
-        if truncated {
-            notices.truncated();
-        }
+        self.findings.with(|found| found.truncated |= truncated);
     }
 }
 
 impl Source for Container {
     fn next_block(&mut self, notices: &mut Notices) -> Result<Option<Block>> {
-        while let Some(packet) = self.next_packet(notices)? {
-            // These two have no pauses, and their readers drop whatever fails its checksum without a word.
-            if matches!(self.format, Format::Flac | Format::Ogg) && self.track.skips_to(&packet) {
+        loop {
+            let packet = self.next_packet(notices)?;
+            // FLAC has no pauses, and its reader drops a frame that fails its checksum without a word.
+            let lost_frame =
+                self.format == Format::Flac && packet.as_ref().is_some_and(|next| self.track.skips_to(next));
+            if self.findings.with(|found| std::mem::take(&mut found.damaged)) || lost_frame {
                 notices.damaged();
             }
+            let Some(packet) = packet else { break };
             if let Some(block) = self.track.decode(&packet, notices) {
                 return Ok(Some(block));
             }
         }
         self.track.codec.finish()?;
+        if self.findings.with(|found| found.truncated) {
+            notices.truncated();
+        }
         Ok(None)
     }
 
@@ -188,68 +204,60 @@ impl Source for Container {
     }
 }
 
-impl OpenTrack {
-    fn new(format: Format, track: &Track) -> Result<Self> {
-        let params = audio_params(track).context("the track is not audio")?;
-        let codec = Codec::new(params)?;
-        let tick = track.time_base.map_or(1.0 / f64::from(codec.rate()), tick);
-        let edits = if format == Format::Ogg {
-            // A capture of a broadcast starts at the station's count of samples, not at zero.
-            let pre_skip = track.delay.filter(|_| params.codec == CODEC_ID_OPUS).unwrap_or(0);
-            EditList::starting_at((track.start_ts.get().max(0) as f64 + f64::from(pre_skip)) * tick)
-        } else {
-            EditList::default()
-        };
-        Ok(Self { id: track.id, codec, tick, edits, offset: 0.0, next_timestamp: None })
+/// Presents the input in the way that symphonia's reader for `format` copes with best.
+fn byte_stream(
+    format: Format,
+    input: &mut Input,
+    movie: Option<&Movie>,
+    findings: &SharedFindings,
+) -> Result<MediaSourceStream<'static>> {
+    if format == Format::Caf {
+        input.make_seekable()?;
     }
-
-    fn skips_to(&mut self, packet: &Packet) -> bool {
-        let end = packet.pts.get().saturating_add_unsigned(packet.block_dur().get());
-        let expected = self.next_timestamp.replace(end);
-        expected.is_some_and(|expected| packet.pts.get().saturating_sub(expected) as f64 * self.tick > 0.01)
+    let mut input = input.restarted()?;
+    let mut options = MediaSourceStreamOptions::default();
+    if !input.is_seekable() && movie.is_some_and(|movie| movie.track_count > 1) {
+        options.buffer_len = FRAGMENT_BUFFER;
     }
-
-    fn decode(&mut self, packet: &Packet, notices: &mut Notices) -> Option<Block> {
-        let frames = (packet.dur.get() as f64 * self.tick * f64::from(self.codec.rate())).round() as usize;
-        let mut block = self.codec.decode(packet, (frames > 0).then_some(frames), notices);
-        block.time = Some((packet.pts.get() as f64 + packet.trim_start.get() as f64) * self.tick);
-        let mut block = self.edits.place(block)?;
-        block.time = block.time.map(|time| time + self.offset);
-        Some(block)
+    if let Some(len) = movie.and_then(|movie| movie.uncut_len) {
+        // symphonia ignores a box that runs past the end of the file.
+        input.claim_len(len);
+        findings.with(|found| found.truncated = true);
     }
+    let findings = findings.clone();
+    let source: Box<dyn MediaSource> = match format {
+        Format::Matroska => Box::new(ReadOnlySource::new(matroska::Filter::new(Lookahead::new(input), findings))),
+        Format::Ogg => Box::new(ReadOnlySource::new(ogg::Filter::new(Lookahead::new(input), findings))),
+        _ => Box::new(input),
+    };
+    Ok(MediaSourceStream::new(source, options))
 }
 
-fn open_reader(format: Format, input: Input, start: u64, interleaved: bool) -> SymphoniaResult<Box<dyn FormatReader>> {
-    let buffering =
-        if interleaved { MediaSourceStreamOptions { buffer_len: FRAGMENT_BUFFER } } else { Default::default() };
-    let mut stream = MediaSourceStream::new(Box::new(input), buffering);
-    stream.ignore_bytes(start)?;
+fn open_reader(format: Format, mut stream: MediaSourceStream<'static>, start: u64) -> Result<Box<dyn FormatReader>> {
     let options = FormatOptions::default();
-    guarded(|| {
+    let open = || -> SymphoniaResult<Box<dyn FormatReader>> {
         Ok(match format {
-            Format::Aiff => Box::new(AiffReader::try_new(stream, options)?) as Box<dyn FormatReader>,
             Format::Caf => Box::new(CafReader::try_new(stream, options)?),
-            Format::Flac => Box::new(FlacReader::try_new(stream, options)?),
+            Format::Flac => {
+                // Taggers put ID3 in front of FLAC too.
+                stream.ignore_bytes(start)?;
+                Box::new(FlacReader::try_new(stream, options)?)
+            }
+            Format::Matroska => Box::new(MkvReader::try_new(stream, options)?),
             Format::Mp4 => Box::new(IsoMp4Reader::try_new(stream, options)?),
             Format::Ogg => Box::new(OggReader::try_new(stream, options)?),
             _ => return Err(Error::Unsupported("container")),
         })
+    };
+    guarded(open).map_err(|error| match error {
+        // Those two kinds come of a false length, not of the disk.
+        Error::IoError(error) if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::InvalidInput) => {
+            error.into()
+        }
+        error => anyhow!(NeedsFfmpeg(format!("this damaged or unusual file ({error})"))),
     })
 }
 
-/// What one read yields, so that a live pipe is not kept waiting.
-fn first_bytes(input: &Input) -> Result<Vec<u8>> {
-    Ok(Lookahead::new(input.restarted()?).fill(1)?.to_vec())
-}
-
-fn audio_params(track: &Track) -> Option<&AudioCodecParameters> {
-    track.codec_params.as_ref()?.audio()
-}
-
-fn audio_ids(reader: &dyn FormatReader) -> Vec<u32> {
-    reader.tracks().iter().filter(|track| audio_params(track).is_some()).map(|track| track.id).collect()
-}
-
-fn tick(base: TimeBase) -> f64 {
-    f64::from(base.numer.get()) / f64::from(base.denom.get())
+fn audio_tracks(reader: &dyn FormatReader) -> impl Iterator<Item = &Track> {
+    reader.tracks().iter().filter(|track| audio_params(track).is_some())
 }

@@ -2,11 +2,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use symphonia::core::io::MediaSource;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -61,7 +61,10 @@ impl Ffmpeg {
         if listing.opened {
             tracks::choose(listing.audio_tracks, wanted, notices)?;
         } else if what.is_none() {
-            process.finish().context(NOT_MEDIA)?;
+            // A complaint means that ffmpeg ran and did not know the format either.
+            let (status, complaint) = process.wait()?;
+            ensure!(complaint.is_none(), NOT_MEDIA);
+            bail!("{NOT_MEDIA}, and ffmpeg failed ({status})");
         }
         let stdout = process.child.stdout.take().context("ffmpeg has no output")?;
         let mut pipe = Input::open(Media::Stream(Box::new(stdout)))?;
@@ -122,18 +125,21 @@ impl Process {
         Ok((process, listing.recv().unwrap_or_default()))
     }
 
-    /// Waits for the exit. Returns what ffmpeg complained of, if it succeeded all the same.
+    /// Returns what ffmpeg complained of, if it succeeded all the same.
     fn finish(&mut self) -> Result<Option<String>> {
+        match self.wait()? {
+            (status, complaint) if status.success() => Ok(complaint),
+            (_, Some(complaint)) => bail!("ffmpeg failed: {complaint}"),
+            (status, None) => bail!("ffmpeg failed ({status})"),
+        }
+    }
+
+    fn wait(&mut self) -> Result<(ExitStatus, Option<String>)> {
         let status = self.child.wait().context("cannot wait for ffmpeg")?;
-        let complaint = self.log.take().and_then(|log| log.join().ok()?);
         if let Ok(error) = self.feed_error.try_recv() {
             return Err(error).context("cannot read the input");
         }
-        match (status.success(), complaint) {
-            (true, complaint) => Ok(complaint),
-            (false, Some(complaint)) => bail!("ffmpeg failed: {complaint}"),
-            (false, None) => bail!("ffmpeg failed ({status})"),
-        }
+        Ok((status, self.log.take().and_then(|log| log.join().ok()?)))
     }
 }
 
@@ -152,10 +158,6 @@ fn command(program: &OsStr, file: Option<&OsStr>, track: usize) -> Command {
     let mut command = Command::new(program);
     command.args(["-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info"]);
     command.args(["-protocol_whitelist", protocol, "-format_whitelist", DEMUXERS]);
-    if file.is_none() {
-        // By default ffmpeg studies five seconds of a live stream before it decodes any.
-        command.args(["-analyzeduration", "500000"]);
-    }
     command.arg("-i").arg(url);
     // Matroska carries the timestamps, so late starts and gaps survive.
     command.args(["-map", &audio, "-map_metadata", "-1", "-map_chapters", "-1", "-c:a", "pcm_f32le"]);

@@ -94,6 +94,11 @@ impl Input {
         Ok(())
     }
 
+    /// Makes a file that was cut short seem as long as it should be. Reads still end where it does.
+    pub fn claim_len(&mut self, len: u64) {
+        self.len = self.len.map(|_| len);
+    }
+
     fn lock(&self) -> MutexGuard<'_, Bytes> {
         self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -132,6 +137,10 @@ impl Read for Input {
 
 impl Seek for Input {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        let position = match (position, self.len) {
+            (SeekFrom::End(offset), Some(len)) => SeekFrom::Start(len.saturating_add_signed(offset)),
+            _ => position,
+        };
         match &mut *self.lock() {
             Bytes::Seekable(source) => source.seek(position),
             Bytes::Pipe(_) => Err(ErrorKind::NotSeekable.into()),

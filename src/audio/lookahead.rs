@@ -19,12 +19,7 @@ pub(super) struct Lookahead {
 
 impl Lookahead {
     pub fn new(input: Input) -> Self {
-        Self::after(Vec::new(), input)
-    }
-
-    /// Yields `taken`, which another reader drew from `input` and did not use, and then the rest.
-    pub fn after(taken: Vec<u8>, input: Input) -> Self {
-        Self { input, start: 0, end: taken.len(), buffer: taken, position: 0, ended: false }
+        Self { input, buffer: Vec::new(), start: 0, end: 0, position: 0, ended: false }
     }
 
     /// Everything buffered: at least `count` bytes, unless the input ends first.
@@ -68,6 +63,14 @@ impl Lookahead {
         Ok(())
     }
 
+    /// Reads no more than `left` bytes, and counts them off.
+    pub fn pass_on(&mut self, left: &mut u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill(1)?.take(*left).read(buffer)?;
+        self.skip(count as u64)?;
+        *left -= count as u64;
+        Ok(count)
+    }
+
     /// Unknown for a pipe.
     pub fn remaining(&self) -> Option<u64> {
         self.input.byte_len().map(|len| len.saturating_sub(self.position))
@@ -80,8 +83,4 @@ impl Lookahead {
 
 pub(super) fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
     bytes.get(offset..)?.first_chunk().copied()
-}
-
-pub(super) fn find(bytes: &[u8], pattern: &[u8]) -> Option<usize> {
-    bytes.windows(pattern.len()).position(|window| window == pattern)
 }

@@ -3,18 +3,21 @@
 //! `route` picks a reader by content. The reader yields blocks at the media's own rate, which `downmix` folds and
 //! `timeline` resamples and places.
 
+mod aiff;
 mod block;
 mod codec;
 mod container;
 mod downmix;
 mod elementary;
 mod ffmpeg;
+mod findings;
 mod frame_header;
 mod input;
 mod lookahead;
 mod matroska;
 mod mp4;
 mod notices;
+mod ogg;
 mod opus;
 mod pcm;
 mod resample;
@@ -24,6 +27,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod track_decoder;
 mod tracks;
 mod wav;
 

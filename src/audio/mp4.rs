@@ -1,6 +1,6 @@
 //! Reads what symphonia leaves out of an MP4 index: which tracks are audio, and where edit lists place them.
 
-use std::io::{Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -8,14 +8,18 @@ use symphonia::core::io::MediaSource;
 
 use super::block::Block;
 use super::input::Input;
-use super::lookahead::{Lookahead, array_at, find};
+use super::lookahead::{Lookahead, array_at};
 
 /// A day of video has an index of about a fifth of this.
 const LARGEST_INDEX: u64 = 512 << 20;
+/// A box that ends beyond this has a length that only says "to the end of the file".
+const LARGEST_FILE: u64 = 1 << 40;
 
 pub(super) struct Movie {
     pub audio_tracks: Vec<AudioTrack>,
     pub track_count: usize,
+    /// The length that the file should have, if it ends within its samples.
+    pub uncut_len: Option<u64>,
     fragmented: bool,
 }
 
@@ -42,34 +46,47 @@ impl Movie {
     /// Copies a pipe to a temporary file, unless it is fragmented and so made to be read as it arrives.
     pub fn read(input: &mut Input) -> Result<Self> {
         if !input.is_seekable() {
-            match Self::find(input)? {
+            match Self::from_pipe(input)? {
                 Some(movie) if movie.fragmented => return Ok(movie),
                 _ => input.make_seekable()?,
             }
         }
-        Self::find(input)?.context("the MP4 file has no index (moov): it is cut short, or was never finished")
+        Self::from_file(input)?.context("the MP4 file has no index (moov): it is cut short, or was never finished")
     }
 
-    fn find(input: &Input) -> Result<Option<Self>> {
+    fn from_pipe(input: &Input) -> Result<Option<Self>> {
         let mut reader = Lookahead::new(input.restarted()?);
-        let mut position = 0u64;
-        while let Some((name, body_start, len)) = box_header(reader.peek(16)?) {
-            if &name == b"moov" {
-                let index = reader.peek(len.min(LARGEST_INDEX) as usize)?;
-                return Ok(index.get(body_start..).map(Self::parse));
-            }
-            position = position.saturating_add(len);
-            match input.byte_len() {
-                Some(end) if position >= end => break,
-                Some(_) => {
-                    input.clone().seek(SeekFrom::Start(position))?;
-                    reader = Lookahead::new(input.clone());
-                }
-                None if &name == b"mdat" => break,
-                None => reader.skip(len)?,
+        while let Some((name, header_len, len)) = box_header(reader.peek(16)?) {
+            match &name {
+                b"moov" => return Ok(reader.peek(len.min(LARGEST_INDEX) as usize)?.get(header_len..).map(Self::parse)),
+                b"mdat" => break,
+                _ => reader.skip(len)?,
             }
         }
         Ok(None)
+    }
+
+    fn from_file(input: &mut Input) -> Result<Option<Self>> {
+        let file_len = input.byte_len().unwrap_or(0);
+        let mut read_at = |position, len| -> Result<Vec<u8>> {
+            let mut bytes = Vec::new();
+            input.seek(SeekFrom::Start(position))?;
+            input.take(len).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        };
+        let (mut movie, mut position) = (None, 0);
+        while position < file_len
+            && let Some((name, header_len, len)) = box_header(&read_at(position, 16)?)
+        {
+            if &name == b"moov" {
+                movie = read_at(position, len.min(LARGEST_INDEX))?.get(header_len..).map(Self::parse);
+            }
+            position = position.saturating_add(len);
+            if let (Some(movie), b"mdat" | b"moof") = (&mut movie, &name) {
+                movie.uncut_len = Some(position).filter(|&end| end > file_len && end < LARGEST_FILE);
+            }
+        }
+        Ok(movie)
     }
 
     fn parse(moov: &[u8]) -> Self {
@@ -84,14 +101,15 @@ impl Movie {
                 edits: EditList::parse(moov, trak, fragmented).unwrap_or_default(),
             })
         };
-        Self { audio_tracks: tracks().filter_map(audio_track).collect(), track_count: tracks().count(), fragmented }
+        let audio_tracks = tracks().filter_map(audio_track).collect();
+        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, fragmented }
     }
 }
 
 impl EditList {
-    /// Drops an encoder's delay.
-    pub fn starting_at(seconds: f64) -> Self {
-        Self(vec![Edit { stored: seconds..f64::INFINITY, shown_at: 0.0 }])
+    /// Shows everything from `stored` seconds on, starting at `shown_at`.
+    pub fn shift(stored: f64, shown_at: f64) -> Self {
+        Self(vec![Edit { stored: stored..f64::INFINITY, shown_at }])
     }
 
     fn parse(moov: &[u8], trak: &[u8], fragmented: bool) -> Option<Self> {
@@ -99,7 +117,7 @@ impl EditList {
         let movie_scale = timescale(child(moov, &[b"mvhd"]))?;
         let track_scale = timescale(child(trak, &[b"mdia", b"mdhd"]))?;
         let Some(list) = child(trak, &[b"edts", b"elst"]) else {
-            return Some(Self::starting_at(f64::from(itunes_delay(moov)?) / track_scale));
+            return Some(Self::shift(f64::from(itunes_delay(moov)?) / track_scale, 0.0));
         };
         let width = if *list.first()? == 1 { 8 } else { 4 };
         let signed = |bytes: &[u8]| bytes[1..].iter().fold(i64::from(bytes[0] as i8), |n, &b| n << 8 | i64::from(b));
@@ -140,7 +158,8 @@ impl EditList {
 /// Apple's encoders state their delay in a tag, as its second hexadecimal number.
 fn itunes_delay(moov: &[u8]) -> Option<u32> {
     let tags = child(moov, &[b"udta"])?;
-    let value = tags.get(find(tags, b"iTunSMPB")? + 24..)?.get(..24)?;
+    let name = tags.windows(8).position(|name| name == b"iTunSMPB")?;
+    let value = tags.get(name + 24..)?.get(..24)?;
     u32::from_str_radix(str::from_utf8(value).ok()?.split_whitespace().nth(1)?, 16).ok()
 }
 
@@ -170,4 +189,47 @@ fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = ([u8; 4], &[u8])> {
 
 fn child<'a>(parent: &'a [u8], path: &[&[u8; 4]]) -> Option<&'a [u8]> {
     path.iter().try_fold(parent, |parent, wanted| boxes(parent).find(|(name, _)| name == *wanted).map(|(_, body)| body))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn boxed(name: &[u8; 4], body: &[u8]) -> Vec<u8> {
+        [&(body.len() as u32 + 8).to_be_bytes(), name, body].concat()
+    }
+
+    fn words(words: &[i32]) -> Vec<u8> {
+        words.iter().flat_map(|word| word.to_be_bytes()).collect()
+    }
+
+    /// The movie counts in milliseconds, and the track at 8 kHz.
+    fn edit_list(in_movie: &[u8], in_track: &[u8]) -> EditList {
+        let moov = [&boxed(b"mvhd", &words(&[0, 0, 0, 1_000])), in_movie].concat();
+        let trak = [&boxed(b"mdia", &boxed(b"mdhd", &words(&[0, 0, 0, 8_000]))), in_track].concat();
+        EditList::parse(&moov, &trak, false).unwrap()
+    }
+
+    /// The time and frames that are shown of the second stored at `time`.
+    fn shown(edits: &EditList, time: f64) -> Option<(f64, usize)> {
+        let block = edits.place(Block { time: Some(time), ..Block::silence(8_000, 1, 8_000) })?;
+        Some((block.time?, block.frames()))
+    }
+
+    #[test]
+    fn edits_pause_trim_and_cut() {
+        let entries = [[2_000, -1, 1 << 16], [1_000, 4_000, 1 << 16], [500, 24_000, 1 << 16]];
+        let edits =
+            edit_list(b"", &boxed(b"edts", &boxed(b"elst", &words(&[&[0, 3], entries.as_flattened()].concat()))));
+        let seconds = [0.0, 1.0, 2.0, 3.0].map(|time| shown(&edits, time));
+        assert_eq!(seconds, [Some((2.0, 4_000)), Some((2.5, 4_000)), None, Some((3.0, 4_000))]);
+        assert_eq!(edits.end(4.0), 3.5);
+    }
+
+    #[test]
+    fn apples_delay_tag_stands_in_for_an_edit_list() {
+        let value = boxed(b"data", b"\0\0\0\x01\0\0\0\0 00000000 00000840 000001CA 00000000003F31F6");
+        let edits = edit_list(&boxed(b"udta", &[boxed(b"name", b"\0\0\0\0iTunSMPB"), value].concat()), b"");
+        assert_eq!(shown(&edits, 0.0), Some((0.0, 8_000 - 2_112)));
+    }
 }

@@ -34,7 +34,7 @@ impl Notices {
     }
 
     pub fn truncated(&mut self) {
-        self.warn(format!("the audio is cut short: it ends at {:.1} s, before its header says", self.position));
+        self.warn(format!("the input is cut short: its audio breaks off at {:.1} s", self.position));
     }
 
     /// Reports the first damage at once, and leaves the rest to [`Self::finish`].

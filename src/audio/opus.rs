@@ -1,4 +1,4 @@
-//! Decodes Opus packets with any channel mapping (RFC 7845, section 5.1).
+//! Decodes Opus packets of one or several streams (RFC 7845, section 5.1).
 
 use rusty_opus::OpusDecoder;
 use rusty_opus::repacketizer::{parse_packet, samples_per_frame};

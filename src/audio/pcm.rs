@@ -1,4 +1,4 @@
-//! Reads samples that lie back to back in blocks of one size: the body of a WAV file, or headerless audio.
+//! Reads samples that lie back to back in blocks of one size: the body of WAV and AIFF files, or headerless audio.
 
 use anyhow::Result;
 use symphonia::core::audio::Channels;
@@ -6,7 +6,7 @@ use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters};
 use symphonia::core::packet::Packet;
 use symphonia::core::units::{Duration, Timestamp};
 
-use super::block::{Block, Source, check_rate};
+use super::block::{Block, Source};
 use super::codec::Codec;
 use super::lookahead::Lookahead;
 use super::notices::Notices;
@@ -83,25 +83,32 @@ fn s16le_planes(bytes: &[u8], channels: usize) -> Vec<Vec<f32>> {
     (0..channels).map(|channel| samples.chunks_exact(channels).map(|frame| sample(&frame[channel])).collect()).collect()
 }
 
-/// Headerless mono s16le.
-pub(super) struct Raw {
+/// One stretch of samples, of a stated length in bytes or up to the end of the input.
+pub(super) struct Samples {
     reader: Lookahead,
     layout: Layout,
+    end: Option<u64>,
+    expected_seconds: Option<f64>,
 }
 
-impl Raw {
-    pub fn open(reader: Lookahead, rate: u32) -> Result<Self> {
-        check_rate(rate)?;
-        Ok(Self { reader, layout: Layout::s16le(rate, 1) })
+impl Samples {
+    pub fn new(reader: Lookahead, layout: Layout, len: Option<u64>) -> Self {
+        let expected_seconds = [len, reader.remaining()].into_iter().flatten().min().map(|len| layout.seconds(len));
+        Self { end: len.map(|len| reader.position() + len), reader, layout, expected_seconds }
     }
 }
 
-impl Source for Raw {
+impl Source for Samples {
     fn next_block(&mut self, notices: &mut Notices) -> Result<Option<Block>> {
-        self.layout.read(&mut self.reader, u64::MAX, notices)
+        let left = self.end.map(|end| end - self.reader.position());
+        let block = self.layout.read(&mut self.reader, left.unwrap_or(u64::MAX), notices)?;
+        if block.is_none() && left.is_some_and(|left| self.layout.seconds(left) > 0.0) {
+            notices.truncated();
+        }
+        Ok(block)
     }
 
     fn expected_seconds(&self) -> Option<f64> {
-        self.reader.remaining().map(|remaining| self.layout.seconds(self.reader.position() + remaining))
+        self.expected_seconds
     }
 }

@@ -82,3 +82,56 @@ fn filter_for(rate: usize) -> Result<Box<dyn rubato::Resampler<f32>>> {
     let ratio = target as f64 / rate as f64;
     Ok(Box::new(Async::new_sinc(ratio, 1.0, &parameters, rate / 50, 1, FixedAsync::Input)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tone(hertz: f64, rate: u32, len: usize) -> Vec<f32> {
+        (0..len).map(|index| (std::f64::consts::TAU * hertz * index as f64 / f64::from(rate)).sin() as f32).collect()
+    }
+
+    fn resample(resampler: &mut Resampler, samples: &[f32], piece: usize) -> Vec<f32> {
+        let mut out = Vec::new();
+        samples.chunks(piece).for_each(|piece| resampler.push(piece, &mut out));
+        resampler.finish(&mut out);
+        out
+    }
+
+    fn largest_error(found: &[f32], wanted: &[f32]) -> f32 {
+        assert_eq!(found.len(), wanted.len());
+        (200..found.len() - 200).map(|index| (found[index] - wanted[index]).abs()).fold(0.0, f32::max)
+    }
+
+    #[test]
+    fn a_tone_keeps_its_length_level_and_time() {
+        // The filter for odd rates may be off by a fraction of a sample.
+        let exact = [4_000, 8_000, 11_025, 22_050, 24_000, 44_100, 48_000, 768_000].map(|rate| (rate, 1e-3));
+        for (rate, bound) in exact.into_iter().chain([(5_512, 0.2), (44_101, 0.2)]) {
+            let out = resample(&mut Resampler::new(rate).unwrap(), &tone(200.0, rate, rate as usize), 1000);
+            let error = largest_error(&out, &tone(200.0, SAMPLE_RATE, 16_000));
+            assert!(error < bound, "{rate} Hz: {error}");
+        }
+    }
+
+    #[test]
+    fn the_band_is_kept_and_nothing_folds_into_it() {
+        let through = |hertz| resample(&mut Resampler::new(48_000).unwrap(), &tone(hertz, 48_000, 12_000), 1000);
+        assert!(largest_error(&through(7_500.0), &tone(7_500.0, SAMPLE_RATE, 4_000)) < 1e-2);
+        assert!(largest_error(&through(8_500.0), &[0.0; 4_000]) < 1e-4);
+    }
+
+    #[test]
+    fn pieces_and_earlier_audio_make_no_difference() {
+        let (mut resampler, samples) = (Resampler::new(44_100).unwrap(), tone(440.0, 44_100, 4_410));
+        assert_eq!(resample(&mut resampler, &samples, 1), resample(&mut resampler, &samples, 5_000));
+        assert_eq!(resample(&mut resampler, &samples[..11], 4).len(), 4);
+        assert_eq!(resample(&mut resampler, &[], 1), [0.0; 0]);
+    }
+
+    #[test]
+    fn the_target_rate_passes_through_exactly() {
+        let samples = tone(440.0, SAMPLE_RATE, 1_001);
+        assert_eq!(resample(&mut Resampler::new(SAMPLE_RATE).unwrap(), &samples, 7), samples);
+    }
+}

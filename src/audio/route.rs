@@ -5,16 +5,16 @@ use std::ffi::OsStr;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::DecodeOptions;
-use super::block::{NeedsFfmpeg, Source};
+use super::block::{NeedsFfmpeg, Source, check_rate};
 use super::container::Container;
 use super::elementary::Elementary;
 use super::ffmpeg::Ffmpeg;
 use super::input::Input;
 use super::lookahead::Lookahead;
 use super::notices::Notices;
-use super::pcm::Raw;
+use super::pcm::{Layout, Samples};
 use super::sniff::{Format, sniff};
-use super::{tracks, wav};
+use super::{aiff, tracks, wav};
 
 pub(super) fn open(
     mut input: Input,
@@ -41,22 +41,22 @@ fn open_built_in(input: &mut Input, options: &DecodeOptions, notices: &mut Notic
     ensure!(!reader.peek(1).context("cannot read the input")?.is_empty(), "the input is empty");
     if let Some(rate) = options.raw_rate {
         tracks::choose(1, options.track, notices)?;
-        return Ok(Some(Box::new(Raw::open(reader, rate)?)));
+        check_rate(rate)?;
+        return Ok(Some(Box::new(Samples::new(reader, Layout::s16le(rate, 1), None))));
     }
     let Some(format) = sniff(&mut reader).context("cannot read the input")? else { return Ok(None) };
-    if matches!(format, Format::Wav | Format::Elementary) {
+    if matches!(format, Format::Wav | Format::Aiff | Format::Elementary) {
         tracks::choose(1, options.track, notices)?;
     }
     Ok(Some(match format {
         Format::Wav => wav::open(reader)?,
+        Format::Aiff => Box::new(aiff::open(reader)?),
         Format::Elementary => Box::new(Elementary::open(reader)?),
-        Format::Foreign(name) => {
-            // Its index may be at the end.
-            if name == "QuickTime" {
-                input.make_seekable()?;
-            }
-            bail!(NeedsFfmpeg(name.to_owned()))
+        Format::QuickTime => {
+            input.make_seekable()?;
+            bail!(NeedsFfmpeg("early QuickTime".into()))
         }
+        Format::Foreign(name) => bail!(NeedsFfmpeg(name.into())),
         _ => Box::new(Container::open(format, input, reader.position(), options.track, notices)?),
     }))
 }

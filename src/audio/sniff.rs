@@ -27,6 +27,8 @@ pub(super) enum Format {
     Ogg,
     Matroska,
     Mp4,
+    /// MP4's forerunner, without the `ftyp` box that symphonia requires.
+    QuickTime,
     /// MP3, MP2 or AAC frames without a container.
     Elementary,
     /// Media that only ffmpeg reads, by name.
@@ -50,8 +52,10 @@ pub(crate) fn has_media_extension(path: &Path) -> bool {
 /// Leaves `reader` where the format begins.
 pub(super) fn sniff(reader: &mut Lookahead) -> io::Result<Option<Format>> {
     while skip_id3v2(reader)? {}
-    if let Some(format) = by_signature(reader.peek(12)?) {
-        return Ok(Some(format));
+    match by_signature(reader.peek(12)?) {
+        Some(Format::Ogg) if reader.peek_at(28)? == Some(*b"Speex") => return Ok(Some(Format::Foreign("Speex"))),
+        Some(format) => return Ok(Some(format)),
+        None => {}
     }
     if starts_run(reader, 0)? {
         return Ok(Some(Format::Elementary));
@@ -79,7 +83,7 @@ pub(super) fn skip_id3v2(reader: &mut Lookahead) -> io::Result<bool> {
 
 fn by_signature(head: &[u8]) -> Option<Format> {
     use Format::*;
-    let word = |index: usize| head.get(4 * index..4 * index + 4).unwrap_or_default();
+    let word = |index: usize| head.chunks(4).nth(index).unwrap_or_default();
     Some(match (word(0), word(1), word(2)) {
         (b"RIFF" | b"RIFX" | b"RF64" | b"BW64", _, b"WAVE") => Wav,
         (b"FORM", _, b"AIFF" | b"AIFC") => Aiff,
@@ -90,7 +94,7 @@ fn by_signature(head: &[u8]) -> Option<Format> {
         // Photographs share MP4's box structure.
         (_, b"ftyp", b"heic" | b"heix" | b"mif1" | b"avif" | b"crx ") => return None,
         (_, b"ftyp", _) => Mp4,
-        ([0, ..], b"moov" | b"mdat" | b"wide" | b"free", _) => Foreign("QuickTime"),
+        ([0, ..], b"moov" | b"mdat" | b"wide" | b"free", _) => QuickTime,
         (b"RIFF", _, b"AVI ") => Foreign("AVI"),
         (b"riff", b"\x2E\x91\xCF\x11", _) => Foreign("Wave64"),
         (b"#!AM", [b'R', ..], _) => Foreign("AMR"),

@@ -58,7 +58,7 @@ impl AudioStream {
             }
             let Some(mut source) = self.source.take() else { return Ok(None) };
             let Some(mut block) = source.next_block(&mut self.notices)? else {
-                self.timeline.finish();
+                self.timeline.finish()?;
                 self.notices.finish();
                 continue;
             };

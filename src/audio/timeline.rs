@@ -17,6 +17,8 @@ const LATEST: f64 = 3.2e7;
 
 #[derive(Default)]
 pub(super) struct Timeline {
+    /// A block that starts after a gap, kept until the next one bears out its time.
+    held: Option<Block>,
     run: Option<Run>,
     /// Output not yet in a chunk, for each channel, and where it starts.
     pending: Vec<Vec<f32>>,
@@ -41,23 +43,39 @@ impl Timeline {
         if block.frames() == 0 {
             return Ok(());
         }
+        // Audio is never moved back, so one false time would delay everything after it.
+        if let Some(mut held) = self.held.take() {
+            held.time = held.time.filter(|&time| block.time.is_none_or(|next| next > time - JITTER));
+            self.place(&held)?;
+        }
+        if self.gap_before(&block) >= REAL_GAP {
+            self.held = Some(block);
+            return Ok(());
+        }
+        self.place(&block)
+    }
+
+    /// Negative for a block that claims an earlier time. That one simply follows the block before.
+    fn gap_before(&self, block: &Block) -> f64 {
+        block.time.filter(|&time| time < LATEST).map_or(0.0, |time| time - self.seconds())
+    }
+
+    fn place(&mut self, block: &Block) -> Result<()> {
         self.pending.resize(block.planes.len(), Vec::new());
-        // Audio is never dropped or moved back: a block that claims an earlier time follows the one before.
-        let time = block.time.filter(|&time| time < LATEST).unwrap_or(0.0);
-        let gap = time - self.seconds();
+        let gap = self.gap_before(block);
         if gap >= REAL_GAP {
-            self.finish();
-            self.pending_start = (time * f64::from(SAMPLE_RATE)).round() as u64;
+            self.end_run();
+            self.pending_start += (gap * f64::from(SAMPLE_RATE)).round() as u64;
         } else if gap > JITTER || (gap > 0.0 && self.run.is_none()) {
             let frames = (gap * f64::from(block.rate)).round() as usize;
             self.append(&Block::silence(block.rate, block.planes.len(), frames))?;
         }
-        self.append(&block)
+        self.append(block)
     }
 
     fn append(&mut self, block: &Block) -> Result<()> {
         if self.run.as_ref().is_some_and(|run| run.rate != block.rate) {
-            self.finish();
+            self.end_run();
         }
         let run = match &mut self.run {
             Some(run) => run,
@@ -101,8 +119,16 @@ impl Timeline {
         }
     }
 
-    /// Ends the run and releases all of it.
-    pub fn finish(&mut self) {
+    /// Releases everything.
+    pub fn finish(&mut self) -> Result<()> {
+        if let Some(held) = self.held.take() {
+            self.place(&held)?;
+        }
+        self.end_run();
+        Ok(())
+    }
+
+    fn end_run(&mut self) {
         let resamplers = self.run.take().into_iter().flat_map(|run| run.resamplers);
         for (mut resampler, output) in resamplers.zip(&mut self.pending) {
             resampler.finish(output);
@@ -118,5 +144,42 @@ impl Timeline {
 
     fn pending_len(&self) -> usize {
         self.pending.first().map_or(0, Vec::len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The start and length of each chunk that blocks of 0.1 s at these times give.
+    fn chunks(times: &[f64]) -> Vec<(u64, usize)> {
+        let mut timeline = Timeline::default();
+        for &time in times {
+            timeline.push(Block { time: Some(time), ..Block::silence(8_000, 1, 800) }).unwrap();
+        }
+        timeline.finish().unwrap();
+        std::iter::from_fn(|| timeline.pop()).map(|chunk| (chunk.start, chunk.channels[0].len())).collect()
+    }
+
+    #[test]
+    fn jitter_is_ignored_a_dropout_is_filled_and_a_pause_is_a_gap() {
+        assert_eq!(chunks(&[0.0, 0.13, 0.17, 0.3]), [(0, 6_400)]);
+        assert_eq!(chunks(&[0.0, 0.3]), [(0, 6_400)]);
+        assert_eq!(chunks(&[0.0, 2.0, 2.1]), [(0, 1_600), (32_000, 3_200)]);
+    }
+
+    #[test]
+    fn audio_before_zero_is_dropped() {
+        assert_eq!(chunks(&[-0.125, -0.025, 0.075]), [(0, 2_800)]);
+    }
+
+    #[test]
+    fn one_false_time_moves_nothing() {
+        assert_eq!(chunks(&[0.0, 30.0, 0.2, 0.0, 1e18]), [(0, 8_000)]);
+    }
+
+    #[test]
+    fn times_are_exact_after_a_hundred_hours() {
+        assert_eq!(chunks(&[360_000.001, 360_000.101]), [(5_760_000_016, 3_200)]);
     }
 }

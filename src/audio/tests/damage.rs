@@ -1,0 +1,82 @@
+//! Files that are damaged or cut short.
+
+use super::formats::FIXTURES;
+use super::*;
+
+fn noise(seed: u64) -> impl Iterator<Item = u8> {
+    let step = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
+    std::iter::successors(Some(seed), step).skip(2).map(|state| (state >> 56) as u8)
+}
+
+#[test]
+fn damage_costs_only_its_own_place() {
+    for (name, percent, delay) in [
+        ("en.flac", 28, 0.0),
+        ("stereo.mp3", 45, 0.0),
+        ("mono.aac", 45, 0.064),
+        ("index-first.m4a", 45, 0.0),
+        ("vorbis.ogg", 65, 0.0),
+        ("opus.ogg", 45, 0.0),
+        ("live.webm", 45, 0.0),
+    ] {
+        let mut bytes = fixture(name);
+        let start = bytes.len() * percent / 100;
+        bytes.splice(start..start + 500, noise(1).take(500));
+        let decoded = decode(&bytes);
+        decoded.assert_warning("damaged audio was skipped at 1.", name);
+        decoded.assert_speech(HELLO, delay, name);
+        // Bare frames carry no times, so at a variable bit rate the loss is an estimate.
+        let slips: &[f64] = if name == "mono.aac" { &[-0.064, 0.0, 0.064] } else { &[0.0] };
+        assert!(slips.iter().any(|slip| likeness(decoded.mono(), &ENGLISH, PLEASE, delay + slip) > 0.9), "{name}");
+    }
+}
+
+#[test]
+fn much_damage_is_summed_up() {
+    let mut bytes = fixture("stereo.mp3").repeat(3);
+    for part in bytes.chunks_exact_mut(fixture("stereo.mp3").len()) {
+        part[9000..9500].fill(0);
+    }
+    let warnings = decode(&bytes).warnings;
+    assert!(warnings.len() == 2 && warnings[1].contains("in 3 places"), "{warnings:?}");
+}
+
+#[test]
+fn a_cut_file_gives_what_is_there_with_a_warning() {
+    let stating_lengths = |name: &str| !name.starts_with("no-length") && !name.ends_with(".aac");
+    let index_first = |name: &str| !["index-last.m4a", "late.mp4", "pcm.mov", "alac.caf"].contains(&name);
+    for (name, _, delay) in FIXTURES.into_iter().filter(|(name, ..)| stating_lengths(name) && index_first(name)) {
+        let bytes = fixture(name);
+        let decoded = decode(&bytes[..bytes.len() * 3 / 4]);
+        decoded.assert_warning("cut short", name);
+        decoded.assert_speech(HELLO, delay, name);
+    }
+}
+
+#[test]
+fn a_track_with_no_sound_packet_is_an_error() {
+    let mut bytes = fixture("index-first.m4a");
+    let samples = position(&bytes, b"mdat") + 4;
+    bytes[samples..].fill(0x55);
+    let error = open_without_ffmpeg(upload(&bytes), &Default::default()).and_then(Decoded::drain).unwrap_err();
+    assert_eq!(error.to_string(), "none of the audio could be decoded: it is damaged or encrypted");
+}
+
+#[test]
+fn no_header_makes_a_panic_or_an_endless_stream() {
+    for (name, ..) in FIXTURES {
+        let original = fixture(name);
+        for seed in 0..40 {
+            let mut random = noise(seed).map(usize::from);
+            let mut below = |limit: usize| (random.next().unwrap() << 8 | random.next().unwrap()) % limit;
+            let mut bytes = original[..original.len().min(4500)].to_vec();
+            for reach in [60, 400, 1500] {
+                bytes[below(reach)] = [0, 0xFF, below(256) as u8][below(3)];
+            }
+            if let Ok(mut stream) = open_without_ffmpeg(upload(&bytes), &Default::default()) {
+                let chunks = std::iter::from_fn(|| stream.next_chunk().ok().flatten()).take(1000).count();
+                assert!(chunks < 1000, "{name} with seed {seed}");
+            }
+        }
+    }
+}

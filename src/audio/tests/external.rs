@@ -1,0 +1,126 @@
+//! Tests that need ffmpeg, or files from outside the project.
+
+use std::net::TcpListener;
+use std::process::Command;
+
+use super::*;
+
+/// Runs ffmpeg in `folder`, where `en.flac` and `zh.flac` are at hand, and returns its output.
+fn ffmpeg(folder: &Path, arguments: &str) -> Vec<u8> {
+    for name in ["en.flac", "zh.flac"] {
+        std::fs::write(folder.join(name), fixture(name)).unwrap();
+    }
+    let mut command = Command::new("ffmpeg");
+    let output = command.current_dir(folder).args(["-v", "error", "-y"]).args(arguments.split(' ')).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+fn each_way(path: &Path, options: &DecodeOptions) -> [Result<Decoded>; 3] {
+    let bytes = std::fs::read(path).unwrap();
+    let media = [Media::Path(path.to_owned()), upload(&bytes), pipe(&bytes)];
+    media.map(|media| AudioStream::open(media, options).and_then(Decoded::drain))
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn other_formats_go_to_ffmpeg_and_keep_their_times() {
+    let folder = tempfile::tempdir().unwrap();
+    let late = "-f lavfi -i color=s=16x16:r=5:d=4 -itsoffset 2 -i en.flac";
+    for (arguments, name, delay) in [
+        ("-i en.flac", "http:%d.au", 0.0),
+        ("-i en.flac -ac 6", "surround.m4a", 0.0),
+        (&format!("{late} -c:a aac"), "late.ts", 2.0),
+        (&format!("{late} -c:v mpeg4 -c:a wavpack"), "late.mkv", 2.0),
+    ] {
+        ffmpeg(folder.path(), &format!("{arguments} file:{name}"));
+        for decoded in each_way(&folder.path().join(name), &Default::default()) {
+            let decoded = decoded.unwrap();
+            decoded.assert_speech(PLEASE, delay, name);
+            assert!(decoded.warnings.is_empty(), "{name}: {:?}", decoded.warnings);
+        }
+    }
+    let stream = AudioStream::open(upload(&he_aac()), &Default::default()).unwrap();
+    assert_eq!(stream.expected_seconds(), Some(3.0));
+    assert!(Decoded::drain(stream).unwrap().mono().iter().any(|&sample| sample > 0.1));
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn ffmpeg_counts_and_chooses_tracks() {
+    let folder = tempfile::tempdir().unwrap();
+    ffmpeg(folder.path(), "-i zh.flac -i en.flac -map 0 -map 1 -c:a pcm_s16le two.avi");
+    ffmpeg(folder.path(), "-f lavfi -i color=s=16x16:d=1 none.avi");
+    let first = |name, options| each_way(&folder.path().join(name), &options).into_iter().next().unwrap();
+    assert_eq!(first("two.avi", Default::default()).unwrap().notes.len(), 1);
+    assert!(first("two.avi", track(1)).unwrap().mono() == *ENGLISH);
+    assert!(first("two.avi", track(2)).unwrap_err().to_string().contains("the tracks are 0 to 1"));
+    assert_eq!(first("none.avi", Default::default()).unwrap_err().to_string(), "there is no audio track");
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn ffmpeg_follows_no_playlist() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("other.aac"), fixture("mono.aac")).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let hls = |target: &str| format!("#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\n{target}\n#EXT-X-ENDLIST\n");
+    let address = format!("http://{}/other.aac", listener.local_addr().unwrap());
+    for playlist in ["ffconcat version 1.0\nfile other.aac\n".to_owned(), hls("other.aac"), hls(&address)] {
+        let path = folder.path().join("list.m3u8");
+        std::fs::write(&path, playlist).unwrap();
+        for result in each_way(&path, &Default::default()) {
+            assert_eq!(result.unwrap_err().to_string(), "this is not audio or video in a known format");
+        }
+    }
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+#[ignore = "needs ffmpeg with libopus"]
+fn opus_matches_the_reference_decoder_in_every_mode() {
+    let folder = tempfile::tempdir().unwrap();
+    let layouts = [
+        (1, "mono|c0=c0"),
+        (2, "stereo|c0=c0|c1=c1"),
+        (6, "5.1|c0=c0|c1=c1|c2=0.5*c0|c4=0.5*c1|c5=0.5*c0+0.5*c1"),
+        (3, "3.0|c0=c0|c1=c1|c2=0.5*c0"),
+    ];
+    // SILK, hybrid and CELT, and packets of several frames.
+    let modes =
+        [(10, "voip -cutoff 8000"), (28, "voip -cutoff 20000"), (48, "lowdelay"), (28, "audio -frame_duration 120")];
+    for (channels, layout) in layouts {
+        for (kilobits, mode) in modes {
+            let source = format!("-i en.flac -i zh.flac -filter_complex amerge,aresample=48000,pan={layout}");
+            let encoding = format!("-t 2 -b:a {}k -application {mode}", kilobits * channels);
+            ffmpeg(folder.path(), &format!("{source} {encoding} a.opus"));
+            let reference = ffmpeg(folder.path(), "-request_sample_fmt flt -c:a libopus -i a.opus -f f32le -");
+            let reference = decode_with(&wav_file(3, channels, 48_000, 32, &reference), &split()).channels.concat();
+            let ours = decode_with(&std::fs::read(folder.path().join("a.opus")).unwrap(), &split()).channels.concat();
+            let error = ours.iter().zip(&reference).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f32::max);
+            assert!(ours.len() == reference.len() && error < 1e-4, "{layout}, {mode}: {error}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg and ../shared"]
+fn other_programs_files_decode_to_their_true_duration() {
+    let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared")).join("formats");
+    for (name, seconds) in [
+        ("hound_waveformatextensible-ieeefloat-44100Hz-mono.wav", 0.000_091),
+        ("lofty_m4a_codec_alac.m4a", 1.428_042),
+        ("media3_sample_ima_adpcm.wav", 1.018_186),
+        ("media3_sample_nb.amr", 4.36),
+        ("media3_sample_rf64.wav", 0.348_625),
+        ("media3_sample_with_odd_metadata_chunk_size.wav", 1.0),
+        ("scipy_test-44100Hz-le-1ch-4bytes.wav", 0.1),
+        ("scipy_test-48000Hz-2ch-64bit-float-le-wavex.wav", 0.01),
+        ("scipy_test-8000Hz-le-2ch-1byteu.wav", 0.1),
+    ] {
+        for decoded in each_way(&folder.join(name), &Default::default()) {
+            assert_eq!(decoded.unwrap().mono().len(), (seconds * RATE).round() as usize, "{name}");
+        }
+    }
+}
