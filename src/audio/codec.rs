@@ -12,6 +12,9 @@ use super::block::{Block, NeedsFfmpeg, check_channels, check_rate};
 use super::notices::Notices;
 use super::opus::{self, Opus};
 
+/// Decoders allocate for the packet length that a header states, and a failed allocation cannot be caught.
+const LONGEST_PACKET_FRAMES: u64 = 1 << 18;
+
 pub(super) struct Codec {
     decoder: Decoder,
     params: AudioCodecParameters,
@@ -33,6 +36,8 @@ impl Codec {
         // MP4 has 16 bits for a rate, so higher ones may read as zero until the codec's own header is seen.
         params.sample_rate.filter(|&rate| rate != 0).map(check_rate).transpose()?;
         params.channels.as_ref().map(|channels| check_channels(channels.count())).transpose()?;
+        let frames = params.max_frames_per_packet.unwrap_or(0);
+        ensure!(frames <= LONGEST_PACKET_FRAMES, "the header is damaged: it states packets of {frames} samples");
         let Some(decoder) = Decoder::new(params) else { bail!(NeedsFfmpeg(name(params))) };
         let (rate, channels) = decoder.shape();
         check_rate(rate)?;

@@ -19,6 +19,8 @@ use super::sniff::skip_id3v2;
 
 /// Samples by which every MP3 decoder's filter bank lags.
 const DECODER_DELAY: u64 = 529;
+/// Bare frames carry no times, so the time lost to damage is judged by the size of about this many before it.
+const RECENT_FRAMES: u64 = 8;
 
 pub(super) struct Elementary {
     reader: Lookahead,
@@ -131,7 +133,7 @@ impl Source for Elementary {
             }
             self.trim(&mut packet);
             self.frames += 1;
-            self.mean_frame_len += (header.len as f64 - self.mean_frame_len) / self.frames.min(64) as f64;
+            self.mean_frame_len += (header.len as f64 - self.mean_frame_len) / self.frames.min(RECENT_FRAMES) as f64;
             return Ok(Some(self.codec.decode(&packet, Some(self.format.samples), notices)));
         }
         self.codec.finish()?;

@@ -26,7 +26,7 @@ fn damage_costs_only_its_own_place() {
         decoded.assert_warning("damaged audio was skipped at 1.", name);
         decoded.assert_speech(HELLO, delay, name);
         // Bare frames carry no times, so at a variable bit rate the loss is an estimate.
-        let slips: &[f64] = if name == "mono.aac" { &[-0.064, 0.0, 0.064] } else { &[0.0] };
+        let slips: &[f64] = if name == "mono.aac" { &[-0.128, -0.064, 0.0, 0.064, 0.128] } else { &[0.0] };
         assert!(slips.iter().any(|slip| likeness(decoded.mono(), &ENGLISH, PLEASE, delay + slip) > 0.9), "{name}");
     }
 }

@@ -44,6 +44,14 @@ fn absurd_shapes_are_refused_on_opening() {
 }
 
 #[test]
+fn an_absurd_packet_length_is_refused_before_allocating() {
+    let mut bytes = fixture("alac.caf");
+    let frames_per_packet = position(&bytes, b"desc") + 32;
+    bytes[frames_per_packet] = 1;
+    assert_refused(&bytes, &Default::default(), "packets of 16781312 samples");
+}
+
+#[test]
 fn without_ffmpeg_the_codec_is_named() {
     for (bytes, name) in [
         (fixture("ac3.mka"), "AC-3"),
