@@ -11,6 +11,8 @@ pub(crate) enum Notice {
 pub(super) struct Notices {
     /// How far decoding has come, in seconds on the media's timeline.
     pub position: f64,
+    /// Set at each damage, for the timeline to take.
+    pub lost_audio: bool,
     pending: Vec<Notice>,
     warned: Vec<&'static str>,
     damaged_places: u64,
@@ -46,6 +48,7 @@ impl Notices {
             self.damaged_places += 1;
         }
         self.last_damage = self.position;
+        self.lost_audio = true;
     }
 
     pub fn finish(&mut self) {

@@ -65,6 +65,7 @@ impl AudioStream {
             if block.frames() > 0 {
                 check_channels(block.planes.len())?;
                 self.downmix.apply(&mut block, &mut self.notices);
+                self.timeline.after_loss |= std::mem::take(&mut self.notices.lost_audio);
                 self.timeline.push(block)?;
                 self.notices.position = self.timeline.seconds();
             }

@@ -19,6 +19,8 @@ const LATEST: f64 = 3.2e7;
 pub(super) struct Timeline {
     /// A block that starts after a gap, kept until the next one bears out its time.
     held: Option<Block>,
+    /// Whether audio was lost before the next block, so that even a small lag is a gap.
+    pub after_loss: bool,
     run: Option<Run>,
     /// Output not yet in a chunk, for each channel, and where it starts.
     pending: Vec<Vec<f32>>,
@@ -63,10 +65,11 @@ impl Timeline {
     fn place(&mut self, block: &Block) -> Result<()> {
         self.pending.resize(block.planes.len(), Vec::new());
         let gap = self.gap_before(block);
+        let exact = std::mem::take(&mut self.after_loss) || self.run.is_none();
         if gap >= REAL_GAP {
             self.end_run();
             self.pending_start += (gap * f64::from(SAMPLE_RATE)).round() as u64;
-        } else if gap > JITTER || (gap > 0.0 && self.run.is_none()) {
+        } else if gap > if exact { 0.0 } else { JITTER } {
             let frames = (gap * f64::from(block.rate)).round() as usize;
             self.append(&Block::silence(block.rate, block.planes.len(), frames))?;
         }

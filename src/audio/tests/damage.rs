@@ -15,8 +15,8 @@ fn damage_costs_only_its_own_place() {
         ("stereo.mp3", 45, 0.0),
         ("mono.aac", 45, 0.064),
         ("index-first.m4a", 45, 0.0),
-        ("vorbis.ogg", 65, 0.0),
-        ("opus.ogg", 45, 0.0),
+        ("vorbis.ogg", 57, 0.0),
+        ("opus.ogg", 40, 0.0),
         ("live.webm", 45, 0.0),
     ] {
         let mut bytes = fixture(name);

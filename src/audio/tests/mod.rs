@@ -85,12 +85,12 @@ impl Decoded {
     }
 }
 
-/// The best normalised correlation within a millisecond of `delay`, since Matroska rounds its times to that.
+/// The best normalised correlation within 2 ms of `delay`: Matroska rounds both times and delays to 1 ms.
 fn likeness(decoded: &[f32], clip: &[f32], span: Range<f64>, delay: f64) -> f32 {
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
     let wanted = &clip[(span.start * RATE) as usize..(span.end * RATE) as usize];
     let centre = ((span.start + delay) * RATE) as usize;
-    let found = decoded[centre - 16..].windows(wanted.len()).take(33);
+    let found = decoded[centre - 32..].windows(wanted.len()).take(65);
     found.map(|found| dot(found, wanted) / (dot(found, found) * dot(wanted, wanted)).sqrt()).fold(0.0, f32::max)
 }
 
