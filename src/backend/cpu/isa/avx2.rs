@@ -1,0 +1,110 @@
+//! AVX2 with FMA, and AVX-VNNI on top of it.
+
+use std::arch::x86_64::*;
+
+use half::f16;
+
+use super::Isa;
+
+#[derive(Clone, Copy)]
+pub(super) struct Avx2<const VNNI: bool>(());
+
+impl<const VNNI: bool> Avx2<VNNI> {
+    pub(super) fn detect() -> Option<Self> {
+        let base =
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
+        (base && (!VNNI || is_x86_feature_detected!("avxvnni"))).then_some(Self(()))
+    }
+}
+
+#[target_feature(enable = "avx2,fma,f16c")]
+fn plain<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
+#[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
+impl<const VNNI: bool> Isa for Avx2<VNNI> {
+    const NAME: &'static str = if VNNI { "avx-vnni" } else { "avx2" };
+    const LANES: usize = 8;
+    const WEIGHT_OFFSET: u8 = 128;
+
+    type Floats = __m256;
+    type Ints = __m256i;
+
+    #[inline(always)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        // SAFETY: `self` proves the instructions.
+        unsafe { if VNNI { with_vnni(kernel) } else { plain(kernel) } }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> __m256 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_set1_ps(value) }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> __m256 {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm256_loadu_ps(values[..8].as_ptr()) }
+    }
+
+    #[inline(always)]
+    fn load_halves(self, values: &[f16]) -> __m256 {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm256_cvtph_ps(_mm_loadu_si128(values[..8].as_ptr().cast())) }
+    }
+
+    #[inline(always)]
+    fn store(self, vector: __m256, values: &mut [f32]) {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm256_storeu_ps(values[..8].as_mut_ptr(), vector) }
+    }
+
+    #[inline(always)]
+    fn fma(self, a: __m256, b: __m256, c: __m256) -> __m256 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_fmadd_ps(a, b, c) }
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> __m256i {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_set1_epi32(value) }
+    }
+
+    #[inline(always)]
+    fn load_ints(self, values: &[i32]) -> __m256i {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm256_loadu_si256(values[..8].as_ptr().cast()) }
+    }
+
+    #[inline(always)]
+    fn dot(self, sums: __m256i, weights: __m256i, activations: __m256i) -> __m256i {
+        // SAFETY: `self` proves the instructions.
+        unsafe {
+            if VNNI {
+                _mm256_dpbusd_avx_epi32(sums, weights, activations)
+            } else {
+                let pairs = _mm256_maddubs_epi16(weights, activations);
+                _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn as_floats(self, vector: __m256i) -> __m256 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_castsi256_ps(vector) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, byte: &u8) {
+        // SAFETY: every x86-64 CPU has the instruction.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+    }
+}

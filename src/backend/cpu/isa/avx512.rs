@@ -1,0 +1,112 @@
+//! AVX-512 as Skylake has it, and VNNI on top of it.
+
+use std::arch::x86_64::*;
+
+use half::f16;
+
+use super::Isa;
+
+#[derive(Clone, Copy)]
+pub(super) struct Avx512<const VNNI: bool>(());
+
+impl<const VNNI: bool> Avx512<VNNI> {
+    pub(super) fn detect() -> Option<Self> {
+        let base = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl");
+        (base && (!VNNI || is_x86_feature_detected!("avx512vnni"))).then_some(Self(()))
+    }
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+fn plain<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
+impl<const VNNI: bool> Isa for Avx512<VNNI> {
+    const NAME: &'static str = if VNNI { "avx512-vnni" } else { "avx512" };
+    const LANES: usize = 16;
+    const WEIGHT_OFFSET: u8 = 128;
+
+    type Floats = __m512;
+    type Ints = __m512i;
+
+    #[inline(always)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        // SAFETY: `self` proves the instructions.
+        unsafe { if VNNI { with_vnni(kernel) } else { plain(kernel) } }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> __m512 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_set1_ps(value) }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> __m512 {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm512_loadu_ps(values[..16].as_ptr()) }
+    }
+
+    #[inline(always)]
+    fn load_halves(self, values: &[f16]) -> __m512 {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(values[..16].as_ptr().cast())) }
+    }
+
+    #[inline(always)]
+    fn store(self, vector: __m512, values: &mut [f32]) {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm512_storeu_ps(values[..16].as_mut_ptr(), vector) }
+    }
+
+    #[inline(always)]
+    fn fma(self, a: __m512, b: __m512, c: __m512) -> __m512 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_fmadd_ps(a, b, c) }
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> __m512i {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_set1_epi32(value) }
+    }
+
+    #[inline(always)]
+    fn load_ints(self, values: &[i32]) -> __m512i {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { _mm512_loadu_si512(values[..16].as_ptr().cast()) }
+    }
+
+    #[inline(always)]
+    fn dot(self, sums: __m512i, weights: __m512i, activations: __m512i) -> __m512i {
+        // SAFETY: `self` proves the instructions.
+        unsafe {
+            if VNNI {
+                _mm512_dpbusd_epi32(sums, weights, activations)
+            } else {
+                let pairs = _mm512_maddubs_epi16(weights, activations);
+                _mm512_add_epi32(sums, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn as_floats(self, vector: __m512i) -> __m512 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_castsi512_ps(vector) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, byte: &u8) {
+        // SAFETY: every x86-64 CPU has the instruction.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
+    }
+}

@@ -1,0 +1,76 @@
+//! Instruction sets. A value of an [`Isa`] type exists only where the CPU has that set, which makes its methods safe.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+
+use half::f16;
+
+/// The vector operations of the matrix products. Other kernels are plain loops that the compiler vectorises.
+pub(super) trait Isa: Copy + Send + Sync + 'static {
+    const NAME: &'static str;
+    /// 32-bit lanes in a vector: 4, 8 or 16.
+    const LANES: usize;
+    const FUSED_MULTIPLY_ADD: bool = true;
+    /// What packing adds to each Q8 weight, because x86 multiplies unsigned bytes by signed ones.
+    const WEIGHT_OFFSET: u8;
+
+    type Floats: Copy;
+    type Ints: Copy;
+
+    /// Compiles `kernel` for this instruction set. It and all that it calls must be `#[inline(always)]`.
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f32) -> Self::Floats;
+    fn load(self, values: &[f32]) -> Self::Floats;
+    fn load_halves(self, values: &[f16]) -> Self::Floats;
+    fn store(self, vector: Self::Floats, values: &mut [f32]);
+    /// a · b + c
+    fn fma(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+
+    fn splat_int(self, value: i32) -> Self::Ints;
+    fn load_ints(self, values: &[i32]) -> Self::Ints;
+    /// Adds to each lane the products of its four packed weights and four signed activations. Each pair of
+    /// neighbouring activations must add up to at most 128 in magnitude.
+    fn dot(self, sums: Self::Ints, weights: Self::Ints, activations: Self::Ints) -> Self::Ints;
+    /// The same bits.
+    fn as_floats(self, vector: Self::Ints) -> Self::Floats;
+
+    #[inline(always)]
+    fn prefetch(self, _byte: &u8) {}
+
+    /// a · b + c, in the form that is fast here.
+    #[inline(always)]
+    fn mul_add(a: f32, b: f32, c: f32) -> f32 {
+        if Self::FUSED_MULTIPLY_ADD { a.mul_add(b, c) } else { a * b + c }
+    }
+}
+
+pub(super) trait Visitor {
+    fn visit<I: Isa>(&mut self, isa: I);
+}
+
+/// Visits the instruction sets of this CPU, fastest first.
+pub(super) fn visit_supported(visitor: &mut impl Visitor) {
+    fn offer<I: Isa>(isa: Option<I>, visitor: &mut impl Visitor) {
+        isa.into_iter().for_each(|isa| visitor.visit(isa));
+    }
+    #[cfg(target_arch = "x86_64")]
+    {
+        offer(avx512::Avx512::<true>::detect(), visitor);
+        offer(avx512::Avx512::<false>::detect(), visitor);
+        offer(avx2::Avx2::<true>::detect(), visitor);
+        offer(avx2::Avx2::<false>::detect(), visitor);
+    }
+    #[cfg(target_arch = "aarch64")]
+    {
+        offer(neon::Neon::<true>::detect(), visitor);
+        offer(neon::Neon::<false>::detect(), visitor);
+    }
+    offer(Some(portable::Portable), visitor);
+}

@@ -1,0 +1,114 @@
+//! NEON, with the dot-product extension or without.
+
+use std::arch::aarch64::*;
+use std::arch::{asm, is_aarch64_feature_detected};
+
+use half::f16;
+
+use super::Isa;
+
+#[derive(Clone, Copy)]
+pub(super) struct Neon<const DOT: bool>(());
+
+impl<const DOT: bool> Neon<DOT> {
+    pub(super) fn detect() -> Option<Self> {
+        (is_aarch64_feature_detected!("neon") && (!DOT || is_aarch64_feature_detected!("dotprod"))).then_some(Self(()))
+    }
+}
+
+#[target_feature(enable = "neon,dotprod")]
+fn with_dot_product<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
+/// In assembly because the intrinsic is not stable.
+#[inline]
+#[target_feature(enable = "neon,dotprod")]
+fn sdot(mut sums: int32x4_t, left: int32x4_t, right: int32x4_t) -> int32x4_t {
+    // SAFETY: the instruction touches only these registers.
+    unsafe {
+        asm!("sdot {0:v}.4s, {1:v}.16b, {2:v}.16b", inout(vreg) sums, in(vreg) left, in(vreg) right, options(pure, nomem, nostack));
+    }
+    sums
+}
+
+impl<const DOT: bool> Isa for Neon<DOT> {
+    const NAME: &'static str = if DOT { "neon-dot" } else { "neon" };
+    const LANES: usize = 4;
+    const WEIGHT_OFFSET: u8 = 0;
+
+    type Floats = float32x4_t;
+    type Ints = int32x4_t;
+
+    #[inline(always)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        // SAFETY: `self` proves the instructions.
+        unsafe { if DOT { with_dot_product(kernel) } else { kernel() } }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> float32x4_t {
+        // SAFETY: `self` proves the instructions.
+        unsafe { vdupq_n_f32(value) }
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> float32x4_t {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { vld1q_f32(values[..4].as_ptr()) }
+    }
+
+    #[inline(always)]
+    fn load_halves(self, values: &[f16]) -> float32x4_t {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe {
+            let floats;
+            let halves = vld1_u16(values[..4].as_ptr().cast());
+            asm!("fcvtl {0:v}.4s, {1:v}.4h", out(vreg) floats, in(vreg) halves, options(pure, nomem, nostack));
+            floats
+        }
+    }
+
+    #[inline(always)]
+    fn store(self, vector: float32x4_t, values: &mut [f32]) {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { vst1q_f32(values[..4].as_mut_ptr(), vector) }
+    }
+
+    #[inline(always)]
+    fn fma(self, a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t {
+        // SAFETY: `self` proves the instructions.
+        unsafe { vfmaq_f32(c, a, b) }
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> int32x4_t {
+        // SAFETY: `self` proves the instructions.
+        unsafe { vdupq_n_s32(value) }
+    }
+
+    #[inline(always)]
+    fn load_ints(self, values: &[i32]) -> int32x4_t {
+        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
+        unsafe { vld1q_s32(values[..4].as_ptr()) }
+    }
+
+    #[inline(always)]
+    fn dot(self, sums: int32x4_t, weights: int32x4_t, activations: int32x4_t) -> int32x4_t {
+        // SAFETY: `self` proves the instructions.
+        unsafe {
+            if DOT {
+                return sdot(sums, weights, activations);
+            }
+            let (left, right) = (vreinterpretq_s8_s32(weights), vreinterpretq_s8_s32(activations));
+            let (low, high) = (vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right));
+            vpadalq_s16(sums, vpaddq_s16(low, high))
+        }
+    }
+
+    #[inline(always)]
+    fn as_floats(self, vector: int32x4_t) -> float32x4_t {
+        // SAFETY: `self` proves the instructions.
+        unsafe { vreinterpretq_f32_s32(vector) }
+    }
+}

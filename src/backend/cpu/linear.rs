@@ -1,0 +1,164 @@
+//! Matrix products with packed weights, divided among threads, with bias, activation and residual fused in.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+
+use super::block::Block;
+use super::isa::Isa;
+use super::math::activate;
+use super::pack::{Matrix, PANEL};
+use super::product::{Line, Rows, STRIP, float_product, integer_product, widen};
+use super::target::{Piece, Target};
+use super::tile::Tile;
+use super::{Kernels, TASKS_PER_THREAD};
+use crate::graph::Activation;
+use crate::weights::Element;
+
+/// A band of activations should stay in the second-level cache while every panel passes over it.
+const BAND_BYTES: usize = 256 << 10;
+const CACHE_LINE: usize = 64;
+
+/// A `Line` that no vector load has to straddle two cache lines for.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct AlignedLine(Line);
+
+#[derive(Clone, Copy)]
+pub(super) enum Left<'a> {
+    Floats(Rows<'a, f32>),
+    Blocks(Rows<'a, Block>),
+}
+
+impl Left<'_> {
+    pub(super) fn skip(self, rows: usize) -> Self {
+        match self {
+            Self::Floats(left) => Self::Floats(left.skip(rows)),
+            Self::Blocks(left) => Self::Blocks(left.skip(rows)),
+        }
+    }
+
+    /// Every `step`th row.
+    pub(super) fn step_by(self, step: usize) -> Self {
+        match self {
+            Self::Floats(left) => Self::Floats(Rows { stride: left.stride * step, ..left }),
+            Self::Blocks(left) => Self::Blocks(Rows { stride: left.stride * step, ..left }),
+        }
+    }
+
+    /// The height of even bands that fit the cache.
+    pub(super) fn band(self, rows: usize) -> usize {
+        let row_bytes = match self {
+            Self::Floats(left) => left.stride * size_of::<f32>(),
+            Self::Blocks(left) => left.stride * size_of::<Block>(),
+        };
+        let most = (BAND_BYTES / row_bytes).clamp(2 * STRIP, 12 * STRIP);
+        rows.div_ceil(rows.div_ceil(most)).next_multiple_of(STRIP)
+    }
+}
+
+impl<I: Isa> Kernels<'_, I> {
+    pub(super) fn linear(self, left: Left, matrix: Matrix, activation: Activation, target: Target) {
+        let band = left.band(target.rows());
+        let groups = match self.pool.available() {
+            1 => 1,
+            threads => (threads * TASKS_PER_THREAD).div_ceil(target.rows().div_ceil(band)),
+        };
+        let width = target.columns().div_ceil(groups).next_multiple_of(PANEL);
+        self.pool.each(target.split(band, width), |Piece { row, column, target }| {
+            self.multiply(left.skip(row), matrix, column, activation, target);
+        });
+    }
+
+    /// Fills `target` on this thread with the outputs from `first_output` on, which opens a panel.
+    pub(super) fn multiply(
+        self,
+        left: Left,
+        matrix: Matrix,
+        first_output: usize,
+        activation: Activation,
+        mut target: Target,
+    ) {
+        let (isa, dense) = (self.isa, matrix.dense);
+        let mut widened = vec![AlignedLine::zeroed(); if dense.element == Element::F16 { dense.inputs } else { 0 }];
+        let mut strip = [AlignedLine::zeroed(); STRIP];
+        for column in (0..target.columns()).step_by(PANEL) {
+            let output = first_output + column;
+            let mut panel = matrix.panel(output / PANEL);
+            if dense.element == Element::F16 {
+                widen(isa, cast_slice(panel), cast_slice_mut(&mut widened));
+                panel = cast_slice(&widened);
+            }
+            let mut bias = [0.0; PANEL];
+            bias.iter_mut().zip(&dense.bias[output..]).for_each(|(bias, value)| *bias = *value);
+
+            // Weights come from main memory once a graph, so the next panel is fetched while this one works.
+            let next = matrix.panel(output / PANEL + 1);
+            let mut shares = next.chunks(next.len().div_ceil(target.rows().div_ceil(STRIP)).max(1));
+            for row in (0..target.rows()).step_by(STRIP) {
+                shares.next().unwrap_or_default().iter().step_by(CACHE_LINE).for_each(|byte| isa.prefetch(byte));
+                let lines = cast_slice_mut(&mut strip[..STRIP.min(target.rows() - row)]);
+                match left.skip(row) {
+                    Left::Floats(left) => float_product(isa, left, cast_slice(panel), lines),
+                    Left::Blocks(left) => integer_product(isa, left, cast_slice(panel), lines),
+                }
+                finish(isa, lines, &bias, activation, (row, column), &mut target);
+            }
+        }
+    }
+
+    /// Adds the convolution to one segment's `rows` in place.
+    pub(super) fn group_conv(self, rows: &mut [f32], matrix: Matrix, kernel: usize, groups: usize) {
+        let width = matrix.dense.outputs;
+        let (count, channels) = (rows.len() / width, width / groups);
+        self.pool.each(Tile::new(rows, width).split_columns(channels).enumerate(), |(group, mut tile)| {
+            // With a group's channels alone in memory, each window is one contiguous row of the product.
+            let mut padded = vec![0.0; (count + kernel) * channels];
+            for (row, gathered) in padded.chunks_mut(channels).skip(kernel / 2).take(count).enumerate() {
+                gathered.copy_from_slice(tile.row(row));
+            }
+            let outputs = whole_panels(group * channels..(group + 1) * channels);
+            let mut results = vec![0.0; count * outputs.len()];
+            let left = Left::Floats(Rows { items: &padded, stride: channels });
+            self.multiply(
+                left,
+                matrix,
+                outputs.start,
+                Activation::Gelu,
+                Target::Store(Tile::new(&mut results, outputs.len())),
+            );
+            let mut target = Target::Add(tile);
+            for (row, results) in results.chunks(outputs.len()).enumerate() {
+                target.put::<I>(row, 0, &results[group * channels - outputs.start..][..channels]);
+            }
+        });
+    }
+}
+
+fn whole_panels(outputs: Range<usize>) -> Range<usize> {
+    outputs.start / PANEL * PANEL..outputs.end.next_multiple_of(PANEL)
+}
+
+fn finish<I: Isa>(
+    isa: I,
+    lines: &mut [Line],
+    bias: &Line,
+    activation: Activation,
+    at: (usize, usize),
+    target: &mut Target,
+) {
+    isa.run(
+        #[inline(always)]
+        || {
+            for line in lines.iter_mut() {
+                for lane in 0..PANEL {
+                    line[lane] += bias[lane];
+                }
+            }
+            activate::<I>(lines.as_flattened_mut(), activation);
+            for (row, line) in lines.iter().enumerate() {
+                target.put_line::<I>(at.0 + row, at.1, line);
+            }
+        },
+    );
+}

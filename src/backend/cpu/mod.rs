@@ -1,0 +1,68 @@
+//! The CPU backend: packed weights, integer products for Q8, and kernels chosen for the CPU at run time.
+
+mod attention;
+mod block;
+mod head;
+mod isa;
+mod layout;
+mod linear;
+mod math;
+mod pack;
+mod pool;
+mod product;
+mod rowwise;
+mod run;
+mod target;
+mod tile;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::Backend;
+use crate::graph::Weights;
+use isa::{Isa, Visitor, visit_supported};
+pub(crate) use pool::Pool;
+
+/// Spare tasks even out threads that run at different speeds.
+const TASKS_PER_THREAD: usize = 4;
+
+/// What every kernel needs.
+#[derive(Clone, Copy)]
+struct Kernels<'a, I> {
+    isa: I,
+    pool: &'a Pool,
+}
+
+/// The names of the kernel sets that this CPU can run, fastest first.
+pub(crate) fn kernel_sets() -> Vec<&'static str> {
+    struct Names(Vec<&'static str>);
+    impl Visitor for Names {
+        fn visit<I: Isa>(&mut self, _: I) {
+            self.0.push(I::NAME);
+        }
+    }
+    let mut names = Names(Vec::new());
+    visit_supported(&mut names);
+    names.0
+}
+
+/// Packs the weights for one of the `kernel_sets`.
+pub(crate) fn load(weights: &Arc<Weights>, kernel_set: &str, pool: &Arc<Pool>) -> Result<Arc<dyn Backend>> {
+    struct Loader<'a> {
+        weights: &'a Arc<Weights>,
+        kernel_set: &'a str,
+        pool: &'a Arc<Pool>,
+        loaded: Option<Result<Arc<dyn Backend>>>,
+    }
+    impl Visitor for Loader<'_> {
+        fn visit<I: Isa>(&mut self, isa: I) {
+            if I::NAME == self.kernel_set {
+                self.loaded = Some(run::Cpu::new(isa, self.weights, self.pool).map(|cpu| Arc::new(cpu) as _));
+            }
+        }
+    }
+    let mut loader = Loader { weights, kernel_set, pool, loaded: None };
+    visit_supported(&mut loader);
+    loader.loaded.with_context(|| format!("this CPU has no {kernel_set} kernels, only {}", kernel_sets().join(", ")))?
+}

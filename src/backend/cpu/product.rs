@@ -1,0 +1,171 @@
+//! The inner products: some rows of activations times one panel of weights, accumulated in registers.
+
+use half::f16;
+
+use super::block::{BLOCK, Block, MAGIC};
+use super::isa::Isa;
+use super::pack::{PANEL, PanelBlock};
+
+/// One value for each output of a panel.
+pub(super) type Line = [f32; PANEL];
+
+/// Rows to pass at a time: a multiple of every register tile's height, whose results stay in the first-level cache.
+pub(super) const STRIP: usize = 24;
+
+/// Rows that start `stride` items apart. They may overlap, as a convolution's windows do.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a, T> {
+    pub items: &'a [T],
+    pub stride: usize,
+}
+
+impl<'a, T> Rows<'a, T> {
+    #[inline(always)]
+    pub(super) fn skip(self, rows: usize) -> Self {
+        Self { items: &self.items[rows * self.stride..], ..self }
+    }
+
+    #[inline(always)]
+    fn first<const ROWS: usize>(self, length: usize) -> [&'a [T]; ROWS] {
+        let mut rows = [&self.items[..length]; ROWS];
+        for (index, row) in rows.iter_mut().enumerate() {
+            *row = &self.items[index * self.stride..][..length];
+        }
+        rows
+    }
+}
+
+/// Covers the results with tiles of the listed heights, tallest first.
+macro_rules! cover {
+    ($tile:ident, $vectors:literal, [$($rows:literal),*], $isa:ident, $left:ident, $panel:ident, $results:ident) => {{
+        let mut done = 0;
+        $(while let Some(results) = $results[done..].first_chunk_mut::<$rows>() {
+            for part in 0..PANEL / ($vectors * I::LANES) {
+                $tile::<I, $rows, $vectors>($isa, $left.skip(done), $panel, part * $vectors * I::LANES, results);
+            }
+            done += $rows;
+        })*
+    }};
+}
+
+pub(super) fn float_product<I: Isa>(isa: I, left: Rows<f32>, panel: &[Line], results: &mut [Line]) {
+    isa.run(
+        #[inline(always)]
+        || match I::LANES {
+            16 => cover!(float_tile, 2, [8, 4, 1], isa, left, panel, results),
+            8 => cover!(float_tile, 2, [6, 2, 1], isa, left, panel, results),
+            _ => cover!(float_tile, 4, [4, 1], isa, left, panel, results),
+        },
+    );
+}
+
+pub(super) fn integer_product<I: Isa>(isa: I, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) {
+    isa.run(
+        #[inline(always)]
+        || match I::LANES {
+            16 => cover!(integer_tile, 2, [6, 2, 1], isa, left, panel, results),
+            8 => cover!(integer_tile, 2, [4, 1], isa, left, panel, results),
+            _ => cover!(integer_tile, 4, [3, 1], isa, left, panel, results),
+        },
+    );
+}
+
+pub(super) fn widen<I: Isa>(isa: I, halves: &[[f16; PANEL]], lines: &mut [Line]) {
+    isa.run(
+        #[inline(always)]
+        || {
+            for (line, halves) in lines.iter_mut().zip(halves) {
+                for vector in 0..PANEL / I::LANES {
+                    isa.store(isa.load_halves(&halves[vector * I::LANES..]), &mut line[vector * I::LANES..]);
+                }
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn float_tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    left: Rows<f32>,
+    panel: &[Line],
+    column: usize,
+    results: &mut [Line; ROWS],
+) {
+    let rows = left.first::<ROWS>(panel.len());
+    let mut sums = [[isa.splat(0.0); VECTORS]; ROWS];
+    for (depth, line) in panel.iter().enumerate() {
+        let mut weights = [isa.splat(0.0); VECTORS];
+        for (vector, weights) in weights.iter_mut().enumerate() {
+            *weights = isa.load(&line[column + vector * I::LANES..]);
+        }
+        for row in 0..ROWS {
+            let activation = isa.splat(rows[row][depth]);
+            for vector in 0..VECTORS {
+                sums[row][vector] = isa.fma(activation, weights[vector], sums[row][vector]);
+            }
+        }
+    }
+    store(isa, &sums, column, results);
+}
+
+#[inline(always)]
+fn integer_tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    left: Rows<Block>,
+    panel: &[PanelBlock],
+    column: usize,
+    results: &mut [Line; ROWS],
+) {
+    let rows = left.first::<ROWS>(panel.len());
+    let mut totals = [[isa.splat(0.0); VECTORS]; ROWS];
+    for (depth, block) in panel.iter().enumerate() {
+        let mut sums = [[isa.splat_int(0); VECTORS]; ROWS];
+        for row in 0..ROWS {
+            sums[row] = [isa.splat_int(rows[row][depth].start); VECTORS];
+        }
+        for quad in 0..BLOCK / 4 {
+            let mut weights = [isa.splat_int(0); VECTORS];
+            for (vector, weights) in weights.iter_mut().enumerate() {
+                *weights = isa.load_ints(&block.quads[quad][column + vector * I::LANES..]);
+            }
+            for row in 0..ROWS {
+                let activations = isa.splat_int(rows[row][depth].quads[quad]);
+                for vector in 0..VECTORS {
+                    sums[row][vector] = isa.dot(sums[row][vector], weights[vector], activations);
+                }
+            }
+        }
+        let mut weight_scales = [isa.splat(0.0); VECTORS];
+        for (vector, scales) in weight_scales.iter_mut().enumerate() {
+            *scales = isa.load_halves(&block.scales[column + vector * I::LANES..]);
+        }
+        for row in 0..ROWS {
+            let Block { scale, shift, .. } = rows[row][depth];
+            for vector in 0..VECTORS {
+                let sum = isa.as_floats(sums[row][vector]);
+                let scaled = if I::FUSED_MULTIPLY_ADD {
+                    isa.fma(sum, isa.splat(scale), isa.splat(shift))
+                } else {
+                    // Rounding the product first would lose the sum's low bits.
+                    isa.fma(isa.fma(sum, isa.splat(1.0), isa.splat(-MAGIC)), isa.splat(scale), isa.splat(0.0))
+                };
+                totals[row][vector] = isa.fma(scaled, weight_scales[vector], totals[row][vector]);
+            }
+        }
+    }
+    store(isa, &totals, column, results);
+}
+
+#[inline(always)]
+fn store<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    sums: &[[I::Floats; VECTORS]; ROWS],
+    column: usize,
+    results: &mut [Line; ROWS],
+) {
+    for (sums, line) in sums.iter().zip(results) {
+        for (vector, &sum) in sums.iter().enumerate() {
+            isa.store(sum, &mut line[column + vector * I::LANES..]);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The ops that are bound by memory rather than by arithmetic: norms, filters and positions.
+
+use std::ops::Range;
+
+use super::Kernels;
+use super::block::{Block, quantize};
+use super::isa::Isa;
+use super::math::{activate, inverse_deviation, sum};
+use super::pack::PANEL;
+use super::target::{Piece, Target};
+use super::tile::Tile;
+use crate::graph::{Activation, Filter};
+
+/// Less than this is not worth handing to another thread.
+const TASK_VALUES: usize = 8 << 10;
+/// Rows summed in f32 before the sum moves to f64.
+const SUMMED_ROWS: usize = 256;
+
+impl<I: Isa> Kernels<'_, I> {
+    /// Calls `fill` with each row's segment and index, and puts what it leaves in the buffer into that row.
+    fn by_rows(
+        self,
+        segments: &[Range<usize>],
+        mut target: Target,
+        fill: impl Fn(&Range<usize>, usize, &mut [f32]) + Sync,
+    ) {
+        let width = target.columns();
+        let band = TASK_VALUES.div_ceil(width).max(target.rows() / (self.pool.available() * super::TASKS_PER_THREAD));
+        let pieces = segments.iter().flat_map(|segment| {
+            target.take_rows(segment.len()).split(band, width).into_iter().map(move |piece| (segment, piece))
+        });
+        self.pool.each(pieces, |(segment, Piece { row: first, mut target, .. })| {
+            let mut buffer = vec![0.0; width];
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    for row in 0..target.rows() {
+                        fill(segment, segment.start + first + row, &mut buffer);
+                        target.put::<I>(row, 0, &buffer);
+                    }
+                },
+            );
+        });
+    }
+
+    pub(super) fn quantize(self, values: &[f32], blocks: &mut [Block]) {
+        let tasks = values.chunks(4 * TASK_VALUES).zip(blocks.chunks_mut(4 * TASK_VALUES / PANEL));
+        self.pool.each(tasks, |(values, blocks)| quantize(self.isa, values, blocks));
+    }
+
+    pub(super) fn positions(self, x: &[f32], segments: &[Range<usize>], scale: f32, rates: &[f32], target: Target) {
+        self.by_rows(segments, target, |segment, row, result| {
+            let x = &x[row * result.len()..][..result.len()];
+            for (column, rate) in rates.iter().enumerate() {
+                let (sine, cosine) = ((row - segment.start + 1) as f32 * rate).sin_cos();
+                result[column] = x[column] * scale + sine;
+                result[rates.len() + column] = x[rates.len() + column] * scale + cosine;
+            }
+        });
+    }
+
+    pub(super) fn layer_norm(self, x: &[f32], table: &[f32], epsilon: f32, activation: Activation, target: Target) {
+        let width = target.columns();
+        let (gain, bias) = table.split_at(width);
+        let all = 0..target.rows();
+        self.by_rows(
+            &[all],
+            target,
+            #[inline(always)]
+            |_, row, result| {
+                let x = &x[row * width..][..width];
+                let mean = sum(x, |x| x) / width as f32;
+                let inverse = inverse_deviation(sum(x, |x| (x - mean) * (x - mean)) / width as f32, epsilon);
+                for (((result, x), gain), bias) in result.iter_mut().zip(x).zip(gain).zip(bias) {
+                    *result = I::mul_add((x - mean) * inverse, *gain, *bias);
+                }
+                activate::<I>(result, activation);
+            },
+        );
+    }
+
+    pub(super) fn fsmn(self, x: &[f32], segments: &[Range<usize>], taps: &[f32], filter: Filter, target: Target) {
+        let (width, stride) = (target.columns(), x.len() / target.rows());
+        let x = &x[stride - width..];
+        self.by_rows(
+            segments,
+            target,
+            #[inline(always)]
+            |segment, row, result| {
+                let first_tap = filter.lookback.saturating_sub(row - segment.start);
+                let end_tap = filter.taps.min(segment.end - row + filter.lookback);
+                let (taps, window) = (&taps[first_tap * width..], &x[(row + first_tap - filter.lookback) * stride..]);
+                let own = &x[row * stride..][..width];
+                // Sums stay in registers across the taps, 64 columns at a time.
+                let (whole, rest) = result.as_chunks_mut::<64>();
+                for (index, result) in whole.iter_mut().enumerate() {
+                    let mut sums = [0.0; 64];
+                    filter_columns::<I>(
+                        &mut sums,
+                        64 * index,
+                        own,
+                        (taps, width),
+                        (window, stride),
+                        end_tap - first_tap,
+                    );
+                    *result = sums;
+                }
+                filter_columns::<I>(rest, 64 * whole.len(), own, (taps, width), (window, stride), end_tap - first_tap);
+            },
+        );
+    }
+
+    /// Normalises one segment's `rows` in place.
+    pub(super) fn channel_norm(self, rows: &mut [f32], table: &[f32], epsilon: f32) {
+        let (gain, bias) = table.split_at(table.len() / 2);
+        let width = gain.len();
+        let means = self.column_means(rows, &vec![0.0; width], false);
+        let variances = self.column_means(rows, &means, true);
+        let scales: Vec<f32> =
+            variances.iter().zip(gain).map(|(&variance, gain)| gain * inverse_deviation(variance, epsilon)).collect();
+        self.pool.each(rows.chunks_mut(SUMMED_ROWS * width), |rows| {
+            let mut tile = Tile::new(rows, width);
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    for row in 0..tile.rows() {
+                        for (((x, mean), scale), bias) in tile.row(row).iter_mut().zip(&means).zip(&scales).zip(bias) {
+                            *x = I::mul_add(*x - mean, *scale, *bias);
+                        }
+                        activate::<I>(tile.row(row), Activation::Gelu);
+                    }
+                },
+            );
+        });
+    }
+
+    /// Each column's mean of x − centre, or of its square.
+    fn column_means(self, rows: &[f32], centres: &[f32], squared: bool) -> Vec<f32> {
+        let width = centres.len();
+        let parts = self.pool.map(rows.chunks(SUMMED_ROWS * width), |rows| {
+            let mut sums = vec![0.0; width];
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    for row in rows.chunks(width) {
+                        for ((sum, x), centre) in sums.iter_mut().zip(row).zip(centres) {
+                            *sum = I::mul_add(x - centre, if squared { x - centre } else { 1.0 }, *sum);
+                        }
+                    }
+                },
+            );
+            sums
+        });
+        let total = |column: usize| parts.iter().map(|sums| f64::from(sums[column])).sum::<f64>();
+        (0..width).map(|column| (total(column) / (rows.len() / width) as f64) as f32).collect()
+    }
+}
+
+/// `taps` and `window` each come with their row stride.
+#[inline(always)]
+fn filter_columns<I: Isa>(
+    sums: &mut [f32],
+    column: usize,
+    own: &[f32],
+    taps: (&[f32], usize),
+    window: (&[f32], usize),
+    count: usize,
+) {
+    let width = sums.len();
+    sums.copy_from_slice(&own[column..][..width]);
+    for tap in 0..count {
+        let (weights, values) =
+            (&taps.0[tap * taps.1 + column..][..width], &window.0[tap * window.1 + column..][..width]);
+        for lane in 0..width {
+            sums[lane] = I::mul_add(weights[lane], values[lane], sums[lane]);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The meaning of each op: plain loops with f64 sums, which the other backends are checked against.
+
+use std::ops::Range;
+
+use crate::graph::{Activation, Dense, Filter, Graph, Node, Norm, Op, Value};
+
+/// Every value of the graph, by index.
+pub(crate) fn trace(graph: &Graph, inputs: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    let mut values = vec![Vec::new(); graph.values().count()];
+    for (value, rows) in graph.inputs.iter().zip(inputs) {
+        values[value.index()].clone_from(rows);
+    }
+    for node in &graph.nodes {
+        values[node.output.index()] = evaluate(graph, node, |value| &values[value.index()]);
+    }
+    values
+}
+
+pub(crate) fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32]) -> Vec<f32> {
+    let weights = graph.weights();
+    let width = graph.columns(node.input);
+    let rows: Vec<&[f32]> = value(node.input).chunks(width).collect();
+    let by_segment = |op: &dyn Fn(&[&[f32]]) -> Vec<f32>| -> Vec<f32> {
+        graph.segments(node.input).iter().flat_map(|segment| op(&rows[segment.clone()])).collect()
+    };
+    let add = |mut result: Vec<f32>, residual: Option<Value>| {
+        for (sum, term) in result.iter_mut().zip(residual.map_or(&[][..], &value)) {
+            *sum += term;
+        }
+        result
+    };
+    match node.op {
+        Op::Positions { scale, rates } => by_segment(&|rows| positions(rows, scale, weights.table(rates))),
+        Op::Linear { dense, activation, residual } => add(linear(&rows, weights.dense(dense), activation), residual),
+        Op::Conv { dense, kernel, stride, activation } => by_segment(&|rows| {
+            let windows: Vec<Vec<f32>> = rows.windows(kernel).step_by(stride).map(<[_]>::concat).collect();
+            linear(&windows, weights.dense(dense), activation)
+        }),
+        Op::GroupConv { dense, kernel, groups } => {
+            add(by_segment(&|rows| group_conv(rows, weights.dense(dense), kernel, groups)), Some(node.input))
+        }
+        Op::LayerNorm { norm, activation } => {
+            let (gain, bias) = weights.table(norm.table).split_at(width);
+            let normalised = rows.iter().flat_map(|row| standardise(row, norm).into_iter().enumerate());
+            normalised.map(|(column, x)| activate(x * gain[column] + bias[column], activation)).collect()
+        }
+        Op::ChannelNorm { norm } => by_segment(&|rows| channel_norm(rows, weights.table(norm.table), norm)),
+        Op::Attention { heads } => by_segment(&|rows| attention(rows, heads)),
+        Op::Fsmn { filter, residual } => {
+            add(by_segment(&|rows| fsmn(rows, weights.table(filter.table), filter)), residual)
+        }
+        Op::Head { dense, candidates, mask } => {
+            let dense = weights.dense(dense);
+            let allowed = |row: usize, token: usize| {
+                mask.is_none_or(|mask| {
+                    weights.table(mask.classes)[token] as u32 & value(mask.forbidden)[row] as u32 == 0
+                })
+            };
+            let logits = linear(&rows, dense, Activation::None);
+            let rows = logits.chunks(dense.outputs).enumerate();
+            rows.flat_map(|(row, logits)| best_tokens(logits, candidates, |token| allowed(row, token))).collect()
+        }
+    }
+}
+
+fn activate(x: f32, activation: Activation) -> f32 {
+    match activation {
+        Activation::Relu if x < 0.0 => 0.0,
+        Activation::None | Activation::Relu => x,
+        Activation::Gelu => 0.5 * x * (1.0 + libm::erff(x / std::f32::consts::SQRT_2)),
+    }
+}
+
+/// Eight running sums, because one would wait on each addition and make `check` several times slower.
+fn dot(left: &[f32], right: &[f32]) -> f64 {
+    let product = |left: f32, right: f32| f64::from(left) * f64::from(right);
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<8>(), right.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..8 {
+            sums[lane] += product(left[lane], right[lane]);
+        }
+    }
+    sums.into_iter().chain(left_rest.iter().zip(right_rest).map(|(&left, &right)| product(left, right))).sum()
+}
+
+fn positions(rows: &[&[f32]], scale: f32, rates: &[f32]) -> Vec<f32> {
+    let mut result = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        let angles = || rates.iter().map(|rate| (index + 1) as f32 * rate);
+        let waves = angles().map(f32::sin).chain(angles().map(f32::cos));
+        result.extend(row.iter().zip(waves).map(|(x, wave)| x * scale + wave));
+    }
+    result
+}
+
+pub(crate) fn linear(rows: &[impl AsRef<[f32]>], dense: &Dense, activation: Activation) -> Vec<f32> {
+    let mut result = vec![0.0; rows.len() * dense.outputs];
+    products(rows, dense, 0..dense.outputs, activation, &mut result);
+    result
+}
+
+/// Fills the given columns of `result`.
+fn products(
+    rows: &[impl AsRef<[f32]>],
+    dense: &Dense,
+    columns: Range<usize>,
+    activation: Activation,
+    result: &mut [f32],
+) {
+    let mut weights = vec![0.0; dense.inputs];
+    for column in columns {
+        dense.row_values(column, &mut weights);
+        for (index, row) in rows.iter().enumerate() {
+            let sum = dot(row.as_ref(), &weights) as f32 + dense.bias[column];
+            result[index * dense.outputs + column] = activate(sum, activation);
+        }
+    }
+}
+
+fn group_conv(rows: &[&[f32]], dense: &Dense, kernel: usize, groups: usize) -> Vec<f32> {
+    let channels = dense.outputs / groups;
+    let zeros = vec![0.0; dense.outputs];
+    let padded = [&vec![&zeros[..]; kernel / 2], rows, &vec![&zeros[..]; kernel - 1 - kernel / 2]].concat();
+    let mut result = vec![0.0; rows.len() * dense.outputs];
+    for group in 0..groups {
+        let columns = group * channels..(group + 1) * channels;
+        let gather = |window: &[&[f32]]| window.iter().flat_map(|row| &row[columns.clone()]).copied().collect();
+        let windows: Vec<Vec<f32>> = padded.windows(kernel).map(gather).collect();
+        products(&windows, dense, columns, Activation::Gelu, &mut result);
+    }
+    result
+}
+
+fn standardise(values: &[f32], norm: Norm) -> Vec<f32> {
+    let count = values.len() as f64;
+    let mean = values.iter().map(|&x| f64::from(x)).sum::<f64>() / count;
+    let variance = values.iter().map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / count;
+    values.iter().map(|&x| ((f64::from(x) - mean) / (variance + f64::from(norm.epsilon)).sqrt()) as f32).collect()
+}
+
+fn channel_norm(rows: &[&[f32]], table: &[f32], norm: Norm) -> Vec<f32> {
+    let width = rows[0].len();
+    let mut result = vec![0.0; rows.len() * width];
+    for column in 0..width {
+        let values: Vec<f32> = rows.iter().map(|row| row[column]).collect();
+        for (index, x) in standardise(&values, norm).into_iter().enumerate() {
+            result[index * width + column] = activate(x * table[column] + table[width + column], Activation::Gelu);
+        }
+    }
+    result
+}
+
+fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = values.clone().fold(f64::NEG_INFINITY, f64::max);
+    largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
+}
+
+fn attention(rows: &[&[f32]], heads: usize) -> Vec<f32> {
+    let width = rows[0].len() / 3;
+    let size = width / heads;
+    let mut result = Vec::new();
+    for query in rows {
+        for start in (0..width).step_by(size) {
+            let score =
+                |key: &&[f32]| dot(&query[start..][..size], &key[width + start..][..size]) / (size as f64).sqrt();
+            let scores: Vec<f64> = rows.iter().map(score).collect();
+            let total = log_sum_exp(scores.iter().copied());
+            let shares: Vec<f64> = scores.iter().map(|score| (score - total).exp()).collect();
+            for column in 2 * width + start..2 * width + start + size {
+                result.push(
+                    rows.iter().zip(&shares).map(|(row, share)| share * f64::from(row[column])).sum::<f64>() as f32
+                );
+            }
+        }
+    }
+    result
+}
+
+fn fsmn(rows: &[&[f32]], taps: &[f32], filter: Filter) -> Vec<f32> {
+    let width = taps.len() / filter.taps;
+    let first = rows[0].len() - width;
+    let mut result = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        for column in 0..width {
+            let mut sum = f64::from(row[first + column]);
+            for tap in 0..filter.taps {
+                if let Some(neighbour) = (index + tap).checked_sub(filter.lookback).and_then(|index| rows.get(index)) {
+                    sum += f64::from(taps[tap * width + column]) * f64::from(neighbour[first + column]);
+                }
+            }
+            result.push(sum as f32);
+        }
+    }
+    result
+}
+
+/// A row's log-probabilities, or NaN throughout if a logit is not finite.
+pub(crate) fn log_softmax(logits: &[f32]) -> Vec<f32> {
+    let finite = logits.iter().all(|logit| logit.is_finite());
+    let total = if finite { log_sum_exp(logits.iter().map(|&logit| f64::from(logit))) } else { f64::NAN };
+    logits.iter().map(|&logit| (f64::from(logit) - total) as f32).collect()
+}
+
+fn best_tokens(logits: &[f32], candidates: usize, allowed: impl Fn(usize) -> bool) -> Vec<f32> {
+    let log_probabilities = log_softmax(logits);
+    let mut tokens: Vec<usize> = (0..logits.len()).filter(|&token| allowed(token)).collect();
+    tokens.sort_by(|&left, &right| logits[right].total_cmp(&logits[left]));
+    let pairs = tokens.into_iter().map(|token| [token as f32, log_probabilities[token]]);
+    pairs.chain(std::iter::repeat([0.0, f32::NEG_INFINITY])).take(candidates).flatten().collect()
+}

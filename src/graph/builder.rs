@@ -1,0 +1,145 @@
+//! Assembles a graph. Models check shapes against their files as they load, so a mismatch here is a bug and panics.
+
+use std::sync::Arc;
+
+use super::{
+    Activation, DenseId, Filter, Graph, MOST_CANDIDATES, Mask, Node, Norm, Op, Shape, TableId, Value, Weights,
+};
+
+pub(crate) struct Builder {
+    graph: Graph,
+    layer: Arc<str>,
+    overwritten: Vec<bool>,
+}
+
+fn shape(lengths: impl IntoIterator<Item = usize>, columns: usize) -> Shape {
+    let mut end = 0;
+    let segments = lengths.into_iter().map(|length| {
+        assert!(length > 0, "a segment has no rows");
+        end += length;
+        end - length..end
+    });
+    Shape { segments: segments.collect(), columns }
+}
+
+impl Builder {
+    pub(crate) fn new(weights: &Arc<Weights>) -> Self {
+        let graph = Graph { weights: weights.clone(), shapes: vec![], nodes: vec![], inputs: vec![], outputs: vec![] };
+        Self { graph, layer: "input".into(), overwritten: vec![] }
+    }
+
+    /// Names the layer that the following nodes belong to.
+    pub(crate) fn enter(&mut self, layer: impl Into<Arc<str>>) {
+        self.layer = layer.into();
+    }
+
+    pub(crate) fn input(&mut self, lengths: impl IntoIterator<Item = usize>, columns: usize) -> Value {
+        let value = self.value(shape(lengths, columns));
+        self.graph.inputs.push(value);
+        value
+    }
+
+    pub(crate) fn positions(&mut self, x: Value, scale: f32, rates: TableId) -> Value {
+        assert_eq!(2 * self.graph.weights.table(rates).len(), self.graph.columns(x));
+        self.row_for_row(Op::Positions { scale, rates }, x, self.graph.columns(x))
+    }
+
+    pub(crate) fn linear(&mut self, x: Value, dense: DenseId, activation: Activation) -> Value {
+        let outputs = self.outputs(dense, self.graph.columns(x));
+        self.row_for_row(Op::Linear { dense, activation, residual: None }, x, outputs)
+    }
+
+    /// `residual` ends here.
+    pub(crate) fn add_linear(&mut self, residual: Value, x: Value, dense: DenseId) -> Value {
+        assert_ne!(residual, x);
+        let outputs = self.outputs(dense, self.graph.columns(x));
+        self.row_for_row(Op::Linear { dense, activation: Activation::None, residual: Some(residual) }, x, outputs)
+    }
+
+    pub(crate) fn conv(&mut self, x: Value, dense: DenseId, stride: usize, activation: Activation) -> Value {
+        let kernel = self.graph.weights.dense(dense).inputs / self.graph.columns(x);
+        let outputs = self.outputs(dense, kernel * self.graph.columns(x));
+        let lengths =
+            self.graph.segments(x).iter().map(|segment| (segment.len() + stride).saturating_sub(kernel) / stride);
+        self.node(Op::Conv { dense, kernel, stride, activation }, x, shape(lengths, outputs))
+    }
+
+    /// `x` ends here.
+    pub(crate) fn group_conv(&mut self, x: Value, dense: DenseId, groups: usize) -> Value {
+        let channels = self.graph.columns(x) / groups;
+        let kernel = self.graph.weights.dense(dense).inputs / channels;
+        assert_eq!(self.outputs(dense, kernel * channels), channels * groups);
+        self.row_for_row(Op::GroupConv { dense, kernel, groups }, x, channels * groups)
+    }
+
+    pub(crate) fn layer_norm(&mut self, x: Value, norm: Norm, activation: Activation) -> Value {
+        self.row_for_row(Op::LayerNorm { norm, activation }, x, self.norm_width(norm, x))
+    }
+
+    /// `x` ends here.
+    pub(crate) fn channel_norm(&mut self, x: Value, norm: Norm) -> Value {
+        self.row_for_row(Op::ChannelNorm { norm }, x, self.norm_width(norm, x))
+    }
+
+    pub(crate) fn attention(&mut self, qkv: Value, heads: usize) -> Value {
+        assert_eq!(self.graph.columns(qkv) % (3 * heads), 0);
+        self.row_for_row(Op::Attention { heads }, qkv, self.graph.columns(qkv) / 3)
+    }
+
+    /// `residual` ends here.
+    pub(crate) fn fsmn(&mut self, x: Value, filter: Filter, residual: Option<Value>) -> Value {
+        let width = self.graph.weights.table(filter.table).len() / filter.taps;
+        assert!(width <= self.graph.columns(x) && filter.lookback < filter.taps && residual != Some(x));
+        self.row_for_row(Op::Fsmn { filter, residual }, x, width)
+    }
+
+    pub(crate) fn head(&mut self, x: Value, dense: DenseId, candidates: usize, mask: Option<Mask>) -> Value {
+        let tokens = self.outputs(dense, self.graph.columns(x));
+        assert!((1..=MOST_CANDIDATES).contains(&candidates));
+        if let Some(Mask { classes, forbidden }) = mask {
+            assert!(
+                self.graph.weights.table(classes).len() == tokens && self.graph.len(forbidden) == self.graph.rows(x)
+            );
+        }
+        self.row_for_row(Op::Head { dense, candidates, mask }, x, 2 * candidates)
+    }
+
+    pub(crate) fn finish(mut self, outputs: &[Value]) -> Graph {
+        assert!(outputs.iter().all(|output| !self.overwritten[output.0]));
+        self.graph.outputs = outputs.to_vec();
+        self.graph
+    }
+
+    fn outputs(&self, dense: DenseId, inputs: usize) -> usize {
+        let dense = self.graph.weights.dense(dense);
+        assert_eq!(dense.inputs, inputs, "{}", dense.name);
+        dense.outputs
+    }
+
+    fn norm_width(&self, norm: Norm, x: Value) -> usize {
+        assert_eq!(self.graph.weights.table(norm.table).len(), 2 * self.graph.columns(x));
+        self.graph.columns(x)
+    }
+
+    fn row_for_row(&mut self, op: Op, input: Value, columns: usize) -> Value {
+        self.node(op, input, Shape { segments: self.graph.shapes[input.0].segments.clone(), columns })
+    }
+
+    fn node(&mut self, op: Op, input: Value, shape: Shape) -> Value {
+        let node = Node { op, input, output: self.value(shape), layer: self.layer.clone() };
+        assert!(node.inputs().all(|value| !self.overwritten[value.0]), "{} reads an overwritten value", op.name());
+        if let Some(taken) = node.overwrites() {
+            assert!(self.graph.shapes[taken.0] == self.graph.shapes[node.output.0]);
+            self.overwritten[taken.0] = true;
+        }
+        let output = node.output;
+        self.graph.nodes.push(node);
+        output
+    }
+
+    fn value(&mut self, shape: Shape) -> Value {
+        self.graph.shapes.push(shape);
+        self.overwritten.push(false);
+        Value(self.graph.shapes.len() - 1)
+    }
+}

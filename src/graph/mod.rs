@@ -1,0 +1,140 @@
+//! Graphs of fused ops over row-major f32 matrices. Models build them and backends run them.
+//!
+//! A graph covers one or more segments, packed row after row without padding.
+
+mod arena;
+mod builder;
+mod op;
+mod weights;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use arena::Arena;
+pub(crate) use builder::Builder;
+pub(crate) use op::{Activation, Filter, Mask, Norm, Op};
+pub(crate) use weights::{Dense, DenseId, RowBuffer, TableId, Weights};
+
+/// The most candidates that a head gives for a row.
+pub(crate) const MOST_CANDIDATES: usize = 8;
+
+/// A matrix within one graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Value(usize);
+
+impl Value {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub input: Value,
+    pub output: Value,
+    /// The part of the model, for reports.
+    pub layer: Arc<str>,
+}
+
+impl Node {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = Value> {
+        let second = match self.op {
+            Op::Linear { residual, .. } | Op::Fsmn { residual, .. } => residual,
+            Op::Head { mask, .. } => mask.map(|mask| mask.forbidden),
+            _ => None,
+        };
+        std::iter::once(self.input).chain(second)
+    }
+
+    /// The input whose storage the output takes over. No later node may use it.
+    pub(crate) fn overwrites(&self) -> Option<Value> {
+        match self.op {
+            Op::Linear { residual, .. } | Op::Fsmn { residual, .. } => residual,
+            Op::GroupConv { .. } | Op::ChannelNorm { .. } => Some(self.input),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+struct Shape {
+    segments: Arc<[Range<usize>]>,
+    columns: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Graph {
+    weights: Arc<Weights>,
+    shapes: Vec<Shape>,
+    pub nodes: Vec<Node>,
+    pub inputs: Vec<Value>,
+    pub outputs: Vec<Value>,
+}
+
+impl PartialEq for Graph {
+    fn eq(&self, other: &Self) -> bool {
+        self.names(&other.weights)
+            && (&self.shapes, &self.nodes, &self.outputs) == (&other.shapes, &other.nodes, &other.outputs)
+    }
+}
+
+impl Graph {
+    pub(crate) fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
+    /// Whether the graph's ids were issued by these weights.
+    pub(crate) fn names(&self, weights: &Arc<Weights>) -> bool {
+        Arc::ptr_eq(&self.weights, weights)
+    }
+
+    pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
+        (0..self.shapes.len()).map(Value)
+    }
+
+    /// The rows of each segment. None is empty.
+    pub(crate) fn segments(&self, value: Value) -> &[Range<usize>] {
+        &self.shapes[value.0].segments
+    }
+
+    pub(crate) fn rows(&self, value: Value) -> usize {
+        self.segments(value).last().map_or(0, |segment| segment.end)
+    }
+
+    pub(crate) fn columns(&self, value: Value) -> usize {
+        self.shapes[value.0].columns
+    }
+
+    pub(crate) fn len(&self, value: Value) -> usize {
+        self.rows(value) * self.columns(value)
+    }
+
+    /// For each value, whether it is not an output and every use of it is as the input of a node that `accepts`.
+    pub(crate) fn only_read_by(&self, accepts: impl Fn(&Node) -> bool) -> Vec<bool> {
+        let mut only = vec![true; self.shapes.len()];
+        for node in &self.nodes {
+            only[node.input.0] &= accepts(node);
+            node.inputs().skip(1).for_each(|other| only[other.0] = false);
+        }
+        self.outputs.iter().for_each(|output| only[output.0] = false);
+        only
+    }
+
+    /// Floating-point operations, counting a multiply and an add as two.
+    pub(crate) fn flops(&self, node: &Node) -> f64 {
+        let products = match (node.op, node.op.dense()) {
+            (_, Some(dense)) => {
+                let dense = self.weights.dense(dense);
+                (self.rows(node.output) * dense.outputs) as f64 * dense.inputs as f64
+            }
+            (Op::Attention { .. }, _) => {
+                let pairs: usize = self.segments(node.input).iter().map(|segment| segment.len().pow(2)).sum();
+                pairs as f64 * (2 * self.columns(node.output)) as f64
+            }
+            (Op::Fsmn { filter, .. }, _) => (self.len(node.output) * filter.taps) as f64,
+            _ => (2 * self.len(node.output)) as f64,
+        };
+        2.0 * products
+    }
+}

@@ -1,0 +1,144 @@
+//! The weights that a model's graphs may name.
+//!
+//! Only a [`Weights`] issues ids, and a backend can only be made by taking in a whole `Weights`, so a graph has no
+//! way to point at memory that its backend lacks.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+
+use crate::weights::{Element, NotFinite, Q8_BLOCK_VALUES, Tensor};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DenseId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TableId(usize);
+
+impl DenseId {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+impl TableId {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// A matrix of `outputs` rows by `inputs` columns, with a bias for each row.
+pub(crate) struct Dense {
+    pub name: String,
+    pub outputs: usize,
+    pub inputs: usize,
+    /// The format that backends hold, which is the file's unless the matrix is quantised as it loads.
+    pub element: Element,
+    pub bias: Vec<f32>,
+    /// Stacked one below another; all of one shape.
+    parts: Vec<Tensor>,
+}
+
+/// Space for converting a row.
+#[derive(Default)]
+pub(crate) struct RowBuffer {
+    values: Vec<f32>,
+    bytes: Vec<u8>,
+}
+
+impl Dense {
+    /// One row in the format of `self.element`.
+    pub(crate) fn row<'a>(&'a self, row: usize, buffer: &'a mut RowBuffer) -> &'a [u8] {
+        let (part, bytes) = self.locate(row);
+        let stored = &part.bytes()[bytes];
+        if part.element() == self.element {
+            return stored;
+        }
+        buffer.values.resize(self.inputs, 0.0);
+        part.element().decode(stored, &mut buffer.values);
+        self.element.encode(&buffer.values, &mut buffer.bytes);
+        &buffer.bytes
+    }
+
+    pub(crate) fn row_values(&self, row: usize, values: &mut [f32]) {
+        self.element.decode(self.row(row, &mut RowBuffer::default()), values);
+    }
+
+    /// An upper bound of the magnitudes in a row of this matrix. Every backend passes every row through here.
+    pub(crate) fn checked_peak(&self, row: &[u8]) -> Result<f32> {
+        let peak = self.element.peak(row);
+        ensure!(peak.is_finite(), NotFinite(format!("{}.weight", self.name)));
+        Ok(peak)
+    }
+
+    /// Called once a backend has its own copy of these rows.
+    pub(crate) fn release(&self, rows: Range<usize>) {
+        let part_rows = self.outputs / self.parts.len();
+        let mut first = rows.start;
+        while first < rows.end {
+            let end = (first + 1).next_multiple_of(part_rows).min(rows.end);
+            let (part, bytes) = self.locate(first);
+            part.release(bytes.start..self.locate(end - 1).1.end);
+            first = end;
+        }
+    }
+
+    fn locate(&self, row: usize) -> (&Tensor, Range<usize>) {
+        let part_rows = self.outputs / self.parts.len();
+        let part = &self.parts[row / part_rows];
+        let size = part.element().bytes(self.inputs);
+        (part, row % part_rows * size..(row % part_rows + 1) * size)
+    }
+}
+
+/// A small f32 array: a norm's gain and bias, a filter's taps, and the like.
+pub(crate) struct Table {
+    pub name: String,
+    pub values: Vec<f32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Weights {
+    denses: Vec<Dense>,
+    tables: Vec<Table>,
+}
+
+impl Weights {
+    /// Adds the matrix made of `parts`, which are matrices of one shape.
+    pub(crate) fn add_dense(&mut self, name: &str, parts: Vec<Tensor>, bias: Vec<f32>) -> DenseId {
+        let &[rows, inputs] = parts[0].shape() else { panic!("{name} is not a matrix") };
+        assert!(parts.iter().all(|part| part.shape() == [rows, inputs]) && bias.len() == rows * parts.len());
+        let mixed = parts.iter().any(|part| part.element() != parts[0].element());
+        let element = if mixed { Element::F32 } else { parts[0].element() };
+        self.denses.push(Dense { name: name.into(), outputs: bias.len(), inputs, element, bias, parts });
+        DenseId(self.denses.len() - 1)
+    }
+
+    pub(crate) fn add_table(&mut self, name: &str, values: Vec<f32>) -> TableId {
+        self.tables.push(Table { name: name.into(), values });
+        TableId(self.tables.len() - 1)
+    }
+
+    /// Has backends hold a matrix as Q8_0, if its input rows of `channels` values divide into blocks.
+    pub(crate) fn quantize(&mut self, id: DenseId, channels: usize) {
+        if channels.is_multiple_of(Q8_BLOCK_VALUES) {
+            self.denses[id.0].element = Element::Q8;
+        }
+    }
+
+    pub(crate) fn dense(&self, id: DenseId) -> &Dense {
+        &self.denses[id.0]
+    }
+
+    pub(crate) fn table(&self, id: TableId) -> &[f32] {
+        &self.tables[id.0].values
+    }
+
+    pub(crate) fn denses(&self) -> &[Dense] {
+        &self.denses
+    }
+
+    pub(crate) fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+}

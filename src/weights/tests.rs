@@ -1,0 +1,1 @@
+//! Damaged model files get a quick error that names the cause.
