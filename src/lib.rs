@@ -2,10 +2,14 @@
 
 mod audio;
 mod backend;
+mod features;
 mod graph;
 pub mod hub;
+mod model;
 pub mod output;
 mod script;
+#[cfg(test)]
+mod testing;
 mod transcript;
 mod weights;
 

@@ -50,11 +50,13 @@ unsafe impl Send for Loop {}
 unsafe impl Sync for Loop {}
 
 /// Counts its holder as a busy thread.
-pub(crate) struct Seat<'a>(&'a Shared);
+pub(crate) struct Seat<'a>(Option<&'a Shared>);
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        self.0.callers.fetch_sub(1, SeqCst);
+        if let Some(shared) = self.0 {
+            shared.callers.fetch_sub(1, SeqCst);
+        }
     }
 }
 
@@ -74,8 +76,12 @@ impl Pool {
     }
 
     pub(crate) fn seat(&self) -> Seat<'_> {
+        // A task's thread is counted already; counting it again would send the other helpers away from its loop.
+        if IN_TASK.get() {
+            return Seat(None);
+        }
         self.0.callers.fetch_add(1, SeqCst);
-        Seat(&self.0)
+        Seat(Some(&self.0))
     }
 
     /// How many threads a loop opened now could count on, the caller included.
@@ -198,7 +204,8 @@ mod tests {
                 scope.spawn(move || {
                     for count in 0..200 {
                         let _seat = pool.seat();
-                        let sums = pool.map(0..count, |item| pool.map(0..3, |part| part + item * caller).iter().sum());
+                        let sums = pool
+                            .map(0..count, |item| pool.map(0..3, |part| part + item * caller).iter().sum::<usize>());
                         assert_eq!(sums, (0..count).map(|item| 3 + 3 * item * caller).collect::<Vec<usize>>());
                     }
                 });

@@ -1,0 +1,36 @@
+//! The front end: log-mel frames from samples, and the stacked, normalised rows that models read.
+
+mod cmvn;
+mod filterbank;
+mod stacking;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use cmvn::Cmvn;
+pub(crate) use filterbank::{Frame, fill_frames, filterbank, whole_frames};
+pub(crate) use stacking::Stacking;
+
+use crate::backend::cpu::Pool;
+
+/// Samples in a frame: 25 ms.
+pub(crate) const FRAME_LENGTH: usize = 400;
+/// Samples from one frame to the next: 10 ms.
+pub(crate) const FRAME_SHIFT: usize = 160;
+pub(crate) const MEL_BINS: usize = 80;
+
+/// The form in which a model takes its audio.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SignalKind {
+    /// [`Frame`]s, end to end.
+    Frames,
+    Samples,
+}
+
+impl SignalKind {
+    pub(crate) fn of(self, samples: &[f32], pool: &Pool) -> Vec<f32> {
+        match self {
+            Self::Frames => filterbank(samples, pool),
+            Self::Samples => samples.to_vec(),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Moves a file's tensors into a model's weights, by name and expected shape.
+
+use anyhow::Result;
+
+use crate::graph::{DenseId, Filter, Norm, Weights};
+use crate::weights::{Tensor, Tensors};
+
+pub(super) struct Loader<'a> {
+    pub tensors: &'a Tensors,
+    pub weights: Weights,
+    quantize: bool,
+}
+
+impl<'a> Loader<'a> {
+    pub(super) fn new(tensors: &'a Tensors, quantize: bool) -> Self {
+        Self { tensors, weights: Weights::default(), quantize }
+    }
+
+    pub(super) fn matrix(&self, name: &str, outputs: usize, inputs: usize) -> Result<Tensor> {
+        self.tensors.get(&format!("{name}.weight"), &[outputs, inputs])
+    }
+
+    pub(super) fn bias(&self, name: &str, outputs: usize) -> Result<Vec<f32>> {
+        self.tensors.values(&format!("{name}.bias"), &[outputs])
+    }
+
+    pub(super) fn linear(&mut self, name: &str, outputs: usize, inputs: usize) -> Result<DenseId> {
+        let parts = vec![self.matrix(name, outputs, inputs)?];
+        Ok(self.product(name, parts, self.bias(name, outputs)?, inputs))
+    }
+
+    /// Adds a matrix that reads rows of `channels` values, quantised if that was asked for.
+    pub(super) fn product(&mut self, name: &str, parts: Vec<Tensor>, bias: Vec<f32>, channels: usize) -> DenseId {
+        let dense = self.weights.add_dense(name, parts, bias);
+        if self.quantize {
+            self.weights.quantize(dense, channels);
+        }
+        dense
+    }
+
+    pub(super) fn norm(&mut self, name: &str, width: usize, epsilon: f32) -> Result<Norm> {
+        let values = [self.tensors.values(&format!("{name}.weight"), &[width])?, self.bias(name, width)?].concat();
+        Ok(Norm { table: self.weights.add_table(name, values), epsilon })
+    }
+
+    pub(super) fn filter(&mut self, name: &str, taps: usize, width: usize, lookback: usize) -> Result<Filter> {
+        let values = self.tensors.values(&format!("{name}.weight"), &[taps, width])?;
+        Ok(Filter { table: self.weights.add_table(name, values), taps, lookback })
+    }
+}

@@ -1,0 +1,123 @@
+//! What the unit tests share: their files, measures of error, and a model on the CPU.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use crate::audio::{AudioStream, DecodeOptions, Media};
+use crate::backend::cpu::{self, Pool};
+use crate::backend::{Backend, Job};
+use crate::graph::Op;
+use crate::model::{Batch, Input, Model, ModelOptions, Query, Scores};
+use crate::script::Script;
+
+pub(crate) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Arc::new(Pool::new(2)));
+
+/// A file of the checkout's test data.
+pub(crate) fn data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+}
+
+/// A file in the folder that an environment variable names.
+pub(crate) fn asset(variable: &str, name: &str) -> PathBuf {
+    let folder = std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"));
+    Path::new(&folder).join(name)
+}
+
+pub(crate) fn samples(path: &Path) -> Vec<f32> {
+    let mut stream = AudioStream::open(Media::Path(path.into()), &DecodeOptions::default()).unwrap();
+    std::iter::from_fn(|| stream.next_chunk().unwrap()).flat_map(|mut chunk| chunk.channels.remove(0)).collect()
+}
+
+pub(crate) fn clip(name: &str) -> Vec<f32> {
+    samples(&data(&format!("clips/{name}.flac")))
+}
+
+pub(crate) fn floats(path: &Path) -> Vec<f32> {
+    std::fs::read(path).unwrap().as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect()
+}
+
+pub(crate) fn json<T: serde::de::DeserializeOwned>(path: &Path) -> T {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+/// Uniform in ±1, and the same for a seed on every machine.
+pub(crate) fn noise(seed: u64) -> impl Iterator<Item = f32> {
+    let next =
+        |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
+    std::iter::successors(Some(seed), next).skip(2).map(|state| (state >> 40) as f32 / (1 << 23) as f32 - 1.0)
+}
+
+/// In the L2 norm.
+pub(crate) fn relative_error(found: &[f32], expected: &[f32]) -> f64 {
+    assert_eq!(found.len(), expected.len());
+    let error: f64 = found.iter().zip(expected).map(|(found, expected)| f64::from(found - expected).powi(2)).sum();
+    (error / expected.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>()).sqrt()
+}
+
+/// NaN if either side holds one.
+pub(crate) fn largest_difference(found: &[f32], expected: &[f32]) -> f32 {
+    assert_eq!(found.len(), expected.len());
+    found.iter().zip(expected).map(|(found, expected)| (found - expected).abs()).max_by(f32::total_cmp).unwrap_or(0.0)
+}
+
+/// Words in lower case without punctuation; a Chinese or Japanese character counts as one.
+pub(crate) fn plain_words(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for character in text.to_lowercase().chars() {
+        match character {
+            _ if !character.is_alphanumeric() && character != '\'' => spaced.push(' '),
+            _ if Script::of(character).is_unspaced() => spaced.extend([' ', character, ' ']),
+            _ => spaced.push(character),
+        }
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Substitutions, deletions and insertions among the [`plain_words`].
+pub(crate) fn word_errors(truth: &str, heard: &str) -> usize {
+    let heard = plain_words(heard);
+    let mut costs: Vec<usize> = (0..=heard.len()).collect();
+    for word in plain_words(truth) {
+        let above = costs.clone();
+        costs[0] += 1;
+        for (index, other) in heard.iter().enumerate() {
+            costs[index + 1] = (above[index] + usize::from(word != *other)).min(above[index + 1].min(costs[index]) + 1);
+        }
+    }
+    costs[heard.len()]
+}
+
+/// A model with a backend that holds its weights.
+pub(crate) struct Loaded {
+    pub model: Arc<Model>,
+    pub backend: Arc<dyn Backend>,
+}
+
+impl Loaded {
+    pub(crate) fn on_cpu(path: &Path, options: ModelOptions) -> Self {
+        let model = Arc::new(Model::open(path, options).unwrap());
+        let backend = cpu::load(model.weights(), cpu::kernel_sets()[0], &POOL).unwrap();
+        Self { model, backend }
+    }
+
+    pub(crate) fn tiny() -> Self {
+        Self::on_cpu(&data("standin-tiny-f16.gguf"), ModelOptions::default())
+    }
+
+    pub(crate) fn input(&self, samples: &[f32]) -> Input {
+        self.model.input(&self.model.signal_kind().of(samples, &POOL), true)
+    }
+
+    pub(crate) fn scores(&self, items: &[(&Input, Query)]) -> Vec<Scores> {
+        let batch = self.model.batch(items);
+        batch.split(self.backend.run(&batch.job(), &|_| {}).unwrap())
+    }
+
+    /// The rows that the head reads.
+    pub(crate) fn encoder_output(&self, batch: &Batch) -> Vec<f32> {
+        let mut graph = batch.graph.clone();
+        let encoded = graph.nodes.iter().find(|node| matches!(node.op, Op::Head { .. })).unwrap().input;
+        graph.outputs.push(encoded);
+        self.backend.run(&Job { graph: &graph, results: vec![encoded], ..batch.job() }, &|_| {}).unwrap().remove(0)
+    }
+}
