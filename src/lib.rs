@@ -2,12 +2,14 @@
 
 mod audio;
 mod backend;
+mod decode;
 mod features;
 mod graph;
 pub mod hub;
 mod model;
 pub mod output;
 mod script;
+mod segment;
 #[cfg(test)]
 mod testing;
 mod transcript;

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+
 use crate::audio::{AudioStream, DecodeOptions, Media};
 use crate::backend::cpu::{self, Pool};
 use crate::backend::{Backend, Job};
@@ -120,4 +122,26 @@ impl Loaded {
         graph.outputs.push(encoded);
         self.backend.run(&Job { graph: &graph, results: vec![encoded], ..batch.job() }, &|_| {}).unwrap().remove(0)
     }
+}
+
+/// A word of a clip, with its true times.
+#[derive(serde::Deserialize)]
+pub(crate) struct Spoken {
+    pub word: String,
+    pub start: f64,
+    pub end: f64,
+}
+
+/// The words of each passage in a clip's JSON file.
+pub(crate) fn passages(path: &Path) -> Vec<Vec<Spoken>> {
+    #[derive(serde::Deserialize)]
+    struct Passage {
+        words: Vec<Spoken>,
+    }
+    json::<Vec<Passage>>(path).into_iter().map(|passage| passage.words).collect()
+}
+
+/// Property tests try the same cases on every run.
+pub(crate) fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
 }

@@ -53,25 +53,29 @@ pub(crate) struct RowTimes {
     pub first: f64,
     /// Seconds from one row to the next.
     pub step: f64,
+    /// Whether a bare word mark comes with the start of the next word, rather than with the end of the last.
+    pub marks_open_words: bool,
 }
 
 impl Model {
     /// Opens a GGUF file, a wav2vec2 folder, or the safetensors file in one.
     pub(crate) fn open(path: &Path, options: ModelOptions) -> Result<Self> {
-        let model = if path.is_dir() {
-            wav2vec2::open(&path.join(wav2vec2::WEIGHTS_FILE), options)
-        } else if path.is_file() && path.extension().is_some_and(|extension| extension == "safetensors") {
-            wav2vec2::open(path, options)
-        } else {
-            sensevoice::open(path, options)
+        let model = match wav2vec2::weights_file(path) {
+            Some(file) => wav2vec2::open(&file, options),
+            None => sensevoice::open(path, options),
         };
         model.with_context(|| format!("cannot load the model {}", path.display()))
     }
 
+    /// The family that [`Self::open`] will take a path for.
+    pub(crate) fn family_of(path: &Path) -> &'static str {
+        if wav2vec2::weights_file(path).is_some() { wav2vec2::FAMILY } else { sensevoice::FAMILY }
+    }
+
     pub(crate) fn family(&self) -> &'static str {
         match self.network {
-            Network::SenseVoice(_) => "sensevoice",
-            Network::Wav2Vec2(_) => "wav2vec2",
+            Network::SenseVoice(_) => sensevoice::FAMILY,
+            Network::Wav2Vec2(_) => wav2vec2::FAMILY,
         }
     }
 

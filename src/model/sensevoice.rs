@@ -13,8 +13,10 @@ use crate::features::{Cmvn, MEL_BINS, Stacking};
 use crate::graph::{Activation, Builder, DenseId, Filter, Mask, Norm, TableId, Value, Weights};
 use crate::weights::{Gguf, Tensor, Tensors};
 
+pub(super) const FAMILY: &str = "sensevoice";
 pub(super) const ARCHITECTURE: &str = "sensevoice-small";
-pub(super) const ROW_TIMES: RowTimes = RowTimes { tag_rows: QUERY_ROWS, first: -0.03, step: 0.06 };
+pub(super) const ROW_TIMES: RowTimes =
+    RowTimes { tag_rows: QUERY_ROWS, first: -0.03, step: 0.06, marks_open_words: true };
 
 const STACKING: Stacking = Stacking { frames: 7, step: 6 };
 const COLUMNS: usize = STACKING.columns();

@@ -3,6 +3,7 @@
 mod config;
 mod load;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use load::open;
@@ -11,7 +12,16 @@ use super::{Batch, Input, Query, RowTimes, Size};
 use crate::audio::SAMPLE_RATE;
 use crate::graph::{Activation, Builder, DenseId, Norm, Value, Weights};
 
-pub(super) const WEIGHTS_FILE: &str = "model.safetensors";
+pub(super) const FAMILY: &str = "wav2vec2";
+const WEIGHTS_FILE: &str = "model.safetensors";
+
+/// `None` unless the path is a folder or a safetensors file.
+pub(super) fn weights_file(path: &Path) -> Option<PathBuf> {
+    if path.is_dir() {
+        return Some(path.join(WEIGHTS_FILE));
+    }
+    (path.is_file() && path.extension().is_some_and(|extension| extension == "safetensors")).then(|| path.into())
+}
 
 pub(super) struct Wav2Vec2 {
     normalises: bool,
@@ -59,7 +69,7 @@ struct Layer {
 impl Wav2Vec2 {
     pub(super) fn row_times(&self) -> RowTimes {
         let samples: usize = self.convs.iter().map(|conv| conv.stride).product();
-        RowTimes { tag_rows: 0, first: 0.0, step: samples as f64 / f64::from(SAMPLE_RATE) }
+        RowTimes { tag_rows: 0, first: 0.0, step: samples as f64 / f64::from(SAMPLE_RATE), marks_open_words: false }
     }
 
     /// The fewest samples that give a row.

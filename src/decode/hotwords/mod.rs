@@ -1,0 +1,72 @@
+//! Phrases to favour. `list` reads them, `trie` matches them letter by letter, and `search` weighs them against
+//! the audio.
+
+mod list;
+mod search;
+mod trie;
+
+use std::collections::HashSet;
+
+pub(crate) use list::parse_hotwords;
+use trie::{Trie, fold};
+
+use crate::model::{Candidate, Model, Vocabulary, WORD_MARK};
+
+pub(crate) struct Hotwords {
+    trie: Trie,
+    unspellable: Vec<String>,
+}
+
+impl Hotwords {
+    pub(crate) fn new(model: &Model, phrases: &[String]) -> Self {
+        Self::in_vocabulary(model.vocabulary(), phrases)
+    }
+
+    pub(super) fn in_vocabulary(vocabulary: &Vocabulary, phrases: &[String]) -> Self {
+        let pieces = Pieces::of(vocabulary);
+        let phrases = phrases.iter().filter(|phrase| !phrase.trim().is_empty());
+        let (usable, unspellable): (Vec<&String>, Vec<&String>) =
+            phrases.partition(|phrase| phrase.split_whitespace().all(|word| pieces.can_spell(word)));
+        let trie = Trie::new(usable.into_iter().map(String::as_str));
+        Self { trie, unspellable: unspellable.into_iter().cloned().collect() }
+    }
+
+    /// The phrases that no sequence of the model's pieces writes, in any letter case.
+    pub(crate) fn unspellable(&self) -> &[String] {
+        &self.unspellable
+    }
+
+    /// Chooses one of each row's candidates.
+    pub(super) fn search<'a>(
+        &self,
+        rows: impl Iterator<Item = &'a [Candidate]>,
+        vocabulary: &Vocabulary,
+    ) -> Vec<Candidate> {
+        search::best_path(rows, &self.trie, vocabulary)
+    }
+}
+
+/// A vocabulary's pieces without letter case or word marks.
+struct Pieces {
+    texts: HashSet<String>,
+    longest_bytes: usize,
+}
+
+impl Pieces {
+    fn of(vocabulary: &Vocabulary) -> Self {
+        let text = |id| fold(vocabulary.text(id).trim_start_matches(WORD_MARK)).collect();
+        let texts: HashSet<String> = vocabulary.ids().map(text).collect();
+        Self { longest_bytes: texts.iter().map(String::len).max().unwrap_or(0), texts }
+    }
+
+    fn can_spell(&self, word: &str) -> bool {
+        let word: String = fold(word).collect();
+        let mut reached = vec![true];
+        for end in 1..=word.len() {
+            let mut starts = (end.saturating_sub(self.longest_bytes)..end).rev();
+            let is_piece = |start: usize| word.get(start..end).is_some_and(|piece| self.texts.contains(piece));
+            reached.push(starts.any(|start| reached[start] && is_piece(start)));
+        }
+        reached[word.len()]
+    }
+}

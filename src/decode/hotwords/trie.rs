@@ -1,0 +1,126 @@
+//! Finds phrases in text as it grows, with an Aho-Corasick trie of letters, so that any tokenisation matches.
+//!
+//! Phrases and text become the same symbols: lower-case letters, with one `BREAK` around each word. A CJK character
+//! or a punctuation mark is a word by itself. A phrase opens and closes with a break, so "cat" is not found in
+//! "scatter", while 猫 is found anywhere.
+
+use std::collections::HashMap;
+
+use crate::decode::words::letters;
+use crate::model::WORD_MARK;
+use crate::script::Script;
+
+/// What a phrase earns for each letter, in nats: a longer one is less likely to fit the audio by chance.
+const LETTER_BONUS: f32 = 1.0;
+pub(super) const LARGEST_BONUS: f32 = 10.0;
+const BREAK: char = ' ';
+
+/// The longest start of a phrase that the text ends with.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct State(u32);
+
+const ROOT: State = State(0);
+
+pub(super) struct Trie {
+    nodes: Vec<Node>,
+    children: HashMap<(State, char), State>,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    symbol: char,
+    /// The longest proper suffix that also starts a phrase.
+    fallback: State,
+    /// What the letters so far would earn.
+    promise: f32,
+    /// What the longest phrase that ends here earns.
+    bonus: f32,
+}
+
+pub(super) fn fold(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(char::to_lowercase).map(|character| if character == '’' { '\'' } else { character })
+}
+
+/// Breaks may repeat.
+fn symbols(text: &str) -> impl Iterator<Item = char> {
+    fold(text).flat_map(|character| {
+        let symbol = if character == WORD_MARK || character.is_whitespace() { BREAK } else { character };
+        let alone = Script::of(symbol) != Script::Other || symbol.is_ascii_punctuation();
+        let edge = alone.then_some(BREAK);
+        edge.into_iter().chain([symbol]).chain(edge)
+    })
+}
+
+impl Trie {
+    /// Where a segment's text begins: after a break.
+    pub(super) const START: State = State(1);
+
+    pub(super) fn new<'a>(phrases: impl Iterator<Item = &'a str>) -> Self {
+        let root = Node { symbol: '\0', fallback: ROOT, promise: 0.0, bonus: 0.0 };
+        let nodes = vec![root, Node { symbol: BREAK, ..root }];
+        let mut trie = Self { nodes, children: HashMap::from([((ROOT, BREAK), Self::START)]) };
+        let mut links = Vec::new();
+        for phrase in phrases {
+            let (mut state, mut depth) = (Self::START, 0);
+            for symbol in symbols(phrase).chain([BREAK]) {
+                let parent = trie.node(state);
+                if symbol == BREAK && parent.symbol == BREAK {
+                    continue;
+                }
+                depth += 1;
+                state = *trie.children.entry((state, symbol)).or_insert_with(|| {
+                    let promise = parent.promise + LETTER_BONUS * letters(symbol.encode_utf8(&mut [0; 4])) as f32;
+                    links.push((depth, state, trie.nodes.len()));
+                    trie.nodes.push(Node { symbol, promise: promise.min(LARGEST_BONUS), ..root });
+                    State(trie.nodes.len() as u32 - 1)
+                });
+            }
+            trie.nodes[state.0 as usize].bonus = trie.node(state).promise;
+        }
+        // A node's fallback is found from those of shallower nodes.
+        links.sort_by_key(|&(depth, ..)| depth);
+        for (_, parent, child) in links {
+            let fallback = trie.follow(trie.node(parent).fallback, trie.nodes[child].symbol);
+            let bonus = trie.nodes[child].bonus.max(trie.node(fallback).bonus);
+            trie.nodes[child] = Node { fallback, bonus, ..trie.nodes[child] };
+        }
+        trie
+    }
+
+    /// The state after `text`, and the bonus of the phrases that it completes.
+    pub(super) fn advance(&self, mut state: State, text: &str) -> (State, f32) {
+        let mut earned = 0.0;
+        for symbol in symbols(text) {
+            if symbol != BREAK || self.node(state).symbol != BREAK {
+                state = self.follow(state, symbol);
+                earned += self.node(state).bonus;
+            }
+        }
+        (state, earned)
+    }
+
+    /// What the end of the text completes.
+    pub(super) fn closing_bonus(&self, state: State) -> f32 {
+        self.advance(state, " ").1
+    }
+
+    /// The bonus that the phrase under way has not been paid yet.
+    pub(super) fn promise(&self, state: State) -> f32 {
+        let node = self.node(state);
+        node.promise - node.bonus
+    }
+
+    fn follow(&self, mut state: State, symbol: char) -> State {
+        loop {
+            match self.children.get(&(state, symbol)) {
+                Some(&child) => return child,
+                None if state == ROOT => return ROOT,
+                None => state = self.node(state).fallback,
+            }
+        }
+    }
+
+    fn node(&self, state: State) -> Node {
+        self.nodes[state.0 as usize]
+    }
+}

@@ -1,0 +1,30 @@
+//! Notices a model that gives no text for an input that plainly holds speech.
+
+use super::seconds;
+use crate::segment::Speech;
+
+/// Less could be a cough or a door.
+const SUSPICIOUS_SECONDS: f64 = 2.0;
+
+#[derive(Default)]
+pub(crate) struct SpeechTally {
+    voice_samples: u64,
+    any_text: bool,
+}
+
+impl SpeechTally {
+    pub(crate) fn add(&mut self, speech: &Speech, gave_text: bool) {
+        self.voice_samples += if speech.is_voice { speech.end - speech.start } else { 0 };
+        self.any_text |= gave_text;
+    }
+
+    pub(crate) fn warning(&self) -> Option<String> {
+        let voice = seconds(self.voice_samples);
+        (!self.any_text && voice >= SUSPICIOUS_SECONDS).then(|| {
+            format!(
+                "the VAD found {voice:.1} s of speech, but the model gave no text for any of it: \
+                 run `sensevox check`, or try --no-cmvn"
+            )
+        })
+    }
+}

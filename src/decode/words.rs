@@ -1,0 +1,95 @@
+//! Writes tokens out as a line, and groups them into words.
+
+use super::ctc::Token;
+use crate::model::{Piece, Vocabulary, WORD_MARK};
+use crate::script::Script;
+
+/// Marks that belong to the word after them even where no space shows it.
+const OPENING_MARKS: &str = "“‘「『《〈【（〝";
+
+/// A word before it is placed in time.
+#[derive(Debug, Default)]
+pub(super) struct Spelling {
+    pub text: String,
+    /// The row of the bare word mark that opened it.
+    pub mark_row: Option<usize>,
+    /// The tokens that gave it a letter or digit. There is at least one.
+    pub tokens: Vec<Token>,
+    /// The letters that the last of those is worth.
+    pub last_letters: usize,
+}
+
+/// A rough measure of how long text takes to say: a digit or a CJK character is worth three letters.
+pub(super) fn letters(text: &str) -> usize {
+    let worth = |character: char| if character.is_numeric() || Script::of(character) != Script::Other { 3 } else { 1 };
+    text.chars().filter(|character| character.is_alphanumeric()).map(worth).sum()
+}
+
+/// With spaces only where the model put them.
+pub(super) fn line(tokens: &[Token], vocabulary: &Vocabulary, keep_tags: bool) -> String {
+    let mut line = String::new();
+    let (mut begun, mut space_due) = (false, false);
+    for token in tokens {
+        match vocabulary.piece(token.id) {
+            Piece::Tag(name) if keep_tags => line.extend(["<|", name, "|>"]),
+            Piece::Tag(_) | Piece::Unwritten => {}
+            Piece::Text(text) => {
+                for character in text.chars() {
+                    if is_space(character) {
+                        space_due = begun;
+                    } else {
+                        line.extend(std::mem::take(&mut space_due).then_some(' ').into_iter().chain([character]));
+                        begun = true;
+                    }
+                }
+            }
+        }
+    }
+    line
+}
+
+pub(super) fn group(tokens: &[Token], vocabulary: &Vocabulary) -> Vec<Spelling> {
+    let mut words = vec![Spelling::default()];
+    let mut spaced = false;
+    for token in tokens {
+        let text = vocabulary.text(token.id);
+        for character in text.chars() {
+            let last = words.len() - 1;
+            if !words[last].tokens.is_empty() && starts_word(&words[last].text, character) {
+                words.push(Spelling::default());
+            }
+            let last = words.len() - 1;
+            let word = &mut words[last];
+            if is_space(character) {
+                word.mark_row = text.chars().all(is_space).then_some(token.rows.start);
+                spaced = true;
+                continue;
+            }
+            // A dash or the like between spaces stays with the word after it.
+            word.text.extend((std::mem::take(&mut spaced) && !word.text.is_empty()).then_some(' '));
+            word.text.push(character);
+            if character.is_alphanumeric() && word.tokens.last() != Some(token) {
+                word.tokens.push(token.clone());
+                word.last_letters = letters(text);
+            }
+        }
+    }
+    let unspoken = words.pop_if(|word| word.tokens.is_empty());
+    if let (Some(marks), Some(word)) = (unspoken, words.last_mut()) {
+        word.text.push_str(&marks.text);
+    }
+    words
+}
+
+fn is_space(character: char) -> bool {
+    character == WORD_MARK || character.is_whitespace()
+}
+
+fn starts_word(word: &str, next: char) -> bool {
+    let is_unspaced = |character: char| Script::of(character).is_unspaced();
+    match next {
+        _ if is_space(next) => true,
+        _ if next.is_alphanumeric() => is_unspaced(next) || word.contains(is_unspaced),
+        _ => OPENING_MARKS.contains(next) && (is_unspaced(next) || word.contains(is_unspaced)),
+    }
+}

@@ -1,0 +1,59 @@
+//! A detector that needs no model: a frame is speech when some band stands well above its own recent low.
+
+use std::collections::VecDeque;
+
+use super::level::{Bands, mean};
+use super::tape::Tape;
+
+/// The frames before its own that a frame's level is averaged with.
+pub(super) const HISTORY: usize = 4;
+/// 7 dB. Steady noise stays within about 5 dB of its low.
+const RISE: f32 = 5.0;
+/// The low is taken over the last ten blocks of half a second, in which any speaker pauses.
+const BLOCK_FRAMES: usize = 50;
+const BLOCKS: usize = 10;
+/// Audio may begin in mid-word, so its first second is heard out before any of it is judged.
+const OPENING_FRAMES: usize = 100;
+/// Bridges weak consonants, yet leaves a click too short to open a segment.
+const HANGOVER_FRAMES: usize = 5;
+
+#[derive(Default)]
+pub(super) struct EnergyVad {
+    /// Each block's lowest levels, the newest last.
+    lows: VecDeque<Bands>,
+    last_loud: Option<usize>,
+}
+
+impl EnergyVad {
+    /// Whether each frame from `next` on is speech, as far as the audio decides it.
+    pub(super) fn judge(&mut self, tape: &Tape, next: usize, at_end: bool) -> Vec<bool> {
+        let level = |frame: usize| mean(tape.bands(frame.saturating_sub(HISTORY)..frame + 1));
+        let end = tape.frame_count();
+        if next == 0 {
+            if end < OPENING_FRAMES && !at_end {
+                return Vec::new();
+            }
+            self.lows.extend((0..end.min(OPENING_FRAMES)).map(level).reduce(lower));
+        }
+        (next..end).map(|frame| self.step(frame, level(frame))).collect()
+    }
+
+    fn step(&mut self, frame: usize, level: Bands) -> bool {
+        match self.lows.back_mut() {
+            Some(low) if !frame.is_multiple_of(BLOCK_FRAMES) => *low = lower(*low, level),
+            _ => self.lows.push_back(level),
+        }
+        if self.lows.len() > BLOCKS {
+            self.lows.pop_front();
+        }
+        let low = self.lows.iter().copied().fold(level, lower);
+        if level.iter().zip(low).any(|(&level, low)| level > RISE * low) {
+            self.last_loud = Some(frame);
+        }
+        self.last_loud.is_some_and(|loud| frame - loud <= HANGOVER_FRAMES)
+    }
+}
+
+fn lower(left: Bands, right: Bands) -> Bands {
+    std::array::from_fn(|band| left[band].min(right[band]))
+}

@@ -1,0 +1,70 @@
+//! How loud audio is. Levels are kept in four bands, so that noise in one does not hide speech in another.
+
+use crate::features::{Frame, MEL_BINS};
+
+/// A frame's power below 650 Hz, to 1.8 kHz, to 4 kHz, and above.
+pub(super) type Bands = [f32; BANDS];
+
+const BANDS: usize = 4;
+/// White noise of one 16-bit step gives about this. Whatever is fainter counts as equally silent.
+const FAINTEST: Bands = [80.0, 1_500.0, 14_000.0, 65_000.0];
+/// No word is shorter than 0.1 s.
+const FEWEST_FRAMES: usize = 8;
+/// Averaged over this many frames, steady noise stays within 3 dB of its median, while a syllable rises far more.
+const SYLLABLE_FRAMES: usize = 8;
+/// 5 dB.
+const LEAST_RISE: f32 = 3.2;
+/// Frames on each side of a cut whose levels count, at three scales: a gap between words beats a consonant's closure,
+/// and a long pause beats both.
+const CUT_REACHES: [usize; 3] = [2, 5, 15];
+/// What the earliest cut must be quieter by than the latest, in decibels, since long segments are read better.
+const EARLY_CUT_PENALTY: f32 = 1.0;
+
+pub(super) fn bands(frame: &Frame) -> Bands {
+    let bins = frame.as_chunks::<{ MEL_BINS / BANDS }>().0;
+    std::array::from_fn(|band| FAINTEST[band] + bins[band].iter().map(|log| log.exp()).sum::<f32>())
+}
+
+pub(super) fn mean(frames: &[Bands]) -> Bands {
+    std::array::from_fn(|band| frames.iter().map(|bands| bands[band]).sum::<f32>() / frames.len() as f32)
+}
+
+/// False for silence, steady noise or tones, and clips too short for a word.
+pub(super) fn has_sound(frames: &[Bands]) -> bool {
+    if frames.len() < FEWEST_FRAMES {
+        return false;
+    }
+    // A clip cut close around one word has no room for a long average.
+    let width = SYLLABLE_FRAMES.min(frames.len() / 4);
+    let smooth: Vec<Bands> = frames.windows(width).map(mean).collect();
+    let median = quantile(&smooth, 0.5);
+    smooth.iter().any(|bands| bands.iter().zip(median).any(|(&power, median)| power > LEAST_RISE * median))
+}
+
+/// Each frame's decibels above the background of them all.
+pub(super) fn loudness(frames: &[Bands]) -> Vec<f32> {
+    let background = quantile(frames, 0.1);
+    let rise = |bands: &Bands| bands.iter().zip(background).map(|(power, low)| power / low).sum::<f32>() / BANDS as f32;
+    frames.iter().map(|bands| 10.0 * rise(bands).log10()).collect()
+}
+
+/// The best frame to cut at, past the first quarter of at least a second's frames.
+pub(super) fn quietest(frames: &[Bands]) -> usize {
+    let loudness = loudness(frames);
+    let around = |frame: usize, reach: usize| loudness[frame - reach..=frame + reach].iter().sum::<f32>();
+    let cost = |frame: usize| {
+        let levels = CUT_REACHES.map(|reach| around(frame, reach) / (2 * reach + 1) as f32);
+        levels.iter().sum::<f32>() / levels.len() as f32 - EARLY_CUT_PENALTY * frame as f32 / frames.len() as f32
+    };
+    let costs = (frames.len() / 4..frames.len() - CUT_REACHES[2]).map(|frame| (frame, cost(frame)));
+    let (frame, _) = costs.min_by(|left, right| left.1.total_cmp(&right.1)).expect("a second has room for a cut");
+    // A frame's middle lies where the next one starts.
+    frame + 1
+}
+
+fn quantile(frames: &[Bands], share: f32) -> Bands {
+    std::array::from_fn(|band| {
+        let mut powers: Vec<f32> = frames.iter().map(|bands| bands[band]).collect();
+        *powers.select_nth_unstable_by((share * frames.len() as f32) as usize, f32::total_cmp).1
+    })
+}

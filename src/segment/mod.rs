@@ -1,0 +1,172 @@
+//! Cuts a stream of samples into stretches of speech, in bounded memory and alike however the stream is divided.
+//!
+//! The `tape` holds recent audio with its frames. `fsmn` or `energy` says which frames are speech, and `spans` turns
+//! that into segments. `level` finds quiet points, and tells sound from silence and steady noise.
+
+mod energy;
+mod fsmn;
+mod level;
+mod spans;
+mod tape;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use energy::EnergyVad;
+pub(crate) use fsmn::FsmnVad;
+use spans::Spans;
+use tape::Tape;
+
+use crate::backend::cpu::Pool;
+use crate::features::{FRAME_SHIFT, SignalKind};
+
+/// The bounds of [`Limits::longest_ms`].
+pub(crate) const SHORTEST_LIMIT_MS: u32 = 1_000;
+pub(crate) const LONGEST_SEGMENT_MS: u32 = 120_000;
+
+#[derive(Clone)]
+pub(crate) enum Vad {
+    Fsmn(Arc<FsmnVad>),
+    Energy,
+    /// All audio counts as speech.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Limits {
+    pub longest_ms: u32,
+    /// The silence that ends a segment.
+    pub silence_ms: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { longest_ms: 30_000, silence_ms: 800 }
+    }
+}
+
+/// A segment before it is read.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Speech {
+    /// In samples on the media's timeline.
+    pub start: u64,
+    pub end: u64,
+    /// What the model reads.
+    pub signal: Vec<f32>,
+    /// Each frame's decibels above the segment's background.
+    pub loudness: Vec<f32>,
+    /// Whether FSMN-VAD took it for speech, which the other modes cannot tell from any sound.
+    pub is_voice: bool,
+}
+
+impl Speech {
+    /// Stands for features that came without their audio.
+    pub(crate) fn unheard(samples: u64) -> Self {
+        Self { start: 0, end: samples, signal: Vec::new(), loudness: Vec::new(), is_voice: false }
+    }
+}
+
+pub(crate) struct Segmenter {
+    vad: Vad,
+    limits: Limits,
+    pool: Arc<Pool>,
+    // These three cover one unbroken run of audio, and count from its start.
+    tape: Tape,
+    energy: EnergyVad,
+    spans: Spans,
+}
+
+impl Segmenter {
+    pub(crate) fn new(vad: Vad, limits: Limits, kind: SignalKind, pool: Arc<Pool>) -> Self {
+        let spans = Spans::new(limits, !matches!(vad, Vad::None));
+        Self { vad, limits, pool, tape: Tape::new(kind, 0), energy: EnergyVad::default(), spans }
+    }
+
+    /// Adds samples that begin at `start` on the timeline, and gives the segments that they end. A gap ends one too.
+    pub(crate) fn push(&mut self, start: u64, samples: &[f32]) -> Result<Vec<Speech>> {
+        let mut found = Vec::new();
+        if start != self.tape.origin + self.tape.sample_count() {
+            found = self.finish()?;
+            self.tape.origin = start;
+        }
+        let pool = self.pool.clone();
+        let _seat = pool.seat();
+        self.tape.extend(samples, &pool);
+        let closed = self.advance(false)?;
+        found.extend(self.take(closed));
+        let history = if let Vad::Fsmn(network) = &self.vad { network.history() } else { energy::HISTORY };
+        self.tape.forget_before(self.spans.earliest_start().min(self.spans.frames().saturating_sub(history)));
+        Ok(found)
+    }
+
+    /// Ends the open segment with the audio so far. More may be pushed afterwards.
+    pub(crate) fn finish(&mut self) -> Result<Vec<Speech>> {
+        let mut closed = self.advance(true)?;
+        closed.extend(self.open_span());
+        let found = self.take(closed);
+        let end = self.tape.origin + self.tape.sample_count();
+        *self = Self::new(self.vad.clone(), self.limits, self.tape.kind, self.pool.clone());
+        self.tape.origin = end;
+        Ok(found)
+    }
+
+    /// The first sample of the segment that is open.
+    pub(crate) fn open_since(&self) -> Option<u64> {
+        self.spans.open_since().map(|frame| self.tape.origin + first_sample(frame))
+    }
+
+    /// The open segment as far as it has come, if anything can be heard in it.
+    pub(crate) fn peek(&self) -> Option<Speech> {
+        self.speech(self.open_span()?)
+    }
+
+    /// No segment that is still to come starts before this sample.
+    pub(crate) fn settled(&self) -> u64 {
+        self.tape.origin + first_sample(self.spans.earliest_start())
+    }
+
+    /// Judges the new frames, and gives the samples of the segments that close.
+    fn advance(&mut self, at_end: bool) -> Result<Vec<Range<u64>>> {
+        let next = self.spans.frames();
+        let verdicts = match &self.vad {
+            Vad::Fsmn(network) => network.judge(&self.tape, next, at_end, &self.pool)?,
+            Vad::Energy => self.energy.judge(&self.tape, next, at_end),
+            Vad::None => vec![true; self.tape.frame_count() - next],
+        };
+        let closed = verdicts.into_iter().filter_map(|is_speech| self.spans.step(is_speech, &self.tape));
+        Ok(closed.map(|frames| first_sample(frames.start)..first_sample(frames.end)).collect())
+    }
+
+    fn open_span(&self) -> Option<Range<u64>> {
+        let start = self.spans.open_since()?;
+        // A detector speaks only for whole frames.
+        let end = match self.vad {
+            Vad::None => self.tape.sample_count(),
+            _ => first_sample(self.tape.frame_count()),
+        };
+        Some(first_sample(start)..end.min(first_sample(start + self.spans.longest())))
+    }
+
+    fn take(&self, spans: Vec<Range<u64>>) -> Vec<Speech> {
+        self.pool.map(spans, |span| self.speech(span)).into_iter().flatten().collect()
+    }
+
+    fn speech(&self, span: Range<u64>) -> Option<Speech> {
+        let bands = self.tape.bands(tape::frames_within(&span));
+        level::has_sound(bands).then(|| Speech {
+            start: self.tape.origin + span.start,
+            end: self.tape.origin + span.end,
+            signal: self.tape.signal(&span),
+            loudness: level::loudness(bands),
+            is_voice: matches!(self.vad, Vad::Fsmn(_)),
+        })
+    }
+}
+
+fn first_sample(frame: usize) -> u64 {
+    frame as u64 * FRAME_SHIFT as u64
+}
