@@ -5,7 +5,7 @@
 #include "attention.glsl"
 
 layout(local_size_x = 128) in;
-layout(constant_id = 1) const uint OWN_VECTORS = 2;
+layout(constant_id = 0) const uint OWN_VECTORS = 2;
 
 // Threads form 8 teams of 16. A team owns four queries; each member scores four keys and sums its own columns.
 const uint THREADS = 128, TEAM = 16, TEAMS = 8, OWN = 4;
@@ -61,7 +61,7 @@ void publish(vec4 own) {
 void main() {
     uint spans = (head_size + SPAN - 1) / SPAN, first_column = gl_WorkGroupID.y % spans * SPAN;
     uint query = first_query + gl_WorkGroupID.x * TILE_QUERIES;
-    segment = segments[first_segment + gl_WorkGroupID.z];
+    segment = segments[gl_WorkGroupID.z];
     if (query >= segment.y) return;
     head = gl_WorkGroupID.y / spans;
     team = gl_LocalInvocationIndex / TEAM;

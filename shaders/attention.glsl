@@ -5,7 +5,6 @@ layout(push_constant) uniform Constants {
     View target;
     uint heads;
     uint head_size;
-    uint first_segment;
     uint first_query;
     // Takes a product of stored queries and keys to a power of two.
     float score_gain;

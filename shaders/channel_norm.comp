@@ -6,6 +6,7 @@
 
 layout(local_size_x = 64) in;
 layout(push_constant) uniform Constants {
+    View source;
     View target;
     uint rows;
     uint columns;

@@ -76,7 +76,7 @@ Sums spread_largest(Sums largest) {
 
 void main() {
     uint query = first_query + gl_WorkGroupID.x * TILE, own_row = gl_SubgroupID * M;
-    segment = segments[first_segment + gl_WorkGroupID.z];
+    segment = segments[gl_WorkGroupID.z];
     if (query >= segment.y) return;
 
     fetch(QUERIES, query);

@@ -2,6 +2,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod reference;
+pub(crate) mod verify;
 pub(crate) mod vulkan;
 
 use std::ops::Range;
@@ -10,6 +11,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::graph::{Graph, Value};
+
+/// Sums of f32 in another order, and approximations of exp and erf, stay well within this.
+const FLOAT_TOLERANCE: f32 = 2e-4;
 
 /// Some consecutive nodes of a graph to run, what they start from, and what to bring back.
 pub(crate) struct Job<'a> {
@@ -60,6 +64,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The largest graph worth packing now, by its operations and by the rows of its encoder.
     fn capacity(&self) -> Capacity;
+
+    /// The relative error beyond which a step is wrong, given the precision that this backend runs it in.
+    fn tolerance(&self, _graph: &Graph, _step: usize) -> f32 {
+        FLOAT_TOLERANCE
+    }
 
     /// The name of the first weight whose copy in the backend differs from the file.
     fn first_damaged_weight(&self) -> Result<Option<String>>;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::graph::{Activation, Dense, Filter, Graph, Node, Norm, Op, Value};
+use crate::graph::{Activation, Dense, Filter, Graph, Mask, Node, Norm, Op, Value, Weights};
 
 /// Every value of the graph, by index.
 pub(crate) fn trace(graph: &Graph, inputs: &[Vec<f32>]) -> Vec<Vec<f32>> {
@@ -51,16 +51,17 @@ pub(crate) fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> 
         }
         Op::Head { dense, candidates, mask } => {
             let dense = weights.dense(dense);
-            let allowed = |row: usize, token: usize| {
-                mask.is_none_or(|mask| {
-                    weights.table(mask.classes)[token] as u32 & value(mask.forbidden)[row] as u32 == 0
-                })
-            };
+            let allowed =
+                |row: usize, token| mask.is_none_or(|mask| allows(weights, mask, value(mask.forbidden)[row], token));
             let logits = linear(&rows, dense, Activation::None);
             let rows = logits.chunks(dense.outputs).enumerate();
             rows.flat_map(|(row, logits)| best_tokens(logits, candidates, |token| allowed(row, token))).collect()
         }
     }
+}
+
+pub(super) fn allows(weights: &Weights, mask: Mask, forbidden: f32, token: usize) -> bool {
+    weights.table(mask.classes)[token] as u32 & forbidden as u32 == 0
 }
 
 fn activate(x: f32, activation: Activation) -> f32 {

@@ -16,11 +16,13 @@ use super::product::Rows;
 use super::target::Target;
 use super::tile::Tile;
 use super::{Kernels, Pool};
-use crate::backend::{Backend, Capacity, Job, Progress};
+use crate::backend::{Backend, Capacity, FLOAT_TOLERANCE, Job, Progress};
 use crate::graph::{Graph, Op, Weights};
 
 /// Past a few hundred rows the weights' trip from memory is paid for, and larger graphs only spill the caches.
 const PACKED_ROWS: usize = 256;
+/// Eight bits cost about 1% of a row, and a few times that where one activation dwarfs its block.
+const INTEGER_TOLERANCE: f32 = 5e-2;
 
 pub(super) struct Cpu<I> {
     isa: I,
@@ -187,6 +189,12 @@ impl<I: Isa> Backend for Cpu<I> {
 
     fn capacity(&self) -> Capacity {
         Capacity { rows: PACKED_ROWS, value_bytes: usize::MAX }
+    }
+
+    fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
+        let node = &graph.nodes[step];
+        let rounds = is_integer_product(graph, node) || Layout::plan(graph).is_quantized(node.output);
+        if rounds { INTEGER_TOLERANCE } else { FLOAT_TOLERANCE }
     }
 
     fn first_damaged_weight(&self) -> Result<Option<String>> {

@@ -1,0 +1,111 @@
+//! The kernels of a tier: which shader each one is, and with what constants.
+
+use super::info::Fragment;
+use super::tiles::{self, SIZES, Tile};
+use super::{DeviceInfo, Tier};
+use crate::weights::Element;
+
+/// The columns of a head that one workgroup of attention covers.
+pub(super) const SPANS: [usize; 2] = [64, 128];
+pub(super) const PORTABLE_QUERIES: usize = 32;
+const ATTENTION_SUBGROUPS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kernel {
+    Product { size: usize },
+    CoopProduct { size: usize, element: Element },
+    Attention { span: usize },
+    CoopAttention { span: usize },
+    LayerNorm,
+    ChannelNorm,
+    Fsmn,
+    Positions,
+    Copy,
+    BestTokens,
+}
+
+pub(super) struct Shader {
+    pub name: &'static str,
+    pub spirv: &'static [u8],
+}
+
+/// All that a pipeline is made from.
+pub(super) struct Recipe {
+    pub kernel: Kernel,
+    pub shader: Shader,
+    /// Specialisation constants, by id.
+    pub constants: Vec<usize>,
+    /// The subgroup size that the shader relies on, if any.
+    pub lanes: Option<usize>,
+}
+
+pub(super) struct Kernels {
+    pub portable_tiles: [Tile; SIZES],
+    /// Only in the cooperative-matrix tier.
+    pub coopmat: Option<(Fragment, [Tile; SIZES])>,
+    threads: usize,
+}
+
+/// The code of `shaders/panels.glsl` for a weight format.
+pub(super) fn element_code(element: Element) -> usize {
+    match element {
+        Element::F32 => 0,
+        Element::F16 => 1,
+        Element::Q8 => 2,
+    }
+}
+
+pub(super) fn coopmat_queries(fragment: Fragment) -> usize {
+    ATTENTION_SUBGROUPS * fragment.m
+}
+
+macro_rules! shader {
+    ($name:literal) => {
+        Shader { name: $name, spirv: include_bytes!(concat!("../../../shaders/spirv/", $name, ".spv")) }
+    };
+}
+
+impl Kernels {
+    pub fn new(info: &DeviceInfo, tier: Tier) -> Self {
+        let fragment = info.fragment.filter(|_| tier == Tier::Coopmat);
+        Self {
+            portable_tiles: tiles::fitting(&info.limits, None),
+            coopmat: fragment.map(|fragment| (fragment, tiles::fitting(&info.limits, Some(fragment)))),
+            threads: info.limits.threads,
+        }
+    }
+
+    pub fn recipes(&self) -> Vec<Recipe> {
+        let mut recipes = Vec::new();
+        if let Some((fragment @ Fragment { lanes, m, n, k }, tiles)) = &self.coopmat {
+            let mut add = |kernel, shader, threads, own: &[usize]| {
+                let constants = [&[threads, *lanes, *m, *n, *k], own].concat();
+                recipes.push(Recipe { kernel, shader, constants, lanes: Some(fragment.lanes) });
+            };
+            for span in SPANS {
+                let threads = ATTENTION_SUBGROUPS * lanes;
+                add(Kernel::CoopAttention { span }, shader!("coop_attention"), threads, &[ATTENTION_SUBGROUPS, span]);
+            }
+            for (size, tile) in tiles.iter().enumerate() {
+                for element in [Element::Q8, Element::F16] {
+                    let own = [&tile.constants()[..], &[element_code(element)]].concat();
+                    add(Kernel::CoopProduct { size, element }, shader!("coop_product"), tile.threads, &own);
+                }
+            }
+        }
+        let mut add = |kernel, shader, constants| recipes.push(Recipe { kernel, shader, constants, lanes: None });
+        for (size, tile) in self.portable_tiles.iter().enumerate() {
+            add(Kernel::Product { size }, shader!("product"), [&[tile.threads], &tile.constants()[..]].concat());
+        }
+        for span in SPANS {
+            add(Kernel::Attention { span }, shader!("attention"), vec![span / SPANS[0]]);
+        }
+        add(Kernel::LayerNorm, shader!("layer_norm"), vec![]);
+        add(Kernel::ChannelNorm, shader!("channel_norm"), vec![]);
+        add(Kernel::Fsmn, shader!("fsmn"), vec![]);
+        add(Kernel::Positions, shader!("positions"), vec![]);
+        add(Kernel::Copy, shader!("copy"), vec![]);
+        add(Kernel::BestTokens, shader!("best_tokens"), vec![1 << self.threads.min(256).ilog2()]);
+        recipes
+    }
+}

@@ -1,0 +1,216 @@
+//! Turns a job's nodes into dispatches, each within the device's limits and a budget of work.
+
+mod products;
+mod rowwise;
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+
+use super::dispatch::{Constants, Dispatch, Matrix};
+use super::kernels::{Kernel, Kernels};
+use super::narrowing::{Form, forms};
+use super::store::{Store, Weight};
+use super::{ALIGNMENT, DeviceInfo};
+use crate::backend::Job;
+use crate::graph::{Activation, Arena, Graph, Node, Op, Value};
+
+/// Moving an element through memory takes about as long as this many operations.
+const WORK_PER_ELEMENT: f64 = 100.0;
+/// Pieces of a matrix hold whole tiles where they can.
+const WHOLE_TILES: usize = 128;
+
+/// What a job is lowered for.
+pub(super) struct Target<'a> {
+    pub info: &'a DeviceInfo,
+    pub kernels: &'a Kernels,
+    pub store: &'a Store,
+    /// The most work for one dispatch.
+    pub budget: f64,
+    /// The self-test tries each size of tile on the same shapes.
+    pub forced_tile: Option<usize>,
+}
+
+/// The arena holds the graph's values, and after them the tables of segments.
+pub(super) struct Plan {
+    pub forms: Vec<Form>,
+    pub arena: Arena,
+    /// Each segment's first row and length. A table starts on a multiple of the alignment, and none is there twice.
+    pub tables: Vec<[u32; 2]>,
+    pub dispatches: Vec<Dispatch>,
+}
+
+impl Plan {
+    pub fn bytes(&self) -> usize {
+        self.arena.bytes + size_of_val(&self.tables[..])
+    }
+}
+
+pub(super) fn lower(job: &Job, target: &Target) -> Result<Plan> {
+    let graph = job.graph;
+    let forms = match target.kernels.coopmat {
+        Some(_) => forms(graph, &target.store.magnitudes),
+        None => vec![Form::Floats; graph.values().count()],
+    };
+    let value_bytes = |value: Value| graph.len(value) * forms[value.index()].element_bytes();
+    let scratch_bytes = |node: &Node| match node.op {
+        Op::ChannelNorm { .. } => rowwise::measures_bytes(graph, node),
+        _ => products::scratch_bytes(graph, node, forms[node.input.index()]),
+    };
+    let arena = Arena::plan(graph, value_bytes, scratch_bytes);
+    // The first table is empty, and stands in for the bindings that a kernel does not use.
+    let plan = Plan { forms, arena, tables: vec![[0; 2]; ALIGNMENT / 8], dispatches: Vec::new() };
+    let mut lowering = Lowering { graph, target, plan, tables: Vec::new(), step: 0, work_per_row: 0.0 };
+    job.steps.clone().for_each(|step| lowering.node(step));
+
+    let limits = &target.info.limits;
+    for dispatch in &lowering.plan.dispatches {
+        ensure!(
+            dispatch.windows.iter().all(|window| window.len() <= limits.binding_bytes)
+                && dispatch.grid.iter().all(|&size| size <= limits.grid),
+            "a segment is too long for this device's {}: shorten the segments with --vad-maxseg",
+            graph.nodes[dispatch.step].op.name()
+        );
+    }
+    Ok(lowering.plan)
+}
+
+struct Lowering<'a> {
+    graph: &'a Graph,
+    target: &'a Target<'a>,
+    plan: Plan,
+    /// Where each table lies in the plan's.
+    tables: Vec<Range<usize>>,
+    step: usize,
+    work_per_row: f64,
+}
+
+/// A dispatch as an op asks for it.
+struct Call {
+    kernel: Kernel,
+    weight: Option<Weight>,
+    source: Matrix,
+    target: Matrix,
+    side: Option<Range<usize>>,
+    /// The constants after the two views.
+    constants: Constants,
+    grid: [usize; 3],
+    /// How many of the node's output rows this is worth.
+    rows: usize,
+}
+
+impl Lowering<'_> {
+    fn node(&mut self, step: usize) {
+        let (graph, node) = (self.graph, &self.graph.nodes[step]);
+        self.step = step;
+        self.work_per_row =
+            (graph.flops(node) + WORK_PER_ELEMENT * graph.len(node.output) as f64) / graph.rows(node.output) as f64;
+        match node.op {
+            Op::Linear { dense, activation, .. } => self.linear(node, dense, activation),
+            Op::Conv { dense, kernel, stride, activation } => self.conv(node, dense, kernel, stride, activation),
+            Op::GroupConv { dense, kernel, groups } => self.group_conv(node, dense, kernel, groups),
+            Op::Head { dense, candidates, mask } => self.head(node, dense, candidates, mask),
+            Op::Positions { scale, rates } => self.positions(node, scale, rates),
+            Op::LayerNorm { norm, activation } => self.layer_norm(node, norm, activation),
+            Op::ChannelNorm { norm } => self.channel_norm(node, norm),
+            Op::Attention { heads } => self.attention(node, heads),
+            Op::Fsmn { filter, residual } => self.fsmn(node, filter, residual.is_some()),
+        }
+    }
+
+    fn form(&self, value: Value) -> Form {
+        self.plan.forms[value.index()]
+    }
+
+    fn matrix(&self, value: Value) -> Matrix {
+        let (rows, columns) = (self.graph.rows(value), self.graph.columns(value));
+        Matrix::new(self.plan.arena.value(value), self.form(value).element_bytes(), rows, columns)
+    }
+
+    fn scratch(&self) -> usize {
+        self.plan.arena.scratch(self.step)
+    }
+
+    /// The most rows of these matrices that one dispatch may take.
+    fn most_rows(&self, matrices: &[Matrix]) -> usize {
+        let limits = &self.target.info.limits;
+        let bindable = matrices.iter().map(|matrix| {
+            let one_row = matrix.slice(&(0..1)).window().len() + 2 * ALIGNMENT;
+            limits.binding_bytes.saturating_sub(one_row) / matrix.row_bytes() + 1
+        });
+        let affordable = ((self.target.budget / self.work_per_row) as usize).max(WHOLE_TILES);
+        let most = bindable.fold(affordable.min(limits.grid), usize::min);
+        if most < WHOLE_TILES { most } else { most / WHOLE_TILES * WHOLE_TILES }
+    }
+
+    /// Divides whole segments among dispatches. Gives each one's rows, its segments and their table.
+    fn segment_groups(&mut self, node: &Node) -> Vec<SegmentGroup> {
+        let most = self.most_rows(&[self.matrix(node.input), self.matrix(node.output)]);
+        let mut rest = self.graph.segments(node.input);
+        let mut groups = Vec::new();
+        while let Some(first) = rest.first().map(|segment| segment.start) {
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(|segment| segment.end - first <= most).max(1));
+            let table: Vec<_> =
+                own.iter().map(|segment| [(segment.start - first) as u32, segment.len() as u32]).collect();
+            groups.push(SegmentGroup {
+                rows: first..own[own.len() - 1].end,
+                count: own.len(),
+                longest: own.iter().map(Range::len).fold(0, usize::max),
+                table: self.table(&table),
+            });
+        }
+        groups
+    }
+
+    fn table(&mut self, table: &[[u32; 2]]) -> Range<usize> {
+        let all = &mut self.plan.tables;
+        let entries = self.tables.iter().find(|known| all[(*known).clone()] == *table).cloned().unwrap_or_else(|| {
+            let start = all.len().next_multiple_of(ALIGNMENT / 8);
+            all.resize(start, [0; 2]);
+            all.extend(table);
+            start..all.len()
+        });
+        if !self.tables.contains(&entries) {
+            self.tables.push(entries.clone());
+        }
+        self.plan.arena.bytes + 8 * entries.start..self.plan.arena.bytes + 8 * entries.end
+    }
+
+    fn push(&mut self, Call { kernel, weight, source, target, side, constants, grid, rows }: Call) {
+        let unused = self.plan.arena.bytes..self.plan.arena.bytes + ALIGNMENT;
+        self.plan.dispatches.push(Dispatch {
+            kernel,
+            weight,
+            windows: [source.window(), target.window(), side.unwrap_or(unused)],
+            constants: Constants::default().view(&source).view(&target).then(&constants),
+            grid,
+            step: self.step,
+            work: rows as f64 * self.work_per_row,
+        });
+    }
+}
+
+struct SegmentGroup {
+    rows: Range<usize>,
+    count: usize,
+    longest: usize,
+    table: Range<usize>,
+}
+
+fn pieces(rows: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(most).map(move |start| start..rows.min(start + most))
+}
+
+fn longest_segment(graph: &Graph, value: Value) -> usize {
+    graph.segments(value).iter().map(Range::len).fold(0, usize::max)
+}
+
+/// The code of `shaders/values.glsl`.
+fn activation_code(activation: Activation) -> usize {
+    match activation {
+        Activation::None => 0,
+        Activation::Relu => 1,
+        Activation::Gelu => 2,
+    }
+}
