@@ -1,0 +1,306 @@
+//! The flags as they are typed. `settings` and `setup` resolve them.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sensevox::Options;
+use sensevox::output::{Format, Style};
+
+use super::shard::Shard;
+
+const EXAMPLES: &str = "\
+Examples:
+  sensevox talk.mp3                                     print the text
+  sensevox film.mkv -l ja -o film.srt                   write Japanese subtitles
+  sensevox calls/ --output-dir out --skip-existing      transcribe a folder, or resume that
+  arecord -f S16_LE -r 16000 | sensevox -               follow a microphone
+  sensevox --files-from - --format jsonl                answer paths as they arrive
+
+Exit status: 0 if all went well, 1 if an input or the run failed, 2 for wrong usage.";
+
+/// Speech to text with SenseVoice and wav2vec2, on any GPU or the CPU
+#[derive(Parser)]
+#[command(name = "sensevox", version, after_help = EXAMPLES, max_term_width = 120)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true, disable_help_subcommand = true)]
+#[command(args_override_self = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub transcribe: TranscribeArgs,
+    #[command(flatten)]
+    pub verbosity: Verbosity,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the GPUs and the CPU, with their kernels
+    Devices {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List, download and remove models
+    Models {
+        #[command(subcommand)]
+        action: Option<ModelsAction>,
+    },
+    /// Time the model on generated audio
+    Bench(BenchArgs),
+    /// Measure word and character error rates against references
+    Eval(EvalArgs),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, as roff
+    Man,
+}
+
+#[derive(Subcommand)]
+pub enum ModelsAction {
+    /// Show the catalogue and what is cached (the default)
+    List,
+    /// Download models, and print where they are
+    Pull {
+        /// Names from the catalogue
+        #[arg(required = true)]
+        names: Vec<String>,
+        /// Where to download from
+        #[arg(long, default_value = "huggingface")]
+        hub: HubName,
+    },
+    /// Delete models from the cache
+    #[command(alias = "rm")]
+    Remove {
+        /// Names from the catalogue
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct TranscribeArgs {
+    /// Audio or video files, folders, or - for standard input
+    #[arg(value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub speech: SpeechArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub model: ModelArgs,
+    #[command(flatten)]
+    pub upstream: UpstreamArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// txt, srt, vtt, json, jsonl or tsv; several need --output-dir [default: txt]
+    #[arg(long, value_name = "FORMAT,…", value_delimiter = ',')]
+    pub format: Vec<Format>,
+    /// The same as --format srt
+    #[arg(long)]
+    pub srt: bool,
+    /// Write to this file, in the format of its extension
+    #[arg(short, long, value_name = "FILE", group = "destination")]
+    pub output: Option<PathBuf>,
+    /// Write a file for each input and format into this folder
+    #[arg(long, value_name = "DIR", group = "destination")]
+    pub output_dir: Option<PathBuf>,
+    /// Pass over inputs whose outputs exist, to resume a run
+    #[arg(long, requires = "destination")]
+    pub skip_existing: bool,
+    /// Columns in a subtitle line; CJK counts two
+    #[arg(long, value_name = "N", default_value_t = Style::default().max_line_width, value_parser = count)]
+    pub max_line_width: usize,
+    /// Lines in a subtitle
+    #[arg(long, value_name = "N", default_value_t = Style::default().max_lines, value_parser = count)]
+    pub max_lines: usize,
+    /// The longest that a subtitle is shown
+    #[arg(long, value_name = "S", default_value_t = Style::default().max_cue_seconds, value_parser = seconds)]
+    pub max_cue_seconds: f64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Recognition")]
+pub struct SpeechArgs {
+    /// zh, yue, en, ja or ko; or several to choose from [default: auto]
+    #[arg(short, long, value_name = "CODE,…", value_delimiter = ',')]
+    pub language: Vec<String>,
+    /// A phrase to favour; may be repeated
+    #[arg(long, value_name = "PHRASE")]
+    pub hotword: Vec<String>,
+    /// Phrases to favour, one a line
+    #[arg(long, value_name = "FILE")]
+    pub hotwords: Vec<PathBuf>,
+    /// Spoken form: no punctuation, capitals or digits
+    #[arg(long)]
+    pub no_itn: bool,
+    /// Skip feature normalisation, as llama-funasr-sensevoice does
+    #[arg(long)]
+    pub no_cmvn: bool,
+    /// What finds the speech: fsmn, energy, none, or an FSMN-VAD file [default: fsmn]
+    #[arg(long, value_name = "MODE|PATH")]
+    pub vad: Option<PathBuf>,
+    /// The longest segment; 0 means 60000
+    #[arg(long, value_name = "MS", default_value_t = Options::default().max_segment_ms)]
+    pub vad_maxseg: u32,
+    /// The silence that ends a segment
+    #[arg(long, value_name = "MS", default_value_t = Options::default().silence_ms)]
+    pub vad_silence: u32,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct SourceArgs {
+    /// The audio track, from 0
+    #[arg(long, value_name = "N")]
+    pub track: Option<usize>,
+    /// Transcribe each channel by itself
+    #[arg(long)]
+    pub split_channels: bool,
+    /// Read headerless mono s16le at this rate
+    #[arg(long, value_name = "RATE")]
+    pub raw: Option<u32>,
+    /// Take paths, one a line, as they arrive
+    #[arg(long, value_name = "FILE|-")]
+    pub files_from: Option<PathBuf>,
+    /// Do only part I of N, with I from 0
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model and hardware")]
+pub struct ModelArgs {
+    /// A name from `sensevox models`, a GGUF file or a wav2vec2 folder [default: sensevoice]
+    #[arg(short, long, value_name = "NAME|PATH")]
+    pub model: Option<PathBuf>,
+    /// Download from huggingface or modelscope
+    #[arg(long, default_value = "huggingface", hide_possible_values = true)]
+    pub hub: HubName,
+    /// Convert a float model to q8 as it loads
+    #[arg(long, value_name = "q8", value_parser = ["q8"], hide_possible_values = true)]
+    pub quantize: Option<String>,
+    /// auto, cpu or vulkan
+    #[arg(long, default_value = "auto", hide_possible_values = true)]
+    pub backend: BackendName,
+    /// GPUs by their numbers in `sensevox devices`
+    #[arg(long, value_name = "N,…", value_delimiter = ',')]
+    pub device: Vec<usize>,
+    /// Vulkan kernels: auto, portable or coopmat
+    #[arg(long, value_name = "TIER", default_value = "auto", hide_possible_values = true)]
+    pub kernels: KernelsName,
+    /// CPU kernels, from `sensevox devices` [default: the fastest]
+    #[arg(long, value_name = "SET", value_parser = sensevox::cpu_kernels(), hide_possible_values = true)]
+    pub cpu_kernels: Option<String>,
+    /// CPU threads [default: all that the process may use]
+    #[arg(long, value_name = "N", value_parser = threads)]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "As in llama-funasr-sensevoice")]
+pub struct UpstreamArgs {
+    /// An input whose text goes on one line
+    #[arg(short = 'a', value_name = "FILE")]
+    pub audio: Vec<PathBuf>,
+    /// An input of stacked filterbank features
+    #[arg(short = 'f', value_name = "FILE")]
+    pub features: Vec<PathBuf>,
+    /// Keep the model's <|…|> tags in the text
+    #[arg(long)]
+    pub keep_tags: bool,
+    /// Print token ids in place of text
+    #[arg(long)]
+    pub ids: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Log")]
+pub struct Verbosity {
+    /// Errors only
+    #[arg(short, long, global = true, conflicts_with_all = ["verbose", "serial"])]
+    pub quiet: bool,
+    /// Every segment and GPU submission
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+    /// As -v, with one step at a time: the last line says where a crash was
+    #[arg(long, global = true)]
+    pub serial: bool,
+}
+
+#[derive(Args)]
+pub struct BenchArgs {
+    /// The length of each segment
+    #[arg(long, value_name = "S", default_value_t = 5.0, value_parser = seconds)]
+    pub seconds: f64,
+    /// How many different segments to run at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count)]
+    pub batch: usize,
+    /// How many runs to time [default: at least 3, for at least a second]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub runs: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    /// Audio files or folders [default: the folder of the references]
+    #[arg(value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// A line for each recording: its name or path, a tab, and what is said
+    #[arg(long, alias = "refs", value_name = "TSV")]
+    pub references: PathBuf,
+    /// Print JSON, with each recording's text and errors
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub speech: SpeechArgs,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum HubName {
+    Huggingface,
+    Modelscope,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum BackendName {
+    Auto,
+    Cpu,
+    Vulkan,
+    #[value(hide = true)]
+    Cuda,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum KernelsName {
+    Auto,
+    Portable,
+    Coopmat,
+}
+
+fn count(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of at least 1")
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 1024).ok_or("give a whole number from 1 to 1024")
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds.is_finite()).ok_or("give seconds above 0")
+}

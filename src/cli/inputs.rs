@@ -1,0 +1,158 @@
+//! Turns files, folders and lists into one stream of inputs, in a stable order.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use sensevox::Input;
+use walkdir::WalkDir;
+
+use super::list;
+
+pub const STANDARD_STREAM: &str = "-";
+
+/// What the command line names.
+#[derive(Clone, Debug)]
+pub enum Named {
+    File(PathBuf, Kind),
+    Folder(PathBuf),
+    List(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Media,
+    /// Media whose text goes on one line.
+    OneLine,
+    Features,
+}
+
+pub struct Found {
+    pub path: PathBuf,
+    pub kind: Kind,
+    pub is_stdin: bool,
+    /// Its place below an output folder, still with its own extension.
+    pub place: PathBuf,
+    /// What decides its shard. It does not depend on where a walked folder is mounted.
+    pub key: PathBuf,
+    /// Why it cannot be transcribed, if that is known already.
+    pub problem: Option<anyhow::Error>,
+}
+
+pub enum Entry {
+    Found(Found),
+    /// A file in a folder that is not media.
+    PassedOver,
+}
+
+type Entries = Box<dyn Iterator<Item = Entry>>;
+
+impl Named {
+    pub fn positional(path: PathBuf) -> Self {
+        if path != Path::new(STANDARD_STREAM) && path.is_dir() { Self::Folder(path) } else { Self::File(path, Kind::Media) }
+    }
+
+    pub fn path(&self) -> &Path {
+        let (Self::File(path, _) | Self::Folder(path) | Self::List(path)) = self;
+        path
+    }
+
+    /// Lazy, so that a list is taken as it arrives.
+    pub fn entries(self) -> Entries {
+        match self {
+            Self::File(path, kind) => {
+                let is_stdin = path == Path::new(STANDARD_STREAM);
+                let place = if is_stdin { "stdin".into() } else { path.file_name().unwrap_or_default().into() };
+                one(Found { kind, is_stdin, place, ..Found::listed(path) })
+            }
+            Self::Folder(folder) => walk(folder, PathBuf::new()),
+            Self::List(path) => read_list(path),
+        }
+    }
+}
+
+impl Found {
+    fn listed(path: PathBuf) -> Self {
+        let place = confined(&path);
+        Self { path, kind: Kind::Media, is_stdin: false, key: place.clone(), place, problem: None }
+    }
+
+    pub fn open(&mut self) -> Result<Input> {
+        self.problem.take().map_or(Ok(()), Err)?;
+        Ok(match (self.kind, self.is_stdin) {
+            (Kind::Features, _) => parse_features(&fs::read(&self.path).context("cannot read the features")?)?,
+            (_, true) => Input::reader(io::stdin()),
+            (_, false) => Input::path(&self.path),
+        })
+    }
+}
+
+fn one(found: Found) -> Entries {
+    Box::new(std::iter::once(Entry::Found(found)))
+}
+
+/// The path without its root, drive, `.` and `..`, so that it cannot lead out of an output folder.
+fn confined(path: &Path) -> PathBuf {
+    path.components().filter(|part| matches!(part, Component::Normal(_))).collect()
+}
+
+fn walk(folder: PathBuf, prefix: PathBuf) -> Entries {
+    let walker = WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter();
+    Box::new(walker.filter_map(move |entry| {
+        let (path, problem) = match entry {
+            Ok(entry) if entry.file_type().is_dir() => return None,
+            // A named pipe would hold up the whole run.
+            Ok(entry) if entry.file_type().is_file() && Input::is_media(entry.path()) => (entry.into_path(), None),
+            Ok(_) => return Some(Entry::PassedOver),
+            Err(error) => {
+                let (path, cause) = (error.path().unwrap_or(&folder), error.io_error()?);
+                if !path.is_dir() && !Input::is_media(path) {
+                    return Some(Entry::PassedOver);
+                }
+                (path.to_owned(), Some(anyhow!("cannot read it: {cause}")))
+            }
+        };
+        let place = prefix.join(path.strip_prefix(&folder).unwrap_or(&path));
+        Some(Entry::Found(Found { key: place.clone(), place, problem, ..Found::listed(path) }))
+    }))
+}
+
+fn read_list(list: PathBuf) -> Entries {
+    let reader: io::Result<Box<dyn BufRead>> = match list == Path::new(STANDARD_STREAM) {
+        true => Ok(Box::new(io::stdin().lock())),
+        false => File::open(&list).map(|file| Box::new(BufReader::new(file)) as _),
+    };
+    let unreadable = move |cause: io::Error| {
+        one(Found { problem: Some(anyhow!("cannot read the list: {cause}")), ..Found::listed(list.clone()) })
+    };
+    let mut broken = false;
+    match reader {
+        Err(cause) => unreadable(cause),
+        Ok(reader) => Box::new(
+            list::lines(reader).take_while(move |line| !std::mem::replace(&mut broken, line.is_err())).flat_map(
+                move |line| match line.map(list::path_of) {
+                    Ok(folder) if folder.is_dir() => walk(folder.clone(), confined(&folder)),
+                    Ok(path) => one(Found::listed(path)),
+                    Err(cause) => unreadable(cause),
+                },
+            ),
+        ),
+    }
+}
+
+/// llama-funasr-sensevoice's layout: the counts of rows and columns as i32, then the rows as f32.
+fn parse_features(bytes: &[u8]) -> Result<Input> {
+    const COLUMNS: u32 = 560;
+    const LAYOUT: &str = "-f takes two little-endian i32, rows and 560, and then the rows as f32";
+    let ([rows, columns, values @ ..], []) = bytes.as_chunks::<4>() else {
+        anyhow::bail!("this is not a file of features: {LAYOUT}");
+    };
+    let (rows, columns) = (u32::from_le_bytes(*rows), u32::from_le_bytes(*columns));
+    ensure!(
+        columns == COLUMNS && values.len() as u64 == u64::from(rows) * u64::from(COLUMNS),
+        "the header says {rows} rows of {columns}, and {} values follow: {LAYOUT}",
+        values.len()
+    );
+    Ok(Input::features(values.iter().map(|value| f32::from_le_bytes(*value)).collect::<Vec<_>>()))
+}

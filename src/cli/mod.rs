@@ -1,0 +1,85 @@
+//! Parses the command line, runs the command, and turns its outcome into an exit status.
+
+mod args;
+mod atomic;
+mod batch;
+mod bench;
+mod devices;
+mod eval;
+mod inputs;
+mod list;
+mod log;
+mod models;
+mod naming;
+mod plan;
+mod progress;
+mod score;
+mod settings;
+mod setup;
+mod shard;
+mod transcribe;
+
+use std::fmt;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use sensevox::ErrorKind;
+
+use args::{Arguments, Command};
+use log::Log;
+
+/// A mistake on the command line.
+#[derive(Debug)]
+struct Usage(String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn run() -> ExitCode {
+    let arguments = Arguments::parse_from(wild::args_os());
+    let log = Log::new(&arguments.verbosity);
+    match dispatch(arguments, &log) {
+        Ok(()) => {}
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) => {}
+        Err(error) => {
+            log.error(format_args!("{error:#}"));
+            let misused = error.downcast_ref::<sensevox::Error>().is_some_and(|error| error.kind() == ErrorKind::Usage);
+            if misused || error.is::<Usage>() {
+                return ExitCode::from(2);
+            }
+        }
+    }
+    if log.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
+    match arguments.command {
+        None => transcribe::run(arguments.transcribe, arguments.verbosity.serial, log),
+        Some(Command::Devices { json }) => devices::run(json, log),
+        Some(Command::Models { action }) => models::run(action, log),
+        Some(Command::Bench(bench)) => bench::run(&bench, arguments.verbosity.serial, log),
+        Some(Command::Eval(eval)) => eval::run(eval, arguments.verbosity.serial, log),
+        Some(Command::Completions { shell }) => {
+            // The generator panics if a write fails, as into a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "sensevox", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+        Some(Command::Man) => Ok(clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout())?),
+    }
+}
+
+/// Leaves the model and the device to the operating system, which frees them much faster than a driver does. After a
+/// failure a graph may still be running, and an exit must not pull the driver from under it.
+fn release(transcriber: sensevox::Transcriber, log: &Log) {
+    if !log.has_errors() {
+        std::mem::forget(transcriber);
+    }
+}

@@ -1,0 +1,62 @@
+//! Decides, ahead of the workers, which inputs are this run's and where their results go.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use anyhow::{Context, Result};
+use crossbeam::channel::{Receiver, unbounded};
+
+use super::inputs::{Entry, Found, Named};
+use super::naming::{Namer, check_harmless};
+use super::progress::Progress;
+use super::settings::{Destination, Settings};
+
+pub struct Job {
+    pub input: Found,
+    /// One for each format under `--output-dir`, and otherwise none.
+    pub outputs: Vec<PathBuf>,
+}
+
+/// Only paths are queued, so the plan may run ahead to the end and give the progress bar its total. The thread is not
+/// joined, for it may be waiting for a list's next line.
+pub fn start(settings: Settings, progress: Arc<Progress>) -> Result<Receiver<Job>> {
+    let (sender, jobs) = unbounded();
+    let plan = move || {
+        let mut namer = match &settings.destination {
+            Destination::Folder(folder) => Some(Namer::new(folder.clone(), settings.formats.clone())),
+            _ => None,
+        };
+        let entries = settings.named.iter().cloned().flat_map(Named::entries);
+        entries.filter_map(|entry| job_for(entry, &settings, namer.as_mut(), &progress)).all(|job| sender.send(job).is_ok())
+    };
+    thread::Builder::new().name("plan".into()).spawn(plan).context("cannot start a thread")?;
+    Ok(jobs)
+}
+
+fn job_for(entry: Entry, settings: &Settings, namer: Option<&mut Namer>, progress: &Progress) -> Option<Job> {
+    let Entry::Found(mut input) = entry else {
+        progress.passed_over.fetch_add(1, Relaxed);
+        return None;
+    };
+    // Every shard names every input, so that all agree on which of two rivals has an output.
+    let claim = namer.filter(|_| input.problem.is_none()).map_or(Ok(Vec::new()), |namer| namer.claim(&input));
+    if settings.shard.is_some_and(|shard| !shard.includes(&input.key)) {
+        return None;
+    }
+    let checked = claim.and_then(|outputs| {
+        outputs.iter().try_for_each(|output| check_harmless(output, &settings.read_by_run))?;
+        Ok(outputs)
+    });
+    let outputs = checked.unwrap_or_else(|cause| {
+        input.problem = Some(cause);
+        Vec::new()
+    });
+    if settings.skip_existing && !outputs.is_empty() && outputs.iter().all(|output| output.is_file()) {
+        progress.skipped.fetch_add(1, Relaxed);
+        return None;
+    }
+    progress.add_input();
+    Some(Job { input, outputs })
+}

@@ -1,0 +1,107 @@
+//! Word and character errors between a reference and what was heard.
+
+use std::iter::Sum;
+
+use serde::Serialize;
+use strsim::generic_levenshtein;
+use unicode_width::UnicodeWidthChar;
+
+/// Substitutions, deletions and insertions, beside the size of the reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Score {
+    pub words: usize,
+    pub word_errors: usize,
+    pub characters: usize,
+    pub character_errors: usize,
+}
+
+impl Score {
+    pub fn of(reference: &str, heard: &str) -> Self {
+        let (reference, heard) = (words(reference), words(heard));
+        let (reference_characters, heard_characters) = (characters(&reference), characters(&heard));
+        Self {
+            words: reference.len(),
+            word_errors: generic_levenshtein(&reference, &heard),
+            characters: reference_characters.len(),
+            character_errors: generic_levenshtein(&reference_characters, &heard_characters),
+        }
+    }
+
+    pub fn word_error_rate(self) -> f64 {
+        self.word_errors as f64 / self.words.max(1) as f64
+    }
+
+    pub fn character_error_rate(self) -> f64 {
+        self.character_errors as f64 / self.characters.max(1) as f64
+    }
+}
+
+impl Sum for Score {
+    fn sum<I: Iterator<Item = Self>>(scores: I) -> Self {
+        scores.fold(Self::default(), |total, score| Self {
+            words: total.words + score.words,
+            word_errors: total.word_errors + score.word_errors,
+            characters: total.characters + score.characters,
+            character_errors: total.character_errors + score.character_errors,
+        })
+    }
+}
+
+/// In lower case, with punctuation as spaces but for an apostrophe within a word. A Chinese or Japanese character is
+/// a word.
+fn words(text: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for character in text.to_lowercase().chars() {
+        match character {
+            '\'' | '’' => spaced.push('\''),
+            _ if is_unspaced(character) => spaced.extend([' ', character, ' ']),
+            // Combining marks have no width, and belong to their letter.
+            _ if character.is_alphanumeric() || character.width() == Some(0) => spaced.push(character),
+            _ => spaced.push(' '),
+        }
+    }
+    spaced.split(' ').map(|word| word.trim_matches('\'').to_owned()).filter(|word| !word.is_empty()).collect()
+}
+
+/// The spaces between words count, as in jiwer, but there are none beside Chinese or Japanese.
+fn characters(words: &[String]) -> Vec<char> {
+    let mut characters = Vec::new();
+    for word in words {
+        if characters.last().is_some_and(|&last| !is_unspaced(last)) && !word.starts_with(is_unspaced) {
+            characters.push(' ');
+        }
+        characters.extend(word.chars());
+    }
+    characters
+}
+
+/// Han and kana: the wide letters, but for Hangul and the full-width Latin forms.
+fn is_unspaced(character: char) -> bool {
+    let is_spaced = matches!(character, '\u{1100}'..='\u{11FF}' | '\u{3131}'..='\u{318E}' | '가'..='힣' | '！'..='～');
+    character.is_alphanumeric() && character.width() == Some(2) && !is_spaced
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_and_punctuation_are_no_errors() {
+        let score = Score::of("DON'T STOP LOVE MAKING", "“Don’t stop,” 'love-making'.");
+        assert_eq!(score, Score { words: 4, word_errors: 0, characters: 22, character_errors: 0 });
+    }
+
+    #[test]
+    fn each_kind_of_edit_counts_once() {
+        let score = Score::of("the cat sat on it", "the bat on it now");
+        assert_eq!((score.word_errors, score.character_errors, score.word_error_rate()), (3, 9, 0.6));
+        assert_eq!(Score::of("", "extra").word_errors, 1);
+    }
+
+    #[test]
+    fn chinese_goes_by_character_however_it_is_spaced_and_korean_by_word() {
+        let score = Score::of("今天 天气 很好", "今天天汽，很好。");
+        assert_eq!(score, Score { words: 6, word_errors: 1, characters: 6, character_errors: 1 });
+        assert_eq!(words("오늘 날씨, GPU很快"), ["오늘", "날씨", "gpu", "很", "快"]);
+    }
+}

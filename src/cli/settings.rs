@@ -1,0 +1,119 @@
+//! The main command's input and output flags, checked and resolved once.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use sensevox::Input;
+use sensevox::output::{Format, Style};
+
+use super::Usage;
+use super::args::{OutputArgs, TranscribeArgs};
+use super::inputs::{Kind, Named, STANDARD_STREAM};
+use super::log::shown;
+use super::shard::Shard;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub named: Vec<Named>,
+    pub shard: Option<Shard>,
+    pub destination: Destination,
+    /// Exactly one, unless the destination is a folder.
+    pub formats: Vec<Format>,
+    pub style: Style,
+    pub skip_existing: bool,
+    /// The real paths of the files that the command line names for reading.
+    pub read_by_run: HashSet<PathBuf>,
+    track: Option<usize>,
+    split_channels: bool,
+    raw_rate: Option<u32>,
+}
+
+#[derive(Clone)]
+pub enum Destination {
+    Stdout,
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+impl Settings {
+    pub fn new(args: &TranscribeArgs) -> Result<Self> {
+        let named = named_inputs(args)?;
+        let destination = match (&args.output.output, &args.output.output_dir) {
+            (Some(file), _) if file.is_dir() => {
+                bail!(Usage(format!("{} is a folder; name it with --output-dir", shown(file))))
+            }
+            (Some(file), _) if file != Path::new(STANDARD_STREAM) => Destination::File(file.clone()),
+            (_, Some(folder)) => Destination::Folder(folder.clone()),
+            _ => Destination::Stdout,
+        };
+        let mut style = Style::default();
+        style.max_line_width = args.output.max_line_width;
+        style.max_lines = args.output.max_lines;
+        style.max_cue_seconds = args.output.max_cue_seconds;
+        style.verbatim = args.upstream.keep_tags || args.upstream.ids;
+        let others = args.speech.hotwords.iter().chain(&args.speech.vad).chain(&args.model.model);
+        let read_by_run = named.iter().map(Named::path).chain(others.map(PathBuf::as_path));
+        Ok(Self {
+            read_by_run: match destination {
+                Destination::Stdout => HashSet::new(),
+                _ => read_by_run.filter_map(|path| fs::canonicalize(path).ok()).collect(),
+            },
+            named,
+            shard: args.source.shard,
+            destination,
+            formats: formats(&args.output)?,
+            style,
+            skip_existing: args.output.skip_existing,
+            track: args.source.track,
+            split_channels: args.source.split_channels,
+            raw_rate: args.source.raw,
+        })
+    }
+
+    pub fn configure(&self, mut input: Input) -> Input {
+        if let Some(track) = self.track {
+            input = input.track(track);
+        }
+        if let Some(rate) = self.raw_rate {
+            input = input.raw(rate);
+        }
+        if self.split_channels { input.split_channels() } else { input }
+    }
+}
+
+fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
+    let audio = args.upstream.audio.iter().map(|path| Named::File(path.clone(), Kind::OneLine));
+    let features = args.upstream.features.iter().map(|path| Named::File(path.clone(), Kind::Features));
+    let positional = args.inputs.iter().cloned().map(Named::positional);
+    let list = args.source.files_from.clone();
+    let named: Vec<_> = audio.chain(features).chain(positional).chain(list.clone().map(Named::List)).collect();
+    if named.is_empty() {
+        bail!(Usage("there is nothing to transcribe; name a file, a folder, or - for standard input".into()));
+    }
+    if named.iter().filter(|named| named.path() == Path::new(STANDARD_STREAM)).count() > 1 {
+        bail!(Usage("standard input can be read only once; name - once".into()));
+    }
+    if let Some(list) = list.filter(|list| list != Path::new(STANDARD_STREAM)) {
+        list.metadata().with_context(|| format!("cannot read the list {}", shown(&list)))?;
+    }
+    Ok(named)
+}
+
+fn formats(args: &OutputArgs) -> Result<Vec<Format>> {
+    let mut formats = Vec::new();
+    for format in args.format.iter().copied().chain(args.srt.then_some(Format::Srt)) {
+        if !formats.contains(&format) {
+            formats.push(format);
+        }
+    }
+    if formats.len() > 1 && args.output_dir.is_none() {
+        bail!(Usage("several formats need --output-dir".into()));
+    }
+    if formats.is_empty() {
+        let extension = args.output.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str());
+        formats.push(extension.and_then(|extension| extension.parse().ok()).unwrap_or_default());
+    }
+    Ok(formats)
+}

@@ -1,0 +1,63 @@
+//! The choices that are made once, as a model loads.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+/// Where and how a model runs. Start from [`Config::default`] and set what differs.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The FSMN-VAD file. Without one, speech is told from silence by its energy.
+    pub vad_model: Option<PathBuf>,
+    /// The kind of processor.
+    pub backend: Backend,
+    /// Vulkan devices by [index](crate::Device::index). Each gets the whole model and a share of the segments. Left
+    /// empty, the best one is used.
+    pub devices: Vec<usize>,
+    /// Looks for the best device only among those of this [vendor](crate::Device::vendor_id).
+    pub vendor_id: Option<u32>,
+    /// The Vulkan kernel tier. Left out, the best one that passes its self-test is used.
+    pub kernels: Option<Kernels>,
+    /// One of [`cpu_kernels`](crate::cpu_kernels). Left out, the fastest is used.
+    pub cpu_kernels: Option<String>,
+    /// CPU threads. The default is what the process's affinity and quota allow.
+    pub threads: Option<NonZeroUsize>,
+    /// Converts float weights to 8 bits as they load.
+    pub quantize: bool,
+    /// Runs one step at a time and waits for each GPU submission, so that the last event says where a crash was.
+    pub serial: bool,
+}
+
+/// A kind of processor, displayed as `auto`, `cpu` or `vulkan`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// A discrete GPU, then an integrated one, then the CPU, which also takes over from a GPU that fails.
+    #[default]
+    Auto,
+    /// The CPU. No Vulkan driver is loaded.
+    Cpu,
+    /// Any Vulkan device, even a software one, and never the CPU.
+    Vulkan,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Auto => "auto",
+            Self::Cpu => "cpu",
+            Self::Vulkan => "vulkan",
+        })
+    }
+}
+
+/// A tier of Vulkan kernels, displayed as `portable` or `coopmat`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kernels {
+    /// Runs on any Vulkan 1.1 device.
+    Portable,
+    /// Uses the GPU's matrix units, through cooperative matrices.
+    Coopmat,
+}

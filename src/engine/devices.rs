@@ -1,0 +1,75 @@
+//! Lists what a model can run on.
+
+use std::fmt;
+
+use super::{Error, ErrorKind, Kernels, OfKind};
+use crate::backend::cpu;
+use crate::backend::vulkan::{DeviceInfo, Driver, Tier};
+
+/// A Vulkan device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Device {
+    /// What [`Config::devices`](crate::Config::devices) knows it by.
+    pub index: usize,
+    /// The name that its driver gives it.
+    pub name: String,
+    /// `discrete`, `integrated`, `virtual` or `software`.
+    pub kind: &'static str,
+    /// Its maker's PCI or Khronos id.
+    pub vendor_id: u32,
+    /// The driver's name and version.
+    pub driver: String,
+    /// The version of Vulkan that it supports.
+    pub api_version: String,
+    /// The size of its own memory, or of the host's that it shares.
+    pub memory_bytes: u64,
+    /// The tiers that it can run, best first. None if it cannot be used.
+    pub kernels: Vec<Kernels>,
+}
+
+/// Every Vulkan device of this machine.
+///
+/// # Errors
+///
+/// When there is no Vulkan loader or driver.
+pub fn devices() -> Result<Vec<Device>, Error> {
+    let describe = |info: &DeviceInfo| Device {
+        index: info.index,
+        name: info.name.clone(),
+        kind: info.kind.name(),
+        vendor_id: info.vendor_id,
+        driver: info.driver.clone(),
+        api_version: info.api_version.clone(),
+        memory_bytes: info.memory_bytes,
+        kernels: info.tiers.iter().copied().map(Kernels::of).collect(),
+    };
+    Ok(Driver::open().of_kind(ErrorKind::Backend)?.devices().iter().map(describe).collect())
+}
+
+/// The names of the kernel sets that this CPU can run, fastest first.
+pub fn cpu_kernels() -> Vec<&'static str> {
+    cpu::kernel_sets()
+}
+
+impl Kernels {
+    fn of(tier: Tier) -> Self {
+        match tier {
+            Tier::Portable => Self::Portable,
+            Tier::Coopmat => Self::Coopmat,
+        }
+    }
+
+    pub(super) fn tier(self) -> Tier {
+        match self {
+            Self::Portable => Tier::Portable,
+            Self::Coopmat => Tier::Coopmat,
+        }
+    }
+}
+
+impl fmt::Display for Kernels {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.tier().name())
+    }
+}

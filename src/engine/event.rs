@@ -1,0 +1,72 @@
+//! What the engine tells its observer.
+
+use std::fmt;
+use std::sync::Mutex;
+
+/// A line for a log, with no prefix of its severity. Events come from any thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A step in bringing up a device or the model.
+    Loading(String),
+    /// A stage that an input or a graph has reached. These recur.
+    #[non_exhaustive]
+    Stage {
+        /// The same each time, such as `audio ready`.
+        name: &'static str,
+        /// Such as `[sensevoice] audio ready: 78560 samples`.
+        line: String,
+    },
+    /// Something that matters only to a diagnosis, such as a GPU submission.
+    Detail(String),
+    /// Something that the user may not expect.
+    Note(String),
+    /// Something went wrong, and the work goes on.
+    Warning(String),
+}
+
+pub(crate) struct Reporter {
+    observer: Box<dyn Fn(Event) + Send + Sync>,
+    family: &'static str,
+    /// The stages that inputs reach while the model still loads. They wait, so that a log reads in one order.
+    held: Mutex<Option<Vec<Event>>>,
+}
+
+impl Reporter {
+    pub(super) fn new(family: &'static str, observer: Box<dyn Fn(Event) + Send + Sync>) -> Self {
+        Self { observer, family, held: Mutex::new(Some(Vec::new())) }
+    }
+
+    pub(crate) fn send(&self, event: Event) {
+        (self.observer)(event);
+    }
+
+    pub(crate) fn warn(&self, text: String) {
+        self.send(Event::Warning(text));
+    }
+
+    pub(super) fn model_step(&self, step: impl fmt::Display) {
+        self.send(Event::Loading(format!("[{}] {step}", self.family)));
+    }
+
+    pub(crate) fn stage(&self, name: &'static str) {
+        self.send_stage(name, format!("[{}] {name}", self.family));
+    }
+
+    pub(crate) fn stage_with(&self, name: &'static str, figure: fmt::Arguments) {
+        self.send_stage(name, format!("[{}] {name}: {figure}", self.family));
+    }
+
+    pub(super) fn release_stages(&self) {
+        let mut held = self.held.lock().unwrap();
+        held.take().into_iter().flatten().for_each(|event| self.send(event));
+    }
+
+    fn send_stage(&self, name: &'static str, line: String) {
+        let event = Event::Stage { name, line };
+        if let Some(held) = &mut *self.held.lock().unwrap() {
+            return held.push(event);
+        }
+        self.send(event);
+    }
+}

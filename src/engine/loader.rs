@@ -1,0 +1,132 @@
+//! Brings up the workers: first the devices, which need no model, and then the weights on them.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::choice::candidates;
+use super::worker::{Open, Spare, Worker};
+use super::{Backend, Config, Event, Reporter};
+use crate::backend::cpu::{self, Pool};
+use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
+use crate::graph::Weights;
+use crate::weights::NotFinite;
+
+pub(super) struct Loader {
+    pub config: Config,
+    pub pool: Arc<Pool>,
+    pub reporter: Arc<Reporter>,
+}
+
+pub(super) struct OpenGpu {
+    driver: Arc<Driver>,
+    gpu: Arc<Gpu>,
+}
+
+impl Loader {
+    /// None means that the CPU does the work.
+    pub fn open_gpus(&self) -> Result<Vec<OpenGpu>> {
+        if self.config.backend == Backend::Cpu {
+            return Ok(Vec::new());
+        }
+        self.reporter.send(Event::Detail("looking for Vulkan devices".into()));
+        let driver = match Driver::open() {
+            Ok(driver) => driver,
+            Err(cause) if self.config.backend == Backend::Auto => {
+                let event = if self.config.devices.is_empty() { Event::Detail } else { Event::Warning };
+                self.reporter.send(event(format!("using the CPU: {cause:#}")));
+                return Ok(Vec::new());
+            }
+            Err(cause) => return Err(cause),
+        };
+        let candidates = candidates(driver.devices(), &self.config, &|text| self.reporter.warn(text))?;
+        let attempts = candidates.into_iter().map(|info| self.open_gpu(&driver, info));
+        self.survivors(attempts, self.config.devices.len().max(1))
+    }
+
+    fn open_gpu(&self, driver: &Arc<Driver>, info: &DeviceInfo) -> Result<OpenGpu> {
+        let step = |line: String| self.reporter.send(Event::Loading(line));
+        let label = label(info);
+        step(format!("initializing vulkan backend on {label} ({})", info.name));
+        step(format!("driver: {}, Vulkan {}", info.driver, info.api_version));
+        if info.kind == DeviceKind::Software {
+            self.reporter.send(Event::Note(format!("{label} is a software device; --backend cpu is much faster")));
+        }
+        let gpu = Gpu::open(driver, info.index, &self.settings(), &|text| self.reporter.warn(text))
+            .with_context(|| format!("{label} cannot be used"))?;
+        step(format!("initialized vulkan backend on {label}; resolving buffer type"));
+        step(format!("kernels: {}", gpu.tier().name()));
+        step(format!("vulkan backend ready on {label}"));
+        Ok(OpenGpu { driver: driver.clone(), gpu })
+    }
+
+    fn settings(&self) -> Settings {
+        Settings {
+            tier: self.config.kernels.map(|kernels| kernels.tier()),
+            serial: self.config.serial,
+            avoid_crashed: self.config.backend == Backend::Auto,
+            ..Settings::default()
+        }
+    }
+
+    /// The workers, and the CPU if it may take over from them.
+    pub fn load(&self, gpus: Vec<OpenGpu>, weights: &Arc<Weights>) -> Result<(Vec<Worker>, Option<Arc<Spare>>)> {
+        let standby = (self.config.backend == Backend::Auto).then(|| Spare::new("the CPU", self.open_cpu(weights)));
+        let workers = self.survivors(gpus.into_iter().map(|gpu| self.upload(gpu, weights, &standby)), usize::MAX)?;
+        if workers.is_empty() {
+            return Ok((vec![Worker::cpu(self.open_cpu(weights)()?)], None));
+        }
+        Ok((workers, standby))
+    }
+
+    fn open_cpu(&self, weights: &Arc<Weights>) -> Open {
+        let (weights, pool, reporter) = (weights.clone(), self.pool.clone(), self.reporter.clone());
+        let kernel_set = self.config.cpu_kernels.clone().unwrap_or_else(|| cpu::kernel_sets()[0].to_owned());
+        Box::new(move || {
+            reporter.send(Event::Loading(format!("cpu backend: {} threads; kernels: {kernel_set}", pool.threads())));
+            cpu::load(&weights, &kernel_set, &pool)
+        })
+    }
+
+    fn upload(&self, open: OpenGpu, weights: &Arc<Weights>, standby: &Option<Arc<Spare>>) -> Result<Worker> {
+        let OpenGpu { driver, gpu } = open;
+        let label = label(gpu.info());
+        let (backend, bytes) =
+            gpu.load(weights, &self.pool).with_context(|| format!("cannot load the model on {label}"))?;
+        self.reporter.model_step(format_args!("uploaded {:.0} MB to device-local memory", bytes as f64 / 1e6));
+
+        let reopen = |tier: Tier, cautious: bool| -> Open {
+            let (driver, index) = (driver.clone(), gpu.info().index);
+            let (weights, pool, reporter) = (weights.clone(), self.pool.clone(), self.reporter.clone());
+            let settings = Settings { tier: Some(tier), cautious, ..self.settings() };
+            Box::new(move || Ok(Gpu::open(&driver, index, &settings, &|text| reporter.warn(text))?.load(&weights, &pool)?.0))
+        };
+        let portable = (gpu.tier() == Tier::Coopmat)
+            .then(|| Spare::new(format!("{label}'s portable kernels"), reopen(Tier::Portable, false)));
+        let wider = portable.into_iter().chain(standby.clone()).collect();
+        Ok(Worker::gpu(label, backend, reopen(gpu.tier(), true), wider))
+    }
+
+    /// The first `wanted` devices that pass a step. A failure is a warning as long as something else can do the work.
+    fn survivors<T>(&self, mut attempts: impl ExactSizeIterator<Item = Result<T>>, wanted: usize) -> Result<Vec<T>> {
+        let mut passed = Vec::new();
+        while passed.len() < wanted
+            && let Some(attempt) = attempts.next()
+        {
+            match attempt {
+                Ok(device) => passed.push(device),
+                Err(cause) if cause.is::<NotFinite>() => return Err(cause),
+                Err(cause) if !passed.is_empty() || attempts.len() > 0 => self.reporter.warn(format!("{cause:#}")),
+                Err(cause) if self.config.backend == Backend::Auto => {
+                    self.reporter.warn(format!("{cause:#}; using the CPU"))
+                }
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(passed)
+    }
+}
+
+fn label(info: &DeviceInfo) -> String {
+    format!("Vulkan{}", info.index)
+}

@@ -1,0 +1,1 @@
+//! The scheduler against backends that fail on cue.

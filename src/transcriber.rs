@@ -1,0 +1,162 @@
+//! The public API, which ties the stages together.
+//!
+//! `feed` decodes an input, `cutter` finds its segments, and `readings` takes them through the engine and back in
+//! order. `recording` drives those for a whole input, and `live` for audio that the caller pushes.
+
+mod benchmark;
+mod cutter;
+mod feed;
+mod input;
+mod live;
+mod options;
+mod readings;
+mod recording;
+#[cfg(test)]
+mod tests;
+mod update;
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use benchmark::{Benchmark, OpTime};
+pub use input::Input;
+pub use live::Live;
+pub use options::Options;
+use options::Recipe;
+pub use update::Update;
+
+use crate::engine::Engine;
+use crate::{Backend, Config, Error, Event, Summary, Transcript};
+
+/// Short inputs in flight that fill a GPU's graphs.
+const INPUTS_PER_GPU: usize = 64;
+
+/// A loaded model with its [`Options`].
+///
+/// Any number of threads may use it at once, and their segments then share graphs. Clones are cheap and share the
+/// model, which is unloaded when the last one is dropped.
+#[derive(Clone)]
+pub struct Transcriber {
+    engine: Arc<Engine>,
+    recipe: Arc<Recipe>,
+}
+
+impl Transcriber {
+    /// Loads a SenseVoice GGUF file or a wav2vec2 folder. Warnings are dropped; [`start`](Self::start) reports them.
+    ///
+    /// # Errors
+    ///
+    /// When a model or the backend cannot be loaded, or the options do not suit the model.
+    pub fn load(model: impl AsRef<Path>, config: &Config, options: &Options) -> Result<Self, Error> {
+        let transcriber = Self::start(model, config, options, |_| {})?;
+        transcriber.ready()?;
+        Ok(transcriber)
+    }
+
+    /// As [`load`](Self::load), but returns while the devices still get ready, and tells `observer` what goes on.
+    ///
+    /// It can be used at once: audio is decoded and segmented meanwhile. The observer must not call it.
+    ///
+    /// # Errors
+    ///
+    /// When a model cannot be read, or the options do not suit it. [`ready`](Self::ready) gives the other errors.
+    pub fn start(
+        model: impl AsRef<Path>,
+        config: &Config,
+        options: &Options,
+        observer: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let engine = Arc::new(Engine::start(model.as_ref(), config, Box::new(observer))?);
+        Ok(Self { recipe: Arc::new(Recipe::new(&engine, options)?), engine })
+    }
+
+    /// Waits until the model is loaded, and says whether it is on [`Backend::Vulkan`] or [`Backend::Cpu`] now.
+    ///
+    /// # Errors
+    ///
+    /// When loading failed, or every device has failed since. Nothing more can then be transcribed.
+    pub fn ready(&self) -> Result<Backend, Error> {
+        self.engine.scheduler.ready()?;
+        Ok(if self.engine.scheduler.gpus() > 0 { Backend::Vulkan } else { Backend::Cpu })
+    }
+
+    /// The same loaded model with other options. This is cheap enough to do for each request.
+    ///
+    /// # Errors
+    ///
+    /// When the options do not suit the model.
+    pub fn with_options(&self, options: &Options) -> Result<Self, Error> {
+        Ok(Self { engine: self.engine.clone(), recipe: Arc::new(Recipe::new(&self.engine, options)?) })
+    }
+
+    /// The model's family: `sensevoice` or `wav2vec2`.
+    pub fn family(&self) -> &'static str {
+        self.engine.model.family()
+    }
+
+    /// How many short inputs to transcribe at once to keep the backend busy. It may grow when loading ends.
+    pub fn concurrency(&self) -> usize {
+        match self.engine.serial {
+            true => 1,
+            false => (self.engine.scheduler.gpus() * INPUTS_PER_GPU).max(2 * self.engine.pool.threads()),
+        }
+    }
+
+    /// Transcribes a whole input. Notes and warnings about it go to the observer.
+    ///
+    /// # Errors
+    ///
+    /// When the input cannot be read or is too long, or the backend fails.
+    pub fn transcribe(&self, input: Input) -> Result<Transcript, Error> {
+        let mut segments = Vec::new();
+        let summary = self.stream(input, |update| {
+            match update {
+                Update::Segment(segment) => segments.push(segment),
+                Update::Note(text) => self.engine.reporter.send(Event::Note(text)),
+                Update::Warning(text) => self.engine.reporter.warn(text),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(Transcript { segments, summary })
+    }
+
+    /// Transcribes an input of any length in bounded memory, and gives each segment to `on_update` when it is known.
+    ///
+    /// `on_update` runs on this thread, and several times a second while there is only waiting to do. It cancels the
+    /// work by returning [`ControlFlow::Break`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`transcribe`](Self::transcribe), and when cancelled. The segments given until then stand.
+    pub fn stream(&self, input: Input, mut on_update: impl FnMut(Update) -> ControlFlow<()>) -> Result<Summary, Error> {
+        let duration = recording::transcribe(&self.engine, &self.recipe, input, &mut on_update)?;
+        Ok(Summary { duration, model: self.family().to_owned(), backend: self.ready()?.to_string() })
+    }
+
+    /// Opens a session for mono audio that arrives piece by piece, at `sample_rate` hertz.
+    ///
+    /// # Errors
+    ///
+    /// When the rate is outside 4,000 to 768,000.
+    pub fn live(&self, sample_rate: u32) -> Result<Live, Error> {
+        Live::new(self.engine.clone(), self.recipe.clone(), sample_rate)
+    }
+
+    /// Generates `batch` different segments of `seconds` each, to time the model on.
+    ///
+    /// # Errors
+    ///
+    /// When there are no segments, their length is outside 0.1 to 120 s, or the model did not load.
+    pub fn benchmark(&self, seconds: f64, batch: usize) -> Result<Benchmark, Error> {
+        Benchmark::new(self.engine.clone(), seconds, batch)
+    }
+}
+
+impl fmt::Debug for Transcriber {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Transcriber").field("family", &self.family()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,118 @@
+//! Times the model on generated segments, as a whole and op by op.
+
+use std::f32::consts::TAU;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::audio::SAMPLE_RATE;
+use crate::engine::{Engine, OfKind, Prepared};
+use crate::graph::{Graph, Node};
+use crate::segment::LONGEST_SEGMENT_MS;
+use crate::{Error, ErrorKind};
+
+const SHORTEST_SECONDS: f64 = 0.1;
+/// All the segments are held at once; these are 1.3 GB of features.
+const MOST_SECONDS: f64 = 36_000.0;
+
+/// Generated segments to time the model on, from [`Transcriber::benchmark`](crate::Transcriber::benchmark).
+pub struct Benchmark {
+    engine: Arc<Engine>,
+    segments: Vec<Prepared>,
+}
+
+/// What all the ops of one kind and shape took.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct OpTime {
+    /// Such as `linear` or `attention`.
+    pub op: &'static str,
+    /// For a matrix product, its inputs and outputs a row.
+    pub shape: Option<(usize, usize)>,
+    /// How many ran.
+    pub count: usize,
+    /// Their time on the device.
+    pub time: Duration,
+    /// Their floating-point operations, counting a multiply and an add as two.
+    pub flops: f64,
+}
+
+impl Benchmark {
+    pub(super) fn new(engine: Arc<Engine>, seconds: f64, batch: usize) -> Result<Self, Error> {
+        let longest = f64::from(LONGEST_SEGMENT_MS) / 1000.0;
+        if !(SHORTEST_SECONDS..=longest).contains(&seconds) || batch == 0 || seconds * batch as f64 > MOST_SECONDS {
+            let rule = format!("a benchmark takes one or more segments of {SHORTEST_SECONDS} to {longest} s");
+            return Err(Error::new(ErrorKind::Usage, format!("{rule}, and at most {MOST_SECONDS} s in all")));
+        }
+        engine.scheduler.ready()?;
+        let segments = engine.pool.map(0..batch, |index| {
+            let signal = engine.model.signal_kind().of(&babble(seconds, index), &engine.pool);
+            Prepared { input: Arc::new(engine.model.input(&signal, true)), size: engine.model.size(signal.len()) }
+        });
+        Ok(Self { engine, segments })
+    }
+
+    /// Takes every segment from features to token ids as real work goes, transfers included, and gives the time.
+    ///
+    /// # Errors
+    ///
+    /// When the backend fails.
+    pub fn run(&self) -> Result<Duration, Error> {
+        let started = Instant::now();
+        for ticket in self.engine.scheduler.submit(&self.segments, self.engine.model.default_query()) {
+            std::hint::black_box(ticket.recv().of_kind(ErrorKind::Backend)??.best_ids());
+        }
+        Ok(started.elapsed())
+    }
+
+    /// Runs the segments on one device, a graph at a time, and gives the time by op, longest first.
+    ///
+    /// # Errors
+    ///
+    /// When the backend fails.
+    pub fn profile(&self) -> Result<Vec<OpTime>, Error> {
+        let model = &self.engine.model;
+        let (backend, capacity) =
+            self.engine.scheduler.first_backend().ok_or("the device has failed").of_kind(ErrorKind::Backend)?;
+        let size = self.segments[0].size;
+        let fitting = (capacity.rows / size.rows).min(capacity.value_bytes / size.value_bytes).max(1);
+        let graphs = self.segments.len().div_ceil(fitting);
+        let mut table = Vec::new();
+        for segments in self.segments.chunks(self.segments.len().div_ceil(graphs)) {
+            let items: Vec<_> = segments.iter().map(|segment| (&*segment.input, model.default_query())).collect();
+            let batch = model.batch(&items);
+            let times = backend.profile(&batch.job()).of_kind(ErrorKind::Backend)?;
+            batch.graph.nodes.iter().zip(times).for_each(|(node, time)| add(&mut table, &batch.graph, node, time));
+        }
+        table.sort_by_key(|row| std::cmp::Reverse(row.time));
+        Ok(table)
+    }
+}
+
+impl fmt::Debug for Benchmark {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Benchmark").field("segments", &self.segments.len()).finish_non_exhaustive()
+    }
+}
+
+fn add(table: &mut Vec<OpTime>, graph: &Graph, node: &Node, time: Duration) {
+    let shape = node.op.dense().map(|id| graph.weights().dense(id)).map(|dense| (dense.inputs, dense.outputs));
+    let (op, flops) = (node.op.name(), graph.flops(node));
+    match table.iter_mut().find(|row| (row.op, row.shape) == (op, shape)) {
+        Some(row) => *row = OpTime { op, shape, count: row.count + 1, time: row.time + time, flops: row.flops + flops },
+        None => table.push(OpTime { op, shape, count: 1, time, flops }),
+    }
+}
+
+/// A buzz whose pitch wanders and whose level beats like syllables, different for each `index`.
+fn babble(seconds: f64, index: usize) -> Vec<f32> {
+    let rate = SAMPLE_RATE as f32;
+    let (pitch, offset) = (110.0 + (index * 37 % 130) as f32, index as f32);
+    let mut phase = 0.0;
+    let sample = |position: usize| {
+        let time = position as f32 / rate;
+        phase = (phase + pitch * (1.0 + 0.2 * (TAU * 0.7 * time + offset).sin()) / rate).fract();
+        (phase - 0.5) * (0.22 + 0.2 * (TAU * 4.0 * time + offset).sin())
+    };
+    (0..(seconds * f64::from(SAMPLE_RATE)) as usize).map(sample).collect()
+}

@@ -1,0 +1,145 @@
+//! Decodes an input in portions, on a thread that runs ahead once the input proves long.
+
+use std::collections::VecDeque;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
+
+use super::input::check_samples;
+use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE};
+use crate::engine::guarded;
+
+/// How long a portion of a pipe gathers. A fast writer fills it; a live one is not held up.
+const GATHERING: Duration = Duration::from_millis(10);
+const PIPE_CHUNKS_AHEAD: usize = 32;
+
+pub(super) enum Piece {
+    /// The length that the header states, in seconds.
+    Expected(f64),
+    Chunk(Chunk),
+    Notice(Notice),
+    End(Result<()>),
+}
+
+type Pieces = Box<dyn Iterator<Item = Piece> + Send>;
+
+pub(super) struct Feed {
+    /// Until a thread takes them over.
+    here: Option<Pieces>,
+    ahead: Option<Receiver<Piece>>,
+    /// Whether the input can keep a reader waiting.
+    is_pipe: bool,
+    serial: bool,
+}
+
+impl Feed {
+    pub fn media(media: Media, options: DecodeOptions, serial: bool) -> Result<Self> {
+        let is_pipe = match &media {
+            Media::Path(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
+            Media::Stream(_) => true,
+            Media::Bytes(_) => false,
+        };
+        let decoder = Decoder { unopened: Some((media, options)), stream: None, ready: VecDeque::new() };
+        let mut feed = Self { here: Some(Box::new(decoder)), ahead: None, is_pipe, serial };
+        if is_pipe {
+            feed.run_ahead(PIPE_CHUNKS_AHEAD)?;
+        }
+        Ok(feed)
+    }
+
+    pub fn samples(samples: Vec<f32>, rate: u32, serial: bool) -> Result<Self> {
+        check_samples(&samples)?;
+        let mut resampler = Resampler::new(rate)?;
+        let (total, step, mut position) = (samples.len(), rate as usize, 0);
+        let chunks = (0..total).step_by(step).map(move |first| {
+            let mut resampled = Vec::new();
+            resampler.push(&samples[first..total.min(first + step)], &mut resampled);
+            if first + step >= total {
+                resampler.finish(&mut resampled);
+            }
+            let start = position;
+            position += resampled.len() as u64;
+            Piece::Chunk(Chunk { start, channels: vec![resampled] })
+        });
+        let pieces = [Piece::Expected(total as f64 / f64::from(rate))].into_iter().chain(chunks).chain([Piece::End(Ok(()))]);
+        Ok(Self { here: Some(Box::new(pieces)), ahead: None, is_pipe: false, serial })
+    }
+
+    /// What to wait on before [`Self::take`], if the input can keep its caller waiting.
+    pub fn pipe(&self) -> Option<&Receiver<Piece>> {
+        self.ahead.as_ref().filter(|_| self.is_pipe)
+    }
+
+    /// The next `seconds` of a file, counted over all channels, or as much of them as a pipe has now.
+    pub fn take(&mut self, seconds: usize) -> Result<Vec<Piece>> {
+        let deadline = Instant::now() + GATHERING;
+        let mut wanted = if self.is_pipe && self.serial { 1 } else { seconds * SAMPLE_RATE as usize };
+        let mut pieces = Vec::new();
+        while wanted > 0 {
+            let piece = match (&mut self.here, &self.ahead) {
+                (Some(pieces), _) => pieces.next(),
+                (None, Some(ahead)) if self.is_pipe => match ahead.recv_deadline(deadline) {
+                    Err(RecvTimeoutError::Timeout) => return Ok(pieces),
+                    received => received.ok(),
+                },
+                (None, ahead) => ahead.as_ref().and_then(|ahead| ahead.recv().ok()),
+            };
+            pieces.push(piece.ok_or_else(|| anyhow!("decoding stopped before the end"))?);
+            match pieces.last() {
+                Some(Piece::Chunk(chunk)) => wanted = wanted.saturating_sub(chunk.channels.iter().map(Vec::len).sum()),
+                Some(Piece::End(_)) => return Ok(pieces),
+                _ => {}
+            }
+        }
+        self.run_ahead(pieces.len())?;
+        Ok(pieces)
+    }
+
+    /// The thread is not joined, for it may be stuck in a pipe's read. It ends when it finds nobody listening.
+    fn run_ahead(&mut self, depth: usize) -> Result<()> {
+        if let Some(mut pieces) = self.here.take_if(|_| !self.serial) {
+            let (sender, receiver) = bounded(depth);
+            let decode = move || pieces.all(|piece| sender.send(piece).is_ok());
+            thread::Builder::new().name("decoder".into()).spawn(decode).context("cannot start a thread")?;
+            self.ahead = Some(receiver);
+        }
+        Ok(())
+    }
+}
+
+struct Decoder {
+    unopened: Option<(Media, DecodeOptions)>,
+    stream: Option<AudioStream>,
+    ready: VecDeque<Piece>,
+}
+
+impl Decoder {
+    fn step(&mut self) -> Result<()> {
+        if let Some((media, options)) = self.unopened.take() {
+            let stream = self.stream.insert(AudioStream::open(media, &options)?);
+            self.ready.extend(stream.expected_seconds().map(Piece::Expected));
+        } else if let Some(mut stream) = self.stream.take() {
+            let chunk = stream.next_chunk();
+            self.ready.extend(stream.take_notices().into_iter().map(Piece::Notice));
+            let chunk = chunk?;
+            self.stream = chunk.is_some().then_some(stream);
+            self.ready.push_back(chunk.map_or(Piece::End(Ok(())), Piece::Chunk));
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Decoder {
+    type Item = Piece;
+
+    fn next(&mut self) -> Option<Piece> {
+        while self.ready.is_empty() && (self.unopened.is_some() || self.stream.is_some()) {
+            if let Err(cause) = guarded(|| self.step()) {
+                self.ready.push_back(Piece::End(Err(cause)));
+            }
+        }
+        self.ready.pop_front()
+    }
+}

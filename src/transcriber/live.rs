@@ -1,0 +1,131 @@
+//! Audio that the caller pushes as it is recorded.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::cutter::Cut;
+use super::input::check_samples;
+use super::options::Recipe;
+use super::readings::{Heard, Readings};
+use super::update::{Update, seconds};
+use crate::audio::Resampler;
+use crate::engine::{Engine, OfKind};
+use crate::segment::{Segmenter, Speech};
+use crate::{Error, ErrorKind, Segment};
+
+/// A session of live audio, from [`Transcriber::live`](crate::Transcriber::live). Its memory does not grow with time.
+///
+/// Each stretch of speech gives [`Update::SpeechStarted`], [`Update::SpeechStopped`] and [`Update::Segment`], in that
+/// order. Times count from the session's first sample.
+pub struct Live {
+    engine: Arc<Engine>,
+    recipe: Arc<Recipe>,
+    resampler: Resampler,
+    segmenter: Segmenter,
+    /// The 16 kHz samples so far.
+    position: u64,
+    /// The start of speech that the caller has been told of, until it is told of the end.
+    announced: Option<u64>,
+}
+
+impl Live {
+    pub(super) fn new(engine: Arc<Engine>, recipe: Arc<Recipe>, sample_rate: u32) -> Result<Self, Error> {
+        let resampler = Resampler::new(sample_rate).of_kind(ErrorKind::Usage)?;
+        Ok(Self { segmenter: recipe.segmenter(&engine), engine, recipe, resampler, position: 0, announced: None })
+    }
+
+    /// Adds mono samples within ±1. If they end a segment, this waits for its text.
+    ///
+    /// # Errors
+    ///
+    /// When a sample is out of range, in which case none is taken, or when the backend fails.
+    pub fn push(&mut self, samples: &[f32], mut on_update: impl FnMut(Update)) -> Result<(), Error> {
+        check_samples(samples).of_kind(ErrorKind::Input)?;
+        let mut resampled = Vec::new();
+        self.resampler.push(samples, &mut resampled);
+        let closed = self.advance(&resampled)?;
+        self.report(closed, &mut on_update)
+    }
+
+    /// Reads the speech that is still going on, as far as it has come. Later audio may change the result.
+    ///
+    /// # Errors
+    ///
+    /// When the backend fails.
+    pub fn partial(&self) -> Result<Option<Segment>, Error> {
+        self.segmenter.peek().map_or(Ok(None), |speech| Ok(self.read(speech)?.segment))
+    }
+
+    /// Ends the open segment now and waits for its text. Call it after the last samples; more may still follow.
+    ///
+    /// # Errors
+    ///
+    /// When the backend fails.
+    pub fn commit(&mut self, mut on_update: impl FnMut(Update)) -> Result<(), Error> {
+        let mut rest = Vec::new();
+        self.resampler.finish(&mut rest);
+        let mut closed = self.advance(&rest)?;
+        closed.extend(self.segmenter.finish().of_kind(ErrorKind::Backend)?);
+        self.report(closed, &mut on_update)
+    }
+
+    /// Forgets the audio that has not yet become a segment. Speech that has started gets no further update.
+    pub fn clear(&mut self) {
+        let mut rest = Vec::new();
+        self.resampler.finish(&mut rest);
+        self.position += rest.len() as u64;
+        self.segmenter = self.recipe.segmenter(&self.engine);
+        self.announced = None;
+    }
+
+    fn advance(&mut self, samples: &[f32]) -> Result<Vec<Speech>, Error> {
+        let start = self.position;
+        self.position += samples.len() as u64;
+        self.segmenter.push(start, samples).of_kind(ErrorKind::Backend)
+    }
+
+    fn report(&mut self, closed: Vec<Speech>, on_update: &mut dyn FnMut(Update)) -> Result<(), Error> {
+        let wordless = |start, end| Segment { start: seconds(start), end: seconds(end), ..Segment::default() };
+        for speech in closed {
+            let (start, end) = (speech.start, speech.end);
+            if self.announced.take().is_none() {
+                on_update(Update::SpeechStarted(seconds(start)));
+            }
+            on_update(Update::SpeechStopped(seconds(end)));
+            let heard = self.read(speech)?;
+            heard.warning.into_iter().for_each(|text| on_update(Update::Warning(text)));
+            on_update(Update::Segment(heard.segment.unwrap_or_else(|| wordless(start, end))));
+        }
+        match (self.announced, self.segmenter.open_since()) {
+            (None, Some(start)) => {
+                self.announced = Some(start);
+                on_update(Update::SpeechStarted(seconds(start)));
+            }
+            // The segmenter found nothing in it after all.
+            (Some(start), None) => {
+                self.announced = None;
+                on_update(Update::SpeechStopped(seconds(self.position)));
+                on_update(Update::Segment(wordless(start, self.position)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read(&self, speech: Speech) -> Result<Heard, Error> {
+        let mut readings = Readings::new(&self.engine, &self.recipe);
+        readings.submit(vec![Cut { speech, channel: None }]);
+        loop {
+            readings.wait(None);
+            if let Some(heard) = readings.take_finished().pop() {
+                return heard;
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Live {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Live").field("seconds", &seconds(self.position)).finish_non_exhaustive()
+    }
+}

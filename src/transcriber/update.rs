@@ -1,0 +1,32 @@
+//! What a caller learns about its own audio as the work goes on.
+
+use crate::Segment;
+use crate::audio::SAMPLE_RATE;
+
+/// News of one input or live session. Times are seconds on its own timeline.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Update {
+    /// A finished segment. Segments come in order of their start.
+    Segment(Segment),
+    /// How far the results of an input reach.
+    #[non_exhaustive]
+    Progress {
+        /// Everything before this time has been given.
+        done: f64,
+        /// The length that the input's header states or implies.
+        total: Option<f64>,
+    },
+    /// In a live session, speech began at this time.
+    SpeechStarted(f64),
+    /// In a live session, speech ended at this time. One segment follows, with no text if none was heard.
+    SpeechStopped(f64),
+    /// Something that the user may not expect, such as another audio track.
+    Note(String),
+    /// Something is wrong with the audio or the result, and the work goes on.
+    Warning(String),
+}
+
+pub(super) fn seconds(samples: u64) -> f64 {
+    samples as f64 / f64::from(SAMPLE_RATE)
+}
