@@ -10,6 +10,13 @@ pub struct Transcript {
     pub summary: Summary,
 }
 
+impl Transcript {
+    /// All the segments on one line, with spaces between them except in Chinese and Japanese.
+    pub fn text(&self) -> String {
+        crate::script::join(self.segments.iter().map(|segment| segment.text.as_str()))
+    }
+}
+
 /// Facts about a finished input.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

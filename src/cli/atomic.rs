@@ -4,28 +4,33 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use tempfile::SpooledTempFile;
 
 use super::log::shown;
 
-/// Grows as a file without a name, so that a run that is killed leaves nothing behind.
+/// Most transcripts are smaller, so that many inputs at once hold few files open.
+const KEPT_IN_MEMORY: usize = 64 << 10;
+
+/// Grows in memory and then as a file without a name, so that a run that is killed leaves nothing behind.
 pub struct AtomicFile {
     path: PathBuf,
-    content: File,
+    content: SpooledTempFile,
+}
+
+/// Creates the folder and tries it, so that no work is done for a result that cannot be kept.
+pub fn prepare_folder(folder: &Path) -> Result<()> {
+    let probe = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    probe.map(drop).with_context(|| format!("cannot write into {}", shown(folder)))
 }
 
 impl AtomicFile {
     /// Also creates its folder. A symbolic link is written through.
     pub fn create(path: &Path) -> Result<Self> {
-        let open = || {
-            let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-            if path.is_dir() {
-                return Err(io::ErrorKind::IsADirectory.into());
-            }
-            fs::create_dir_all(folder_of(&path))?;
-            io::Result::Ok(Self { content: tempfile::tempfile_in(folder_of(&path))?, path })
-        };
-        open().with_context(|| cannot_write(path))
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(|| cannot_write(path))?;
+        ensure!(!path.is_dir(), "{}: it is a folder", cannot_write(&path));
+        prepare_folder(folder_of(&path))?;
+        Ok(Self { content: tempfile::spooled_tempfile_in(KEPT_IN_MEMORY, folder_of(&path)), path })
     }
 
     pub fn commit(mut self) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sensevox::{Transcriber, Update};
+use sensevox::{Score, Transcriber, Update};
 use serde::Serialize;
 
 use super::args::EvalArgs;
@@ -15,7 +15,6 @@ use super::inputs::{Entry, Found, Named};
 use super::list;
 use super::log::{Log, printable, shown};
 use super::progress::Progress;
-use super::score::Score;
 use super::setup::Setup;
 
 #[derive(Serialize)]
@@ -69,7 +68,7 @@ pub fn run(args: EvalArgs, serial: bool, log: &Log) -> Result<()> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
     } else {
-        let Score { words, word_errors, characters, character_errors } = total;
+        let Score { words, word_errors, characters, character_errors, .. } = total;
         writeln!(out, "WER {:.2}% ({word_errors} errors in {words} words, {count} recordings)", 100.0 * report.wer)?;
         writeln!(out, "CER {:.2}% ({character_errors} errors in {characters} characters)", 100.0 * report.cer)?;
     }
@@ -95,7 +94,7 @@ fn hear<M>(transcriber: &Transcriber, input: &mut Found, progress: &Progress, ou
 /// What is said, by the name of the recording.
 fn read_references(path: &Path) -> Result<HashMap<PathBuf, String>> {
     let mut references = HashMap::new();
-    for line in list::lines(BufReader::new(File::open(path).context("cannot read the references")?)) {
+    for line in list::lines(File::open(path).context("cannot read the references")?) {
         let line = String::from_utf8(line?).context("the references are not UTF-8; save them as that")?;
         let Some((name, text)) = line.split_once('\t') else {
             bail!("this line has no tab between a recording's name and its text: {}", printable(&line));

@@ -1,7 +1,7 @@
 //! Turns files, folders and lists into one stream of inputs, in a stable order.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -119,26 +119,25 @@ fn walk(folder: PathBuf, prefix: PathBuf) -> Entries {
 }
 
 fn read_list(list: PathBuf) -> Entries {
-    let reader: io::Result<Box<dyn BufRead>> = match list == Path::new(STANDARD_STREAM) {
-        true => Ok(Box::new(io::stdin().lock())),
-        false => File::open(&list).map(|file| Box::new(BufReader::new(file)) as _),
+    let reader: io::Result<Box<dyn Read>> = match list == Path::new(STANDARD_STREAM) {
+        true => Ok(Box::new(io::stdin())),
+        false => File::open(&list).map(|file| Box::new(file) as _),
     };
     let unreadable = move |cause: io::Error| {
         one(Found { problem: Some(anyhow!("cannot read the list: {cause}")), ..Found::listed(list.clone()) })
     };
+    let lines = match reader {
+        Ok(reader) => list::lines(reader),
+        Err(cause) => return unreadable(cause),
+    };
+    // A reader that fails once may fail for ever.
     let mut broken = false;
-    match reader {
+    let lines = lines.take_while(move |line| !std::mem::replace(&mut broken, line.is_err()));
+    Box::new(lines.flat_map(move |line| match line.map(|line| list::path_in(&line)) {
+        Ok(folder) if folder.is_dir() => walk(folder.clone(), confined(&folder)),
+        Ok(path) => one(Found::listed(path)),
         Err(cause) => unreadable(cause),
-        Ok(reader) => Box::new(
-            list::lines(reader).take_while(move |line| !std::mem::replace(&mut broken, line.is_err())).flat_map(
-                move |line| match line.map(list::path_of) {
-                    Ok(folder) if folder.is_dir() => walk(folder.clone(), confined(&folder)),
-                    Ok(path) => one(Found::listed(path)),
-                    Err(cause) => unreadable(cause),
-                },
-            ),
-        ),
-    }
+    }))
 }
 
 /// llama-funasr-sensevoice's layout: the counts of rows and columns as i32, then the rows as f32.

@@ -1,55 +1,34 @@
 //! Reads a list line by line as it arrives, as Unix and Windows programs save one.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::PathBuf;
 
-const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
-/// Windows PowerShell's `>` writes UTF-16.
-const UTF16_MARK: &[u8] = b"\xFF\xFE";
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// The lines that are not blank, without their ends or a byte-order mark. UTF-16 becomes UTF-8; other bytes stay.
-pub fn lines(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-    let mut utf16 = None;
-    let mut next_line = move || {
-        let utf16 = match utf16 {
-            Some(known) => known,
-            None => *utf16.insert(reader.fill_buf()?.starts_with(UTF16_MARK)),
-        };
-        let mut line = Vec::new();
-        if utf16 {
-            line = utf16_line(&mut reader)?.into_bytes();
-        } else {
-            reader.read_until(b'\n', &mut line)?;
-        }
-        Ok((!line.is_empty()).then(|| trimmed(&line).to_vec()))
-    };
-    std::iter::from_fn(move || next_line().transpose())
-        .filter(|line: &io::Result<Vec<u8>>| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()))
+/// The lines that are not blank, without their ends. UTF-16, which PowerShell writes, becomes UTF-8; other bytes stay.
+pub fn lines(reader: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+    BufReader::new(text).split(b'\n').filter_map(|line| match line {
+        Ok(line) if line.trim_ascii().is_empty() => None,
+        line => Some(line.map(|line| line.strip_suffix(b"\r").unwrap_or(&line).to_vec())),
+    })
 }
 
-fn utf16_line(reader: &mut impl BufRead) -> io::Result<String> {
-    let mut units = Vec::new();
-    while units.last() != Some(&u16::from(b'\n')) && !reader.fill_buf()?.is_empty() {
-        let mut unit = [0; 2];
-        reader.read_exact(&mut unit)?;
-        units.push(u16::from_le_bytes(unit));
-    }
-    Ok(String::from_utf16_lossy(&units))
-}
-
-fn trimmed(line: &[u8]) -> &[u8] {
-    let line = line.strip_prefix(UTF8_MARK).unwrap_or(line);
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    line.strip_suffix(b"\r").unwrap_or(line)
+/// The path that a line names. Spaces and quotes around it, as from Explorer's "Copy as path", are dropped unless a
+/// file has them in its name.
+pub fn path_in(line: &[u8]) -> PathBuf {
+    let (exact, trimmed) = (path_of(line.to_vec()), line.trim_ascii());
+    let bare = trimmed.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(trimmed);
+    if bare == line || exact.exists() { exact } else { path_of(bare.to_vec()) }
 }
 
 #[cfg(unix)]
-pub fn path_of(line: Vec<u8>) -> PathBuf {
+fn path_of(line: Vec<u8>) -> PathBuf {
     <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(line).into()
 }
 
 #[cfg(not(unix))]
-pub fn path_of(line: Vec<u8>) -> PathBuf {
+fn path_of(line: Vec<u8>) -> PathBuf {
     String::from_utf8_lossy(&line).into_owned().into()
 }
 

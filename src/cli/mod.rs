@@ -13,7 +13,6 @@ mod models;
 mod naming;
 mod plan;
 mod progress;
-mod score;
 mod settings;
 mod setup;
 mod shard;

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use clap::CommandFactory;
 use sensevox::Input;
 use sensevox::output::{Format, Style};
 
 use super::Usage;
-use super::args::{OutputArgs, TranscribeArgs};
+use super::args::{Arguments, OutputArgs, TranscribeArgs};
 use super::inputs::{Kind, Named, STANDARD_STREAM};
 use super::log::shown;
 use super::shard::Shard;
@@ -70,6 +71,18 @@ impl Settings {
             split_channels: args.source.split_channels,
             raw_rate: args.source.raw,
         })
+    }
+
+    /// A mistyped name or command must not cost a model's download. JSON reports the input in its own way.
+    pub fn check_lone_input(&self) -> Result<()> {
+        let [Named::File(path, _)] = &self.named[..] else { return Ok(()) };
+        let is_missing = path != Path::new(STANDARD_STREAM) && path.try_exists().is_ok_and(|exists| !exists);
+        if is_missing && Arguments::command().find_subcommand(path).is_some() {
+            bail!(Usage(format!("the command goes before any option: sensevox {} …", shown(path))));
+        }
+        let is_json = matches!(self.formats[..], [Format::Json | Format::Jsonl]);
+        ensure!(!is_missing || is_json, "{}: no such file", shown(path));
+        Ok(())
     }
 
     pub fn configure(&self, mut input: Input) -> Input {

@@ -1,6 +1,6 @@
 //! The main command: inputs in, text and subtitles out.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use sensevox::output::Writer;
 use sensevox::{Segment, Summary, Transcriber, Update};
 
 use super::args::TranscribeArgs;
-use super::atomic::{AtomicFile, cannot_write};
+use super::atomic::{AtomicFile, cannot_write, prepare_folder};
 use super::batch::{self, Outbox};
 use super::inputs::{Found, Kind, Named};
 use super::log::{Log, shown};
@@ -38,6 +38,7 @@ struct Run<'a> {
 pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     let settings = Settings::new(&args)?;
     let mut setup = Setup::new(&args.speech)?;
+    settings.check_lone_input()?;
     setup.options.keep_tags = args.upstream.keep_tags;
     setup.options.ids = args.upstream.ids;
     if settings.named.iter().all(|named| matches!(named, Named::File(_, Kind::Features))) {
@@ -46,7 +47,7 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     let (mut stream, mut file): (Box<dyn Write>, _) = (Box::new(io::stdout()), None);
     match &settings.destination {
         Destination::Stdout => {}
-        Destination::Folder(folder) => fs::create_dir_all(folder).with_context(|| cannot_write(folder))?,
+        Destination::Folder(folder) => prepare_folder(folder)?,
         // A pipe or a device must not be replaced.
         Destination::File(path) if path.exists() && !path.is_file() => {
             stream = Box::new(File::create(path).with_context(|| cannot_write(path))?);
@@ -95,7 +96,7 @@ impl Run<'_> {
                     .log
                     .without_bars(|| out.write_all(&bytes).and_then(|()| out.flush()))
                     .context("cannot write the output")?,
-                Message::Transcribed => drop(self.progress.transcribed.fetch_add(1, Relaxed)),
+                Message::Transcribed => _ = self.progress.transcribed.fetch_add(1, Relaxed),
                 Message::Failed(cause) => {
                     // With no device left, every other input would fail in the same way.
                     self.transcriber.ready()?;

@@ -34,7 +34,7 @@ impl Lane {
         while queue.wait() {
             let slot = worker.slot.read().unwrap();
             let Some(backend) = slot.backend.as_deref() else { return };
-            let tasks = queue.take(worker.capacity(backend), worker.shares()).into_iter();
+            let tasks = queue.take(worker.capacity(backend), self.scheduler.shares(worker)).into_iter();
             let batch: Vec<_> = tasks.filter_map(|task| Some(Claimed { input: task.input.upgrade()?, task })).collect();
             if batch.is_empty() {
                 continue;

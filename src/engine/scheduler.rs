@@ -15,8 +15,8 @@ use super::{Error, ErrorKind, Reporter};
 use crate::backend::{Backend, Capacity};
 use crate::model::{Input, Model, Query, Scores, Size};
 
-/// The waiting rows that keep a GPU fed: two of its largest graphs, or about 70 MB of features.
-const GPU_BACKLOG: usize = 32_000;
+/// The waiting rows that keep a GPU fed: 12 minutes of speech, or 27 MB of features.
+const GPU_BACKLOG: usize = 12_000;
 /// The same for a CPU thread: one segment of 30 s.
 const THREAD_BACKLOG: usize = 512;
 
@@ -129,12 +129,22 @@ impl Scheduler {
     /// Whether a caller that has yet to hand on `own_rows` should bring more. One with none always may.
     pub(crate) fn has_room(&self, own_rows: usize) -> bool {
         let backlog = self.backlog.load(Relaxed);
-        own_rows == 0 || (self.queue.rows() < backlog && own_rows < 4 * backlog)
+        own_rows == 0 || (self.queue.rows() < backlog && own_rows < 3 * backlog)
     }
 
     /// How many GPUs are at work.
     pub(crate) fn gpus(&self) -> usize {
         self.crew.lock().unwrap().workers.iter().filter(|worker| worker.is_gpu).count()
+    }
+
+    /// Into how many parts a lane of this worker divides the waiting work. A GPU is fastest on one graph, so there is
+    /// one for each idle GPU; the CPU is fastest on one for each idle lane.
+    pub(super) fn shares(&self, worker: &Worker) -> usize {
+        let idle = match worker.is_gpu {
+            true => self.crew.lock().unwrap().workers.iter().filter(|gpu| gpu.busy_lanes.load(Relaxed) == 0).count(),
+            false => worker.lanes.saturating_sub(worker.busy_lanes.load(Relaxed)),
+        };
+        idle.max(1)
     }
 
     /// One of the backends at work, to run a graph on directly.

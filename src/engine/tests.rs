@@ -1,1 +1,272 @@
 //! The scheduler against backends that fail on cue.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Barrier, LazyLock, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::worker::{Open, Spare, Worker};
+use super::{Error, ErrorKind, Event, Prepared, Reporter, Scheduler};
+use crate::backend::vulkan::Fault;
+use crate::backend::{Backend, Capacity, Job, Progress};
+use crate::testing::{Loaded, POOL, clip};
+
+static TINY: LazyLock<Loaded> = LazyLock::new(Loaded::tiny);
+
+/// What a mock is asked to run.
+struct Call {
+    /// How many calls came before it.
+    number: usize,
+    segments: usize,
+    rows: Vec<usize>,
+}
+
+enum Cue {
+    Compute,
+    Garble,
+    Fail(Fault),
+    Refuse,
+}
+
+struct Mock {
+    script: Box<dyn Fn(&Call) -> Cue + Send + Sync>,
+    calls: AtomicUsize,
+    computed: AtomicUsize,
+}
+
+fn mock(script: impl Fn(&Call) -> Cue + Send + Sync + 'static) -> Arc<Mock> {
+    Arc::new(Mock { script: Box::new(script), calls: 0.into(), computed: 0.into() })
+}
+
+fn sound() -> Arc<Mock> {
+    mock(|_| Cue::Compute)
+}
+
+fn lost_after(calls: usize) -> Arc<Mock> {
+    mock(move |call| if call.number < calls { Cue::Compute } else { Cue::Fail(Fault::Lost) })
+}
+
+impl Backend for Mock {
+    fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>> {
+        let rows: Vec<_> = job.graph.segments(job.graph.inputs[0]).iter().map(|rows| rows.len()).collect();
+        let call = Call { number: self.calls.fetch_add(1, SeqCst), segments: rows.len(), rows };
+        let mut results = TINY.backend.run(job, progress)?;
+        match (self.script)(&call) {
+            Cue::Compute => _ = self.computed.fetch_add(call.segments, SeqCst),
+            Cue::Garble => results[0].fill(f32::NAN),
+            Cue::Fail(fault) => return Err(fault.into()),
+            Cue::Refuse => bail!("the graph is refused"),
+        }
+        Ok(results)
+    }
+
+    fn profile(&self, job: &Job) -> Result<Vec<Duration>> {
+        TINY.backend.profile(job)
+    }
+
+    fn lanes(&self) -> usize {
+        2
+    }
+
+    fn capacity(&self) -> Capacity {
+        Capacity { rows: 200, value_bytes: usize::MAX }
+    }
+
+    fn first_damaged_weight(&self) -> Result<Option<String>> {
+        TINY.backend.first_damaged_weight()
+    }
+}
+
+fn opens(backend: &Arc<Mock>) -> Open {
+    let backend = backend.clone();
+    Box::new(move || Ok(backend.clone()))
+}
+
+fn gpu(first: &Arc<Mock>, rebuilt: &Arc<Mock>) -> Worker {
+    Worker::gpu("Vulkan0".into(), first.clone(), opens(rebuilt), Vec::new())
+}
+
+fn standby(cpu: &Arc<Mock>) -> Option<Arc<Spare>> {
+    Some(Spare::new("the CPU", opens(cpu)))
+}
+
+const SEGMENTS: usize = 12;
+
+/// Ever longer beginnings of a clip, so that no two have the same result.
+fn segments() -> Vec<Prepared> {
+    let (samples, model) = (clip("en"), &TINY.model);
+    let prepare = |index: usize| {
+        let signal = model.signal_kind().of(&samples[..16_000 + 4_000 * index], &POOL);
+        Prepared { input: Arc::new(model.input(&signal, true)), size: model.size(signal.len()) }
+    };
+    (0..SEGMENTS).map(prepare).collect()
+}
+
+struct Outcome {
+    /// The segments that failed. The others gave the right ids.
+    errors: Vec<(usize, Error)>,
+    warnings: Vec<String>,
+    gpus_left: Result<usize, Error>,
+}
+
+fn scheduler() -> (Arc<Scheduler>, Arc<Mutex<Vec<String>>>) {
+    let warnings = Arc::new(Mutex::new(Vec::new()));
+    let log = warnings.clone();
+    let observer = move |event| {
+        if let Event::Warning(text) = event {
+            log.lock().unwrap().push(text);
+        }
+    };
+    (Scheduler::new(TINY.model.clone(), Arc::new(Reporter::new("sensevoice", Box::new(observer)))), warnings)
+}
+
+fn run(workers: Vec<Worker>, standby: Option<Arc<Spare>>) -> Outcome {
+    let ((scheduler, warnings), segments, query) = (scheduler(), segments(), TINY.model.default_query());
+    let tickets = scheduler.submit(&segments, query);
+    scheduler.begin(workers, standby);
+    let mut errors = Vec::new();
+    for (index, (ticket, segment)) in tickets.iter().zip(&segments).enumerate() {
+        match ticket.recv().unwrap() {
+            Ok(scores) => assert_eq!(scores.best_ids(), TINY.scores(&[(&segment.input, query)])[0].best_ids()),
+            Err(error) => errors.push((index, error)),
+        }
+        assert!(ticket.recv().is_err(), "segment {index} was answered twice");
+    }
+    let gpus_left = scheduler.ready().map(|()| scheduler.gpus());
+    scheduler.stop();
+    Outcome { errors, warnings: warnings.lock().unwrap().clone(), gpus_left }
+}
+
+impl Outcome {
+    #[track_caller]
+    fn assert_whole(&self, warning: &str) {
+        assert!(self.errors.is_empty(), "{:?}", self.errors);
+        assert!(self.warnings.iter().any(|text| text.contains(warning)), "{:?}", self.warnings);
+    }
+}
+
+#[test]
+fn waiting_segments_share_graphs_within_the_capacity() {
+    let device = mock(|call| if call.rows.iter().sum::<usize>() <= 200 { Cue::Compute } else { Cue::Refuse });
+    let outcome = run(vec![gpu(&device, &sound())], None);
+    assert!(outcome.errors.is_empty() && outcome.warnings.is_empty());
+    assert!(device.calls.load(SeqCst) <= SEGMENTS / 2);
+}
+
+#[test]
+fn a_segment_that_nobody_waits_for_is_not_computed() {
+    let ((scheduler, _), mut segments, device) = (scheduler(), segments(), sound());
+    let tickets = scheduler.submit(&segments, TINY.model.default_query());
+    segments.drain(..SEGMENTS - 1);
+    scheduler.begin(vec![gpu(&device, &sound())], None);
+    tickets[SEGMENTS - 1].recv().unwrap().unwrap();
+    scheduler.stop();
+    assert_eq!(device.computed.load(SeqCst), 1);
+}
+
+#[test]
+fn a_lack_of_memory_halves_the_batch() {
+    let device = mock(|call| if call.segments > 1 { Cue::Fail(Fault::OutOfMemory) } else { Cue::Compute });
+    let outcome = run(vec![gpu(&device, &sound())], standby(&sound()));
+    outcome.assert_whole("Vulkan0 is short of memory");
+    assert_eq!((device.computed.load(SeqCst), outcome.gpus_left.unwrap()), (SEGMENTS, 1));
+}
+
+#[test]
+fn a_segment_too_large_for_the_device_goes_to_the_cpu_or_fails_alone() {
+    let longest = segments()[SEGMENTS - 1].size.rows;
+    let small = || mock(move |call| if call.rows.contains(&longest) { Cue::Fail(Fault::OutOfMemory) } else { Cue::Compute });
+    run(vec![gpu(&small(), &sound())], standby(&sound())).assert_whole("its work goes to the CPU");
+
+    let outcome = run(vec![gpu(&small(), &sound())], None);
+    let [(index, error)] = &outcome.errors[..] else { panic!("{:?}", outcome.errors) };
+    assert!(*index == SEGMENTS - 1 && error.to_string().contains("--vad-maxseg"), "{error}");
+    assert_eq!(outcome.gpus_left.unwrap(), 1);
+}
+
+#[test]
+fn a_lost_device_is_rebuilt_whenever_it_is_lost() {
+    for calls in 0..3 {
+        let (first, rebuilt, cpu) = (lost_after(calls), sound(), sound());
+        let outcome = run(vec![gpu(&first, &rebuilt)], standby(&cpu));
+        outcome.assert_whole("rebuilding it");
+        assert_eq!((outcome.warnings.len(), cpu.calls.load(SeqCst)), (1, 0));
+        assert_eq!(first.computed.load(SeqCst) + rebuilt.computed.load(SeqCst), SEGMENTS);
+    }
+}
+
+#[test]
+fn after_a_second_loss_the_cpu_takes_over() {
+    let backends = [lost_after(1), lost_after(1), sound()];
+    let outcome = run(vec![gpu(&backends[0], &backends[1])], standby(&backends[2]));
+    outcome.assert_whole("its work goes to the CPU");
+    assert_eq!(backends.iter().map(|backend| backend.computed.load(SeqCst)).sum::<usize>(), SEGMENTS);
+    assert_eq!(outcome.gpus_left.unwrap(), 0);
+}
+
+#[test]
+fn a_device_that_cannot_be_rebuilt_hands_over_too() {
+    let worker = Worker::gpu("Vulkan0".into(), lost_after(0), Box::new(|| bail!("it is unplugged")), Vec::new());
+    run(vec![worker], standby(&sound())).assert_whole("it is unplugged");
+}
+
+#[test]
+fn after_a_second_loss_without_the_cpu_the_rest_fails_clearly() {
+    let first = lost_after(1);
+    let outcome = run(vec![gpu(&first, &lost_after(0))], None);
+    assert_eq!(outcome.errors.len() + first.computed.load(SeqCst), SEGMENTS);
+    let error = outcome.gpus_left.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Backend);
+    assert!(error.to_string().contains("Vulkan0") && error.to_string().contains("--backend cpu"), "{error}");
+}
+
+#[test]
+fn a_failing_device_hands_its_work_to_the_other() {
+    // The sound device holds back until the other has failed twice, or it could finish the work alone.
+    let meeting = Arc::new(Barrier::new(2));
+    let meets = |cue: fn() -> Cue| {
+        let (meeting, met) = (meeting.clone(), std::sync::Once::new());
+        mock(move |_| {
+            met.call_once(|| _ = meeting.wait());
+            cue()
+        })
+    };
+    let (healthy, rebuilt, cpu) = (meets(|| Cue::Compute), meets(|| Cue::Fail(Fault::Lost)), sound());
+    let outcome = run(vec![gpu(&lost_after(0), &rebuilt), gpu(&healthy, &sound())], standby(&cpu));
+    outcome.assert_whole("its work goes to the other devices");
+    assert_eq!((healthy.computed.load(SeqCst), cpu.calls.load(SeqCst)), (SEGMENTS, 0));
+}
+
+#[test]
+fn a_result_that_is_not_finite_is_redone_wider() {
+    let (garbling, cpu) = (mock(|_| Cue::Garble), sound());
+    let wider = vec![Spare::new("the portable kernels", opens(&garbling)), Spare::new("the CPU", opens(&cpu))];
+    let outcome = run(vec![Worker::gpu("Vulkan0".into(), garbling.clone(), opens(&sound()), wider)], None);
+    outcome.assert_whole("from the portable kernels is not finite; redoing the segment on the CPU");
+    assert_eq!(cpu.computed.load(SeqCst), SEGMENTS);
+}
+
+#[test]
+fn a_result_that_stays_not_finite_is_an_error() {
+    let outcome = run(vec![Worker::cpu(mock(|_| Cue::Garble))], None);
+    assert_eq!(outcome.errors.len(), SEGMENTS);
+    assert!(outcome.errors.iter().all(|(_, error)| error.to_string().contains("a NaN or an infinity")));
+}
+
+#[test]
+fn a_segment_that_fails_does_not_take_its_neighbours_along() {
+    let third = segments()[2].size.rows;
+    let cpu = mock(move |call| if call.rows.contains(&third) { Cue::Refuse } else { Cue::Compute });
+    let outcome = run(vec![Worker::cpu(cpu)], None);
+    assert_eq!(outcome.errors.iter().map(|(index, _)| *index).collect::<Vec<_>>(), [2]);
+}
+
+#[test]
+fn a_panic_in_a_backend_leaves_nobody_waiting() {
+    let cpu = mock(|call| if call.number == 0 { panic!("on cue") } else { Cue::Compute });
+    let outcome = run(vec![Worker::cpu(cpu)], None);
+    assert!((1..SEGMENTS).contains(&outcome.errors.len()));
+    assert!(outcome.errors[0].1.to_string().contains("a bug of its own"));
+}

@@ -59,11 +59,6 @@ impl Worker {
         let capacity = backend.capacity();
         Capacity { rows: capacity.rows.min(self.row_limit.load(Relaxed)).max(1), ..capacity }
     }
-
-    /// Into how many parts to divide the waiting work. A GPU is fastest on one graph, a CPU on one for each idle lane.
-    pub fn shares(&self) -> usize {
-        if self.is_gpu { 1 } else { self.lanes.saturating_sub(self.busy_lanes.load(Relaxed)).max(1) }
-    }
 }
 
 /// A backend that is loaded only when it is first needed.

@@ -80,11 +80,13 @@ impl<'a> Readings<'a> {
     pub fn wait(&self, pipe: Option<&Receiver<Piece>>) {
         let mut select = Select::new();
         match self.open.front().map(|reading| &reading.state) {
-            Some(State::Computing(ticket, _)) => drop(select.recv(ticket)),
+            Some(State::Computing(ticket, _)) => _ = select.recv(ticket),
             Some(State::Read(_)) => return,
             None => {}
         }
-        pipe.map(|pipe| select.recv(pipe));
+        if let Some(pipe) = pipe {
+select.recv(pipe);
+}
         select.ready_timeout(PATIENCE).ok();
     }
 

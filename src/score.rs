@@ -6,16 +6,24 @@ use serde::Serialize;
 use strsim::generic_levenshtein;
 use unicode_width::UnicodeWidthChar;
 
-/// Substitutions, deletions and insertions, beside the size of the reference.
+use crate::script::Script;
+
+/// Substitutions, deletions and insertions, beside the size of the reference. Scores add up with [`Iterator::sum`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Score {
+    /// The words of the reference. A Chinese or Japanese character counts as one.
     pub words: usize,
+    /// The fewest edits of words that turn the reference into what was heard.
     pub word_errors: usize,
+    /// The characters of the reference, with the spaces between its words.
     pub characters: usize,
+    /// The fewest edits of characters.
     pub character_errors: usize,
 }
 
 impl Score {
+    /// Compares two texts without regard to case or punctuation.
     pub fn of(reference: &str, heard: &str) -> Self {
         let (reference, heard) = (words(reference), words(heard));
         let (reference_characters, heard_characters) = (characters(&reference), characters(&heard));
@@ -27,10 +35,12 @@ impl Score {
         }
     }
 
+    /// Errors for each word of the reference.
     pub fn word_error_rate(self) -> f64 {
         self.word_errors as f64 / self.words.max(1) as f64
     }
 
+    /// Errors for each character of the reference.
     pub fn character_error_rate(self) -> f64 {
         self.character_errors as f64 / self.characters.max(1) as f64
     }
@@ -55,6 +65,7 @@ fn words(text: &str) -> Vec<String> {
         match character {
             '\'' | '’' => spaced.push('\''),
             _ if is_unspaced(character) => spaced.extend([' ', character, ' ']),
+            '\u{FEFF}' | '\u{200B}' | '\u{2060}' => {}
             // Combining marks have no width, and belong to their letter.
             _ if character.is_alphanumeric() || character.width() == Some(0) => spaced.push(character),
             _ => spaced.push(' '),
@@ -75,10 +86,8 @@ fn characters(words: &[String]) -> Vec<char> {
     characters
 }
 
-/// Han and kana: the wide letters, but for Hangul and the full-width Latin forms.
 fn is_unspaced(character: char) -> bool {
-    let is_spaced = matches!(character, '\u{1100}'..='\u{11FF}' | '\u{3131}'..='\u{318E}' | '가'..='힣' | '！'..='～');
-    character.is_alphanumeric() && character.width() == Some(2) && !is_spaced
+    matches!(Script::of(character), Script::Han | Script::Kana)
 }
 
 #[cfg(test)]
