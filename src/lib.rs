@@ -1,18 +1,39 @@
 //! Speech recognition with SenseVoice and wav2vec2, on Vulkan or the CPU.
+//!
+//! Load a [`Transcriber`] once, and use it from any number of threads:
+//!
+//! ```
+//! use sensevox::{Config, Input, Options, Transcriber};
+//!
+//! # let (model, audio) = ("tests/data/standin-tiny-q8.gguf", "tests/data/clips/en.flac");
+//! let transcriber = Transcriber::load(model, &Config::default(), &Options::default())?;
+//! let transcript = transcriber.transcribe(Input::path(audio))?;
+//! assert_eq!(transcript.text(), "Hello world, please open the kitchen window.");
+//! # Ok::<(), sensevox::Error>(())
+//! ```
+//!
+//! [`Transcriber::stream`] gives the segments as they are found, and [`Transcriber::live`] takes audio as it is
+//! recorded. [`hub`] downloads models, and [`output`] writes text, JSON and subtitles.
 
 mod audio;
 mod backend;
 mod decode;
+mod engine;
 mod features;
 mod graph;
 pub mod hub;
 mod model;
 pub mod output;
+mod score;
 mod script;
 mod segment;
 #[cfg(test)]
 mod testing;
+mod transcriber;
 mod transcript;
 mod weights;
 
+pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};
+pub use score::Score;
+pub use transcriber::{Benchmark, Input, Live, OpTime, Options, Transcriber, Update};
 pub use transcript::{Segment, Summary, Transcript, Word};

@@ -96,10 +96,14 @@ fn read_references(path: &Path) -> Result<HashMap<PathBuf, String>> {
     let mut references = HashMap::new();
     for line in list::lines(File::open(path).context("cannot read the references")?) {
         let line = String::from_utf8(line?).context("the references are not UTF-8; save them as that")?;
-        let Some((name, text)) = line.split_once('\t') else {
-            bail!("this line has no tab between a recording's name and its text: {}", printable(&line));
+        // Spreadsheets leave empty cells at the end of a row.
+        let (name, text) = match line.trim_end().split('\t').collect::<Vec<_>>()[..] {
+            [name, text] => (name, text),
+            [name] if line.contains('\t') => (name, ""),
+            [_] => bail!("this line has no tab between a recording's name and its text: {}", printable(&line)),
+            _ => bail!("this line has more than two columns; keep only the name and the text: {}", printable(&line)),
         };
-        let repeated = references.insert(PathBuf::from(name), text.to_owned()).is_some();
+        let repeated = references.insert(list::path_in(name.as_bytes()), text.to_owned()).is_some();
         ensure!(!repeated, "{} has two references; keep one", printable(name));
     }
     Ok(references)
@@ -108,7 +112,7 @@ fn read_references(path: &Path) -> Result<HashMap<PathBuf, String>> {
 /// A reference names its recording by any tail of its path, with or without the extension. The longest tail wins.
 fn pair_up(inputs: Vec<PathBuf>, mut references: HashMap<PathBuf, String>, log: &Log) -> Result<Vec<(Found, String)>> {
     let (mut pairs, mut unmatched) = (Vec::new(), 0);
-    for entry in inputs.into_iter().map(Named::positional).flat_map(Named::entries) {
+    for entry in inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries) {
         let Entry::Found(input) = entry else { continue };
         let path = std::path::absolute(&input.path).with_context(|| shown(&input.path))?;
         let tails = (0..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect::<PathBuf>());

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use sensevox::Input;
 use walkdir::WalkDir;
 
-use super::list;
+use super::{list, wildcards};
 
 pub const STANDARD_STREAM: &str = "-";
 
@@ -49,8 +49,13 @@ pub enum Entry {
 type Entries = Box<dyn Iterator<Item = Entry>>;
 
 impl Named {
-    pub fn positional(path: PathBuf) -> Self {
-        if path != Path::new(STANDARD_STREAM) && path.is_dir() { Self::Folder(path) } else { Self::File(path, Kind::Media) }
+    /// Shells on Windows leave wildcards to the program.
+    pub fn positional(argument: PathBuf) -> impl Iterator<Item = Self> {
+        let paths = if cfg!(windows) { wildcards::expand(argument) } else { vec![argument] };
+        paths.into_iter().map(|path| match path != Path::new(STANDARD_STREAM) && path.is_dir() {
+            true => Self::Folder(path),
+            false => Self::File(path, Kind::Media),
+        })
     }
 
     pub fn path(&self) -> &Path {

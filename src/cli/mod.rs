@@ -17,6 +17,7 @@ mod settings;
 mod setup;
 mod shard;
 mod transcribe;
+mod wildcards;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -42,7 +43,7 @@ impl fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 pub fn run() -> ExitCode {
-    let arguments = Arguments::parse_from(wild::args_os());
+    let arguments = Arguments::parse();
     let log = Log::new(&arguments.verbosity);
     match dispatch(arguments, &log) {
         Ok(()) => {}

@@ -99,7 +99,7 @@ impl Settings {
 fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
     let audio = args.upstream.audio.iter().map(|path| Named::File(path.clone(), Kind::OneLine));
     let features = args.upstream.features.iter().map(|path| Named::File(path.clone(), Kind::Features));
-    let positional = args.inputs.iter().cloned().map(Named::positional);
+    let positional = args.inputs.iter().cloned().flat_map(Named::positional);
     let list = args.source.files_from.clone();
     let named: Vec<_> = audio.chain(features).chain(positional).chain(list.clone().map(Named::List)).collect();
     if named.is_empty() {

@@ -1,0 +1,15 @@
+//! Drives the real executable, as users and their scripts do.
+
+mod batches;
+mod cases;
+mod commands;
+mod harness;
+mod logs;
+mod models;
+mod options;
+#[cfg(unix)]
+mod scripts;
+mod slow;
+mod vulkan;
+mod wav;
+mod worker;

@@ -1,0 +1,113 @@
+//! Finding and fetching models, against a hub on loopback that refuses everything.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
+
+use crossbeam::channel::{Receiver, unbounded};
+
+use crate::harness::{A, Launch, Run, Sandbox, asset, data};
+
+struct Hub {
+    url: String,
+    requests: Receiver<String>,
+}
+
+impl Hub {
+    fn refusing() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (url, (log, requests)) = (format!("http://{}", listener.local_addr().unwrap()), unbounded());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+                log.send(head.collect::<Vec<_>>().join("\n")).ok();
+                stream.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").ok();
+            }
+        });
+        Self { url, requests }
+    }
+
+    fn serves(&self, command: &mut Command) -> Run {
+        for proxy in ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY"] {
+            command.env_remove(proxy).env_remove(proxy.to_lowercase());
+        }
+        command.env("HF_ENDPOINT", &self.url).finish()
+    }
+}
+
+fn with_own_model() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy(data("standin-tiny-q8.gguf"), "own/tiny.gguf");
+    sandbox
+}
+
+#[test]
+fn a_refused_model_is_an_error_with_its_url_and_its_place() {
+    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
+    for line in ["a.wav --backend cpu", "a.wav --backend cpu -m sensevoice -l en", "models pull sensevoice"] {
+        let run = hub.serves(&mut sandbox.bare(line)).fails(1, "403").says("  download", &hub.url);
+        run.says("  and save it as", "sensevoice-small-q8.gguf");
+    }
+    assert!(hub.requests.try_iter().all(|request| request.contains("SenseVoiceSmall")));
+}
+
+#[test]
+fn english_goes_on_to_wav2vec2_when_the_default_is_refused() {
+    let run = Hub::refusing().serves(&mut Sandbox::new().bare("a.wav --backend cpu -l en"));
+    run.says("warning:", "using wav2vec2-en").fails(1, "cannot fetch the model wav2vec2-en");
+}
+
+#[test]
+fn a_model_given_by_path_or_a_missing_input_never_touches_the_network() {
+    let (sandbox, hub) = (with_own_model(), Hub::refusing());
+    hub.serves(&mut sandbox.bare("a.wav --backend cpu -m own/tiny.gguf")).prints(&[A]).says("warning:", "energy");
+    hub.serves(&mut sandbox.bare("a.wav --backend cpu -m own/tiny.gguf --vad fsmn")).fails(1, "models pull fsmn-vad");
+    hub.serves(&mut sandbox.bare("gone.wav")).fails(1, "gone.wav: no such file");
+    assert!(hub.requests.is_empty());
+}
+
+#[test]
+#[ignore = "needs SENSEVOX_SHARED"]
+fn the_vad_is_found_beside_the_model_or_in_the_cache() {
+    for place in ["own/fsmn-vad.gguf", "models/fsmn-vad.gguf"] {
+        let sandbox = with_own_model();
+        sandbox.copy(asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), place);
+        let run = sandbox.bare("a.wav --backend cpu -m own/tiny.gguf").finish().prints(&[A]);
+        assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn the_cache_is_listed_and_emptied() {
+    let sandbox = Sandbox::new();
+    let cached = || sandbox.bare("models").finish().exits(0).stdout.matches(" cached ").count();
+    assert_eq!(cached(), 0);
+    sandbox.write("models/fsmn-vad.gguf", vec![0; 1_720_512]);
+    assert_eq!(cached(), 1);
+    sandbox.bare("models remove fsmn-vad").finish().exits(0);
+    assert_eq!(cached(), 0);
+    sandbox.bare("models pull whisper").finish().fails(2, "wav2vec2-en");
+}
+
+#[test]
+fn a_file_that_is_no_model_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.run("a.wav -m gone.gguf").fails(1, "gone.gguf: no such model");
+    sandbox.run("a.wav -m b.wav").fails(1, "b.wav");
+    sandbox.run("a.wav --vad b.wav").fails(1, "b.wav");
+}
+
+/// The tiny f16 model with NaNs in the middle of its weights.
+pub fn damaged_model() -> Vec<u8> {
+    let mut model = std::fs::read(data("standin-tiny-f16.gguf")).unwrap();
+    let middle = model.len() / 2;
+    model[middle..][..64].fill(0xFF);
+    model
+}
+
+#[test]
+fn a_nan_among_the_weights_gives_no_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("nan.gguf", damaged_model());
+    assert_eq!(sandbox.run("a.wav -m nan.gguf").fails(1, "NaN").stdout, "");
+}
