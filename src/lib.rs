@@ -37,3 +37,7 @@ pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_
 pub use score::Score;
 pub use transcriber::{Benchmark, Input, Live, OpTime, Options, Transcriber, Update};
 pub use transcript::{Segment, Summary, Transcript, Word};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;

@@ -36,7 +36,9 @@ impl AtomicFile {
     pub fn commit(mut self) -> Result<()> {
         let mut publish = || {
             // Unlike a temporary file, this one gets the permissions of any new file.
-            let mut named = tempfile::Builder::new().suffix(".partial").make_in(folder_of(&self.path), |path| File::create_new(path))?;
+            let mut named = tempfile::Builder::new()
+                .suffix(".partial")
+                .make_in(folder_of(&self.path), |path| File::create_new(path))?;
             self.content.rewind()?;
             io::copy(&mut self.content, named.as_file_mut())?;
             // Network file systems report a full disk only now.

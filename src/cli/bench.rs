@@ -55,7 +55,13 @@ pub fn run(args: &BenchArgs, serial: bool, log: &Log) -> Result<()> {
     times.sort();
     let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
     let ops = benchmark.profile()?;
-    let row = |op: &OpTime| OpRow { op: op.op, shape: op.shape, count: op.count, ms: millis(op.time), tflops: tflops(op.flops, op.time) };
+    let row = |op: &OpTime| OpRow {
+        op: op.op,
+        shape: op.shape,
+        count: op.count,
+        ms: millis(op.time),
+        tflops: tflops(op.flops, op.time),
+    };
     let report = Report {
         model: transcriber.family(),
         backend: transcriber.ready()?.to_string(),

@@ -30,7 +30,8 @@ pub fn run(as_json: bool, log: &Log) -> Result<()> {
         return Ok(writeln!(out, "{listing:#}")?);
     }
     for device in &devices {
-        let kernels = if device.kernels.is_empty() { "none, so it cannot be used".into() } else { tiers(device).join(", ") };
+        let kernels =
+            if device.kernels.is_empty() { "none, so it cannot be used".into() } else { tiers(device).join(", ") };
         let gibibytes = device.memory_bytes as f64 / f64::from(1 << 30);
         writeln!(out, "Vulkan{}: {} ({}, {gibibytes:.1} GiB)", device.index, printable(&device.name), device.kind)?;
         writeln!(out, "  driver: {}, Vulkan {}\n  kernels: {kernels}", printable(&device.driver), device.api_version)?;

@@ -76,7 +76,13 @@ pub fn run(args: EvalArgs, serial: bool, log: &Log) -> Result<()> {
     Ok(())
 }
 
-fn hear<M>(transcriber: &Transcriber, input: &mut Found, progress: &Progress, outbox: &Outbox<M>, log: &Log) -> Result<String> {
+fn hear<M>(
+    transcriber: &Transcriber,
+    input: &mut Found,
+    progress: &Progress,
+    outbox: &Outbox<M>,
+    log: &Log,
+) -> Result<String> {
     let mut share = progress.share();
     let mut texts = Vec::new();
     let summary = transcriber.stream(input.open()?, |update| {
@@ -116,7 +122,8 @@ fn pair_up(inputs: Vec<PathBuf>, mut references: HashMap<PathBuf, String>, log: 
         let Entry::Found(input) = entry else { continue };
         let path = std::path::absolute(&input.path).with_context(|| shown(&input.path))?;
         let tails = (0..path.iter().count()).map(|skipped| path.iter().skip(skipped).collect::<PathBuf>());
-        let mut names = [input.path.clone()].into_iter().chain(tails).flat_map(|tail| [tail.clone(), tail.with_extension("")]);
+        let mut names =
+            [input.path.clone()].into_iter().chain(tails).flat_map(|tail| [tail.clone(), tail.with_extension("")]);
         match names.find_map(|name| references.remove(&name)) {
             Some(reference) => pairs.push((input, reference)),
             None => unmatched += 1,
@@ -127,7 +134,11 @@ fn pair_up(inputs: Vec<PathBuf>, mut references: HashMap<PathBuf, String>, log: 
         log.warn(format_args!("recordings left out for want of a reference: {unmatched}"));
     }
     if let Some(example) = references.keys().min() {
-        log.warn(format_args!("references left out for want of a recording: {}, such as {}", references.len(), shown(example)));
+        log.warn(format_args!(
+            "references left out for want of a recording: {}, such as {}",
+            references.len(),
+            shown(example)
+        ));
     }
     Ok(pairs)
 }

@@ -60,7 +60,11 @@ pub fn fetch(entry: &Entry, hub: HubName, log: &Log) -> Result<PathBuf> {
     let mut show = |held, total| {
         let bar = bar.get_or_insert_with(|| {
             let (name, megabytes) = (entry.name(), total as f64 / 1e6);
-            log.info(format_args!("downloading {name} ({megabytes:.0} MB; {}) to {}", entry.licence(), shown(cache.dir())));
+            log.info(format_args!(
+                "downloading {name} ({megabytes:.0} MB; {}) to {}",
+                entry.licence(),
+                shown(cache.dir())
+            ));
             log.bar(total, "{wide_bar} {decimal_bytes}, {decimal_bytes_per_sec}, {eta} left").with_position(held)
         });
         bar.set_position(held);

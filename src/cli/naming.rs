@@ -1,7 +1,7 @@
 //! Names the files under `--output-dir`, so that none takes the place of another or of an input.
 
-use std::collections::{HashMap, HashSet};
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -87,7 +87,11 @@ fn folded(name: &OsStr) -> OsString {
 pub fn check_harmless(output: &Path, read_by_run: &HashSet<PathBuf>) -> Result<()> {
     if let Ok(existing) = fs::canonicalize(output) {
         let precious = existing.is_file() && (read_by_run.contains(&existing) || Input::is_media(&existing));
-        ensure!(!precious, "{} is an input or a recording, and is not overwritten; choose another output", shown(output));
+        ensure!(
+            !precious,
+            "{} is an input or a recording, and is not overwritten; choose another output",
+            shown(output)
+        );
     }
     Ok(())
 }

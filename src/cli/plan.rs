@@ -29,7 +29,9 @@ pub fn start(settings: Settings, progress: Arc<Progress>) -> Result<Receiver<Job
             _ => None,
         };
         let entries = settings.named.iter().cloned().flat_map(Named::entries);
-        entries.filter_map(|entry| job_for(entry, &settings, namer.as_mut(), &progress)).all(|job| sender.send(job).is_ok())
+        entries
+            .filter_map(|entry| job_for(entry, &settings, namer.as_mut(), &progress))
+            .all(|job| sender.send(job).is_ok())
     };
     thread::Builder::new().name("plan".into()).spawn(plan).context("cannot start a thread")?;
     Ok(jobs)

@@ -48,7 +48,11 @@ impl Progress {
 
     pub fn summary(&self) -> String {
         let mut summary = format!("{} transcribed ({})", self.transcribed.load(Relaxed), self.pace());
-        let rest = [(&self.failed, "failed"), (&self.skipped, "skipped as done"), (&self.passed_over, "passed over as not media")];
+        let rest = [
+            (&self.failed, "failed"),
+            (&self.skipped, "skipped as done"),
+            (&self.passed_over, "passed over as not media"),
+        ];
         for (count, what) in rest.map(|(count, what)| (count.load(Relaxed), what)) {
             if count > 0 {
                 summary += &format!(", {count} {what}");
@@ -67,7 +71,8 @@ impl Progress {
 impl Share<'_> {
     pub fn advance(&mut self, done: f64, total: Option<f64>) {
         let millis = self.millis.max((done * 1e3) as u64);
-        let steps = total.map_or(0, |total| (done / total * STEPS_PER_INPUT as f64) as u64).clamp(self.steps, STEPS_PER_INPUT);
+        let steps =
+            total.map_or(0, |total| (done / total * STEPS_PER_INPUT as f64) as u64).clamp(self.steps, STEPS_PER_INPUT);
         self.progress.audio_millis.fetch_add(millis - self.millis, Relaxed);
         if !self.progress.bar.is_hidden() {
             self.progress.bar.inc(steps - self.steps);

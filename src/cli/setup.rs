@@ -66,7 +66,11 @@ impl Setup {
         let own_model = args.model.as_deref().filter(|model| model.to_str().and_then(hub::find).is_none());
         let model = match own_model {
             Some(path) => {
-                ensure!(path.exists(), "{}: no such model file or folder; `sensevox models` lists the names", shown(path));
+                ensure!(
+                    path.exists(),
+                    "{}: no such model file or folder; `sensevox models` lists the names",
+                    shown(path)
+                );
                 path.to_owned()
             }
             None => self.catalogue_model(args, log)?,
@@ -91,7 +95,8 @@ impl Setup {
 
     fn catalogue_model(&self, args: &ModelArgs, log: &Log) -> Result<PathBuf> {
         let name = args.model.as_deref().and_then(Path::to_str);
-        let may_substitute = name.is_none() && matches!(&self.options.languages[..], [only] if only.eq_ignore_ascii_case("en"));
+        let may_substitute =
+            name.is_none() && matches!(&self.options.languages[..], [only] if only.eq_ignore_ascii_case("en"));
         match fetch(entry_named(name.unwrap_or("sensevoice"))?, args.hub, log) {
             Err(cause) if may_substitute && cause.downcast_ref().is_some_and(FetchError::is_refusal) => {
                 log.warn(format_args!("using wav2vec2-en, which writes no punctuation: {cause:#}"));

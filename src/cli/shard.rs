@@ -25,7 +25,8 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(index, count): (&str, &str)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? });
+        let parse =
+            |(index, count): (&str, &str)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? });
         let shard = text.split_once('/').and_then(parse).filter(|shard| shard.index < shard.count);
         shard.ok_or("give I/N with I from 0 to N - 1, such as 0/4")
     }

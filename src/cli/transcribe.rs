@@ -65,7 +65,8 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     let transcriber = setup.start(&args.model, serial, log)?;
     let progress = Arc::new(Progress::new(log));
     let run = Run { transcriber: &transcriber, settings: &settings, progress: &progress, log };
-    let outcome = run.all(plan::start(settings.clone(), progress.clone())?, file.as_mut().map_or(&mut *stream, |file| file));
+    let outcome =
+        run.all(plan::start(settings.clone(), progress.clone())?, file.as_mut().map_or(&mut *stream, |file| file));
     progress.clear();
     outcome?;
 
@@ -85,7 +86,8 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
 impl Run<'_> {
     fn all(&self, jobs: crossbeam::channel::Receiver<Job>, out: &mut dyn Write) -> Result<()> {
         let named = &self.settings.named;
-        let most_workers = if named.iter().all(|named| matches!(named, Named::File(..))) { named.len() } else { usize::MAX };
+        let most_workers =
+            if named.iter().all(|named| matches!(named, Named::File(..))) { named.len() } else { usize::MAX };
         let work = |job: Job, outbox: &Outbox<Message>| {
             let name = shown(&job.input.path);
             outbox.send(self.one(job, outbox).context(name).map_or_else(Message::Failed, |()| Message::Transcribed));
@@ -129,9 +131,13 @@ impl Run<'_> {
             writers.push((path, Writer::new(AtomicFile::create(path)?, format, &style, &name)));
         }
         let summary = self.recognise(&mut input, outbox, |segment| {
-            writers.iter_mut().try_for_each(|(path, writer)| writer.segment(segment).with_context(|| cannot_write(path)))
+            writers
+                .iter_mut()
+                .try_for_each(|(path, writer)| writer.segment(segment).with_context(|| cannot_write(path)))
         })?;
-        writers.into_iter().try_for_each(|(path, writer)| writer.finish(&summary).with_context(|| cannot_write(path))?.commit())
+        writers
+            .into_iter()
+            .try_for_each(|(path, writer)| writer.finish(&summary).with_context(|| cannot_write(path))?.commit())
     }
 
     fn recognise(

@@ -67,7 +67,11 @@ impl Lane {
                         let node = &built.graph.nodes[index];
                         format!("{index} ({} in {})", node.op.name(), node.layer)
                     };
-                    reporter.send(Event::Detail(format!("submitting steps {} to {}", step(first_step), step(last_step))));
+                    reporter.send(Event::Detail(format!(
+                        "submitting steps {} to {}",
+                        step(first_step),
+                        step(last_step)
+                    )));
                 }
             })?;
             reporter.stage_with("compute complete", format_args!("status=0"));
@@ -122,7 +126,8 @@ impl Lane {
             return self.put_back(batch);
         };
         // The memory that was lacking may have been another lane's, and now no other lane runs.
-        let outcome = if matches!(fault, Some(Fault::OutOfMemory)) { self.compute(backend, &batch) } else { Err(cause) };
+        let outcome =
+            if matches!(fault, Some(Fault::OutOfMemory)) { self.compute(backend, &batch) } else { Err(cause) };
         match outcome {
             Ok(scores) => self.answer(batch, scores),
             Err(cause) if matches!(cause.downcast_ref(), Some(Fault::Lost)) => {

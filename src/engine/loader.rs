@@ -99,7 +99,9 @@ impl Loader {
             let (driver, index) = (driver.clone(), gpu.info().index);
             let (weights, pool, reporter) = (weights.clone(), self.pool.clone(), self.reporter.clone());
             let settings = Settings { tier: Some(tier), cautious, ..self.settings() };
-            Box::new(move || Ok(Gpu::open(&driver, index, &settings, &|text| reporter.warn(text))?.load(&weights, &pool)?.0))
+            Box::new(move || {
+                Ok(Gpu::open(&driver, index, &settings, &|text| reporter.warn(text))?.load(&weights, &pool)?.0)
+            })
         };
         let portable = (gpu.tier() == Tier::Coopmat)
             .then(|| Spare::new(format!("{label}'s portable kernels"), reopen(Tier::Portable, false)));

@@ -61,7 +61,11 @@ impl Drop for Joined {
 
 impl Engine {
     /// Returns once the files are read. Meanwhile and afterwards, another thread gets the devices ready.
-    pub(crate) fn start(path: &Path, config: &Config, observer: Box<dyn Fn(Event) + Send + Sync>) -> Result<Self, Error> {
+    pub(crate) fn start(
+        path: &Path,
+        config: &Config,
+        observer: Box<dyn Fn(Event) + Send + Sync>,
+    ) -> Result<Self, Error> {
         let threads = config.threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         let pool = Arc::new(Pool::new(threads));
         let reporter = Arc::new(Reporter::new(Model::family_of(path), observer));
@@ -88,7 +92,16 @@ impl Engine {
         if config.serial {
             scheduler.ready()?;
         }
-        Ok(Self { model, vad, pool, reporter, scheduler, serial: config.serial, open_inputs: 0.into(), _loading: loading })
+        Ok(Self {
+            model,
+            vad,
+            pool,
+            reporter,
+            scheduler,
+            serial: config.serial,
+            open_inputs: 0.into(),
+            _loading: loading,
+        })
     }
 }
 

@@ -177,7 +177,8 @@ fn a_lack_of_memory_halves_the_batch() {
 #[test]
 fn a_segment_too_large_for_the_device_goes_to_the_cpu_or_fails_alone() {
     let longest = segments()[SEGMENTS - 1].size.rows;
-    let small = || mock(move |call| if call.rows.contains(&longest) { Cue::Fail(Fault::OutOfMemory) } else { Cue::Compute });
+    let small =
+        || mock(move |call| if call.rows.contains(&longest) { Cue::Fail(Fault::OutOfMemory) } else { Cue::Compute });
     run(vec![gpu(&small(), &sound())], standby(&sound())).assert_whole("its work goes to the CPU");
 
     let outcome = run(vec![gpu(&small(), &sound())], None);

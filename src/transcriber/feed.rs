@@ -63,7 +63,8 @@ impl Feed {
             position += resampled.len() as u64;
             Piece::Chunk(Chunk { start, channels: vec![resampled] })
         });
-        let pieces = [Piece::Expected(total as f64 / f64::from(rate))].into_iter().chain(chunks).chain([Piece::End(Ok(()))]);
+        let pieces =
+            [Piece::Expected(total as f64 / f64::from(rate))].into_iter().chain(chunks).chain([Piece::End(Ok(()))]);
         Ok(Self { here: Some(Box::new(pieces)), ahead: None, is_pipe: false, serial })
     }
 

@@ -74,10 +74,12 @@ impl Recipe {
     pub fn new(engine: &Engine, options: &Options) -> Result<Self, Error> {
         let longest_ms = options.max_segment_ms;
         if !(SHORTEST_LIMIT_MS..=LONGEST_SEGMENT_MS).contains(&longest_ms) {
-            let problem = format!("the longest segment must be {SHORTEST_LIMIT_MS} to {LONGEST_SEGMENT_MS} ms, not {longest_ms}");
+            let problem =
+                format!("the longest segment must be {SHORTEST_LIMIT_MS} to {LONGEST_SEGMENT_MS} ms, not {longest_ms}");
             return Err(Error::new(ErrorKind::Usage, problem));
         }
-        let hotwords = (!options.hotwords.is_empty()).then(|| Arc::new(Hotwords::new(&engine.model, &options.hotwords)));
+        let hotwords =
+            (!options.hotwords.is_empty()).then(|| Arc::new(Hotwords::new(&engine.model, &options.hotwords)));
         let unspellable = hotwords.as_ref().map_or(&[][..], |hotwords| hotwords.unspellable());
         for phrase in unspellable.iter().take(MOST_HOTWORDS_NAMED) {
             engine.reporter.warn(format!("the model's vocabulary cannot spell the hotword {phrase:?}; it is left out"));

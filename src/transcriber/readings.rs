@@ -62,7 +62,8 @@ impl<'a> Readings<'a> {
     }
 
     pub fn submit_prepared(&mut self, segments: Vec<(Cut, Prepared)>) {
-        let tickets = self.engine.scheduler.submit(segments.iter().map(|(_, prepared)| prepared), self.recipe.reader.query());
+        let tickets =
+            self.engine.scheduler.submit(segments.iter().map(|(_, prepared)| prepared), self.recipe.reader.query());
         let reading = |((cut, prepared), ticket)| Reading { cut, prepared, state: State::Computing(ticket, None) };
         self.open.extend(segments.into_iter().zip(tickets).map(reading));
     }
@@ -85,8 +86,8 @@ impl<'a> Readings<'a> {
             None => {}
         }
         if let Some(pipe) = pipe {
-select.recv(pipe);
-}
+            select.recv(pipe);
+        }
         select.ready_timeout(PATIENCE).ok();
     }
 

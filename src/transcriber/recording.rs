@@ -181,7 +181,9 @@ impl Drop for Recording<'_> {
 
 fn check_length(seconds: f64, max_seconds: f64) -> Result<(), Error> {
     match seconds > max_seconds {
-        true => Err(Error::new(ErrorKind::Limit, format!("the audio is longer than {max_seconds} s; send it in parts"))),
+        true => {
+            Err(Error::new(ErrorKind::Limit, format!("the audio is longer than {max_seconds} s; send it in parts")))
+        }
         false => Ok(()),
     }
 }

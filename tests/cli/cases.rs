@@ -94,7 +94,9 @@ fn gap(case: Case) {
 fn codecs(case: Case) {
     let wide: Vec<u8> = clip("a").iter().flat_map(|&sample| [0, sample as u8, (sample >> 8) as u8].repeat(6)).collect();
     let names = ["a.mp3", "a.m4a", "a.ogg", "phone.wav", "cover.mp3", "note.ogg", "note.webm", "browser.webm"];
-    for (name, file) in names.map(|name| (name, stored(name))).into_iter().chain([("96k", wav::pcm(96_000, 1, 24, &wide))]) {
+    for (name, file) in
+        names.map(|name| (name, stored(name))).into_iter().chain([("96k", wav::pcm(96_000, 1, 24, &wide))])
+    {
         let result = case.json(&file);
         assert_eq!(result["text"], A, "{name}");
         assert_word_at(&result, "Hello", 0.5);
@@ -172,12 +174,14 @@ fn batch(case: Case) {
 #[ignore = "needs SENSEVOX_SHARED and ffmpeg"]
 fn files_of_other_programs_last_as_long_as_ffprobe_says() {
     let sandbox = Sandbox::new();
-    let files: Vec<_> = asset("SENSEVOX_SHARED", "formats").read_dir().unwrap().map(|file| file.unwrap().path()).collect();
+    let files: Vec<_> =
+        asset("SENSEVOX_SHARED", "formats").read_dir().unwrap().map(|file| file.unwrap().path()).collect();
     assert!(!files.is_empty());
     for file in files {
         let probe = ["-v", "error", "-show_entries", "format=duration", "-of", "csv=p=0"];
         let stated = sandbox.program("ffprobe").args(probe).arg(&file).finish().json().as_f64().unwrap();
-        let result = sandbox.command("--format json").env("PATH", std::env::var_os("PATH").unwrap()).arg(&file).finish();
+        let result =
+            sandbox.command("--format json").env("PATH", std::env::var_os("PATH").unwrap()).arg(&file).finish();
         let found = result.json()["duration"].as_f64().unwrap();
         assert!((found - stated).abs() < 0.05, "{}: {found} s, not {stated}", file.display());
     }

@@ -23,7 +23,9 @@ pub fn assert_reference_ids(sandbox: &Sandbox, model: &std::path::Path, expected
 
 #[test]
 fn ids_are_those_of_the_reference() {
-    for model in ["standin-tiny-q8.gguf", "standin-tiny-f16.gguf", "standin-tiny-hot-q8.gguf", "standin-tiny-hot-f16.gguf"] {
+    for model in
+        ["standin-tiny-q8.gguf", "standin-tiny-f16.gguf", "standin-tiny-hot-q8.gguf", "standin-tiny-hot-f16.gguf"]
+    {
         assert_reference_ids(&Sandbox::new(), &data(model), "expected/tiny.json", "");
     }
 }
@@ -54,7 +56,8 @@ fn an_output_file_takes_its_format_from_its_extension() {
 #[test]
 fn the_limits_of_cues_and_segments_hold() {
     let sandbox = Sandbox::new();
-    let rows = sandbox.run("a.wav --format tsv --max-line-width 16 --max-lines 1 --max-cue-seconds 1.5").exits(0).stdout;
+    let rows =
+        sandbox.run("a.wav --format tsv --max-line-width 16 --max-lines 1 --max-cue-seconds 1.5").exits(0).stdout;
     let texts: Vec<_> = rows.lines().skip(1).map(|row| row.rsplit('\t').next().unwrap()).collect();
     assert!(texts.join(" ") == A && texts.iter().all(|text| text.len() <= 16), "{texts:?}");
     assert!(cue_times(&rows).iter().all(|(start, end)| end - start <= 1_500));

@@ -8,7 +8,8 @@ use crate::options::assert_reference_ids;
 #[test]
 fn without_a_driver_auto_uses_the_cpu_and_vulkan_fails() {
     let sandbox = Sandbox::new();
-    let run = |line| sandbox.command(line).env("VK_DRIVER_FILES", "none.json").env("VK_ICD_FILENAMES", "none.json").finish();
+    let run =
+        |line| sandbox.command(line).env("VK_DRIVER_FILES", "none.json").env("VK_ICD_FILENAMES", "none.json").finish();
     assert_eq!(run("a.wav --backend auto --format json").json()["backend"], "cpu");
     assert_eq!(run("a.wav --backend vulkan").fails(1, "--backend cpu").stdout, "");
     run("a.wav --backend cuda").exits(1).says("note:", "NVIDIA");
@@ -40,7 +41,8 @@ fn subtitles_come_with_every_stage_line() {
 
     let result = sandbox.run(&format!("{line} --format json")).json();
     let times = segments(&result).iter().map(|segment| ["start", "end"].map(|key| segment[key].as_f64().unwrap()));
-    let expected = [[0.24, 3.27], [5.76, 8.24], [10.71, 13.52], [16.0, 18.01], [20.49, 22.85], [25.32, 27.35], [29.86, 31.55]];
+    let expected =
+        [[0.24, 3.27], [5.76, 8.24], [10.71, 13.52], [16.0, 18.01], [20.49, 22.85], [25.32, 27.35], [29.86, 31.55]];
     assert_eq!(times.collect::<Vec<_>>(), expected);
 }
 

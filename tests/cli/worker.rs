@@ -60,7 +60,9 @@ fn a_segment_from_a_live_pipe_is_written_as_soon_as_it_ends() {
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let sandbox = Sandbox::new();
-    for mut command in [sandbox.command("-q mixed.flac a.wav b.wav"), sandbox.bare("completions bash"), sandbox.bare("man")] {
+    for mut command in
+        [sandbox.command("-q mixed.flac a.wav b.wav"), sandbox.bare("completions bash"), sandbox.bare("man")]
+    {
         let writer = std::io::pipe().unwrap().1;
         let output = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
         assert_eq!((output.status.code(), &*String::from_utf8_lossy(&output.stderr)), (Some(0), ""));
