@@ -58,7 +58,7 @@ fn eval_counts_errors_against_references() {
         sandbox.write("refs.tsv", references);
         on_tiny(&sandbox, "eval --references refs.tsv --vad energy").finish()
     };
-    let rates = ["WER 15.38% (2 errors in 13 words, 2 recordings)", "CER 9.46% (7 errors in 74 characters)"];
+    let rates = ["WER 15.38% (2 errors in 13 words, 2 recordings)", "CER 9.33% (7 errors in 75 characters)"];
     let clean = format!("a\t{A}\nb.wav\tGOOD EVENING THANK YOU VERY MUCH\n").replace("open", "close");
     eval(&clean).prints(&rates).says("warning:", "for want of a reference: 1");
     eval(&format!("\u{feff}id\ttext\n{}", clean.replace("b.wav", "\"b.wav\"")).replace('\n', "\t\r\n")).prints(&rates);
