@@ -1,13 +1,16 @@
 //! Tests on a real driver, under the validation layer with its synchronisation checks.
 #![allow(unsafe_code)]
 
+mod faults;
 mod kernels;
+mod mutants;
+mod transfers;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 
-use ash::ext::{debug_utils, layer_settings};
+use ash::ext::debug_utils;
 use ash::vk;
 
 use super::{DeviceInfo, Driver, Gpu, Settings, Tier, ranked};
@@ -69,7 +72,7 @@ impl Validated {
             .map(|name| vk::LayerSettingEXT { value_count: 1, ..setting.setting_name(name) });
         let (layers, mut settings) = ([LAYER.as_ptr()], vk::LayerSettingsCreateInfoEXT::default().settings(&settings));
         let request = vk::InstanceCreateInfo::default().enabled_layer_names(&layers).push_next(&mut settings);
-        let driver = Driver::open_with(request, &[debug_utils::NAME, layer_settings::NAME]).unwrap();
+        let driver = Driver::open_with(request, &[debug_utils::NAME]).unwrap();
 
         let complaints = Box::<Mutex<Vec<String>>>::default();
         let severity = vk::DebugUtilsMessageSeverityFlagsEXT::WARNING | vk::DebugUtilsMessageSeverityFlagsEXT::ERROR;

@@ -1,0 +1,117 @@
+//! Subtly wrong shaders, as a faulty driver might compile them. Each must be named and never used.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::process::Command;
+
+use super::{Sabotage, Validated};
+use crate::backend::vulkan::kernels::Kernels;
+use crate::backend::vulkan::verdict::Verdict;
+use crate::backend::vulkan::{Gpu, Settings, Tier};
+
+/// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
+struct Mutant(&'static str, &'static str, &'static str, &'static str);
+
+const MUTANTS: [Mutant; 10] = [
+    Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "layer_norm"),
+    Mutant("product", "s < SPLITS;", "s < SPLITS - 1;", "linear"),
+    Mutant("coop_product", "if (k < depth)", "if (k + 8 < depth)", "linear"),
+    Mutant("attention", "uvec4(segment.y))", "uvec4(segment.y + 1))", "attention"),
+    Mutant(
+        "coop_attention",
+        "sums[SPAN / N + 1];",
+        "sums[SPAN / N + 1]; segment.y &= ~1u; segment.y |= 1u;",
+        "attention",
+    ),
+    Mutant("fsmn", "if (tap + t < taps)", "if (tap + t + 1 < taps)", "fsmn"),
+    Mutant("positions", "float(row + 1)", "float(segment.x + row + 1)", "positions"),
+    Mutant("copy", "source.offset + group * columns", "source.offset + group * (columns - 4)", "group_conv"),
+    Mutant("channel_norm", "squares / float(rows)", "squares / float(rows - 1)", "channel_norm"),
+    Mutant("best_tokens", "span = THREADS / 2", "span = THREADS / 4", "head"),
+];
+
+impl Mutant {
+    fn tier(&self) -> Tier {
+        if self.0.starts_with("coop_") { Tier::Coopmat } else { Tier::Portable }
+    }
+
+    fn sabotage(&self) -> Sabotage {
+        let Self(shader, right, wrong, _) = *self;
+        let shaders = Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders");
+        let source = std::fs::read_to_string(shaders.join(shader).with_extension("comp")).unwrap();
+        assert!(source.contains(right), "{shader} no longer holds {right}");
+        let file = tempfile::Builder::new().suffix(".comp").tempfile().unwrap();
+        std::fs::write(&file, source.replacen(right, wrong, 1)).unwrap();
+        let target = if self.tier() == Tier::Coopmat { "--target-env=vulkan1.3" } else { "--target-env=vulkan1.1" };
+        let compiled =
+            Command::new("glslc").args([target, "-o", "-", "-I"]).args([&shaders, file.path()]).output().unwrap();
+        assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+        Sabotage { shaders: [(shader, compiled.stdout)].into(), ..Sabotage::default() }
+    }
+}
+
+fn open(validated: &Validated, settings: &Settings) -> (anyhow::Result<Tier>, String) {
+    let warnings = RefCell::new(String::new());
+    let gpu =
+        Gpu::open(&validated.driver, validated.info().index, settings, &|text| warnings.borrow_mut().push_str(&text));
+    (gpu.map(|gpu| gpu.tier()), warnings.into_inner())
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and glslc"]
+fn each_wrong_shader_is_named_and_its_tier_refused() {
+    let validated = Validated::new();
+    let recipes = Kernels::new(validated.info(), Tier::Coopmat).recipes();
+    assert!(recipes.iter().all(|recipe| MUTANTS.iter().any(|mutant| mutant.0 == recipe.shader.name)));
+    for mutant in &MUTANTS {
+        let settings = Settings { tier: Some(mutant.tier()), ..mutant.sabotage().settings() };
+        let refusal = format!("{:#}", open(&validated, &settings).0.expect_err(mutant.0));
+        assert!(
+            refusal.contains("self-test") && refusal.contains(&format!(", {} in ", mutant.3)),
+            "{}: {refusal}",
+            mutant.0
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and glslc"]
+fn a_failed_tier_gives_way_to_the_next_until_it_is_asked_for() {
+    let (validated, folder) = (Validated::new(), tempfile::tempdir().unwrap());
+    let auto =
+        |sabotage: Sabotage| Settings { cache: Some(folder.path().into()), avoid_crashed: true, ..sabotage.settings() };
+    let (tier, warning) = open(&validated, &auto(MUTANTS[2].sabotage()));
+    assert!(tier.unwrap() == Tier::Portable && warning.contains("failed the self-test"), "{warning}");
+
+    let sound = auto(Sabotage::default());
+    let (tier, warning) = open(&validated, &sound);
+    assert!(tier.unwrap() == Tier::Portable && warning.contains("--backend vulkan --kernels coopmat"), "{warning}");
+    assert!(!sound.sabotage.calls.lock().unwrap().contains(&"vkQueueSubmit"), "a pass is remembered too");
+
+    assert_eq!(open(&validated, &Settings { avoid_crashed: false, ..sound.clone() }).0.unwrap(), Tier::Coopmat);
+    assert_eq!(open(&validated, &sound).0.unwrap(), Tier::Coopmat);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
+fn a_crash_in_the_self_test_is_avoided_and_a_damaged_cache_is_rebuilt() {
+    let (validated, folder) = (Validated::new(), tempfile::tempdir().unwrap());
+    let auto = Settings { cache: Some(folder.path().into()), avoid_crashed: true, ..Sabotage::default().settings() };
+    let verdict = |tier| Verdict::new(Some(folder.path()), validated.info(), tier);
+    verdict(Tier::Coopmat).trial().begin();
+    let (tier, warning) = open(&validated, &auto);
+    assert!(
+        tier.unwrap() == Tier::Portable && warning.contains("crashed") && warning.contains("try again"),
+        "{warning}"
+    );
+
+    let mut files = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let cache = files.find(|path| path.extension().unwrap() == "pipelines").unwrap();
+    let whole = std::fs::read(&cache).unwrap();
+    for damaged in [&whole[..whole.len() - 1], b"", &vec![0; whole.len()]] {
+        std::fs::write(&cache, damaged).unwrap();
+        assert_eq!(verdict(Tier::Portable).passed(), None);
+    }
+    assert_eq!(open(&validated, &auto).0.unwrap(), Tier::Portable);
+    assert!(verdict(Tier::Portable).passed().is_some());
+}
