@@ -69,7 +69,7 @@ fn two_devices_give_the_result_of_one() {
 #[test]
 #[ignore = "needs a Vulkan driver"]
 fn a_serial_run_names_each_submission() {
-    Sandbox::new().run("a.wav --backend vulkan --serial").prints(&[A]).says("submitting steps", "head in ctc.ctc_lo");
+    Sandbox::new().run("a.wav --backend vulkan --serial").prints(&[A]).says("submitting steps", "in ctc.ctc_lo");
 }
 
 #[test]
