@@ -45,7 +45,16 @@ class Worker:
     """Keeps one sensevox running, so that the model loads once. It ends by itself when its actor does."""
 
     def __init__(self, executable: str, options: list[str]) -> None:
-        self.command = [executable, *options, *device_options(executable), "-q", "--files-from", "-", "--format", "jsonl"]
+        self.command = [
+            executable,
+            *options,
+            *device_options(executable),
+            "-q",
+            "--files-from",
+            "-",
+            "--format",
+            "jsonl",
+        ]
         self.process = self.start()
 
     def start(self) -> subprocess.Popen[bytes]:
