@@ -28,7 +28,7 @@ impl Script {
     }
 }
 
-/// Whether a space goes between two words or segments: always, except between Chinese or Japanese.
+/// Whether a space goes between two segments: always, except between Chinese or Japanese.
 pub(crate) fn space_between(left: &str, right: &str) -> bool {
     if left.is_empty() || right.is_empty() {
         return false;
@@ -40,8 +40,24 @@ pub(crate) fn space_between(left: &str, right: &str) -> bool {
     !(before.is_unspaced() && after.is_unspaced())
 }
 
-/// Joins words or segments into one line.
-pub(crate) fn join<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+/// Within a segment, digits and Latin words also sit close against Chinese or Japanese, as in 早上9点.
+pub(crate) fn space_between_words(left: &str, right: &str) -> bool {
+    let is_unspaced = |character| Script::of(character).is_unspaced();
+    let wants_space = left.ends_with(['.', ',', ';', ':', '!', '?']);
+    space_between(left, right) && !left.ends_with(is_unspaced) && (wants_space || !right.starts_with(is_unspaced))
+}
+
+/// Joins segments into one line.
+pub(crate) fn join<'a>(segments: impl IntoIterator<Item = &'a str>) -> String {
+    join_by(segments, space_between)
+}
+
+#[cfg(test)]
+pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    join_by(words, space_between_words)
+}
+
+fn join_by<'a>(parts: impl IntoIterator<Item = &'a str>, space_between: fn(&str, &str) -> bool) -> String {
     let mut line = String::new();
     let mut previous = "";
     for part in parts.into_iter().filter(|part| !part.is_empty()) {
@@ -56,7 +72,7 @@ pub(crate) fn join<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::join;
+    use super::{join, join_words};
 
     #[test]
     fn spaces_go_everywhere_but_between_chinese_or_japanese() {
@@ -64,5 +80,11 @@ mod tests {
         assert_eq!(join(["你", "好。", "ね", "こ"]), "你好。ねこ");
         assert_eq!(join(["내일", "학교"]), "내일 학교");
         assert_eq!(join(["lunch.", "请"]), "lunch. 请");
+    }
+
+    #[test]
+    fn words_of_other_scripts_get_no_spaces_within_chinese() {
+        assert_eq!(join_words(["上", "9", "点，", "用", "New", "York", "的", "30%", "吧"]), "上9点，用New York的30%吧");
+        assert_eq!(join_words(["lunch.", "请"]), "lunch. 请");
     }
 }

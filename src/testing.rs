@@ -1,4 +1,7 @@
-//! What the unit tests share: their files, measures of error, and a model on the CPU.
+//! What the unit tests share: their files, measures of error, and a model on a backend.
+
+mod allocation;
+pub(crate) mod fuzz;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -8,7 +11,7 @@ use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use crate::audio::{AudioStream, DecodeOptions, Media};
 use crate::backend::cpu::{self, Pool};
 use crate::backend::{Backend, Job};
-use crate::graph::Op;
+use crate::graph::{Op, Weights};
 use crate::model::{Batch, Input, Model, ModelOptions, Query, Scores};
 use crate::script::Script;
 
@@ -89,6 +92,13 @@ pub(crate) fn word_errors(truth: &str, heard: &str) -> usize {
     costs[heard.len()]
 }
 
+/// Makes the backend under test.
+pub(crate) type Load<'a> = &'a dyn Fn(&Arc<Weights>) -> Arc<dyn Backend>;
+
+pub(crate) fn load_on_cpu(weights: &Arc<Weights>) -> Arc<dyn Backend> {
+    cpu::load(weights, cpu::kernel_sets()[0], &POOL).unwrap()
+}
+
 /// A model with a backend that holds its weights.
 pub(crate) struct Loaded {
     pub model: Arc<Model>,
@@ -96,10 +106,13 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    pub(crate) fn on_cpu(path: &Path, options: ModelOptions) -> Self {
+    pub(crate) fn on(load: Load, path: &Path, options: ModelOptions) -> Self {
         let model = Arc::new(Model::open(path, options).unwrap());
-        let backend = cpu::load(model.weights(), cpu::kernel_sets()[0], &POOL).unwrap();
-        Self { model, backend }
+        Self { backend: load(model.weights()), model }
+    }
+
+    pub(crate) fn on_cpu(path: &Path, options: ModelOptions) -> Self {
+        Self::on(&load_on_cpu, path, options)
     }
 
     pub(crate) fn tiny() -> Self {

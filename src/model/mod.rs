@@ -6,7 +6,7 @@ mod language;
 mod loader;
 mod sensevoice;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod vocabulary;
 mod wav2vec2;
 

@@ -10,7 +10,7 @@ const BANDS: usize = 4;
 const FAINTEST: Bands = [80.0, 1_500.0, 14_000.0, 65_000.0];
 /// No word is shorter than 0.1 s.
 const FEWEST_FRAMES: usize = 8;
-/// Averaged over this many frames, steady noise stays within 3 dB of its median, while a syllable rises far more.
+/// Averaged over this many frames, steady noise barely moves, while a syllable still stands out.
 const SYLLABLE_FRAMES: usize = 8;
 /// 5 dB.
 const LEAST_RISE: f32 = 3.2;
@@ -37,13 +37,13 @@ pub(super) fn has_sound(frames: &[Bands]) -> bool {
     // A clip cut close around one word has no room for a long average.
     let width = SYLLABLE_FRAMES.min(frames.len() / 4);
     let smooth: Vec<Bands> = frames.windows(width).map(mean).collect();
-    let median = quantile(&smooth, 0.5);
-    smooth.iter().any(|bands| bands.iter().zip(median).any(|(&power, median)| power > LEAST_RISE * median))
+    let background = background(&smooth);
+    smooth.iter().any(|bands| bands.iter().zip(background).any(|(&power, low)| power > LEAST_RISE * low))
 }
 
 /// Each frame's decibels above the background of them all.
 pub(super) fn loudness(frames: &[Bands]) -> Vec<f32> {
-    let background = quantile(frames, 0.1);
+    let background = background(frames);
     let rise = |bands: &Bands| bands.iter().zip(background).map(|(power, low)| power / low).sum::<f32>() / BANDS as f32;
     frames.iter().map(|bands| 10.0 * rise(bands).log10()).collect()
 }
@@ -62,9 +62,10 @@ pub(super) fn quietest(frames: &[Bands]) -> usize {
     frame + 1
 }
 
-fn quantile(frames: &[Bands], share: f32) -> Bands {
+/// The level that a tenth of the frames lie under.
+fn background(frames: &[Bands]) -> Bands {
     std::array::from_fn(|band| {
         let mut powers: Vec<f32> = frames.iter().map(|bands| bands[band]).collect();
-        *powers.select_nth_unstable_by((share * frames.len() as f32) as usize, f32::total_cmp).1
+        *powers.select_nth_unstable_by(frames.len() / 10, f32::total_cmp).1
     })
 }

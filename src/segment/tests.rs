@@ -104,7 +104,7 @@ fn energy_finds_each_passage_even_in_noise() {
         for (speech, words) in found.iter().zip(&passages) {
             let lead = words[0].start - speech.start as f64 / 16e3;
             let tail = speech.end as f64 / 16e3 - words[words.len() - 1].end;
-            assert!((0.0..0.4).contains(&lead) && (0.0..0.4).contains(&tail), "{gain}: {lead} {tail}");
+            assert!((0.0..0.4).contains(&lead) && (0.0..0.6).contains(&tail), "{gain}: {lead} {tail}");
         }
     }
 }

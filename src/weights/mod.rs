@@ -5,7 +5,7 @@ mod gguf;
 mod mapping;
 mod safetensors;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -61,22 +61,3 @@ fn a_track_with_no_sound_packet_is_an_error() {
     let error = open_without_ffmpeg(upload(&bytes), &Default::default()).and_then(Decoded::drain).unwrap_err();
     assert_eq!(error.to_string(), "none of the audio could be decoded: it is damaged or encrypted");
 }
-
-#[test]
-fn no_header_makes_a_panic_or_an_endless_stream() {
-    for (name, ..) in FIXTURES {
-        let original = fixture(name);
-        for seed in 0..40 {
-            let mut random = noise(seed).map(usize::from);
-            let mut below = |limit: usize| (random.next().unwrap() << 8 | random.next().unwrap()) % limit;
-            let mut bytes = original[..original.len().min(4500)].to_vec();
-            for reach in [60, 400, 1500] {
-                bytes[below(reach)] = [0, 0xFF, below(256) as u8][below(3)];
-            }
-            if let Ok(mut stream) = open_without_ffmpeg(upload(&bytes), &Default::default()) {
-                let chunks = std::iter::from_fn(|| stream.next_chunk().ok().flatten()).take(1000).count();
-                assert!(chunks < 1000, "{name} with seed {seed}");
-            }
-        }
-    }
-}

@@ -105,9 +105,9 @@ fn opus_matches_the_reference_decoder_in_every_mode() {
 }
 
 #[test]
-#[ignore = "needs ffmpeg and ../shared"]
+#[ignore = "needs ffmpeg and SENSEVOX_SHARED"]
 fn other_programs_files_decode_to_their_true_duration() {
-    let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared")).join("formats");
+    let folder = crate::testing::asset("SENSEVOX_SHARED", "formats");
     for (name, seconds) in [
         ("hound_waveformatextensible-ieeefloat-44100Hz-mono.wav", 0.000_091),
         ("lofty_m4a_codec_alac.m4a", 1.428_042),

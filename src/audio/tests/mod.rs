@@ -3,6 +3,7 @@
 mod damage;
 mod external;
 mod formats;
+mod fuzz;
 mod pipes;
 mod refusals;
 mod wav;

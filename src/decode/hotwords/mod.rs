@@ -24,11 +24,10 @@ impl Hotwords {
 
     pub(super) fn in_vocabulary(vocabulary: &Vocabulary, phrases: &[String]) -> Self {
         let pieces = Pieces::of(vocabulary);
-        let phrases = phrases.iter().filter(|phrase| !phrase.trim().is_empty());
-        let (usable, unspellable): (Vec<&String>, Vec<&String>) =
+        let phrases = phrases.iter().map(String::as_str).filter(|phrase| !phrase.trim().is_empty());
+        let (usable, unspellable): (Vec<&str>, Vec<&str>) =
             phrases.partition(|phrase| phrase.split_whitespace().all(|word| pieces.can_spell(word)));
-        let trie = Trie::new(usable.into_iter().map(String::as_str));
-        Self { trie, unspellable: unspellable.into_iter().cloned().collect() }
+        Self { trie: Trie::new(&usable), unspellable: unspellable.into_iter().map(str::to_owned).collect() }
     }
 
     /// The phrases that no sequence of the model's pieces writes, in any letter case.

@@ -3,16 +3,22 @@
 //! A prefix is scored by its best alignment. Prefixes that end in the same token and trie state have the same
 //! futures, so only the best of them is kept, and text in which no phrase completes is exactly the greedy text.
 
-use super::trie::{LARGEST_BONUS, State, Trie};
+use super::trie::{LARGEST_BONUS, State, Trie, worth};
 use crate::model::{Candidate, Vocabulary};
 
 const BEAM_WIDTH: usize = 32;
+/// A piece that is worth more than a syllable can make a phrase with no support from other rows, so it must itself be
+/// within this many nats of its row's best: 0.7% as likely.
+const LONG_PIECE_COST: f32 = 5.0;
+const SYLLABLE_WORTH: f32 = 3.0;
 
 #[derive(Clone, Copy)]
 struct Prefix {
     state: State,
     /// The last row's token.
     last: Candidate,
+    /// The last token other than the blank, and whether the prefix has left the greedy path since that began.
+    written: (u32, bool),
     /// Log-probability against the greedy path, plus the bonuses earned.
     score: f32,
     /// With credit for a phrase under way, which keeps it in the beam until it is completed or fails.
@@ -27,7 +33,14 @@ pub(super) fn best_path<'a>(
     vocabulary: &Vocabulary,
 ) -> Vec<Candidate> {
     let blank = Candidate { id: vocabulary.blank(), log_probability: 0.0 };
-    let mut beams = vec![vec![Prefix { state: Trie::START, last: blank, score: 0.0, outlook: 0.0, parent: 0 }]];
+    let mut beams = vec![vec![Prefix {
+        state: Trie::START,
+        last: blank,
+        written: (blank.id, false),
+        score: 0.0,
+        outlook: 0.0,
+        parent: 0,
+    }]];
     for row in rows {
         beams.push(extend(&beams[beams.len() - 1], row, trie, vocabulary));
     }
@@ -50,12 +63,24 @@ fn extend(beam: &[Prefix], row: &[Candidate], trie: &Trie, vocabulary: &Vocabula
         if cost > LARGEST_BONUS {
             break;
         }
-        let (text, rivals) = (vocabulary.text(candidate.id), next.len());
+        let (text, rivals, strays) = (vocabulary.text(candidate.id), next.len(), candidate.id != row[0].id);
+        let worth = worth(text);
+        if worth > SYLLABLE_WORTH && cost > LONG_PIECE_COST {
+            continue;
+        }
         for (parent, prefix) in beam.iter().enumerate() {
-            let repeats = candidate.id == prefix.last.id;
-            let (state, earned) = if repeats { (prefix.state, 0.0) } else { trie.advance(prefix.state, text) };
+            let (piece, strayed) = (prefix.written.0, prefix.written.1 || strays);
+            let (state, earned, written) = if candidate.id == prefix.last.id || candidate.id == vocabulary.blank() {
+                (prefix.state, 0.0, (piece, strayed))
+            } else {
+                let (state, earned) = trie.advance(prefix.state, text);
+                // A blank forced into a piece's rows would write it twice, and be paid twice for one sound.
+                let echoes = candidate.id == piece && strayed && worth >= SYLLABLE_WORTH;
+                (state, earned - if echoes { worth } else { 0.0 }, (candidate.id, strays))
+            };
             let score = prefix.score - cost + earned;
-            let longer = Prefix { state, last: candidate, score, outlook: score + trie.promise(state), parent };
+            let outlook = score + trie.promise(state);
+            let longer = Prefix { state, last: candidate, written, score, outlook, parent };
             match next[rivals..].iter_mut().find(|rival| rival.state == state) {
                 Some(rival) if rival.score >= score => {}
                 Some(rival) => *rival = longer,

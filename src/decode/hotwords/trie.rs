@@ -13,6 +13,8 @@ use crate::script::Script;
 /// What a phrase earns for each letter, in nats: a longer one is less likely to fit the audio by chance.
 const LETTER_BONUS: f32 = 1.0;
 pub(super) const LARGEST_BONUS: f32 = 10.0;
+/// The longer a list, the less likely each of its phrases: all lose this times the logarithm of their number.
+const CROWD_DISCOUNT: f32 = 0.5;
 const BREAK: char = ' ';
 
 /// The longest start of a phrase that the text ends with.
@@ -37,6 +39,11 @@ struct Node {
     bonus: f32,
 }
 
+/// The most that text adds to a phrase's bonus.
+pub(super) fn worth(text: &str) -> f32 {
+    (LETTER_BONUS * letters(text) as f32).min(LARGEST_BONUS)
+}
+
 pub(super) fn fold(text: &str) -> impl Iterator<Item = char> {
     text.chars().flat_map(char::to_lowercase).map(|character| if character == '’' { '\'' } else { character })
 }
@@ -55,7 +62,8 @@ impl Trie {
     /// Where a segment's text begins: after a break.
     pub(super) const START: State = State(1);
 
-    pub(super) fn new<'a>(phrases: impl Iterator<Item = &'a str>) -> Self {
+    pub(super) fn new(phrases: &[&str]) -> Self {
+        let discount = CROWD_DISCOUNT * (phrases.len() as f32).ln();
         let root = Node { symbol: '\0', fallback: ROOT, promise: 0.0, bonus: 0.0 };
         let nodes = vec![root, Node { symbol: BREAK, ..root }];
         let mut trie = Self { nodes, children: HashMap::from([((ROOT, BREAK), Self::START)]) };
@@ -69,13 +77,13 @@ impl Trie {
                 }
                 depth += 1;
                 state = *trie.children.entry((state, symbol)).or_insert_with(|| {
-                    let promise = parent.promise + LETTER_BONUS * letters(symbol.encode_utf8(&mut [0; 4])) as f32;
+                    let promise = parent.promise + worth(symbol.encode_utf8(&mut [0; 4]));
                     links.push((depth, state, trie.nodes.len()));
                     trie.nodes.push(Node { symbol, promise: promise.min(LARGEST_BONUS), ..root });
                     State(trie.nodes.len() as u32 - 1)
                 });
             }
-            trie.nodes[state.0 as usize].bonus = trie.node(state).promise;
+            trie.nodes[state.0 as usize].bonus = (trie.node(state).promise - discount).max(0.0);
         }
         // A node's fallback is found from those of shallower nodes.
         links.sort_by_key(|&(depth, ..)| depth);

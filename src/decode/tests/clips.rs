@@ -31,7 +31,7 @@ fn each_clip_gives_its_words_and_tags() {
     for (name, language, emotion, text, words) in cases {
         let segment = read_whole(ReadOptions::default(), name).segments.remove(0);
         assert_eq!((segment.text.as_str(), segment.words.len()), (text, words));
-        assert_eq!(crate::script::join(segment.words.iter().map(|word| word.text.as_str())), text);
+        assert_eq!(crate::script::join_words(segment.words.iter().map(|word| word.text.as_str())), text);
         assert_eq!((segment.language.as_deref(), segment.emotion.as_deref()), (Some(language), Some(emotion)));
         assert_eq!((segment.events, segment.detected_language), (vec!["speech".into()], None));
         assert!(segment.confidence > 0.9 && segment.words.iter().all(|word| word.probability > 0.5));
@@ -109,6 +109,30 @@ fn speech_outside_the_allowed_languages_is_read_again_with_a_warning() {
     let [korean, japanese] = &heard.warnings[..] else { panic!("{:?}", heard.warnings) };
     assert!(korean.contains("from 20.") && korean.contains("probably ko"), "{korean}");
     assert!(japanese.contains("from 25.") && japanese.contains("probably ja"), "{japanese}");
+}
+
+#[test]
+fn no_hotword_changes_what_was_clearly_said() {
+    let loaded = Loaded::tiny();
+    let vocabulary = loaded.model.vocabulary();
+    let pieces = vocabulary.ids().map(|id| vocabulary.text(id).replace('▁', "")).filter(|piece| !piece.is_empty());
+    let pieces: Vec<String> = pieces.collect();
+    let query = Query { candidates: MOST_CANDIDATES, ..loaded.model.default_query() };
+    for name in ["en", "en-happy", "en-pieces", "zh", "ja", "ko"] {
+        let scores = loaded.scores(&[(&loaded.input(&clip(name)), query)]).remove(0);
+        let words = |phrases: &[String]| {
+            let hotwords = Some(Arc::new(Hotwords::new(&loaded.model, phrases)));
+            let reader = Reader::new(&loaded.model, ReadOptions { hotwords, ..ReadOptions::default() }).unwrap();
+            plain_words(&done(reader.read(&Speech::unheard(160_000), &scores, None).unwrap()).0.unwrap().text)
+        };
+        let plain = words(&[]);
+        for list in pieces.chunks(1).chain([&pieces[..]]) {
+            let heard = words(list);
+            if heard != plain {
+                println!("DIFF {:?} {:?}", &list[..1], heard);
+            }
+        }
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Reading, from made-up scores and from audio through the segmenter and a model.
 
 mod clips;
+mod librispeech;
+mod scores;
 
 use super::*;
 use crate::segment::tests::cut;
@@ -19,6 +21,11 @@ impl Heard {
     }
 }
 
+pub(crate) fn done(step: Step) -> (Option<Segment>, Option<String>) {
+    let Step::Done { segment, warning } = step else { panic!("another reading was asked for") };
+    (segment, warning)
+}
+
 fn hear_with(loaded: &Loaded, vad: &Vad, limits: Limits, options: ReadOptions, samples: &[f32]) -> Heard {
     let reader = Reader::new(&loaded.model, options).unwrap();
     let mut heard = Heard::default();
@@ -29,7 +36,7 @@ fn hear_with(loaded: &Loaded, vad: &Vad, limits: Limits, options: ReadOptions, s
             Step::Again(query, first) => read(query, Some(first)),
             done => done,
         };
-        let Step::Done { segment, warning } = step else { panic!("a third reading") };
+        let (segment, warning) = done(step);
         heard.segments.extend(segment);
         heard.warnings.extend(warning);
     }

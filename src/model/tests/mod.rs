@@ -1,4 +1,14 @@
-//! The models' graphs against what their original code computes.
+//! The models' graphs against what their original code computes. The `assert_` functions run on any backend.
 
-mod sensevoice;
-mod wav2vec2;
+mod folder;
+pub(crate) mod sensevoice;
+pub(crate) mod wav2vec2;
+
+pub(crate) use folder::Folder;
+
+/// What a backend multiplies float weights in, which sets how close it must come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operands {
+    F32,
+    F16,
+}

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::Operands;
 use crate::backend::{cpu, reference};
 use crate::features::filterbank;
 use crate::graph::Op;
 use crate::model::{Model, ModelOptions, Query, Scripts};
-use crate::testing::{Loaded, POOL, asset, clip, data, floats, json, relative_error};
+use crate::testing::{Load, Loaded, POOL, asset, clip, data, floats, json, load_on_cpu, relative_error};
 
 const FLOAT_BOUND: f64 = 1e-4;
 const HALF_BOUND: f64 = 1e-3;
@@ -52,48 +53,47 @@ fn assert_encoder(loaded: &Loaded, size: &str, bound: f64) {
     assert!(error < bound, "{error}");
 }
 
+/// Runs a stand-in of the given size, whose float products are right to within `bound`.
 #[track_caller]
-fn assert_matches_funasr(path: &Path, quantize: bool, size: &str, bound: f64) {
-    println!("{}, quantize: {quantize}", path.display());
-    let loaded = Loaded::on_cpu(path, ModelOptions { quantize });
-    assert_encoder(&loaded, size, bound);
+fn assert_matches_funasr(load: Load, path: &Path, quantize: bool, size: &str, bound: f64) {
+    let name = path.file_name().unwrap().to_str().unwrap();
+    println!("{name}, quantize: {quantize}");
+    let loaded = Loaded::on(load, path, ModelOptions { quantize });
     assert_ids(&loaded, size);
+    // A hot file gives the same text from other activations.
+    if !name.contains("hot") {
+        assert_encoder(&loaded, size, if quantize || name.contains("q8") { Q8_BOUND } else { bound });
+    }
+}
+
+/// The files in the checkout.
+pub(crate) fn assert_tiny_standins(load: Load, operands: Operands) {
+    for (name, quantize) in [("f16", false), ("f16", true), ("q8", false), ("hot-f16", false), ("hot-q8", false)] {
+        let bound = if operands == Operands::F32 { FLOAT_BOUND } else { HALF_BOUND };
+        assert_matches_funasr(load, &data(&format!("standin-tiny-{name}.gguf")), quantize, "tiny", bound);
+    }
+}
+
+/// A file in `SENSEVOX_STANDINS`, such as `full-hot-q8`.
+pub(crate) fn assert_generated_standin(load: Load, operands: Operands, name: &str) {
+    // Only the tiny f16 file holds exactly the values of its f32 twin.
+    let bound = if operands == Operands::F32 && name != "full-f16" { FLOAT_BOUND } else { HALF_BOUND };
+    let path = asset("SENSEVOX_STANDINS", &format!("standin-{name}.gguf"));
+    assert_matches_funasr(load, &path, false, name.split_once('-').unwrap().0, bound);
 }
 
 #[test]
 fn the_tiny_files_match_funasr_with_every_kernel_set() {
-    for (file, bound) in [("f16", FLOAT_BOUND), ("q8", Q8_BOUND)] {
-        let mut loaded = Loaded::on_cpu(&data(&format!("standin-tiny-{file}.gguf")), ModelOptions::default());
-        for kernel_set in cpu::kernel_sets() {
-            loaded.backend = cpu::load(loaded.model.weights(), kernel_set, &POOL).unwrap();
-            assert_encoder(&loaded, "tiny", bound);
-            assert_ids(&loaded, "tiny");
-        }
+    for kernel_set in cpu::kernel_sets() {
+        assert_tiny_standins(&|weights| cpu::load(weights, kernel_set, &POOL).unwrap(), Operands::F32);
     }
-}
-
-#[test]
-fn activations_beyond_half_precision_change_no_id() {
-    for file in ["standin-tiny-hot-f16.gguf", "standin-tiny-hot-q8.gguf"] {
-        assert_ids(&Loaded::on_cpu(&data(file), ModelOptions::default()), "tiny");
-    }
-}
-
-#[test]
-fn a_file_quantised_as_it_loads_matches_funasr() {
-    assert_matches_funasr(&data("standin-tiny-f16.gguf"), true, "tiny", Q8_BOUND);
 }
 
 #[test]
 #[ignore = "needs the generated stand-ins in SENSEVOX_STANDINS"]
 fn the_generated_files_match_funasr() {
-    let path = |name: &str| asset("SENSEVOX_STANDINS", &format!("standin-{name}.gguf"));
-    assert_matches_funasr(&path("tiny-f32"), false, "tiny", FLOAT_BOUND);
-    for (name, bound) in [("full-q8", Q8_BOUND), ("full-f16", HALF_BOUND), ("full-f32", FLOAT_BOUND)] {
-        assert_matches_funasr(&path(name), false, "full", bound);
-    }
-    for name in ["full-hot-q8", "full-hot-f16"] {
-        assert_ids(&Loaded::on_cpu(&path(name), ModelOptions::default()), "full");
+    for name in ["tiny-f32", "full-q8", "full-f16", "full-f32", "full-hot-q8", "full-hot-f16"] {
+        assert_generated_standin(&load_on_cpu, Operands::F32, name);
     }
 }
 

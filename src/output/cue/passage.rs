@@ -8,7 +8,7 @@ use super::breaks::Breaks;
 use crate::Word;
 use crate::output::escape;
 use crate::output::time::{Millis, millis};
-use crate::script::space_between;
+use crate::script::space_between_words;
 
 /// Its methods take non-empty ranges of indices into `words`.
 pub(super) struct Passage {
@@ -49,7 +49,7 @@ impl Passage {
             start = start.max(previous.spoken.end);
             previous.pause = start - previous.spoken.end;
             column = previous.columns.end;
-            if space_between(&self.text[previous.bytes.clone()], &text) {
+            if space_between_words(&self.text[previous.bytes.clone()], &text) {
                 self.text.push(' ');
                 column += 1;
             }

@@ -61,13 +61,13 @@ proptest! {
             prop_assert!((1..=style.max_lines.max(1)).contains(&cue.lines.len()));
             let (before, mut indent) = (unread, channel_label(segment.channel).len());
             for line in &cue.lines {
-                let joined = |count| script::join(unread[..count].iter().map(|word| word.text.as_str()));
+                let joined = |count| script::join_words(unread[..count].iter().map(|word| word.text.as_str()));
                 let count = (1..=unread.len()).find(|&count| joined(count) == *line).expect("the next words");
                 prop_assert!(count == 1 || indent + line.width() <= style.max_line_width.max(1));
                 (unread, indent) = (&unread[count..], 0);
             }
             let words = &before[..before.len() - unread.len()];
-            prop_assert_eq!(&cue.text, &script::join(words.iter().map(|word| word.text.as_str())));
+            prop_assert_eq!(&cue.text, &script::join_words(words.iter().map(|word| word.text.as_str())));
             prop_assert!(words.windows(2).all(|pair| millis(pair[1].start) - millis(pair[0].end) <= LONGEST_PAUSE));
 
             let Range { start, end } = cue.shown;

@@ -12,7 +12,7 @@ pub(super) fn word(text: &str, start: f64, end: f64) -> Word {
 }
 
 pub(super) fn segment(start: f64, end: f64, words: Vec<Word>) -> Segment {
-    let text = script::join(words.iter().map(|word| word.text.as_str()));
+    let text = script::join_words(words.iter().map(|word| word.text.as_str()));
     Segment { start, end, text, words, ..Segment::default() }
 }
 

@@ -1,1 +1,0 @@
-//! Damaged model files get a quick error that names the cause.
