@@ -18,6 +18,7 @@
 mod audio;
 mod backend;
 mod decode;
+mod diagnosis;
 mod engine;
 mod features;
 mod graph;
@@ -33,6 +34,7 @@ mod transcriber;
 mod transcript;
 mod weights;
 
+pub use diagnosis::{Diagnosis, check};
 pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};
 pub use score::Score;
 pub use transcriber::{Benchmark, Input, Live, OpTime, Options, Transcriber, Update};

@@ -10,6 +10,7 @@ use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 use crate::audio::{AudioStream, DecodeOptions, Media};
 use crate::backend::cpu::{self, Pool};
+pub(crate) use crate::backend::verify::noise;
 use crate::backend::{Backend, Job};
 use crate::graph::{Op, Weights};
 use crate::model::{Batch, Input, Model, ModelOptions, Query, Scores};
@@ -43,13 +44,6 @@ pub(crate) fn floats(path: &Path) -> Vec<f32> {
 
 pub(crate) fn json<T: serde::de::DeserializeOwned>(path: &Path) -> T {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
-}
-
-/// Uniform in ±1, and the same for a seed on every machine.
-pub(crate) fn noise(seed: u64) -> impl Iterator<Item = f32> {
-    let next =
-        |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
-    std::iter::successors(Some(seed), next).skip(2).map(|state| (state >> 40) as f32 / (1 << 23) as f32 - 1.0)
 }
 
 /// In the L2 norm.

@@ -46,6 +46,8 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<ModelsAction>,
     },
+    /// Test this machine and a model, and print a report for a bug tracker
+    Check(CheckArgs),
     /// Time the model on generated audio
     Bench(BenchArgs),
     /// Measure word and character error rates against references
@@ -234,6 +236,15 @@ pub struct Verbosity {
     /// As -v, with one step at a time: the last line says where a crash was
     #[arg(long, global = true)]
     pub serial: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub model: ModelArgs,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod args;
 mod atomic;
 mod batch;
 mod bench;
+mod check;
 mod devices;
 mod eval;
 mod inputs;
@@ -64,6 +65,7 @@ fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
         None => transcribe::run(arguments.transcribe, arguments.verbosity.serial, log),
         Some(Command::Devices { json }) => devices::run(json, log),
         Some(Command::Models { action }) => models::run(action, log),
+        Some(Command::Check(check)) => check::run(&check, arguments.verbosity.serial, log),
         Some(Command::Bench(bench)) => bench::run(&bench, arguments.verbosity.serial, log),
         Some(Command::Eval(eval)) => eval::run(eval, arguments.verbosity.serial, log),
         Some(Command::Completions { shell }) => {

@@ -8,10 +8,11 @@ use sensevox::hub::{self, Cache, Entry, FetchError};
 use sensevox::{Backend, Config, Kernels, Options, Transcriber};
 
 use super::Usage;
-use super::args::{BackendName, KernelsName, ModelArgs, SpeechArgs};
+use super::args::{BackendName, HubName, KernelsName, ModelArgs, SpeechArgs};
 use super::log::{Log, shown};
 use super::models::{entry_named, fetch};
 
+pub const DEFAULT_MODEL: &str = "sensevoice";
 const NVIDIA: u32 = 0x10DE;
 /// What `--vad-maxseg 0` means to llama-funasr-sensevoice.
 const UNLIMITED_SEGMENT_MS: u32 = 60_000;
@@ -63,17 +64,10 @@ impl Setup {
     pub fn start(&self, args: &ModelArgs, serial: bool, log: &Log) -> Result<Transcriber> {
         let mut config = hardware(args, log)?;
         config.serial = serial;
-        let own_model = args.model.as_deref().filter(|model| model.to_str().and_then(hub::find).is_none());
-        let model = match own_model {
-            Some(path) => {
-                ensure!(
-                    path.exists(),
-                    "{}: no such model file or folder; `sensevox models` lists the names",
-                    shown(path)
-                );
-                path.to_owned()
-            }
-            None => self.catalogue_model(args, log)?,
+        let own_model = args.model.as_deref().filter(|model| catalogue_entry(model).is_none());
+        let model = match &args.model {
+            Some(model) => named_model(model, args.hub, log)?,
+            None => self.default_model(args.hub, log)?,
         };
         config.vad_model = match &self.vad {
             VadChoice::NoModel => None,
@@ -93,21 +87,32 @@ impl Setup {
         Ok(Transcriber::start(model, &config, &self.options, move |event| log.event(event))?)
     }
 
-    fn catalogue_model(&self, args: &ModelArgs, log: &Log) -> Result<PathBuf> {
-        let name = args.model.as_deref().and_then(Path::to_str);
-        let may_substitute =
-            name.is_none() && matches!(&self.options.languages[..], [only] if only.eq_ignore_ascii_case("en"));
-        match fetch(entry_named(name.unwrap_or("sensevoice"))?, args.hub, log) {
+    fn default_model(&self, hub: HubName, log: &Log) -> Result<PathBuf> {
+        let may_substitute = matches!(&self.options.languages[..], [only] if only.eq_ignore_ascii_case("en"));
+        match fetch(entry_named(DEFAULT_MODEL)?, hub, log) {
             Err(cause) if may_substitute && cause.downcast_ref().is_some_and(FetchError::is_refusal) => {
                 log.warn(format_args!("using wav2vec2-en, which writes no punctuation: {cause:#}"));
-                fetch(entry_named("wav2vec2-en")?, args.hub, log)
+                fetch(entry_named("wav2vec2-en")?, hub, log)
             }
             fetched => fetched,
         }
     }
 }
 
-fn hardware(args: &ModelArgs, log: &Log) -> Result<Config> {
+fn catalogue_entry(model: &Path) -> Option<&'static Entry> {
+    model.to_str().and_then(hub::find)
+}
+
+/// The path of what `-m` names, downloaded if need be.
+pub fn named_model(model: &Path, hub: HubName, log: &Log) -> Result<PathBuf> {
+    if let Some(entry) = catalogue_entry(model) {
+        return fetch(entry, hub, log);
+    }
+    ensure!(model.exists(), "{}: no such model file or folder; `sensevox models` lists the names", shown(model));
+    Ok(model.to_owned())
+}
+
+pub fn hardware(args: &ModelArgs, log: &Log) -> Result<Config> {
     let mut config = Config::default();
     config.backend = match args.backend {
         BackendName::Auto => Backend::Auto,

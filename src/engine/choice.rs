@@ -1,12 +1,30 @@
 //! Decides which Vulkan devices to try.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 
-use super::{Backend, Config};
-use crate::backend::vulkan::{DeviceInfo, DeviceKind, ranked};
+use super::{Backend, Config, Event};
+use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, ranked};
+
+/// `None` means that the CPU does the work.
+pub(crate) fn open_driver(config: &Config, observer: &dyn Fn(Event)) -> Result<Option<Arc<Driver>>> {
+    if config.backend == Backend::Cpu {
+        return Ok(None);
+    }
+    observer(Event::Detail("looking for Vulkan devices".into()));
+    match Driver::open() {
+        Err(cause) if config.backend == Backend::Auto => {
+            let event = if config.devices.is_empty() { Event::Detail } else { Event::Warning };
+            observer(event(format!("using the CPU: {cause:#}")));
+            Ok(None)
+        }
+        opened => opened.map(Some),
+    }
+}
 
 /// The devices that the user named, or else all that may be used, best first. Empty only for `auto`.
-pub(super) fn candidates<'a>(
+pub(crate) fn candidates<'a>(
     devices: &'a [DeviceInfo],
     config: &Config,
     warn: &dyn Fn(String),

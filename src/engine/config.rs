@@ -4,6 +4,8 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::backend::cpu;
+
 /// Where and how a model runs. Start from [`Config::default`] and set what differs.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -27,6 +29,16 @@ pub struct Config {
     pub quantize: bool,
     /// Runs one step at a time and waits for each GPU submission, so that the last event says where a crash was.
     pub serial: bool,
+}
+
+impl Config {
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    pub(crate) fn cpu_kernel_set(&self) -> String {
+        self.cpu_kernels.clone().unwrap_or_else(|| cpu::kernel_sets()[0].to_owned())
+    }
 }
 
 /// A kind of processor, displayed as `auto`, `cpu` or `vulkan`.

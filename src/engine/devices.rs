@@ -60,7 +60,7 @@ impl Kernels {
         }
     }
 
-    pub(super) fn tier(self) -> Tier {
+    pub(crate) fn tier(self) -> Tier {
         match self {
             Self::Portable => Tier::Portable,
             Self::Coopmat => Tier::Coopmat,

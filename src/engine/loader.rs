@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::choice::candidates;
+use super::choice::{candidates, open_driver};
 use super::worker::{Open, Spare, Worker};
 use super::{Backend, Config, Event, Reporter};
 use crate::backend::cpu::{self, Pool};
@@ -26,18 +26,8 @@ pub(super) struct OpenGpu {
 impl Loader {
     /// None means that the CPU does the work.
     pub fn open_gpus(&self) -> Result<Vec<OpenGpu>> {
-        if self.config.backend == Backend::Cpu {
+        let Some(driver) = open_driver(&self.config, &|event| self.reporter.send(event))? else {
             return Ok(Vec::new());
-        }
-        self.reporter.send(Event::Detail("looking for Vulkan devices".into()));
-        let driver = match Driver::open() {
-            Ok(driver) => driver,
-            Err(cause) if self.config.backend == Backend::Auto => {
-                let event = if self.config.devices.is_empty() { Event::Detail } else { Event::Warning };
-                self.reporter.send(event(format!("using the CPU: {cause:#}")));
-                return Ok(Vec::new());
-            }
-            Err(cause) => return Err(cause),
         };
         let candidates = candidates(driver.devices(), &self.config, &|text| self.reporter.warn(text))?;
         let attempts = candidates.into_iter().map(|info| self.open_gpu(&driver, info));
@@ -81,7 +71,7 @@ impl Loader {
 
     fn open_cpu(&self, weights: &Arc<Weights>) -> Open {
         let (weights, pool, reporter) = (weights.clone(), self.pool.clone(), self.reporter.clone());
-        let kernel_set = self.config.cpu_kernels.clone().unwrap_or_else(|| cpu::kernel_sets()[0].to_owned());
+        let kernel_set = self.config.cpu_kernel_set();
         Box::new(move || {
             reporter.send(Event::Loading(format!("cpu backend: {} threads; kernels: {kernel_set}", pool.threads())));
             cpu::load(&weights, &kernel_set, &pool)

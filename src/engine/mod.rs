@@ -16,7 +16,6 @@ mod scheduler;
 mod tests;
 mod worker;
 
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -24,6 +23,7 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
+pub(crate) use choice::{candidates, open_driver};
 pub use config::{Backend, Config, Kernels};
 pub use devices::{Device, cpu_kernels, devices};
 pub use error::{Error, ErrorKind};
@@ -66,8 +66,7 @@ impl Engine {
         config: &Config,
         observer: Box<dyn Fn(Event) + Send + Sync>,
     ) -> Result<Self, Error> {
-        let threads = config.threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let pool = Arc::new(Pool::new(threads));
+        let pool = Arc::new(Pool::new(config.thread_count()));
         let reporter = Arc::new(Reporter::new(Model::family_of(path), observer));
         // Declared before the channels so that an early return closes them first, which ends the thread.
         let loading;

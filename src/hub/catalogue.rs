@@ -50,6 +50,11 @@ impl Entry {
     pub fn bytes(&self) -> u64 {
         self.0.files.iter().map(|file| file.bytes).sum()
     }
+
+    /// Whether one of its files has this hash.
+    pub(crate) fn pins(&self, sha256: &str) -> bool {
+        self.0.files.iter().any(|file| file.sha256 == sha256)
+    }
 }
 
 /// Every model that can be asked for by name.

@@ -10,7 +10,7 @@ pub(crate) mod tests;
 mod vocabulary;
 mod wav2vec2;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -70,6 +70,11 @@ impl Model {
     /// The family that [`Self::open`] will take a path for.
     pub(crate) fn family_of(path: &Path) -> &'static str {
         if wav2vec2::weights_file(path).is_some() { wav2vec2::FAMILY } else { sensevoice::FAMILY }
+    }
+
+    /// The file that holds the weights of the model at a path.
+    pub(crate) fn weights_file(path: &Path) -> PathBuf {
+        wav2vec2::weights_file(path).unwrap_or_else(|| path.to_owned())
     }
 
     pub(crate) fn family(&self) -> &'static str {

@@ -51,6 +51,7 @@ pub(crate) struct Trace {
 /// The largest errors of a backend that agrees with the reference.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Agreement {
+    pub steps: usize,
     pub worst_step: f32,
     pub whole_graph: f32,
 }
@@ -89,7 +90,7 @@ impl Trace {
         Ok(if whole_graph > tolerance {
             Err(self.divergence(None, last, whole_graph, tolerance))
         } else {
-            Ok(Agreement { worst_step, whole_graph })
+            Ok(Agreement { steps: graph.nodes.len(), worst_step, whole_graph })
         })
     }
 

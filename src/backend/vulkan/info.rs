@@ -1,10 +1,12 @@
 //! What is known of a device before it is opened, and which devices and tiers come first.
 
 use std::cmp::Reverse;
+use std::fmt;
 
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Tier {
     Coopmat,
     Portable,
@@ -20,7 +22,8 @@ impl Tier {
 }
 
 /// In order of preference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum DeviceKind {
     Discrete,
     Integrated,
@@ -49,6 +52,14 @@ pub(crate) struct Limits {
     pub grid: usize,
 }
 
+impl fmt::Display for Limits {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { binding_bytes, allocation_bytes, shared_bytes, threads, grid } = self;
+        write!(formatter, "{} MiB a binding, {} MiB an allocation, ", binding_bytes >> 20, allocation_bytes >> 20)?;
+        write!(formatter, "{} KiB shared, {threads} threads, {grid} workgroups", shared_bytes >> 10)
+    }
+}
+
 /// A device's cooperative matrices: `lanes` threads multiply m × k by k × n.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Fragment {
@@ -58,7 +69,13 @@ pub(crate) struct Fragment {
     pub k: usize,
 }
 
-#[derive(Clone, Debug)]
+impl fmt::Display for Fragment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}×{}×{} on {} lanes", self.m, self.n, self.k, self.lanes)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct DeviceInfo {
     pub index: usize,
     pub name: String,
@@ -74,10 +91,14 @@ pub(crate) struct DeviceInfo {
     /// Multiprocessors or compute units, estimated where the driver does not say.
     pub cores: usize,
     /// Changes whenever compiled pipelines stop being valid.
+    #[serde(skip)]
     pub(super) identity: String,
+    #[serde(skip)]
     pub(super) queue_family: u32,
     /// `None` if the queue cannot tell the time.
+    #[serde(skip)]
     pub(super) nanoseconds_per_tick: Option<f32>,
+    #[serde(skip)]
     pub(super) is_portability_subset: bool,
 }
 

@@ -1,0 +1,34 @@
+//! `sensevox check`.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use sensevox::hub::Cache;
+
+use super::args::CheckArgs;
+use super::log::Log;
+use super::models::entry_named;
+use super::setup::{DEFAULT_MODEL, hardware, named_model};
+
+pub fn run(args: &CheckArgs, serial: bool, log: &Log) -> Result<()> {
+    let mut config = hardware(&args.model, log)?;
+    config.serial = serial;
+    let model = match &args.model.model {
+        Some(model) => Some(named_model(model, args.model.hub, log)?),
+        None => {
+            let entry = entry_named(DEFAULT_MODEL)?;
+            Cache::from_env().ok().filter(|cache| cache.contains(entry)).map(|cache| cache.path(entry))
+        }
+    };
+    if model.is_none() {
+        log.note("checking the kernels alone; name a model with -m to check that too");
+    }
+    let observer = log.clone();
+    let diagnosis = sensevox::check(model.as_deref(), &config, move |event| observer.event(event))?;
+    match args.json {
+        true => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&diagnosis)?)?,
+        false => writeln!(io::stdout(), "{diagnosis}")?,
+    }
+    ensure!(diagnosis.faults() == 0, "the check found a fault; docs/troubleshooting.md says what each one means");
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! Compares backends with the reference: on generated graphs, and on a model's.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::report::Finding;
+use crate::audio::SAMPLE_RATE;
+use crate::backend::Backend;
+use crate::backend::cpu::{self, Pool};
+use crate::backend::verify::{Agreement, Samples, Trace};
+use crate::backend::vulkan::{DeviceInfo, Driver, Gpu, Settings, Tier};
+use crate::engine::{candidates, guarded, open_driver};
+use crate::graph::Weights;
+use crate::model::{Model, Query, Scripts};
+use crate::{Config, Event, Kernels};
+
+/// Two segments, so that their border is tested, and short ones, because the reference is slow.
+const SEGMENT_SECONDS: [f32; 2] = [2.5, 0.7];
+
+/// One set of kernels on one processor.
+pub(crate) enum Target {
+    Cpu { kernel_set: String },
+    Gpu { driver: Arc<Driver>, info: Box<DeviceInfo>, tier: Tier, settings: Settings },
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu { kernel_set } => write!(formatter, "CPU {kernel_set}"),
+            Self::Gpu { info, tier, .. } => write!(formatter, "Vulkan{} {}", info.index, tier.name()),
+        }
+    }
+}
+
+/// What a run with this config would use, with every tier that it could fall back to.
+pub(super) fn targets(config: &Config, observer: &dyn Fn(Event)) -> Result<Vec<Target>> {
+    let mut targets = Vec::new();
+    if let Some(driver) = open_driver(config, observer)? {
+        let devices = candidates(driver.devices(), config, &|text| observer(Event::Warning(text)))?;
+        for info in devices.into_iter().take(config.devices.len().max(1)) {
+            observer(Event::Loading(format!("Vulkan{} is {}; driver: {}", info.index, info.name, info.driver)));
+            let is_chosen = |tier: &&Tier| config.kernels.map(Kernels::tier).is_none_or(|only| only == **tier);
+            targets.extend(info.tiers.iter().filter(is_chosen).map(|&tier| Target::Gpu {
+                driver: driver.clone(),
+                info: Box::new(info.clone()),
+                tier,
+                settings: Settings { serial: config.serial, ..Settings::default() },
+            }));
+        }
+    }
+    if targets.is_empty() {
+        targets.push(Target::Cpu { kernel_set: config.cpu_kernel_set() });
+    }
+    Ok(targets)
+}
+
+/// A model's graph on some speech, as the reference computes it.
+pub(crate) struct Specimen {
+    weights: Arc<Weights>,
+    trace: Trace,
+}
+
+impl Specimen {
+    pub(crate) fn new(model: &Model, speech: &[f32], pool: &Pool) -> Self {
+        let mut rest = speech;
+        let inputs = SEGMENT_SECONDS.map(|seconds| {
+            let samples = rest.split_off(..(seconds * SAMPLE_RATE as f32) as usize).expect("the speech is long enough");
+            model.input(&model.signal_kind().of(samples, pool), true)
+        });
+        let plain = model.default_query();
+        let constrained = Query { forbidden: Scripts::of("あ"), candidates: 2, ..plain };
+        let batch = model.batch(&[(&inputs[0], plain), (&inputs[1], constrained)]);
+        let feeds: Vec<_> = batch.job().feeds.iter().map(|(_, pieces)| pieces.concat()).collect();
+        Self { weights: model.weights().clone(), trace: Trace::new(batch.graph, &feeds) }
+    }
+}
+
+pub(crate) struct Examiner<'a> {
+    specimen: Option<Specimen>,
+    pool: &'a Arc<Pool>,
+}
+
+impl<'a> Examiner<'a> {
+    pub(crate) fn new(specimen: Option<Specimen>, pool: &'a Arc<Pool>) -> Self {
+        Self { specimen, pool }
+    }
+
+    /// A test that cannot be run is a fault too, and the target's last.
+    pub(crate) fn examine(&self, target: &Target, announce: &dyn Fn(String)) -> Vec<Finding> {
+        let (mut findings, mut current) = (Vec::new(), "kernels");
+        let mut begin = |test| {
+            announce(format!("checking {test} on {target}"));
+            current = test;
+        };
+        if let Err(cause) = guarded(|| self.run_tests(target, &mut begin, &mut findings)) {
+            findings.push(Finding::fault(current, format!("{cause:#}")));
+        }
+        findings.into_iter().map(|finding| finding.on(target)).collect()
+    }
+
+    fn run_tests(&self, target: &Target, begin: &mut dyn FnMut(&'static str), found: &mut Vec<Finding>) -> Result<()> {
+        begin("kernels");
+        type Load<'a> = Box<dyn Fn(&Arc<Weights>) -> Result<Arc<dyn Backend>> + 'a>;
+        let (divergence, load): (_, Load) = match target {
+            Target::Cpu { kernel_set } => {
+                let (samples, load) = (Samples::new(), |weights: &_| cpu::load(weights, kernel_set, self.pool));
+                (samples.first_divergence(&*load(&samples.weights)?)?, Box::new(load))
+            }
+            Target::Gpu { driver, info, tier, settings } => {
+                let gpu = Gpu::untested(driver, info, *tier, settings, &[])?;
+                (gpu.self_test()?, Box::new(move |weights| Ok(gpu.load(weights, self.pool)?.0)))
+            }
+        };
+        found.push(match divergence {
+            Some(divergence) => Finding::divergence("kernels", divergence),
+            None => Finding::pass("kernels", "every kernel agrees with the reference on generated data"),
+        });
+        let Some(Specimen { weights, trace }) = &self.specimen else { return Ok(()) };
+
+        begin("weights");
+        let backend = load(weights)?;
+        found.push(match backend.first_damaged_weight()? {
+            Some(name) => Finding::fault("weights", format!("{name} reads back different from the file")),
+            None => Finding::pass("weights", "all read back as the file has them"),
+        });
+
+        begin("graph");
+        found.push(match trace.compare(&*backend)? {
+            Err(divergence) => Finding::divergence("graph", divergence),
+            Ok(Agreement { steps, worst_step, whole_graph }) => Finding::pass(
+                "graph",
+                format!("{steps} ops agree: the worst is off by {worst_step:.1e}, the whole by {whole_graph:.1e}"),
+            ),
+        });
+        Ok(())
+    }
+}

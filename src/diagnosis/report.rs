@@ -1,0 +1,125 @@
+//! What a check found, as text and as data for a bug report.
+
+use std::env::consts::{ARCH, OS};
+use std::fmt;
+
+use serde::Serialize;
+
+use super::backends::Target;
+use super::file::ModelFile;
+use crate::backend::cpu;
+use crate::backend::verify::Divergence;
+use crate::backend::vulkan::DeviceInfo;
+
+/// The result of [`check`](crate::check). It displays as a report for a bug tracker, and serialises with the same facts.
+#[derive(Clone, Debug, Serialize)]
+pub struct Diagnosis {
+    version: &'static str,
+    os: &'static str,
+    arch: &'static str,
+    cpu_kernels: Vec<&'static str>,
+    devices: Vec<DeviceInfo>,
+    pub(super) model: Option<ModelFile>,
+    pub(super) findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Info,
+    Fault,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Finding {
+    status: Status,
+    test: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<String>,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub divergence: Option<Divergence>,
+}
+
+impl Diagnosis {
+    pub(super) fn new(targets: &[Target]) -> Self {
+        let device = |target: &Target| match target {
+            Target::Gpu { info, .. } => Some(DeviceInfo::clone(info)),
+            Target::Cpu { .. } => None,
+        };
+        let mut devices: Vec<_> = targets.iter().filter_map(device).collect();
+        devices.dedup_by_key(|info| info.index);
+        let (version, cpu_kernels) = (env!("CARGO_PKG_VERSION"), cpu::kernel_sets());
+        Self { version, os: OS, arch: ARCH, cpu_kernels, devices, model: None, findings: Vec::new() }
+    }
+
+    /// How many tests failed.
+    pub fn faults(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.is_fault()).count()
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "sensevox {} on {} {}", self.version, self.os, self.arch)?;
+        writeln!(out, "CPU kernels: {}", self.cpu_kernels.join(", "))?;
+        for DeviceInfo { index, name, kind, driver, api_version, memory_bytes, cores, limits, fragment, .. } in
+            &self.devices
+        {
+            writeln!(out, "Vulkan{index}: {name} ({}, {} MiB, {cores} cores)", kind.name(), memory_bytes >> 20)?;
+            writeln!(out, "  driver: {driver}, Vulkan {api_version}\n  limits: {limits}")?;
+            if let Some(fragment) = fragment {
+                writeln!(out, "  cooperative matrices: {fragment}")?;
+            }
+        }
+        match &self.model {
+            Some(ModelFile { name, family, bytes, sha256, .. }) => {
+                writeln!(out, "model: {name:?} ({family}, {bytes} bytes)\n  SHA-256: {sha256}\n")?
+            }
+            None => writeln!(out, "model: none\n")?,
+        }
+        for Finding { status, test, target, detail, .. } in &self.findings {
+            let status = match status {
+                Status::Ok => "ok",
+                Status::Info => "info",
+                Status::Fault => "FAULT",
+            };
+            let place = target.as_ref().map(|target| format!(" on {target}")).unwrap_or_default();
+            writeln!(out, "{status:<5} {test}{place}: {detail}")?;
+        }
+        write!(out, "\nfaults: {}", self.faults())
+    }
+}
+
+impl Finding {
+    fn new(status: Status, test: &'static str, detail: impl Into<String>) -> Self {
+        Self { status, test, target: None, detail: detail.into(), divergence: None }
+    }
+
+    pub(super) fn pass(test: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(Status::Ok, test, detail)
+    }
+
+    /// Something for a person to judge.
+    pub(super) fn info(test: &'static str, detail: String) -> Self {
+        Self::new(Status::Info, test, detail)
+    }
+
+    pub(super) fn fault(test: &'static str, detail: String) -> Self {
+        Self::new(Status::Fault, test, detail)
+    }
+
+    pub(super) fn divergence(test: &'static str, divergence: Divergence) -> Self {
+        let finding = Self::fault(test, divergence.to_string());
+        Self { divergence: Some(divergence), ..finding }
+    }
+
+    pub(super) fn on(self, target: &Target) -> Self {
+        Self { target: Some(target.to_string()), ..self }
+    }
+
+    pub(crate) fn is_fault(&self) -> bool {
+        self.status == Status::Fault
+    }
+}
