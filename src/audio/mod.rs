@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 pub(crate) use notices::Notice;
 pub(crate) use resample::Resampler;
-pub(crate) use sniff::{has_media_extension, looks_like_media};
+pub(crate) use sniff::looks_like_media;
 pub(crate) use stream::AudioStream;
 
 /// The rate of every [`Chunk`], in hertz.

@@ -45,7 +45,7 @@ pub(crate) fn looks_like_media(path: &Path) -> bool {
     has_media_extension(path) || (path.is_file() && by_content().is_some())
 }
 
-pub(crate) fn has_media_extension(path: &Path) -> bool {
+fn has_media_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 

@@ -52,7 +52,6 @@ pub(crate) struct Reader {
     options: ReadOptions,
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 pub(crate) enum Step {
     Done {
         /// `None` if nothing was said.

@@ -55,7 +55,7 @@ impl Client {
     }
 
     pub fn agent(&self) -> Agent {
-        // ring builds with a C compiler alone, for every target.
+        #[allow(deprecated, reason = "ring builds with a C compiler alone, and every download is pinned by its hash")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
         let tls =
             TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(crypto);

@@ -85,10 +85,6 @@ impl Scores {
         self.each_row().all(sound) && self.language_logits.iter().all(|logit| logit.is_finite())
     }
 
-    pub(crate) fn rows(&self) -> usize {
-        self.candidates.len() / self.per_row
-    }
-
     /// Each row's candidates, best first.
     pub(crate) fn each_row(&self) -> impl Iterator<Item = &[Candidate]> {
         self.candidates.chunks(self.per_row)

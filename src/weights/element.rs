@@ -4,7 +4,7 @@ use half::f16;
 
 pub(crate) const Q8_BLOCK_VALUES: usize = 32;
 /// An f16 scale, then 32 signed bytes.
-pub(crate) const Q8_BLOCK_BYTES: usize = 34;
+const Q8_BLOCK_BYTES: usize = 34;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Element {

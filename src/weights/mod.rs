@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub(crate) use element::{Element, Q8_BLOCK_BYTES, Q8_BLOCK_VALUES, split_q8_block};
+pub(crate) use element::{Element, Q8_BLOCK_VALUES, split_q8_block};
 pub(crate) use gguf::Gguf;
 pub(crate) use mapping::Mapping;
 pub(crate) use safetensors::read_safetensors;

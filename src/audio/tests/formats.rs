@@ -1,7 +1,7 @@
 //! Sound files in each container and codec: their samples, times and tracks.
 
 use super::*;
-use crate::audio::{has_media_extension, looks_like_media};
+use crate::audio::looks_like_media;
 
 /// The name, the length, and how late the speech is. Where a format cannot state its encoder's delay, that stays.
 pub(super) const FIXTURES: [(&str, f64, f64); 18] = [
@@ -126,7 +126,7 @@ fn media_is_known_by_name_or_content() {
     assert!(!looks("notes.txt", &b"Good morning\n".repeat(500)));
     assert!(!looks("utf-16.txt", &[&b"\xFF\xFE"[..], &b"a\0".repeat(2000)].concat()));
     assert!(!looks("photo.heic", b"\0\0\0\x18ftypheic\0\0\0\0") && !looks_like_media(folder.path()));
-    assert!(has_media_extension(Path::new("a.b.Opus")) && !has_media_extension(Path::new("wav")));
+    assert!(looks("a.b.Opus", b"") && !looks("wav", b""));
 }
 
 #[test]

@@ -127,10 +127,7 @@ fn no_hotword_changes_what_was_clearly_said() {
         };
         let plain = words(&[]);
         for list in pieces.chunks(1).chain([&pieces[..]]) {
-            let heard = words(list);
-            if heard != plain {
-                println!("DIFF {:?} {:?}", &list[..1], heard);
-            }
+            assert_eq!(words(list), plain, "with {list:?}");
         }
     }
 }

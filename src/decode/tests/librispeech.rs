@@ -46,7 +46,6 @@ fn steady_sounds_give_no_text_and_words_keep_to_their_segment() {
     let segment = hear(&loaded, &Vad::None, &samples(&utterances("121-121726-0002")[0].path)).segments.remove(0);
     let words: Vec<&str> = segment.words.iter().map(|word| word.text.as_str()).collect();
     assert_eq!(words, ["ANGOR", "PAIN", "PAINFUL", "TO", "HEAR"]);
-    println!("{:.2?}", segment.words);
     assert!(segment.words.iter().flat_map(|word| [word.start, word.end]).chain([segment.end]).is_sorted());
     assert!(segment.words.iter().all(|word| (0.04..0.9).contains(&(word.end - word.start))));
     assert!(segment.language.is_none() && segment.emotion.is_none() && segment.events.is_empty());
@@ -88,8 +87,6 @@ mod slow {
             "{plain} errors; {helped} with {} words that were said; {misled:?} with 1000 that were not",
             long.len()
         );
-        println!("{} with all {} that were not", errors_with(&unsaid), unsaid.len());
-        println!("CHUNKS {:?}", unsaid.chunks(1000).map(errors_with).collect::<Vec<_>>());
         assert!(plain <= 47 && helped <= 38 && misled.iter().all(|&misled| misled <= plain + 2));
     }
 

@@ -7,8 +7,4 @@ pub(crate) mod wav2vec2;
 pub(crate) use folder::Folder;
 
 /// What a backend multiplies float weights in, which sets how close it must come.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Operands {
-    F32,
-    F16,
-}
+pub(crate) type Operands = crate::weights::Element;

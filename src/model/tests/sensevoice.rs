@@ -39,7 +39,7 @@ fn assert_ids(loaded: &Loaded, size: &str) {
     let inputs: Vec<_> = cases.iter().map(|case| loaded.input(&clip(&case.clip))).collect();
     let items: Vec<_> = inputs.iter().zip(cases.iter().map(|case| query(&loaded.model, case.queries))).collect();
     for (scores, case) in loaded.scores(&items).iter().zip(cases) {
-        assert!(scores.is_finite() && scores.rows() == case.best_id.len());
+        assert!(scores.is_finite() && scores.each_row().count() == case.best_id.len());
         assert_eq!(collapsed(scores.best_ids()), collapsed(case.best_id), "{} {:?}", case.clip, case.queries);
     }
 }

@@ -51,6 +51,8 @@ fn any_style() -> impl Strategy<Value = Style> {
 }
 
 proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
     #[test]
     fn every_word_is_shown_in_order_and_within_the_limits(segment in any_segment(), style in any_style()) {
         let cues = lay_out(&segment, &style, 0);
