@@ -1,6 +1,8 @@
 //! The `sensevox` command. It uses only the library's public API.
 
 mod cli;
+#[cfg(feature = "serve")]
+mod serve;
 
 fn main() -> std::process::ExitCode {
     cli::run()

@@ -52,6 +52,9 @@ pub enum Command {
     Bench(BenchArgs),
     /// Measure word and character error rates against references
     Eval(EvalArgs),
+    /// Serve OpenAI's transcription API, live audio and a page
+    #[cfg(feature = "serve")]
+    Serve(crate::serve::ServeArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell

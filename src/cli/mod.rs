@@ -1,6 +1,6 @@
 //! Parses the command line, runs the command, and turns its outcome into an exit status.
 
-mod args;
+pub mod args;
 mod atomic;
 mod batch;
 mod bench;
@@ -9,13 +9,13 @@ mod devices;
 mod eval;
 mod inputs;
 mod list;
-mod log;
+pub mod log;
 mod models;
 mod naming;
 mod plan;
 mod progress;
 mod settings;
-mod setup;
+pub mod setup;
 mod shard;
 mod transcribe;
 mod wildcards;
@@ -33,7 +33,7 @@ use log::Log;
 
 /// A mistake on the command line.
 #[derive(Debug)]
-struct Usage(String);
+pub struct Usage(pub String);
 
 impl fmt::Display for Usage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -68,6 +68,8 @@ fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
         Some(Command::Check(check)) => check::run(&check, arguments.verbosity.serial, log),
         Some(Command::Bench(bench)) => bench::run(&bench, arguments.verbosity.serial, log),
         Some(Command::Eval(eval)) => eval::run(eval, arguments.verbosity.serial, log),
+        #[cfg(feature = "serve")]
+        Some(Command::Serve(serve)) => crate::serve::run(serve, arguments.verbosity.serial, log),
         Some(Command::Completions { shell }) => {
             // The generator panics if a write fails, as into a closed pipe.
             let mut script = Vec::new();

@@ -1,0 +1,164 @@
+//! Reads the form of a transcription request within the limits. Its file's name is never used.
+
+use std::io;
+
+use axum::extract::multipart::{Field, MultipartError};
+use axum::extract::{FromRequest, Multipart, Request};
+use axum::http::StatusCode;
+use sensevox::Input;
+use tempfile::{NamedTempFile, TempPath};
+use tokio::fs::File;
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, timeout_at};
+
+use super::args::Limits;
+use super::error::ApiError;
+use super::formats::{Reply, ResponseFormat};
+use super::wishes::{MOST_TEXT_BYTES, Wishes};
+
+/// A larger upload goes to a temporary file, so that a full queue fits in memory.
+const LARGEST_IN_MEMORY: usize = 2 << 20;
+/// An upload that trickles in would otherwise keep its place in the queue for ever.
+const IDLE_TIMES_PER_UPLOAD: u32 = 20;
+
+pub struct Form {
+    pub upload: Upload,
+    pub wishes: Wishes,
+    pub reply: Reply,
+}
+
+pub enum Upload {
+    Memory(Vec<u8>),
+    Disk(TempPath),
+}
+
+struct Reader {
+    limits: Limits,
+    deadline: Instant,
+    text_bytes: usize,
+}
+
+impl Upload {
+    pub fn input(&self) -> Input {
+        match self {
+            Self::Memory(bytes) => Input::bytes(&bytes[..]),
+            Self::Disk(path) => Input::path(path),
+        }
+    }
+}
+
+impl Form {
+    pub async fn read(request: Request, limits: Limits) -> Result<Self, ApiError> {
+        let not_a_form = |_| ApiError::invalid("file", "send the audio as the field `file` of multipart/form-data");
+        let mut fields = Multipart::from_request(request, &()).await.map_err(not_a_form)?;
+        let deadline = Instant::now() + limits.idle() * IDLE_TIMES_PER_UPLOAD;
+        let mut reader = Reader { limits, deadline, text_bytes: 0 };
+        let (mut upload, mut wishes, mut reply) = (None, Wishes::default(), Reply::default());
+        while let Some(mut field) = reader.wait(fields.next_field()).await? {
+            let name = field.name().and_then(|name| name.split('[').next()).unwrap_or_default().to_owned();
+            match name.as_str() {
+                "file" if upload.is_some() => return Err(ApiError::invalid("file", "send one file in each request")),
+                "file" => upload = Some(reader.upload(&mut field).await?),
+                "language" | "languages" => wishes.add_languages(&reader.text(&mut field, "language").await?),
+                "hotwords" | "keywords" => wishes.add_hotwords(&reader.text(&mut field, "hotwords").await?),
+                "response_format" => reply.format = format(&reader.text(&mut field, "response_format").await?)?,
+                "stream" => reply.stream = stream(&reader.text(&mut field, "stream").await?)?,
+                "include" => reply.include_srt |= reader.text(&mut field, "include").await? == "srt",
+                "timestamp_granularities" => {
+                    add_granularities(&mut reply, &reader.text(&mut field, "timestamp_granularities").await?)?;
+                }
+                // `model`, `prompt`, `temperature` and their like mean nothing to these models.
+                _ => while reader.wait(field.chunk()).await?.is_some() {},
+            }
+        }
+        let upload = upload.ok_or_else(|| ApiError::invalid("file", "the form has no field `file`"))?;
+        Ok(Self { upload, wishes, reply })
+    }
+}
+
+impl Reader {
+    async fn wait<T>(&self, reading: impl Future<Output = Result<T, MultipartError>>) -> Result<T, ApiError> {
+        match timeout_at(self.deadline.min(Instant::now() + self.limits.idle()), reading).await {
+            Ok(Ok(read)) => Ok(read),
+            Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large(&self.limits)),
+            Ok(Err(error)) => {
+                let message = format!("the form is damaged: {}", error.body_text());
+                Err(ApiError::new(StatusCode::BAD_REQUEST, "invalid_form", message))
+            }
+            Err(_) => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "upload_timeout", "the upload came too slowly")),
+        }
+    }
+
+    async fn upload(&self, field: &mut Field<'_>) -> Result<Upload, ApiError> {
+        let mut head = Vec::new();
+        while head.len() <= LARGEST_IN_MEMORY {
+            match self.wait(field.chunk()).await? {
+                Some(chunk) => head.extend_from_slice(&chunk),
+                None => return Ok(Upload::Memory(head)),
+            }
+        }
+        // Only the kind, since the whole error would name a folder of the server's.
+        let unstored = |error: io::Error| ApiError::internal(format!("cannot store the upload: {}", error.kind()));
+        let (file, path) = NamedTempFile::with_prefix("sensevox-").map_err(unstored)?.into_parts();
+        let mut file = File::from_std(file);
+        file.write_all(&std::mem::take(&mut head)).await.map_err(unstored)?;
+        while let Some(chunk) = self.wait(field.chunk()).await? {
+            file.write_all(&chunk).await.map_err(unstored)?;
+        }
+        file.flush().await.map_err(unstored)?;
+        Ok(Upload::Disk(path))
+    }
+
+    async fn text(&mut self, field: &mut Field<'_>, name: &'static str) -> Result<String, ApiError> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.wait(field.chunk()).await? {
+            self.text_bytes += chunk.len();
+            if self.text_bytes > MOST_TEXT_BYTES {
+                let message = format!("the form's text fields hold more than {} KiB", MOST_TEXT_BYTES >> 10);
+                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "field_too_large", message).about(name));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        let text = str::from_utf8(&bytes).map_err(|_| ApiError::invalid(name, format!("`{name}` is not UTF-8")))?;
+        Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    }
+}
+
+pub fn too_large(limits: &Limits) -> ApiError {
+    let message = format!("the upload is larger than {} MiB; compress it, or send it in parts", limits.max_upload_mb);
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "upload_too_large", message).about("file")
+}
+
+fn format(name: &str) -> Result<ResponseFormat, ApiError> {
+    Ok(match name {
+        "json" | "" => ResponseFormat::Json,
+        "text" => ResponseFormat::Text,
+        "srt" => ResponseFormat::Srt,
+        "vtt" => ResponseFormat::Vtt,
+        "verbose_json" => ResponseFormat::VerboseJson,
+        _ => return Err(not_among("response_format", name, "json, text, srt, vtt or verbose_json")),
+    })
+}
+
+fn stream(value: &str) -> Result<bool, ApiError> {
+    match value.to_ascii_lowercase().as_str() {
+        "true" | "1" => Ok(true),
+        "false" | "0" | "" => Ok(false),
+        _ => Err(not_among("stream", value, "true or false")),
+    }
+}
+
+fn add_granularities(reply: &mut Reply, list: &str) -> Result<(), ApiError> {
+    for name in list.split_terminator(',').map(str::trim) {
+        match name {
+            "word" => reply.word_times = true,
+            "segment" => reply.segment_times = true,
+            _ => return Err(not_among("timestamp_granularities", name, "word or segment")),
+        }
+    }
+    Ok(())
+}
+
+fn not_among(param: &'static str, value: &str, choices: &str) -> ApiError {
+    ApiError::invalid(param, format!("`{param}` must be {choices}, not {value:?}"))
+}

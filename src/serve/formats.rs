@@ -1,0 +1,159 @@
+//! A transcript in each of the API's formats.
+
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use sensevox::output::{Format, Style, Writer};
+use sensevox::{Segment, Transcript, Word};
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Default)]
+pub enum ResponseFormat {
+    #[default]
+    Json,
+    Text,
+    Srt,
+    Vtt,
+    VerboseJson,
+}
+
+/// How a client wants its answer.
+#[derive(Clone, Copy, Default)]
+pub struct Reply {
+    pub format: ResponseFormat,
+    pub stream: bool,
+    pub word_times: bool,
+    pub segment_times: bool,
+    pub include_srt: bool,
+}
+
+/// A transcript, and what was amiss with its audio.
+#[derive(Default)]
+pub struct Outcome {
+    pub transcript: Transcript,
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    pub fn response(&self, outcome: &Outcome) -> Response {
+        let transcript = &outcome.transcript;
+        let typed = |media_type, text: String| ([(CONTENT_TYPE, media_type)], text).into_response();
+        match self.format {
+            ResponseFormat::Json => Json(self.plain(transcript)).into_response(),
+            ResponseFormat::Text => typed("text/plain; charset=utf-8", transcript.text() + "\n"),
+            ResponseFormat::Srt => typed("application/x-subrip; charset=utf-8", subtitles(transcript, Format::Srt)),
+            ResponseFormat::Vtt => typed("text/vtt; charset=utf-8", subtitles(transcript, Format::Vtt)),
+            ResponseFormat::VerboseJson => Json(self.verbose(outcome)).into_response(),
+        }
+    }
+
+    /// The last event of a stream.
+    pub fn done(&self, outcome: &Outcome) -> Value {
+        let mut event = match self.format {
+            ResponseFormat::VerboseJson => self.verbose(outcome),
+            _ => self.plain(&outcome.transcript),
+        };
+        event["type"] = "transcript.text.done".into();
+        event
+    }
+
+    fn plain(&self, transcript: &Transcript) -> Value {
+        let mut object = json!({"text": transcript.text()});
+        if self.include_srt {
+            object["srt"] = subtitles(transcript, Format::Srt).into();
+        }
+        object
+    }
+
+    fn verbose(&self, Outcome { transcript, warnings }: &Outcome) -> Value {
+        let Transcript { segments, summary, .. } = transcript;
+        let mut object = self.plain(transcript);
+        add_tags(&mut object, segments);
+        object["task"] = "transcribe".into();
+        object["duration"] = rounded(summary.duration).into();
+        object["usage"] = usage(summary.duration);
+        if self.word_times {
+            object["words"] = segments.iter().flat_map(|segment| &segment.words).map(word).collect();
+        }
+        if self.segment_times || !self.word_times {
+            object["segments"] = segments.iter().enumerate().map(|(id, each)| segment(id, each)).collect();
+        }
+        if !warnings.is_empty() {
+            object["warnings"] = json!(warnings);
+        }
+        object
+    }
+}
+
+/// Gives an object the language and emotion that last longest in the segments, and all their events.
+pub fn add_tags(object: &mut Value, segments: &[Segment]) {
+    let longest = |tag: fn(&Segment) -> Option<&str>| {
+        let seconds = |value: &&str| -> f64 {
+            segments.iter().filter(|each| tag(each) == Some(value)).map(|each| each.end - each.start).sum()
+        };
+        let values: BTreeSet<_> = segments.iter().filter_map(tag).collect();
+        values.into_iter().max_by(|one, other| seconds(one).total_cmp(&seconds(other)))
+    };
+    // OpenAI's clients require a string here.
+    object["language"] = longest(|segment| segment.language.as_deref()).unwrap_or_default().into();
+    object["emotion"] = longest(|segment| segment.emotion.as_deref()).into();
+    object["events"] = json!(segments.iter().flat_map(|segment| &segment.events).collect::<BTreeSet<_>>());
+}
+
+pub fn subtitles(transcript: &Transcript, format: Format) -> String {
+    let mut writer = Writer::new(Vec::new(), format, &Style::default(), "");
+    let written = transcript.segments.iter().try_for_each(|segment| writer.segment(segment));
+    let bytes = written.and_then(|()| writer.finish(&transcript.summary)).expect("writing to memory cannot fail");
+    String::from_utf8(bytes).expect("the writers give UTF-8")
+}
+
+/// What goes between the last of `earlier` and `text`: a space, except in Chinese and Japanese.
+pub fn separator(earlier: &[Segment], text: &str) -> &'static str {
+    let last = earlier.last().map_or("", |segment| &segment.text);
+    let mut pair = Transcript::default();
+    pair.segments.resize_with(2, Segment::default);
+    (pair.segments[0].text, pair.segments[1].text) = (last.to_owned(), text.to_owned());
+    if pair.text().len() > last.len() + text.len() { " " } else { "" }
+}
+
+pub fn usage(seconds: f64) -> Value {
+    json!({"type": "duration", "seconds": rounded(seconds)})
+}
+
+pub fn millis(seconds: f64) -> u64 {
+    (seconds * 1000.0).round() as u64
+}
+
+fn rounded(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
+}
+
+fn segment(id: usize, segment: &Segment) -> Value {
+    let confidence = f64::from(segment.confidence.max(f32::MIN_POSITIVE));
+    json!({
+        "id": id,
+        "start": rounded(segment.start),
+        "end": rounded(segment.end),
+        "start_ms": millis(segment.start),
+        "end_ms": millis(segment.end),
+        "text": segment.text,
+        "tokens": segment.ids,
+        "language": segment.language,
+        "emotion": segment.emotion,
+        "events": segment.events,
+        "confidence": rounded(confidence),
+        "avg_logprob": rounded(confidence.ln()),
+        // These belong to Whisper's decoder. Typed clients require them, and these values pass clients' filters.
+        "seek": 0,
+        "temperature": 0.0,
+        "compression_ratio": 1.0,
+        "no_speech_prob": 0.0,
+    })
+}
+
+fn word(word: &Word) -> Value {
+    let probability = rounded(word.probability.into());
+    json!({"word": word.text, "start": rounded(word.start), "end": rounded(word.end), "probability": probability})
+}

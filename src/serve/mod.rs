@@ -1,0 +1,133 @@
+//! `sensevox serve`: OpenAI's transcription API over a resident model. It uses only the library's public API.
+//!
+//! `connections` accepts clients, `access` admits their requests, and `routes` hands those to `transcriptions` for
+//! files and to `realtime` for live audio.
+
+mod access;
+mod args;
+mod connections;
+mod error;
+mod form;
+mod formats;
+mod metrics;
+mod realtime;
+mod routes;
+mod transcriptions;
+mod wishes;
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use sensevox::{Options, Transcriber};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use access::Access;
+use args::Limits;
+pub use args::ServeArgs;
+use metrics::Metrics;
+
+use crate::cli::log::Log;
+use crate::cli::setup::Setup;
+
+/// Even on a small CPU this many uploads run side by side, so that a few long ones do not hold up the short ones.
+const FEWEST_AT_WORK: usize = 16;
+/// These only move bytes; recognition runs on blocking threads.
+const NETWORK_THREADS: usize = 4;
+
+/// What requests share. Nothing that a request brings is kept here.
+struct Server {
+    transcriber: Transcriber,
+    options: Options,
+    limits: Limits,
+    partial_seconds: f64,
+    access: Access,
+    connections: Arc<Semaphore>,
+    /// A permit for each upload from its first byte to its result.
+    queue: Arc<Semaphore>,
+    /// A permit for each upload that is being transcribed.
+    at_work: Arc<Semaphore>,
+    stopping: CancellationToken,
+    metrics: Metrics,
+    log: Log,
+}
+
+pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
+    let ServeArgs { host, port, limits, .. } = &args;
+    let access = Access::new(args.api_key.clone(), args.allow_origin.clone())?;
+    let setup = Setup::new(&args.speech)?;
+    // First, so that a port in use does not cost a model's download.
+    let listener = TcpListener::bind((host.trim_matches(['[', ']']), *port))
+        .with_context(|| format!("cannot listen on {host}:{port}"))?;
+    let address = listener.local_addr()?;
+    if !address.ip().to_canonical().is_loopback() && !access.has_key() {
+        log.warn(format_args!("anyone who can reach {address} can use this server; set --api-key or SENSEVOX_API_KEY"));
+    }
+    let transcriber = setup.start(&args.model, serial, log)?;
+    transcriber.ready()?;
+
+    let at_work = if serial { 1 } else { transcriber.concurrency().max(FEWEST_AT_WORK) };
+    let server = Arc::new(Server {
+        transcriber,
+        options: setup.options,
+        limits: *limits,
+        partial_seconds: f64::from(args.partial_ms) / 1000.0,
+        access,
+        connections: Arc::new(Semaphore::new(limits.max_connections)),
+        queue: Arc::new(Semaphore::new(limits.max_queue)),
+        at_work: Arc::new(Semaphore::new(at_work)),
+        stopping: CancellationToken::new(),
+        metrics: Metrics::new(),
+        log: log.clone(),
+    });
+    // Each live session keeps a blocking thread, and must never leave an upload without one.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(NETWORK_THREADS)
+        .max_blocking_threads(limits.max_connections + at_work)
+        .enable_all()
+        .build()?;
+    runtime.block_on(async {
+        let mut signals = Signals::new()?;
+        listener.set_nonblocking(true)?;
+        let mut serving = tokio::spawn(connections::serve(listener.try_into()?, server.clone()));
+        log.info(format_args!("listening on http://{address}"));
+        signals.next().await;
+        server.stopping.cancel();
+        log.info("stopping once the accepted work is done; a second signal drops it");
+        tokio::select! {
+            served = &mut serving => Ok(served?),
+            () = signals.next() => bail!("stopped before the accepted work was done"),
+        }
+    })
+}
+
+/// The requests to stop: SIGTERM and Ctrl-C.
+struct Signals {
+    #[cfg(unix)]
+    streams: (tokio::signal::unix::Signal, tokio::signal::unix::Signal),
+    #[cfg(windows)]
+    streams: (tokio::signal::windows::CtrlBreak, tokio::signal::windows::CtrlC),
+}
+
+impl Signals {
+    #[cfg(unix)]
+    fn new() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self { streams: (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?) })
+    }
+
+    #[cfg(windows)]
+    fn new() -> io::Result<Self> {
+        use tokio::signal::windows::{ctrl_break, ctrl_c};
+        Ok(Self { streams: (ctrl_break()?, ctrl_c()?) })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.streams.0.recv() => {}
+            _ = self.streams.1.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Answers a live client's events, and feeds its audio to the library.
+
+use std::time::Instant;
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use sensevox::Live;
+use serde_json::{Value, json};
+
+use super::Client;
+use super::progress::Progress;
+use super::settings::Settings;
+use crate::serve::error::ApiError;
+use crate::serve::{Server, wishes};
+
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+/// Partial readings aim to take no more than one part in this many of a session's time.
+const PARTIAL_SHARE: f64 = 3.0;
+
+pub struct Session<'a> {
+    server: &'a Server,
+    live: Live,
+    /// The first half of a sample that a message ended in.
+    odd_byte: Option<u8>,
+    /// The samples that `live` has had.
+    samples: u64,
+    progress: Progress<'a>,
+}
+
+impl<'a> Session<'a> {
+    pub fn open(server: &'a Server, client: &mut Client) -> Result<Self, ApiError> {
+        let settings = Settings::new(server);
+        let live = listen(server, &settings)?;
+        client.send(json!({"type": "session.created", "session": settings.describe(server)}));
+        Ok(Self { server, live, odd_byte: None, samples: 0, progress: Progress::new(server, settings) })
+    }
+
+    /// Fails only when the server is at fault. A client's mistake gets an `error` event, and changes nothing.
+    pub fn answer(&mut self, message: &str, client: &mut Client) -> Result<(), ApiError> {
+        let event = serde_json::from_str(message).unwrap_or(Value::Null);
+        match self.obey(&event, client) {
+            Err(mistake) if mistake.status.is_client_error() => {
+                let mut refusal = mistake.event();
+                refusal["error"]["event_id"] = event["event_id"].as_str().into();
+                client.send(refusal);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub fn append(&mut self, bytes: &[u8], client: &mut Client) -> Result<(), ApiError> {
+        let bytes = [self.odd_byte.take().as_slice(), bytes].concat();
+        let (samples, rest) = bytes.as_chunks();
+        self.odd_byte = rest.first().copied();
+        // Half a second at a time, so that a long message gives timely events and can be called off.
+        let mut steps = samples.chunks(self.progress.settings.rate as usize / 2);
+        while let Some(step) = steps.next().filter(|_| !client.has_left()) {
+            let step: Vec<f32> = step.iter().map(|sample| f32::from(i16::from_le_bytes(*sample)) / 32_768.0).collect();
+            self.samples += step.len() as u64;
+            self.server.metrics.audio_seconds.inc_by(step.len() as f64 / f64::from(self.progress.settings.rate));
+            self.live.push(&step, |update| self.progress.tell(update, client))?;
+            self.read_partial(steps.len() > 0 || client.has_sent_more(), client)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the turn, if anything has been said in it.
+    pub fn finish(&mut self, client: &mut Client) -> Result<(), ApiError> {
+        self.flush(client)?;
+        if self.progress.turn.has_text() {
+            self.progress.commit_and_complete(self.now(), client);
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, event: &Value, client: &mut Client) -> Result<(), ApiError> {
+        let Some(kind) = event["type"].as_str() else {
+            return Err(ApiError::invalid("type", "a message must be a JSON object with a `type`"));
+        };
+        match kind {
+            "input_audio_buffer.append" => self.append(&decode(&event["audio"])?, client)?,
+            "input_audio_buffer.commit" => {
+                let completions = self.progress.completions;
+                self.flush(client)?;
+                if self.progress.completions == completions {
+                    self.progress.commit_and_complete(self.now(), client);
+                }
+            }
+            "input_audio_buffer.clear" => {
+                self.live.clear();
+                (self.odd_byte, self.progress.speech) = (None, None);
+                self.progress.turn = self.progress.turn.next(self.now());
+                client.send(json!({"type": "input_audio_buffer.cleared"}));
+            }
+            "session.update" | "transcription_session.update" => {
+                self.configure(self.progress.settings.updated(&event["session"])?, client)?;
+                client
+                    .send(json!({"type": format!("{kind}d"), "session": self.progress.settings.describe(self.server)}));
+            }
+            // Voice clients send these out of habit, and SenseVoice's server lets them.
+            _ if kind.starts_with("response.") || kind.starts_with("conversation.") => {}
+            _ => return Err(ApiError::invalid("type", format!("there is no event {kind:?}"))),
+        }
+        Ok(())
+    }
+
+    /// The audio so far is read by the old settings.
+    fn configure(&mut self, settings: Settings, client: &mut Client) -> Result<(), ApiError> {
+        if settings != self.progress.settings {
+            let live = listen(self.server, &settings)?;
+            if settings.server_vad {
+                self.finish(client)?
+            } else {
+                self.flush(client)?
+            }
+            self.progress.origin = self.now();
+            (self.live, self.samples, self.progress.settings) = (live, 0, settings);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, client: &mut Client) -> Result<(), ApiError> {
+        self.odd_byte = None;
+        Ok(self.live.commit(|update| self.progress.tell(update, client))?)
+    }
+
+    /// Each reading starts over from the start of the speech. When they are slow, or audio waits, the speech doubles
+    /// between them, and they cost no more in all than two final readings.
+    fn read_partial(&mut self, is_behind: bool, client: &mut Client) -> Result<(), ApiError> {
+        let (now, shortest) = (self.now(), self.server.partial_seconds);
+        let Some(speech) = self.progress.speech.as_mut().filter(|_| shortest > 0.0) else { return Ok(()) };
+        let doubling = speech.last_read - speech.start;
+        let interval = if is_behind { doubling } else { doubling.min(PARTIAL_SHARE * speech.cost) };
+        if now - speech.last_read < interval.max(shortest) {
+            return Ok(());
+        }
+        let started = Instant::now();
+        let reading = self.live.partial()?;
+        (speech.last_read, speech.cost) = (now, started.elapsed().as_secs_f64());
+        let reading = reading.map(|reading| self.progress.on_session_clock(reading));
+        if let Some(event) = reading.and_then(|reading| self.progress.turn.revise(&reading)) {
+            client.send(event);
+        }
+        Ok(())
+    }
+
+    fn now(&self) -> f64 {
+        self.progress.origin + self.samples as f64 / f64::from(self.progress.settings.rate)
+    }
+}
+
+fn listen(server: &Server, settings: &Settings) -> Result<Live, ApiError> {
+    let mut options = settings.wishes.options(server);
+    (options.detect_speech, options.silence_ms) = (settings.server_vad, settings.silence_ms);
+    wishes::transcriber(server, &options)?.live(settings.rate).map_err(|cause| ApiError::invalid("rate", cause))
+}
+
+fn decode(audio: &Value) -> Result<Vec<u8>, ApiError> {
+    // Some encoders break their lines.
+    let bytes = audio.as_str().and_then(|text| BASE64.decode(text.split_ascii_whitespace().collect::<String>()).ok());
+    bytes.ok_or_else(|| ApiError::invalid("audio", "`audio` must be mono 16-bit PCM in base64"))
+}

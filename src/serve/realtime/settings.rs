@@ -1,0 +1,110 @@
+//! A live session's settings, as `session.update` changes them.
+//!
+//! OpenAI has had two layouts: fields in `session` itself, which SenseVoice's clients use, and in `session.audio.input`.
+
+use serde_json::{Value, json};
+
+use crate::serve::Server;
+use crate::serve::error::ApiError;
+use crate::serve::wishes::{MOST_TEXT_BYTES, Wishes};
+
+const SENSEVOICE_RATE: u32 = 16_000;
+const OPENAI_RATE: u32 = 24_000;
+
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    pub rate: u32,
+    /// Whether silence ends a turn. A commit always does.
+    pub server_vad: bool,
+    pub silence_ms: u32,
+    pub wishes: Wishes,
+    pub include_srt: bool,
+}
+
+impl Settings {
+    pub fn new(server: &Server) -> Self {
+        let silence_ms = server.options.silence_ms;
+        Self { rate: SENSEVOICE_RATE, server_vad: true, silence_ms, wishes: Wishes::default(), include_srt: false }
+    }
+
+    /// What `session` leaves out stays as it is.
+    pub fn updated(&self, session: &Value) -> Result<Self, ApiError> {
+        if !session.is_object() {
+            return Err(ApiError::invalid("session", "`session` must be an object"));
+        }
+        let field = |flat, nested| session["audio"]["input"].get(nested).or(session.get(flat));
+        let mut settings = self.clone();
+        if let Some(format) = field("input_audio_format", "format").filter(|format| !format.is_null()) {
+            settings.rate = rate(format)?;
+        }
+        if let Some(detection) = field("turn_detection", "turn_detection") {
+            settings.set_turn_detection(detection)?;
+        }
+        if let Some(transcription) = field("input_audio_transcription", "transcription") {
+            if let Some(list) = list(transcription, ["language", "languages"])? {
+                settings.wishes.languages.clear();
+                settings.wishes.add_languages(&list);
+            }
+            if let Some(list) = list(transcription, ["hotwords", "keywords"])? {
+                settings.wishes.hotwords.clear();
+                settings.wishes.add_hotwords(&list);
+            }
+        }
+        if let Some(list) = list(session, ["include"])? {
+            settings.include_srt = list.lines().any(|name| name == "srt");
+        }
+        Ok(settings)
+    }
+
+    pub fn describe(&self, server: &Server) -> Value {
+        let detection = self.server_vad.then(|| json!({"type": "server_vad", "silence_duration_ms": self.silence_ms}));
+        let Wishes { languages, hotwords } = &self.wishes;
+        json!({
+            "object": "realtime.transcription_session",
+            "type": "transcription",
+            "model": server.transcriber.family(),
+            "turn_detection": detection,
+            "audio": {"input": {
+                "format": {"type": "audio/pcm", "rate": self.rate},
+                "turn_detection": detection,
+                "transcription": {"model": server.transcriber.family(), "languages": languages, "keywords": hotwords},
+            }},
+        })
+    }
+
+    fn set_turn_detection(&mut self, detection: &Value) -> Result<(), ApiError> {
+        self.server_vad = match (detection, detection["type"].as_str()) {
+            (Value::Null, _) | (_, Some("none" | "disabled" | "manual")) => false,
+            (Value::Object(_), None | Some("server_vad" | "semantic_vad")) => true,
+            _ => return Err(ApiError::invalid("turn_detection", "`turn_detection.type` must be server_vad or none")),
+        };
+        self.silence_ms = number(detection, "silence_duration_ms")?.unwrap_or(self.silence_ms);
+        Ok(())
+    }
+}
+
+fn rate(format: &Value) -> Result<u32, ApiError> {
+    match format.as_str().or(format["type"].as_str()) {
+        Some("pcm16" | "audio/pcm") => {}
+        None if format.is_object() => {}
+        _ => return Err(ApiError::invalid("format", "the audio format must be pcm16 or audio/pcm")),
+    }
+    Ok(number(format, "rate")?.unwrap_or(OPENAI_RATE))
+}
+
+fn number(object: &Value, name: &'static str) -> Result<Option<u32>, ApiError> {
+    serde_json::from_value(object[name].clone())
+        .map_err(|_| ApiError::invalid(name, format!("`{name}` must be a whole number")))
+}
+
+/// The strings under any of the names, one a line. `None` if there is no such field.
+fn list<const N: usize>(object: &Value, names: [&'static str; N]) -> Result<Option<String>, ApiError> {
+    let values: Vec<&Value> = names.iter().filter_map(|name| object.get(name)).collect();
+    let items = values.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(*value), Vec::as_slice));
+    let lines: Option<Vec<&str>> = items.filter(|item| !item.is_null()).map(Value::as_str).collect();
+    let Some(text) = lines.map(|lines| lines.join("\n")).filter(|text| text.len() <= MOST_TEXT_BYTES) else {
+        let message = format!("`{}` must be strings, of at most {} KiB in all", names[0], MOST_TEXT_BYTES >> 10);
+        return Err(ApiError::invalid(names[0], message));
+    };
+    Ok((!values.is_empty()).then_some(text))
+}

@@ -1,0 +1,101 @@
+//! `POST /v1/audio/transcriptions`: queues an upload, transcribes it, and answers at the end or as it goes.
+
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use axum::body::HttpBody;
+use axum::extract::{Request, State};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use sensevox::{ErrorKind, Update};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::spawn_blocking;
+
+use super::error::ApiError;
+use super::form::{Form, too_large};
+use super::formats::{Outcome, millis, separator};
+use super::{Server, wishes};
+
+/// What the working thread tells the request. It stops working when nobody listens any more.
+enum News {
+    Whole(Response),
+    Event(Value),
+    Failed(ApiError),
+}
+
+pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Result<Response, ApiError> {
+    let limits = server.limits;
+    if request.body().size_hint().lower() > limits.upload_bytes() as u64 {
+        return Err(too_large(&limits));
+    }
+    let queued = server.queue.clone().try_acquire_owned().map_err(|_| {
+        ApiError::busy("queue_full", format!("the queue of {} uploads is full; try again shortly", limits.max_queue))
+    })?;
+    let form = Form::read(request, limits).await?;
+    let at_work = server.at_work.clone().acquire_owned().await.map_err(ApiError::internal)?;
+
+    let (listener, mut news) = unbounded_channel();
+    spawn_blocking(move || {
+        let last = match transcribe(&server, &form, &listener) {
+            Ok(outcome) if form.reply.stream => News::Event(form.reply.done(&outcome)),
+            Ok(outcome) => News::Whole(form.reply.response(&outcome)),
+            Err(error) => News::Failed(error),
+        };
+        // Before the answer, so that the client's next request finds the place free.
+        drop((form, at_work, queued));
+        listener.send(last).ok();
+    });
+    // A stream starts only with its first text, so that unreadable audio still gets a status of its own.
+    match news.recv().await.ok_or_else(|| ApiError::internal("the transcription stopped unexpectedly"))? {
+        News::Whole(response) => Ok(response),
+        News::Event(first) => Ok(event_stream(first, news)),
+        News::Failed(error) => Err(error),
+    }
+}
+
+fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<News>) -> Result<Outcome, ApiError> {
+    let transcriber = wishes::transcriber(server, &form.wishes.options(server))?;
+    let mut outcome = Outcome::default();
+    let segments = &mut outcome.transcript.segments;
+    let summary =
+        transcriber.stream(form.upload.input().max_seconds(server.limits.max_audio_seconds.into()), |update| {
+            match update {
+                Update::Segment(segment) => {
+                    if form.reply.stream {
+                        let event = json!({
+                            "type": "transcript.text.delta",
+                            "delta": format!("{}{}", separator(segments, &segment.text), segment.text),
+                            "start_ms": millis(segment.start),
+                            "end_ms": millis(segment.end),
+                        });
+                        listener.send(News::Event(event)).ok();
+                    }
+                    segments.push(segment);
+                }
+                Update::Warning(text) => outcome.warnings.push(text),
+                _ => {}
+            }
+            if listener.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    if summary.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
+        server.metrics.cancelled.inc();
+    }
+    outcome.transcript.summary = summary?;
+    server.metrics.audio_seconds.inc_by(outcome.transcript.summary.duration);
+    Ok(outcome)
+}
+
+fn event_stream(first: Value, mut news: UnboundedReceiver<News>) -> Response {
+    let rest = stream::poll_fn(move |context| news.poll_recv(context)).map(|news| match news {
+        News::Event(event) => event,
+        News::Failed(error) => error.event(),
+        News::Whole(_) => unreachable!("a streamed reply ends with an event"),
+    });
+    let framed =
+        |event: Value| Event::default().event(event["type"].as_str().unwrap_or_default()).data(event.to_string());
+    let events = stream::iter([first]).chain(rest).map(framed).map(Ok::<_, Infallible>);
+    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+}

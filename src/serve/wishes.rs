@@ -1,0 +1,49 @@
+//! What a client may ask of recognition, on top of the server's own options.
+
+use sensevox::{Options, Transcriber};
+
+use super::Server;
+use super::error::ApiError;
+
+/// Of all the text in a form, or in a live session's settings.
+pub const MOST_TEXT_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Wishes {
+    pub languages: Vec<String>,
+    pub hotwords: Vec<String>,
+}
+
+impl Wishes {
+    /// Clients often send a locale, such as `en-US`.
+    pub fn add_languages(&mut self, list: &str) {
+        self.languages.extend(items(list).filter_map(|locale| locale.split(['-', '_']).next()).map(str::to_owned));
+    }
+
+    pub fn add_hotwords(&mut self, list: &str) {
+        self.hotwords.extend(items(list).map(str::to_owned));
+    }
+
+    /// Languages replace the server's, and hotwords join them.
+    pub fn options(&self, server: &Server) -> Options {
+        let mut options = server.options.clone();
+        if !self.languages.is_empty() {
+            options.languages.clone_from(&self.languages);
+        }
+        options.hotwords.extend_from_slice(&self.hotwords);
+        options
+    }
+}
+
+/// Blocks while it indexes the hotwords.
+pub fn transcriber(server: &Server, options: &Options) -> Result<Transcriber, ApiError> {
+    if *options == server.options {
+        return Ok(server.transcriber.clone());
+    }
+    // The rest was checked at the start, or cannot be wrong.
+    server.transcriber.with_options(options).map_err(|cause| ApiError::invalid("language", cause))
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(['\n', '\r', ',', '，', '、']).map(str::trim).filter(|item| !item.is_empty())
+}
