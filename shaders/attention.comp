@@ -20,7 +20,7 @@ uvec2 segment;
 uint head, team, member;
 
 vec4 load(uint part, uint row, uint column) {
-    View view = View(source.offset + (part * heads + head) * head_size, source.stride, source.form);
+    View view = View(source.offset + (part * heads + head) * head_size, source.stride, source.is_narrow);
     return load_source(view, segment.x + min(row, segment.y - 1), column, head_size);
 }
 
@@ -119,7 +119,7 @@ void main() {
     publish(total);
     total = vec4(0);
     [[unroll]] for (uint m = 0; m < TEAM; m++) total += tiles[team * TEAM + m];
-    View view = View(target.offset + head * head_size, target.stride, target.form);
+    View view = View(target.offset + head * head_size, target.stride, target.is_narrow);
     [[unroll]] for (uint q = 0; q < OWN; q++) [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
         uint row = query + q * TEAMS + team, column = first_column + 4 * (v * TEAM + member);
         if (row < segment.y) store_target(view, segment.x + row, column, head_size, sums[q][v] * (target_gain / total[q]));

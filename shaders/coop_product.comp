@@ -20,6 +20,9 @@ const uint TILE_ROWS = SUBGROUPS_DOWN * OWN_DOWN * M, TILE_COLUMNS = SUBGROUPS_A
 const uint OCTETS = STEP / 8, PITCH = OCTETS + 1, RIGHT_START = TILE_ROWS * PITCH;
 const uint LEFT_LOADS = TILE_ROWS * OCTETS / THREADS, RIGHT_LOADS = TILE_COLUMNS * (STEP / 16) / THREADS;
 const uint TILE_VECTORS = TILE_COLUMNS / 4, SUMS_PITCH = TILE_VECTORS + 2, BAND_ROWS = SUBGROUPS_DOWN * M;
+const uint PASS_ROWS = THREADS / TILE_VECTORS, PASSES = (BAND_ROWS + PASS_ROWS - 1) / PASS_ROWS;
+// Small tiles wait on memory and have registers to spare; large ones are the reverse.
+const bool FETCHES_EARLY = OWN_DOWN * OWN_ACROSS <= 2;
 
 shared uvec4 tiles[SHARED_LINES];
 
@@ -76,6 +79,19 @@ void stash() {
     }
 }
 
+vec4 residuals[OWN_DOWN][PASSES];
+
+uint band_row(uint pass) { return pass * PASS_ROWS + thread() / TILE_VECTORS; }
+
+// A thread that has no row in this pass is given one past the end.
+uint target_row(uint band, uint pass) {
+    return band_row(pass) < BAND_ROWS ? gl_WorkGroupID.y * TILE_ROWS + band * BAND_ROWS + band_row(pass) : rows;
+}
+
+void fetch_residuals(uint band, uint column) {
+    [[unroll]] for (uint pass = 0; pass < PASSES; pass++) residuals[band][pass] = load_residual(target_row(band, pass), column);
+}
+
 void main() {
     uint across = gl_SubgroupID % SUBGROUPS_ACROSS;
     uint down = gl_SubgroupID / SUBGROUPS_ACROSS % SUBGROUPS_DOWN;
@@ -85,9 +101,11 @@ void main() {
     [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d][a] = Sums(0.0);
 
     fetch(0);
-    // Small tiles wait on memory and have registers to spare; large ones are the reverse.
     Epilogue epilogue;
-    if (SPLITS > 1) epilogue = load_epilogue(column);
+    if (FETCHES_EARLY) {
+        epilogue = load_epilogue(column);
+        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) fetch_residuals(d, column);
+    }
     for (uint first_k = 0; first_k < depth; first_k += STEP) {
         stash();
         barrier();
@@ -106,25 +124,22 @@ void main() {
         }
         barrier();
     }
-    if (SPLITS == 1) epilogue = load_epilogue(column);
+    if (!FETCHES_EARLY) epilogue = load_epilogue(column);
 
     // A fragment's layout is the driver's secret, so the sums pass through shared memory, a band of rows at a time.
     [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
+        if (!FETCHES_EARLY) fetch_residuals(d, column);
         if (d > 0) barrier();
         [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
             uint start = (split * BAND_ROWS + down * M) * SUMS_PITCH + (across * OWN_ACROSS + a) * (N / 4);
             coopMatStore(sums[d][a], tiles, start, SUMS_PITCH, BY_ROWS);
         }
         barrier();
-        [[unroll]] for (uint first = 0; first < BAND_ROWS; first += THREADS / TILE_VECTORS) {
-            uint row = first + thread() / TILE_VECTORS;
-            if (row < BAND_ROWS) {
-                vec4 total = vec4(0);
-                [[unroll]] for (uint s = 0; s < SPLITS; s++) {
-                    total += uintBitsToFloat(tiles[(s * BAND_ROWS + row) * SUMS_PITCH + thread() % TILE_VECTORS]);
-                }
-                finish(epilogue, gl_WorkGroupID.y * TILE_ROWS + d * BAND_ROWS + row, column, total);
-            }
+        [[unroll]] for (uint pass = 0; pass < PASSES; pass++) {
+            uint start = band_row(pass) % BAND_ROWS * SUMS_PITCH + thread() % TILE_VECTORS;
+            vec4 total = uintBitsToFloat(tiles[start]);
+            [[unroll]] for (uint s = 1; s < SPLITS; s++) total += uintBitsToFloat(tiles[start + s * BAND_ROWS * SUMS_PITCH]);
+            finish(epilogue, target_row(d, pass), column, total, residuals[d][pass]);
         }
     }
 }

@@ -16,8 +16,8 @@ layout(push_constant) uniform Constants {
 void main() {
     uint column = 4 * gl_GlobalInvocationID.x, row = gl_GlobalInvocationID.y, group = gl_WorkGroupID.z;
     if (column >= columns || row >= padded_rows) return;
-    View view = View(source.offset + group * columns, source.stride, source.form);
+    View view = View(source.offset + group * columns, source.stride, source.is_narrow);
     // A row before the first wraps round, and so lies past the end too.
-    vec4 x = row - rows_before < rows ? load_floats(view, row - rows_before, column, columns) : vec4(0);
+    vec4 x = row - rows_before < rows ? load_source(view, row - rows_before, column, columns) : vec4(0);
     store_target(target, group * padded_rows + row, column, columns, x * target_gain);
 }

@@ -15,13 +15,15 @@ layout(push_constant) uniform Constants {
     float source_gain;
 };
 
-const uint OWN_ROWS = 4;
+// SenseVoice's eleven taps take one pass, in which all the loads overlap.
+const uint OWN_ROWS = 4, PASS_TAPS = 11;
 
 uvec2 segment;
 
 // A row before the first wraps round, and so lies past the end too.
 vec4 load(uint row) {
-    return row < segment.y ? load_source(source, segment.x + row, 4 * gl_GlobalInvocationID.x, columns) : vec4(0);
+    vec4 x = load_source(source, segment.x + min(row, segment.y - 1), 4 * gl_GlobalInvocationID.x, columns);
+    return mix(vec4(0), x, bvec4(row < segment.y));
 }
 
 void main() {
@@ -29,20 +31,19 @@ void main() {
     uint column = 4 * gl_GlobalInvocationID.x, first = OWN_ROWS * gl_GlobalInvocationID.y;
     if (column >= columns || first >= segment.y) return;
 
-    vec4 window[2 * OWN_ROWS], sums[OWN_ROWS], residuals[OWN_ROWS];
+    vec4 sums[OWN_ROWS], residuals[OWN_ROWS];
     [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) {
         residuals[r] = vec4(0);
         if (adds_to_target != 0 && first + r < segment.y) residuals[r] = load_target(target, segment.x + first + r, column, columns);
-        window[r] = load(first + r - lookback);
         sums[r] = vec4(0);
     }
-    for (uint tap = 0; tap < taps; tap += OWN_ROWS) {
-        [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) window[OWN_ROWS + r] = load(first + tap + OWN_ROWS + r - lookback);
-        [[unroll]] for (uint t = 0; t < OWN_ROWS; t++) if (tap + t < taps) {
-            vec4 weights = load_table(tap + t, column, columns) + float(tap + t == lookback);
+    for (uint tap = 0; tap < taps; tap += PASS_TAPS) {
+        vec4 window[OWN_ROWS + PASS_TAPS - 1];
+        [[unroll]] for (uint r = 0; r < OWN_ROWS + PASS_TAPS - 1; r++) window[r] = load(first + tap + r - lookback);
+        [[unroll]] for (uint t = 0; t < PASS_TAPS; t++) {
+            vec4 weights = load_table(min(tap + t, taps - 1), column, columns) * float(tap + t < taps) + float(tap + t == lookback);
             [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) sums[r] = fma(weights, window[t + r], sums[r]);
         }
-        [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) window[r] = window[OWN_ROWS + r];
     }
     [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) if (first + r < segment.y) {
         store_target(target, segment.x + first + r, column, columns, sums[r] * source_gain + residuals[r]);

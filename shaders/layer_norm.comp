@@ -40,7 +40,7 @@ void main() {
     uint own_row = gl_WorkGroupID.x * TEAMS + gl_LocalInvocationIndex / TEAM, row = min(own_row, rows - 1);
     uint first = gl_LocalInvocationIndex % TEAM * 4, rest = first + HELD * STRIDE;
     vec4 held[HELD], gains[HELD], biases[HELD];
-    [[unroll]] for (uint i = 0; i < HELD; i++) held[i] = load_floats(source, row, first + i * STRIDE, columns);
+    [[unroll]] for (uint i = 0; i < HELD; i++) held[i] = load_source(source, row, first + i * STRIDE, columns);
     [[unroll]] for (uint i = 0; i < HELD; i++) {
         uint column = min(first + i * STRIDE, (columns - 1) & ~3u);
         gains[i] = load_table(0, column, columns);
@@ -49,20 +49,20 @@ void main() {
 
     vec4 sums = vec4(0);
     [[unroll]] for (uint i = 0; i < HELD; i++) sums += held[i];
-    for (uint column = rest; column < columns; column += STRIDE) sums += load_floats(source, row, column, columns);
+    for (uint column = rest; column < columns; column += STRIDE) sums += load_source(source, row, column, columns);
     float mean = team_mean(0, sums);
 
     sums = vec4(0);
     [[unroll]] for (uint i = 0; i < HELD; i++) sums += squared_deviation(held[i], mean, first + i * STRIDE);
     for (uint column = rest; column < columns; column += STRIDE) {
-        sums += squared_deviation(load_floats(source, row, column, columns), mean, column);
+        sums += squared_deviation(load_source(source, row, column, columns), mean, column);
     }
     float inverse = inverse_deviation(team_mean(1, sums), epsilon);
 
     if (own_row >= rows) return;
     [[unroll]] for (uint i = 0; i < HELD; i++) put(row, first + i * STRIDE, (held[i] - mean) * inverse, gains[i], biases[i]);
     for (uint column = rest; column < columns; column += STRIDE) {
-        vec4 standard = (load_floats(source, row, column, columns) - mean) * inverse;
+        vec4 standard = (load_source(source, row, column, columns) - mean) * inverse;
         put(row, column, standard, load_table(0, column, columns), load_table(1, column, columns));
     }
 }

@@ -38,24 +38,39 @@ uint q8_scale_pair(uint output_index, uint k) {
     return weight_words[4 * line + output_index % PANEL / 2];
 }
 
-struct Epilogue { vec4 gain; vec4 bias; };
+struct Epilogue { vec4 gain; vec4 bias; float target_gain; };
+
+// The float that holds one output's gain. Its bias is a panel's width further on.
+uint gain_index(uint column) {
+    uint output_index = gl_WorkGroupID.z * columns + column;
+    return 4 * (output_index / PANEL * panel_size) + output_index % PANEL;
+}
 
 Epilogue load_epilogue(uint column) {
     Epilogue epilogue;
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-        uint output_index = gl_WorkGroupID.z * columns + min(column + i, columns - 1);
-        uint index = 4 * (output_index / PANEL * panel_size) + output_index % PANEL;
-        epilogue.gain[i] = weight_floats[index];
-        epilogue.bias[i] = weight_floats[index + PANEL];
+    if (ACCESS == ANY) {
+        [[unroll]] for (uint i = 0; i < 4; i++) {
+            uint index = gain_index(min(column + i, columns - 1));
+            epilogue.gain[i] = weight_floats[index];
+            epilogue.bias[i] = weight_floats[index + PANEL];
+        }
+    } else {
+        uint line = gain_index(min(column, columns - 4)) / 4;
+        epilogue.gain = uintBitsToFloat(weight_lines[line]);
+        epilogue.bias = uintBitsToFloat(weight_lines[line + PANEL / 4]);
     }
+    epilogue.target_gain = 3 * column < columns ? target_gains[0] : 3 * column < 2 * columns ? target_gains[1] : target_gains[2];
     return epilogue;
 }
 
-void finish(Epilogue epilogue, uint row, uint column, vec4 sums) {
-    if (row >= rows || column >= columns) return;
-    View view = View(target.offset + gl_WorkGroupID.z * columns, target.stride, target.form);
+View group_target() { return View(target.offset + gl_WorkGroupID.z * columns, target.stride, target.is_narrow); }
+
+// Apart from `finish`, so that several can be fetched at once.
+vec4 load_residual(uint row, uint column) {
+    return adds_to_target != 0 && row < rows && column < columns ? load_target(group_target(), row, column, columns) : vec4(0);
+}
+
+void finish(Epilogue epilogue, uint row, uint column, vec4 sums, vec4 residual) {
     vec4 x = activate(sums * (source_gain * epilogue.gain) + epilogue.bias, activation);
-    if (adds_to_target != 0) x += load_target(view, row, column, columns);
-    float gain = 3 * column < columns ? target_gains[0] : 3 * column < 2 * columns ? target_gains[1] : target_gains[2];
-    store_target(view, row, column, columns, x * gain);
+    if (row < rows) store_target(group_target(), row, column, columns, fma(x, vec4(epilogue.target_gain), residual));
 }

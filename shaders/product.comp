@@ -33,11 +33,11 @@ uint output_of(uint item) {
 }
 
 void fetch(uint first_k) {
-    View view = View(source.offset + gl_WorkGroupID.z * group_stride, source.stride, source.form);
+    View view = View(source.offset + gl_WorkGroupID.z * group_stride, source.stride, source.is_narrow);
     [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) {
         uint item = gl_LocalInvocationIndex + i * THREADS;
         uint row = min(gl_WorkGroupID.y * TILE_ROWS + item / QUADS, rows - 1);
-        next_left[i] = load_floats(view, row, first_k + item % QUADS * 4, depth);
+        next_left[i] = load_source(view, row, first_k + item % QUADS * 4, depth);
     }
     [[unroll]] for (uint i = 0; i < RIGHT_LOADS; i++) {
         uint item = gl_LocalInvocationIndex + i * THREADS;
@@ -107,7 +107,11 @@ void main() {
         [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
             uint column = first_column + 4 * (v * THREADS_ACROSS + across);
             Epilogue epilogue = load_epilogue(column);
-            [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) finish(epilogue, first_row + r * THREADS_DOWN + down, column, sums[r][v]);
+            vec4 residuals[OWN_ROWS];
+            [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) residuals[r] = load_residual(first_row + r * THREADS_DOWN + down, column);
+            [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) {
+                finish(epilogue, first_row + r * THREADS_DOWN + down, column, sums[r][v], residuals[r]);
+            }
         }
         return;
     }
@@ -118,7 +122,7 @@ void main() {
     for (uint item = gl_LocalInvocationIndex; item < TILE_ROWS * TILE_VECTORS; item += THREADS) {
         vec4 total = vec4(0);
         [[unroll]] for (uint s = 0; s < SPLITS; s++) total += tiles[s * TILE_ROWS * TILE_VECTORS + item];
-        uint column = first_column + item % TILE_VECTORS * 4;
-        finish(load_epilogue(column), first_row + item / TILE_VECTORS, column, total);
+        uint row = first_row + item / TILE_VECTORS, column = first_column + item % TILE_VECTORS * 4;
+        finish(load_epilogue(column), row, column, total, load_residual(row, column));
     }
 }

@@ -3,10 +3,10 @@
 layout(set = 0, binding = 0) readonly buffer TableScalars { float table[]; };
 layout(set = 0, binding = 0) readonly buffer TableVectors { vec4 table_vectors[]; };
 
+// `column` lies within the table.
 vec4 load_table(uint row, uint column, uint columns) {
-    uint index = row * columns + column;
-    if (columns % 4 == 0) return table_vectors[index / 4];
-    vec4 x = vec4(0);
-    [[unroll]] for (uint i = 0; i < 4; i++) if (column + i < columns) x[i] = table[index + i];
+    if (ACCESS != ANY) return table_vectors[(row * columns + column) / 4];
+    vec4 x;
+    [[unroll]] for (uint i = 0; i < 4; i++) x[i] = table[row * columns + min(column + i, columns - 1)];
     return x;
 }

@@ -1,9 +1,13 @@
 // Reading and writing matrices in the arena, four columns at a time.
 #extension GL_EXT_control_flow_attributes : require
 
-// Offsets and strides count elements. VECTORS and HALVES promise that both are multiples of four.
-const uint SCALARS = 0, VECTORS = 1, HALVES = 2;
-struct View { uint offset; uint stride; uint form; };
+// Offsets and strides count elements. Those of a narrow matrix, which holds halves, are multiples of four.
+struct View { uint offset; uint stride; bool is_narrow; };
+
+// ANY takes all matrices. The others promise whole, aligned vectors in both, and a source of floats or of halves.
+// They need no branch round a load, so that loads overlap, and their code is a fraction of the size.
+const uint ANY = 0, FLOATS = 1, HALVES = 2;
+layout(constant_id = 31) const uint ACCESS = ANY;
 
 layout(set = 1, binding = 0) readonly buffer SourceScalars { float source_scalars[]; };
 layout(set = 1, binding = 0) readonly buffer SourceVectors { vec4 source_vectors[]; };
@@ -19,44 +23,37 @@ const uint NO_ACTIVATION = 0, RELU = 1, GELU = 2;
 bool is_finite(float x) { return (floatBitsToUint(x) & 0x7F800000u) != 0x7F800000u; }
 
 // Zero from `columns` on.
-vec4 load_floats(View view, uint row, uint column, uint columns) {
-    uint index = view.offset + row * view.stride + column;
-    vec4 x = vec4(0);
-    if (view.form == VECTORS && column + 4 <= columns) {
-        x = source_vectors[index / 4];
-    } else {
-        [[unroll]] for (uint i = 0; i < 4; i++) if (column + i < columns) x[i] = source_scalars[index + i];
-    }
-    return x;
-}
-
 vec4 load_source(View view, uint row, uint column, uint columns) {
-    if (view.form != HALVES) return load_floats(view, row, column, columns);
-    if (column >= columns) return vec4(0);
-    uvec2 words = source_halves[(view.offset + row * view.stride + column) / 4];
-    return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
+    uint start = view.offset + row * view.stride;
+    vec4 x = vec4(0);
+    if (ACCESS == ANY && !view.is_narrow) {
+        [[unroll]] for (uint i = 0; i < 4; i++) x[i] = source_scalars[start + min(column + i, columns - 1)];
+        return mix(vec4(0), x, lessThan(column + uvec4(0, 1, 2, 3), uvec4(columns)));
+    }
+    uint index = (start + min(column, columns - 4)) / 4;
+    if (ACCESS == FLOATS) x = source_vectors[index];
+    else x = vec4(unpackHalf2x16(source_halves[index].x), unpackHalf2x16(source_halves[index].y));
+    return mix(vec4(0), x, bvec4(column < columns));
 }
 
-// A target that is read back is never narrow.
+// `column` lies within the matrix. A target that is read back is never narrow.
 vec4 load_target(View view, uint row, uint column, uint columns) {
-    uint index = view.offset + row * view.stride + column;
-    vec4 x = vec4(0);
-    if (view.form == VECTORS && column + 4 <= columns) {
-        x = target_vectors[index / 4];
-    } else {
-        [[unroll]] for (uint i = 0; i < 4; i++) if (column + i < columns) x[i] = target_scalars[index + i];
-    }
+    uint start = view.offset + row * view.stride;
+    if (ACCESS != ANY) return target_vectors[(start + column) / 4];
+    vec4 x;
+    [[unroll]] for (uint i = 0; i < 4; i++) x[i] = target_scalars[start + min(column + i, columns - 1)];
     return x;
 }
 
 void store_target(View view, uint row, uint column, uint columns, vec4 x) {
     uint index = view.offset + row * view.stride + column;
-    if (view.form == SCALARS || column + 4 > columns) {
-        [[unroll]] for (uint i = 0; i < 4; i++) if (column + i < columns) target_scalars[index + i] = x[i];
-    } else if (view.form == VECTORS) {
+    if (column >= columns) return;
+    if (view.is_narrow) {
+        target_halves[index / 4] = uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+    } else if (ACCESS != ANY) {
         target_vectors[index / 4] = x;
     } else {
-        target_halves[index / 4] = uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+        [[unroll]] for (uint i = 0; i < 4; i++) if (column + i < columns) target_scalars[index + i] = x[i];
     }
 }
 
@@ -70,8 +67,9 @@ vec4 gelu(vec4 x) {
 }
 
 vec4 activate(vec4 x, uint activation) {
-    if (activation == RELU) return mix(x, vec4(0), lessThan(x, vec4(0)));
-    return activation == GELU ? gelu(x) : x;
+    [[dont_flatten]] if (activation == GELU) return gelu(x);
+    // Not max, which may swallow a NaN.
+    return mix(x, x * float(activation != RELU), lessThan(x, vec4(0)));
 }
 
 // An overflowed variance must spoil the result, not turn it into zeros.

@@ -102,15 +102,16 @@ impl<'a> Examiner<'a> {
 
     fn run_tests(&self, target: &Target, begin: &mut dyn FnMut(&'static str), found: &mut Vec<Finding>) -> Result<()> {
         begin("kernels");
+        let samples = Samples::new();
         type Load<'a> = Box<dyn Fn(&Arc<Weights>) -> Result<Arc<dyn Backend>> + 'a>;
         let (divergence, load): (_, Load) = match target {
             Target::Cpu { kernel_set } => {
-                let (samples, load) = (Samples::new(), |weights: &_| cpu::load(weights, kernel_set, self.pool));
+                let load = |weights: &_| cpu::load(weights, kernel_set, self.pool);
                 (samples.first_divergence(&*load(&samples.weights)?)?, Box::new(load))
             }
             Target::Gpu { driver, info, tier, settings } => {
                 let gpu = Gpu::untested(driver, info, *tier, settings, &[])?;
-                (gpu.self_test()?, Box::new(move |weights| Ok(gpu.load(weights, self.pool)?.0)))
+                (gpu.self_test(&samples)?, Box::new(move |weights| Ok(gpu.load(weights, self.pool)?.0)))
             }
         };
         found.push(match divergence {

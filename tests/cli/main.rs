@@ -2,6 +2,7 @@
 
 mod batches;
 mod cases;
+mod check;
 mod commands;
 mod harness;
 mod logs;

@@ -7,7 +7,9 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-pub(crate) use samples::{Samples, noise};
+pub(crate) use samples::Samples;
+#[cfg(test)]
+pub(crate) use samples::noise;
 
 use super::{Backend, Job, reference};
 use crate::graph::{Activation, Graph, Node, Op, Value};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ALIGNMENT;
-use super::kernels::Kernel;
+use super::kernels::{Access, Kernel};
 use super::store::Weight;
 
 pub(super) const MOST_CONSTANTS: usize = 18;
@@ -13,6 +13,7 @@ pub(super) type Windows = [Range<usize>; 3];
 
 pub(super) struct Dispatch {
     pub kernel: Kernel,
+    pub access: Access,
     pub weight: Option<Weight>,
     pub windows: Windows,
     pub constants: [u32; MOST_CONSTANTS],
@@ -60,6 +61,21 @@ impl Matrix {
         self.element_bytes == 2
     }
 
+    /// Whether its rows are whole, aligned vectors of four.
+    pub fn is_aligned(&self) -> bool {
+        let counts = [self.start / self.element_bytes, self.columns, self.stride, self.group_stride];
+        counts.iter().all(|count| count.is_multiple_of(4))
+    }
+
+    /// The fastest way to read this matrix while writing `target`.
+    pub fn access(&self, target: &Self) -> Access {
+        match (self.is_aligned() && target.is_aligned(), self.is_narrow()) {
+            (false, _) => Access::Any,
+            (true, false) => Access::Floats,
+            (true, true) => Access::Halves,
+        }
+    }
+
     /// The bytes to bind, which end on a whole vector.
     pub fn window(&self) -> Range<usize> {
         let extent = (self.rows - 1) * self.stride + (self.groups - 1) * self.group_stride + self.columns;
@@ -77,18 +93,8 @@ pub(super) struct Constants {
 impl Constants {
     /// A `View` of `shaders/values.glsl`, within the matrix's window.
     pub fn view(self, matrix: &Matrix) -> Self {
-        const SCALARS: usize = 0;
-        const VECTORS: usize = 1;
-        const HALVES: usize = 2;
-        let offset = matrix.start % ALIGNMENT / matrix.element_bytes;
-        let is_aligned = [offset, matrix.stride, matrix.group_stride].iter().all(|count| count.is_multiple_of(4));
-        assert!(is_aligned || !matrix.is_narrow());
-        let form = match (matrix.is_narrow(), is_aligned) {
-            (true, _) => HALVES,
-            (false, true) => VECTORS,
-            (false, false) => SCALARS,
-        };
-        self.counts(&[offset, matrix.stride, form])
+        assert!(matrix.is_aligned() || !matrix.is_narrow());
+        self.counts(&[matrix.start % ALIGNMENT / matrix.element_bytes, matrix.stride, matrix.is_narrow().into()])
     }
 
     pub fn counts(self, counts: &[usize]) -> Self {

@@ -89,8 +89,11 @@ impl Gpu {
             bail!("{failure} (to try again, run once with --backend vulkan --kernels {})", tier.name());
         }
         trial.begin();
+        // The reference works while the driver compiles.
+        let samples = std::thread::spawn(Samples::new);
         let outcome = Self::untested(driver, info, tier, settings, &[]).and_then(|gpu| {
-            if let Some(divergence) = gpu.self_test()? {
+            let samples = samples.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            if let Some(divergence) = gpu.self_test(&samples)? {
                 bail!("they failed the self-test: {divergence}");
             }
             verdict.pass(&gpu.pipelines.cache_data()?);
@@ -119,8 +122,7 @@ impl Gpu {
     }
 
     /// Runs every pipeline on awkward shapes beside the reference.
-    pub(crate) fn self_test(self: &Arc<Self>) -> Result<Option<Divergence>> {
-        let samples = Samples::new();
+    pub(crate) fn self_test(self: &Arc<Self>, samples: &Samples) -> Result<Option<Divergence>> {
         let mut resident = Resident::new(self, &samples.weights, &Arc::new(Pool::new(1)))?;
         for size in 0..tiles::SIZES {
             resident.forced_tile = Some(size);

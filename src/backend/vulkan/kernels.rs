@@ -8,6 +8,8 @@ use crate::weights::Element;
 /// The columns of a head that one workgroup of attention covers.
 pub(super) const SPANS: [usize; 2] = [64, 128];
 pub(super) const PORTABLE_QUERIES: usize = 32;
+/// Published models have next to no unaligned matrices, so one size of tile serves them all.
+pub(super) const UNALIGNED_TILE: usize = 1;
 const ATTENTION_SUBGROUPS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +26,16 @@ pub(super) enum Kernel {
     BestTokens,
 }
 
+/// What a pipeline assumes of its matrices, with the codes of `shaders/values.glsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    Any = 0,
+    /// Both are aligned vectors, and the source holds floats.
+    Floats = 1,
+    Halves = 2,
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Shader {
     pub name: &'static str,
     pub spirv: &'static [u8],
@@ -32,6 +44,7 @@ pub(super) struct Shader {
 /// All that a pipeline is made from.
 pub(super) struct Recipe {
     pub kernel: Kernel,
+    pub access: Access,
     pub shader: Shader,
     /// Specialisation constants, by id.
     pub constants: Vec<usize>,
@@ -75,12 +88,25 @@ impl Kernels {
         }
     }
 
+    /// The access of the pipeline that runs a kernel on matrices which would allow `best`.
+    pub fn access(&self, kernel: Kernel, best: Access) -> Access {
+        let is_coopmat = self.coopmat.is_some();
+        let fast = match kernel {
+            Kernel::CoopProduct { .. } | Kernel::CoopAttention { .. } => return Access::Halves,
+            Kernel::Fsmn if is_coopmat => Access::Halves,
+            Kernel::Attention { .. } if is_coopmat => Access::Any,
+            Kernel::Product { .. } | Kernel::Attention { .. } | Kernel::LayerNorm | Kernel::Fsmn => Access::Floats,
+            Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::BestTokens => Access::Any,
+        };
+        if best == fast { fast } else { Access::Any }
+    }
+
     pub fn recipes(&self) -> Vec<Recipe> {
         let mut recipes = Vec::new();
         if let Some((fragment @ Fragment { lanes, m, n, k }, tiles)) = &self.coopmat {
             let mut add = |kernel, shader, threads, own: &[usize]| {
                 let constants = [&[threads, *lanes, *m, *n, *k], own].concat();
-                recipes.push(Recipe { kernel, shader, constants, lanes: Some(fragment.lanes) });
+                recipes.push(Recipe { kernel, access: Access::Halves, shader, constants, lanes: Some(fragment.lanes) });
             };
             for span in SPANS {
                 let threads = ATTENTION_SUBGROUPS * lanes;
@@ -93,7 +119,17 @@ impl Kernels {
                 }
             }
         }
-        let mut add = |kernel, shader, constants| recipes.push(Recipe { kernel, shader, constants, lanes: None });
+        let mut add = |kernel, shader: Shader, constants: Vec<usize>| {
+            let serves_unaligned = match kernel {
+                Kernel::Product { size } => size == UNALIGNED_TILE,
+                Kernel::Attention { span } => span == SPANS[0],
+                _ => true,
+            };
+            let fast = [Access::Floats, Access::Halves].into_iter().filter(|&best| self.access(kernel, best) == best);
+            for access in fast.chain(serves_unaligned.then_some(Access::Any)) {
+                recipes.push(Recipe { kernel, access, shader, constants: constants.clone(), lanes: None });
+            }
+        };
         for (size, tile) in self.portable_tiles.iter().enumerate() {
             add(Kernel::Product { size }, shader!("product"), [&[tile.threads], &tile.constants()[..]].concat());
         }

@@ -11,10 +11,12 @@ use super::commands::Recorder;
 use super::descriptors::SetLayout;
 use super::device::{Device, Owned};
 use super::dispatch::{Dispatch, MOST_CONSTANTS};
-use super::kernels::{Kernel, Kernels, Recipe};
+use super::kernels::{Access, Kernel, Kernels, Recipe};
 use crate::backend::cpu::Pool;
 
 const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
+/// As `shaders/values.glsl` declares it.
+const ACCESS_ID: u32 = 31;
 
 pub(super) struct Pipelines {
     pub kernels: Kernels,
@@ -22,13 +24,13 @@ pub(super) struct Pipelines {
     pub arena_layout: SetLayout<3>,
     layout: Owned<vk::PipelineLayout>,
     cache: Owned<vk::PipelineCache>,
-    compiled: Vec<(Kernel, Owned<vk::Pipeline>)>,
+    compiled: Vec<((Kernel, Access), Owned<vk::Pipeline>)>,
 }
 
 /// What a command buffer has bound so far.
 #[derive(Default)]
 pub(super) struct Bound {
-    kernel: Option<Kernel>,
+    pipeline: vk::Pipeline,
 }
 
 impl Pipelines {
@@ -49,7 +51,10 @@ impl Pipelines {
         let kernels = Kernels::new(&device.info, device.tier);
         let compiled = pool.map(kernels.recipes(), |recipe| {
             let pipeline = compile(&layout, *cache, &recipe);
-            Ok((recipe.kernel, pipeline.with_context(|| format!("cannot compile the {} shader", recipe.shader.name))?))
+            Ok((
+                (recipe.kernel, recipe.access),
+                pipeline.with_context(|| format!("cannot compile the {} shader", recipe.shader.name))?,
+            ))
         });
         let compiled = compiled.into_iter().collect::<Result<_>>()?;
         Ok(Self { kernels, weight_layout, arena_layout, layout, cache, compiled })
@@ -63,13 +68,15 @@ impl Pipelines {
     /// `sets` bind the dispatch's weight and its windows.
     pub fn record(&self, recorder: &Recorder, bound: &mut Bound, dispatch: &Dispatch, sets: [vk::DescriptorSet; 2]) {
         let (Recorder { raw, buffer }, point) = (recorder, vk::PipelineBindPoint::COMPUTE);
-        let compiled = self.compiled.iter().find(|(kernel, _)| *kernel == dispatch.kernel);
+        let compiled = self.compiled.iter().find(|(key, _)| *key == (dispatch.kernel, dispatch.access));
         let pipeline = *compiled.expect("lowering names only the tier's kernels").1;
+        #[cfg(test)]
+        self.layout.device.settings.sabotage.dispatched.lock().unwrap().push((dispatch.kernel, dispatch.access));
         let [x, y, z] = dispatch.grid.map(|size| size as u32);
         // SAFETY: the buffer is recording, all pipelines share this layout, and lowering has checked the grid and
         // keeps each access within the windows that the sets bind.
         unsafe {
-            if bound.kernel.replace(dispatch.kernel) != Some(dispatch.kernel) {
+            if std::mem::replace(&mut bound.pipeline, pipeline) != pipeline {
                 raw.cmd_bind_pipeline(*buffer, point, pipeline);
             }
             raw.cmd_bind_descriptor_sets(*buffer, point, *self.layout, 0, &sets, &[]);
@@ -92,9 +99,10 @@ fn compile(
     // SAFETY: the code has passed spirv-val for the tier's version of Vulkan.
     let module = device.create("vkCreateShaderModule", |raw| unsafe { raw.create_shader_module(&request, None) })?;
 
-    let values: Vec<u32> = recipe.constants.iter().map(|&value| value as u32).collect();
-    let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
-    let entries: Vec<_> = (0..values.len() as u32).map(entry).collect();
+    let by_id = (0..).zip(recipe.constants.iter().copied()).chain([(ACCESS_ID, recipe.access as usize)]);
+    let (ids, values): (Vec<u32>, Vec<u32>) = by_id.map(|(id, value)| (id, value as u32)).unzip();
+    let entry = |(place, constant_id)| vk::SpecializationMapEntry { constant_id, offset: 4 * place, size: 4 };
+    let entries: Vec<_> = (0u32..).zip(ids).map(entry).collect();
     let constants = vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::cast_slice(&values));
     let mut stage = vk::PipelineShaderStageCreateInfo::default().stage(COMPUTE).module(*module).name(c"main");
     let mut subgroup = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();

@@ -181,6 +181,7 @@ impl Lowering<'_> {
         let unused = self.plan.arena.bytes..self.plan.arena.bytes + ALIGNMENT;
         self.plan.dispatches.push(Dispatch {
             kernel,
+            access: self.target.kernels.access(kernel, source.access(&target)),
             weight,
             windows: [source.window(), target.window(), side.unwrap_or(unused)],
             constants: Constants::default().view(&source).view(&target).then(&constants),

@@ -2,7 +2,7 @@
 
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::dispatch::{Constants, Matrix};
-use crate::backend::vulkan::kernels::{Kernel, element_code};
+use crate::backend::vulkan::kernels::{Access, Kernel, UNALIGNED_TILE, element_code};
 use crate::backend::vulkan::narrowing::Form;
 use crate::backend::vulkan::panels::Panels;
 use crate::backend::vulkan::store::Weight;
@@ -92,7 +92,8 @@ impl Lowering<'_> {
             let logits = logits.slice(&(0..rows.len()));
             self.product(
                 source.slice(&rows),
-                logits,
+                // The weights' panels are padded too.
+                Matrix { columns: logits.stride, ..logits },
                 Product { source_gain, ..Product::plain(dense, Activation::None) },
             );
             let forbidden = mask.map(|mask| self.matrix(mask.forbidden).slice(&rows));
@@ -144,11 +145,13 @@ impl Lowering<'_> {
     fn product(&mut self, source: Matrix, target: Matrix, product: Product) {
         let kernels = self.target.kernels;
         let panels = Panels::of(self.graph.weights().dense(product.dense), self.target.store.tier);
-        let coopmat = kernels.coopmat.as_ref().filter(|_| source.is_narrow());
+        let access = source.access(&target);
+        let coopmat = kernels.coopmat.as_ref().filter(|_| access == Access::Halves);
         let tiles = coopmat.map_or(&kernels.portable_tiles, |(_, tiles)| tiles);
         for rows in pieces(target.rows, self.most_rows(&[source, target])) {
             let best = || tiles::choose(tiles, self.target.info.cores, rows.len(), target.columns, target.groups);
-            let size = self.target.forced_tile.unwrap_or_else(best);
+            let size =
+                if access == Access::Any { UNALIGNED_TILE } else { self.target.forced_tile.unwrap_or_else(best) };
             let [across, down] = tiles[size].grid(rows.len(), target.columns);
             let constants = Constants::default()
                 .counts(&[

@@ -4,7 +4,7 @@ use std::f32::consts::LOG2_E;
 
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::dispatch::{Constants, Matrix};
-use crate::backend::vulkan::kernels::{Kernel, PORTABLE_QUERIES, SPANS, coopmat_queries};
+use crate::backend::vulkan::kernels::{Access, Kernel, PORTABLE_QUERIES, SPANS, coopmat_queries};
 use crate::backend::vulkan::store::Weight;
 use crate::graph::{Activation, Filter, Graph, Node, Norm, TableId};
 
@@ -80,12 +80,16 @@ impl Lowering<'_> {
     pub(super) fn attention(&mut self, node: &Node, heads: usize) {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
         let head_size = target.columns / heads;
-        let span = SPANS[usize::from(head_size > SPANS[0])];
-        let (kernel, tile_queries) = match self.target.kernels.coopmat {
+        let (kernels, span) = (self.target.kernels, SPANS[usize::from(head_size > SPANS[0])]);
+        // Each head must be aligned by itself.
+        let (source, target) = (source.in_groups(3 * heads), target.in_groups(heads));
+        let is_general = kernels.access(Kernel::Attention { span }, source.access(&target)) == Access::Any;
+        let (kernel, span, tile_queries) = match kernels.coopmat {
             Some((fragment, _)) if source.is_narrow() && target.is_narrow() && head_size <= span => {
-                (Kernel::CoopAttention { span }, coopmat_queries(fragment))
+                (Kernel::CoopAttention { span }, span, coopmat_queries(fragment))
             }
-            _ => (Kernel::Attention { span }, PORTABLE_QUERIES),
+            _ if is_general => (Kernel::Attention { span: SPANS[0] }, SPANS[0], PORTABLE_QUERIES),
+            _ => (Kernel::Attention { span }, span, PORTABLE_QUERIES),
         };
         let [query_gain, key_gain, value_gain] = self.form(node.input).gains();
         let score_gain = LOG2_E / (head_size as f32).sqrt() / (query_gain * key_gain);

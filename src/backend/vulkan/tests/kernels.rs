@@ -26,10 +26,15 @@ fn the_committed_spirv_was_compiled_from_the_committed_sources() {
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
-fn both_tiers_pass_the_self_test() {
+fn both_tiers_pass_the_self_test_and_it_runs_every_pipeline() {
     let validated = Validated::new();
     for tier in TIERS {
-        assert_eq!(validated.gpu(tier).self_test().unwrap(), None, "{tier:?}");
+        let gpu = validated.gpu(tier);
+        assert_eq!(gpu.self_test(&Samples::new()).unwrap(), None, "{tier:?}");
+        let dispatched = gpu.device.settings.sabotage.dispatched.lock().unwrap();
+        for recipe in gpu.pipelines.kernels.recipes() {
+            assert!(dispatched.contains(&(recipe.kernel, recipe.access)), "{:?} {:?}", recipe.kernel, recipe.access);
+        }
     }
 }
 
@@ -38,7 +43,10 @@ fn both_tiers_pass_the_self_test() {
 fn the_portable_tier_passes_within_the_guaranteed_limits() {
     let validated = Validated::new();
     let info = DeviceInfo { limits: Limits::GUARANTEED, ..validated.info().clone() };
-    assert_eq!(validated.gpu_with(&info, Tier::Portable, Sabotage::default()).self_test().unwrap(), None);
+    assert_eq!(
+        validated.gpu_with(&info, Tier::Portable, Sabotage::default()).self_test(&Samples::new()).unwrap(),
+        None
+    );
 }
 
 #[test]

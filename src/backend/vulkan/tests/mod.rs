@@ -3,6 +3,7 @@
 
 mod faults;
 mod kernels;
+mod models;
 mod mutants;
 mod transfers;
 
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use ash::ext::debug_utils;
 use ash::vk;
 
+use super::kernels::{Access, Kernel};
 use super::{DeviceInfo, Driver, Gpu, Settings, Tier, ranked};
 
 const TIERS: [Tier; 2] = [Tier::Coopmat, Tier::Portable];
@@ -24,6 +26,7 @@ pub(crate) struct Sabotage {
     shaders: HashMap<&'static str, Vec<u8>>,
     /// Every call that could have failed, in order.
     calls: Mutex<Vec<&'static str>>,
+    pub(super) dispatched: Mutex<Vec<(Kernel, Access)>>,
     /// The index of the call that fails, and how.
     failure: Option<(usize, vk::Result)>,
 }

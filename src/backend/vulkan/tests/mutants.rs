@@ -8,6 +8,8 @@ use super::{Sabotage, Validated};
 use crate::backend::vulkan::kernels::Kernels;
 use crate::backend::vulkan::verdict::Verdict;
 use crate::backend::vulkan::{Gpu, Settings, Tier};
+use crate::diagnosis::backends::{Examiner, Target};
+use crate::testing::POOL;
 
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
@@ -23,7 +25,7 @@ const MUTANTS: [Mutant; 10] = [
         "sums[SPAN / N + 1]; segment.y &= ~1u; segment.y |= 1u;",
         "attention",
     ),
-    Mutant("fsmn", "if (tap + t < taps)", "if (tap + t + 1 < taps)", "fsmn"),
+    Mutant("fsmn", "float(tap + t < taps)", "float(tap + t + 1 < taps)", "fsmn"),
     Mutant("positions", "float(row + 1)", "float(segment.x + row + 1)", "positions"),
     Mutant("copy", "source.offset + group * columns", "source.offset + group * (columns - 4)", "group_conv"),
     Mutant("channel_norm", "squares / float(rows)", "squares / float(rows - 1)", "channel_norm"),
@@ -71,6 +73,10 @@ fn each_wrong_shader_is_named_and_its_tier_refused() {
             "{}: {refusal}",
             mutant.0
         );
+        let (driver, info) = (validated.driver.clone(), Box::new(validated.info().clone()));
+        let target = Target::Gpu { driver, info, tier: mutant.tier(), settings };
+        let findings = Examiner::new(None, &POOL).examine(&target, &|_| {});
+        assert!(findings[0].is_fault() && findings[0].divergence.as_ref().unwrap().op == mutant.3, "{findings:?}");
     }
 }
 

@@ -1,0 +1,84 @@
+//! Whole models on both tiers, against what their original code computes.
+
+use std::sync::Arc;
+
+use super::{Sabotage, TIERS, Validated};
+use crate::backend::Backend;
+use crate::backend::vulkan::info::Limits;
+use crate::backend::vulkan::{DeviceInfo, Gpu, Tier};
+use crate::graph::Weights;
+use crate::model::tests::Operands;
+use crate::model::tests::sensevoice::assert_tiny_standins;
+use crate::model::tests::wav2vec2::{assert_small_wav2vec2, assert_trained_wav2vec2};
+use crate::testing::{Load, POOL};
+
+fn loader(gpu: Arc<Gpu>) -> impl Fn(&Arc<Weights>) -> Arc<dyn Backend> {
+    move |weights| gpu.load(weights, &POOL).unwrap().0
+}
+
+fn on_both_tiers(test: impl Fn(Load, Operands)) {
+    let validated = Validated::new();
+    for tier in TIERS {
+        println!("{tier:?}");
+        test(&loader(validated.gpu(tier)), if tier == Tier::Coopmat { Operands::F16 } else { Operands::F32 });
+    }
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
+fn the_tiny_files_match_funasr() {
+    on_both_tiers(assert_tiny_standins);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
+fn small_wav2vec2_models_match_the_reference() {
+    on_both_tiers(assert_small_wav2vec2);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
+fn trained_wav2vec2_gives_the_logits_of_transformers() {
+    on_both_tiers(assert_trained_wav2vec2);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver and the validation layer"]
+fn whole_models_run_within_the_guaranteed_limits() {
+    let validated = Validated::new();
+    let info = DeviceInfo { limits: Limits::GUARANTEED, ..validated.info().clone() };
+    let load = loader(validated.gpu_with(&info, Tier::Portable, Sabotage::default()));
+    assert_tiny_standins(&load, Operands::F32);
+    assert_small_wav2vec2(&load, Operands::F32);
+}
+
+mod slow {
+    use super::*;
+    use crate::model::ModelOptions;
+    use crate::model::tests::sensevoice::assert_generated_standin;
+    use crate::testing::{Loaded, asset, load_on_cpu, relative_error, samples};
+
+    #[test]
+    #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and SENSEVOX_STANDINS"]
+    fn the_full_files_match_funasr() {
+        for name in ["tiny-f32", "full-q8", "full-hot-q8", "full-hot-f16"] {
+            on_both_tiers(|load, operands| assert_generated_standin(load, operands, name));
+        }
+    }
+
+    /// The first convolution's output is then 197 MB.
+    #[test]
+    #[ignore = "needs a Vulkan driver, the validation layer, SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
+    fn thirty_seconds_of_wav2vec2_span_several_bindings() {
+        let validated = Validated::new();
+        let info = DeviceInfo { limits: Limits::GUARANTEED, ..validated.info().clone() };
+        let on_gpu = loader(validated.gpu_with(&info, Tier::Portable, Sabotage::default()));
+        let utterance = samples(&asset("SENSEVOX_SHARED", "librispeech/121-121726-0002.flac"));
+        let speech: Vec<f32> = utterance.into_iter().cycle().take(30 * 16_000).collect();
+        let [found, expected] = [&on_gpu as Load, &load_on_cpu].map(|load| {
+            let loaded = Loaded::on(load, &asset("SENSEVOX_WAV2VEC2", ""), ModelOptions::default());
+            loaded.encoder_output(&loaded.model.batch(&[(&loaded.input(&speech), loaded.model.default_query())]))
+        });
+        assert!(relative_error(&found, &expected) < 1e-4);
+    }
+}
