@@ -17,7 +17,7 @@ pub const A: &str = "Hello world, please open the kitchen window.";
 pub const B: &str = "Good morning, thank you very much.";
 pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_sensevox");
 /// Only a run that hangs takes this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn checkout(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
@@ -192,8 +192,8 @@ impl Resident {
     }
 
     #[track_caller]
-    pub fn await_log(&self, text: &str) {
-        while !self.stderr.recv_timeout(PATIENCE).unwrap().contains(text) {}
+    pub fn await_log(&self, text: &str) -> String {
+        std::iter::repeat_with(|| self.stderr.recv_timeout(PATIENCE).unwrap()).find(|line| line.contains(text)).unwrap()
     }
 
     /// Closes standard input, and gives what has not been read.

@@ -10,6 +10,8 @@ mod models;
 mod options;
 #[cfg(unix)]
 mod scripts;
+#[cfg(feature = "serve")]
+mod serve;
 mod slow;
 mod vulkan;
 mod wav;
