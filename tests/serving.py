@@ -1,0 +1,32 @@
+"""Starts `sensevox serve` with the tiny stand-in, for the Python tests. The executable is the first argument."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+DATA = Path(__file__).parent / "data"
+ENGLISH = "Hello world, please open the kitchen window."
+# The server is on loopback, which a proxy could not reach.
+os.environ["no_proxy"] = "127.0.0.1"
+
+
+@contextmanager
+def serving(key):
+    """Gives the server's URL, and checks at the end that SIGTERM stops it cleanly."""
+    model = ["-m", DATA / "standin-tiny-q8.gguf", "--vad", "energy", "--backend", "cpu"]
+    command = [sys.argv[1], "serve", "--port", "0", "--api-key", key, *model]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as server:
+        try:
+            log = []
+            while not log or not log[-1].startswith("listening on"):
+                log.append(server.stderr.readline())
+                assert log[-1], "".join(log)
+            threading.Thread(target=log.extend, args=(server.stderr,), daemon=True).start()
+            yield next(line for line in log if line.startswith("listening on")).split()[-1]
+            server.terminate()
+            assert server.wait(120) == 0, "".join(log)
+        finally:
+            server.kill()
