@@ -30,7 +30,7 @@ MEMORY_SAMPLES = 10
 
 def samples() -> bytes:
     with wave.open(str(CLIP)) as clip:
-        return clip.readframes(clip.getnframes()).ljust(SECONDS * BYTES_PER_SECOND, b"\0")
+        return bytes(clip.readframes(clip.getnframes())).ljust(SECONDS * BYTES_PER_SECOND, b"\0")
 
 
 def request() -> bytes:

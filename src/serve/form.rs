@@ -1,10 +1,15 @@
 //! Reads the form of a transcription request within the limits. Its file's name is never used.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+use axum::body::Body;
 use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::StatusCode;
+use futures_util::StreamExt;
 use sensevox::Input;
 use tempfile::{NamedTempFile, TempPath};
 use tokio::fs::File;
@@ -18,6 +23,8 @@ use super::wishes::{MOST_TEXT_BYTES, Wishes};
 
 /// A larger upload goes to a temporary file, so that a full queue fits in memory.
 const LARGEST_IN_MEMORY: usize = 2 << 20;
+/// The parser holds all it gets until a boundary or a field's head is complete, which in a damaged form is never.
+const MOST_UNPARSED: usize = 2 << 20;
 /// An upload that trickles in would otherwise keep its place in the queue for ever.
 const IDLE_TIMES_PER_UPLOAD: u32 = 20;
 
@@ -36,6 +43,8 @@ struct Reader {
     limits: Limits,
     deadline: Instant,
     text_bytes: usize,
+    /// The bytes that have come since the parser last gave something.
+    unparsed: Arc<AtomicUsize>,
 }
 
 impl Upload {
@@ -49,10 +58,11 @@ impl Upload {
 
 impl Form {
     pub async fn read(request: Request, limits: Limits) -> Result<Self, ApiError> {
-        let not_a_form = |_| ApiError::invalid("file", "send the audio as the field `file` of multipart/form-data");
-        let mut fields = Multipart::from_request(request, &()).await.map_err(not_a_form)?;
         let deadline = Instant::now() + limits.idle() * IDLE_TIMES_PER_UPLOAD;
-        let mut reader = Reader { limits, deadline, text_bytes: 0 };
+        let mut reader = Reader { limits, deadline, text_bytes: 0, unparsed: Arc::default() };
+        let not_a_form = |_| ApiError::invalid("file", "send the audio as the field `file` of multipart/form-data");
+        let mut fields =
+            Multipart::from_request(request.map(|body| reader.watch(body)), &()).await.map_err(not_a_form)?;
         let (mut upload, mut wishes, mut reply) = (None, Wishes::default(), Reply::default());
         while let Some(mut field) = reader.wait(fields.next_field()).await? {
             let name = field.name().and_then(|name| name.split('[').next()).unwrap_or_default().to_owned();
@@ -77,7 +87,17 @@ impl Form {
 }
 
 impl Reader {
+    /// Ends the body early once too much of it is unparsed. The parser then finds the form incomplete.
+    fn watch(&self, body: Body) -> Body {
+        let unparsed = self.unparsed.clone();
+        Body::from_stream(body.into_data_stream().take_while(move |chunk| {
+            let length = chunk.as_ref().map_or(0, |chunk| chunk.len());
+            std::future::ready(unparsed.fetch_add(length, Relaxed) < MOST_UNPARSED)
+        }))
+    }
+
     async fn wait<T>(&self, reading: impl Future<Output = Result<T, MultipartError>>) -> Result<T, ApiError> {
+        self.unparsed.store(0, Relaxed);
         match timeout_at(self.deadline.min(Instant::now() + self.limits.idle()), reading).await {
             Ok(Ok(read)) => Ok(read),
             Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large(&self.limits)),

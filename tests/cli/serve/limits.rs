@@ -27,6 +27,14 @@ fn too_large_or_too_long_is_413() {
 }
 
 #[test]
+fn a_body_without_boundaries_is_refused_before_it_fills_the_memory() {
+    let server = Server::start("");
+    let mut upload = server.accepted_upload(200 << 20);
+    upload.write_all(&vec![0; 4 << 20]).unwrap();
+    assert!(rest_of(upload).starts_with("HTTP/1.1 400"));
+}
+
+#[test]
 fn a_full_queue_is_429_until_a_place_is_free() {
     let (server, audio) = (Server::start("--max-queue 2"), file("cases/a.wav"));
     let (leaving, _staying) = (server.accepted_upload(100), server.accepted_upload(100));
