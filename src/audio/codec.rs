@@ -8,6 +8,7 @@ use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDe
 use symphonia::core::errors::{Error, Result as SymphoniaResult};
 use symphonia::core::packet::Packet;
 
+use super::aac::Aac;
 use super::block::{Block, NeedsFfmpeg, check_channels, check_rate};
 use super::notices::Notices;
 use super::opus::{self, Opus};
@@ -29,6 +30,7 @@ pub(super) struct Codec {
 enum Decoder {
     Symphonia(Box<dyn AudioDecoder>),
     Opus(Opus),
+    Aac(Aac),
 }
 
 impl Codec {
@@ -93,12 +95,16 @@ impl Decoder {
             return None;
         }
         let options = AudioDecoderOptions::default();
-        guarded(|| symphonia::default::get_codecs().make_audio_decoder(params, &options)).ok().map(Self::Symphonia)
+        match guarded(|| symphonia::default::get_codecs().make_audio_decoder(params, &options)) {
+            Err(_) if params.codec == CODEC_ID_AAC => Aac::new(params).map(Self::Aac),
+            made => made.ok().map(Self::Symphonia),
+        }
     }
 
     fn shape(&self) -> (u32, usize) {
         match self {
             Self::Opus(opus) => (opus::RATE, opus.channels()),
+            Self::Aac(aac) => aac.shape(),
             Self::Symphonia(decoder) => {
                 let (params, buffer) = (decoder.codec_params(), decoder.last_decoded());
                 match buffer.num_planes() {
@@ -112,6 +118,7 @@ impl Decoder {
     fn decode(&mut self, packet: &Packet) -> Option<Block> {
         let decode = || match self {
             Self::Opus(opus) => opus.decode(packet).ok_or(Error::DecodeError("invalid Opus packet")),
+            Self::Aac(aac) => aac.decode(packet).ok_or(Error::DecodeError("invalid AAC packet")),
             Self::Symphonia(decoder) => decoder.decode(packet).map(|buffer| {
                 let mut planes = Vec::new();
                 buffer.copy_to_vecs_planar(&mut planes);
@@ -140,7 +147,7 @@ fn is_he_aac(params: &AudioCodecParameters) -> bool {
 fn name(params: &AudioCodecParameters) -> String {
     let name = match params.codec {
         CODEC_ID_AAC if is_he_aac(params) => "HE-AAC",
-        CODEC_ID_AAC => "AAC other than mono or stereo AAC-LC",
+        CODEC_ID_AAC => "this kind of AAC",
         CODEC_ID_AC3 => "AC-3",
         CODEC_ID_EAC3 => "E-AC-3",
         CODEC_ID_AC4 => "AC-4",

@@ -18,6 +18,7 @@ use super::input::Input;
 use super::lookahead::Lookahead;
 use super::mp4::Movie;
 use super::notices::Notices;
+use super::overlay::Overlay;
 use super::sniff::Format;
 use super::track_decoder::{TrackDecoder, audio_params, end_of, tick};
 use super::{matroska, ogg, tracks};
@@ -54,7 +55,8 @@ impl Container {
         let movie = (format == Format::Mp4).then(|| Movie::read(input)).transpose()?;
         let survey = (format == Format::Ogg).then(|| ogg::Survey::new(input)).transpose()?;
         let findings = SharedFindings::default();
-        let reader = open_reader(format, byte_stream(format, input, movie.as_ref(), &findings)?, start)?;
+        let stream = byte_stream(format, input, movie.as_ref(), wanted.unwrap_or(0), &findings)?;
+        let reader = open_reader(format, stream, start)?;
 
         let mut ids: Vec<u32> = match &movie {
             Some(movie) => movie.audio_tracks.iter().map(|track| track.id).collect(),
@@ -209,6 +211,7 @@ fn byte_stream(
     format: Format,
     input: &mut Input,
     movie: Option<&Movie>,
+    audio_track: usize,
     findings: &SharedFindings,
 ) -> Result<MediaSourceStream<'static>> {
     if format == Format::Caf {
@@ -228,7 +231,7 @@ fn byte_stream(
     let source: Box<dyn MediaSource> = match format {
         Format::Matroska => Box::new(ReadOnlySource::new(matroska::Filter::new(Lookahead::new(input), findings))),
         Format::Ogg => Box::new(ReadOnlySource::new(ogg::Filter::new(Lookahead::new(input), findings))),
-        _ => Box::new(input),
+        _ => Box::new(Overlay::new(input, movie.map(|movie| movie.all_but(audio_track)).unwrap_or_default())),
     };
     Ok(MediaSourceStream::new(source, options))
 }

@@ -4,7 +4,7 @@
 //! damage without keeping time.
 
 use anyhow::{Context, Result, bail};
-use symphonia::core::audio::layouts::{CHANNEL_LAYOUT_MONO, CHANNEL_LAYOUT_STEREO};
+use symphonia::core::audio::Channels;
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
 use symphonia::core::packet::Packet;
@@ -50,7 +50,7 @@ impl Elementary {
         let header = FrameHeader::peek(&mut reader, 0)?.context("no audio frames were found")?;
         let format = header.format;
         if !format.built_in {
-            bail!(NeedsFfmpeg("AAC other than mono or stereo AAC-LC".into()));
+            bail!(NeedsFfmpeg("this kind of AAC".into()));
         }
         let stated_frames = InfoFrame::parse(reader.peek(header.len)?, format).and_then(|info| info.frames);
         let frames = match (stated_frames, reader.remaining()) {
@@ -195,6 +195,6 @@ fn opening_frame_len(reader: &mut Lookahead) -> Result<f64> {
 }
 
 fn codec_for(format: FrameFormat) -> Result<Codec> {
-    let layout = if format.channels == 1 { CHANNEL_LAYOUT_MONO } else { CHANNEL_LAYOUT_STEREO };
+    let layout = Channels::Discrete(format.channels as u16);
     Codec::new(AudioCodecParameters::new().for_codec(format.codec).with_sample_rate(format.rate).with_channels(layout))
 }

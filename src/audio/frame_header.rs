@@ -44,14 +44,14 @@ impl FrameHeader {
             [96_000, 88_200, 64_000, 48_000, 44_100, 32_000, 24_000, 22_050, 16_000, 12_000, 11_025, 8_000, 7_350];
         let bits = bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         let field = |start: u32, width: u32| (bits >> (56 - start - width) & ((1 << width) - 1)) as usize;
-        let (has_crc, low_complexity, channels, blocks) =
+        let (has_crc, low_complexity, layout, blocks) =
             (field(15, 1) == 0, field(16, 2) == 1, field(23, 3), field(54, 2) + 1);
         let format = FrameFormat {
             codec: CODEC_ID_AAC,
             rate: *RATES.get(field(18, 4))?,
-            channels,
+            channels: if layout == 7 { 8 } else { layout },
             samples: 1024 * blocks,
-            built_in: low_complexity && blocks == 1 && matches!(channels, 1 | 2),
+            built_in: low_complexity && blocks == 1 && layout > 0,
         };
         let (len, packet_start) = (field(30, 13), if has_crc { 9 } else { 7 });
         (len > packet_start).then_some(Self { format, len, packet_start })

@@ -3,6 +3,7 @@
 //! `route` picks a reader by content. The reader yields blocks at the media's own rate, which `downmix` folds and
 //! `timeline` resamples and places.
 
+mod aac;
 mod aiff;
 mod block;
 mod codec;
@@ -19,6 +20,7 @@ mod mp4;
 mod notices;
 mod ogg;
 mod opus;
+mod overlay;
 mod pcm;
 mod resample;
 mod route;

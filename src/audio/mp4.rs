@@ -1,4 +1,6 @@
 //! Reads what symphonia leaves out of an MP4 index: which tracks are audio, and where edit lists place them.
+//!
+//! symphonia also refuses a whole file for a picture or a tag that it cannot parse, so those are hidden from it.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -9,6 +11,7 @@ use symphonia::core::io::MediaSource;
 use super::block::Block;
 use super::input::Input;
 use super::lookahead::{Lookahead, array_at};
+use super::overlay::Patch;
 
 /// A day of video has an index of about a fifth of this.
 const LARGEST_INDEX: u64 = 512 << 20;
@@ -21,6 +24,8 @@ pub(super) struct Movie {
     /// The length that the file should have, if it ends within its samples.
     pub uncut_len: Option<u64>,
     fragmented: bool,
+    /// What hides each box of tags and each track, with the track's id.
+    masks: Vec<(Option<u32>, Patch)>,
 }
 
 pub(super) struct AudioTrack {
@@ -58,7 +63,11 @@ impl Movie {
         let mut reader = Lookahead::new(input.restarted()?);
         while let Some((name, header_len, len)) = box_header(reader.peek(16)?) {
             match &name {
-                b"moov" => return Ok(reader.peek(len.min(LARGEST_INDEX) as usize)?.get(header_len..).map(Self::parse)),
+                b"moov" => {
+                    let start = reader.position() + header_len as u64;
+                    let moov = reader.peek(len.min(LARGEST_INDEX) as usize)?.get(header_len..);
+                    return Ok(moov.map(|moov| Self::parse(moov, start)));
+                }
                 b"mdat" => break,
                 _ => reader.skip(len)?,
             }
@@ -79,7 +88,8 @@ impl Movie {
             && let Some((name, header_len, len)) = box_header(&read_at(position, 16)?)
         {
             if &name == b"moov" {
-                movie = read_at(position, len.min(LARGEST_INDEX))?.get(header_len..).map(Self::parse);
+                let whole = read_at(position, len.min(LARGEST_INDEX))?;
+                movie = whole.get(header_len..).map(|moov| Self::parse(moov, position + header_len as u64));
             }
             position = position.saturating_add(len);
             if let (Some(movie), b"mdat" | b"moof") = (&mut movie, &name) {
@@ -89,21 +99,52 @@ impl Movie {
         Ok(movie)
     }
 
-    fn parse(moov: &[u8]) -> Self {
+    /// `moov` lies `start` bytes into the file.
+    fn parse(moov: &[u8], start: u64) -> Self {
         let fragmented = child(moov, &[b"mvex"]).is_some();
-        let tracks = || boxes(moov).filter(|(name, _)| name == b"trak").map(|(_, body)| body);
+        let tracks = || boxes(moov).filter(|&(name, _)| name == b"trak").map(|(_, body)| body);
         let audio_track = |trak| {
             child(trak, &[b"mdia", b"hdlr"]).filter(|handler| array_at(handler, 8) == Some(*b"soun"))?;
-            let codec = child(trak, &[b"mdia", b"minf", b"stbl", b"stsd"]).and_then(|entries| entries.get(12..16));
             Some(AudioTrack {
-                id: field_after_dates(child(trak, &[b"tkhd"])?)?,
-                codec: codec.unwrap_or_default().escape_ascii().to_string(),
+                id: track_id(trak)?,
+                codec: entry_code(trak).unwrap_or_default().escape_ascii().to_string(),
                 edits: EditList::parse(moov, trak, fragmented).unwrap_or_default(),
             })
         };
         let audio_tracks = tracks().filter_map(audio_track).collect();
-        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, fragmented }
+        let masks = masks(moov, start, fragmented);
+        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, fragmented, masks }
     }
+
+    /// What hides everything but one of the audio tracks.
+    pub fn all_but(&self, audio_track: usize) -> Vec<Patch> {
+        let kept = self.audio_tracks.get(audio_track).map(|track| track.id);
+        self.masks.iter().filter(|(id, _)| id.is_none() || *id != kept).map(|&(_, patch)| patch).collect()
+    }
+}
+
+/// Renames boxes as padding. Fragments need all their tracks, so there only a track's codec is hidden.
+fn masks(moov: &[u8], start: u64, fragmented: bool) -> Vec<(Option<u32>, Patch)> {
+    const PADDING: [u8; 4] = *b"free";
+    let place = |part: &[u8]| start + (part.as_ptr().addr() - moov.as_ptr().addr()) as u64;
+    let mut masks = Vec::new();
+    for (name, body) in boxes(moov) {
+        match name {
+            b"udta" => masks.push((None, (place(name), PADDING))),
+            b"trak" if !fragmented => masks.push((track_id(body), (place(name), PADDING))),
+            b"trak" => masks.extend(entry_code(body).map(|code| (track_id(body), (place(code), PADDING)))),
+            _ => {}
+        }
+    }
+    masks
+}
+
+fn track_id(trak: &[u8]) -> Option<u32> {
+    field_after_dates(child(trak, &[b"tkhd"])?)
+}
+
+fn entry_code(trak: &[u8]) -> Option<&[u8]> {
+    child(trak, &[b"mdia", b"minf", b"stbl", b"stsd"])?.get(12..16)
 }
 
 impl EditList {
@@ -178,17 +219,18 @@ fn box_header(bytes: &[u8]) -> Option<([u8; 4], usize, u64)> {
     (len >= header_len as u64).then_some((array_at(bytes, 4)?, header_len, len))
 }
 
-fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = ([u8; 4], &[u8])> {
+fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     std::iter::from_fn(move || {
-        let (name, header_len, len) = box_header(bytes)?;
+        let (_, header_len, len) = box_header(bytes)?;
         let (whole, rest) = bytes.split_at(len.min(bytes.len() as u64) as usize);
         bytes = rest;
-        Some((name, &whole[header_len..]))
+        Some((&whole[4..8], &whole[header_len..]))
     })
 }
 
 fn child<'a>(parent: &'a [u8], path: &[&[u8; 4]]) -> Option<&'a [u8]> {
-    path.iter().try_fold(parent, |parent, wanted| boxes(parent).find(|(name, _)| name == *wanted).map(|(_, body)| body))
+    path.iter()
+        .try_fold(parent, |parent, &wanted| boxes(parent).find(|&(name, _)| name == wanted).map(|(_, body)| body))
 }
 
 #[cfg(test)]

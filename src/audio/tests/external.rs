@@ -29,7 +29,7 @@ fn other_formats_go_to_ffmpeg_and_keep_their_times() {
     let late = "-f lavfi -i color=s=16x16:r=5:d=4 -itsoffset 2 -i en.flac";
     for (arguments, name, delay) in [
         ("-i en.flac", "http:%d.au", 0.0),
-        ("-i en.flac -ac 6", "surround.m4a", 0.0),
+        ("-i en.flac -profile:a aac_main", "main.m4a", 0.0),
         (&format!("{late} -c:a aac"), "late.ts", 2.0),
         (&format!("{late} -c:v mpeg4 -c:a wavpack"), "late.mkv", 2.0),
     ] {
@@ -100,6 +100,24 @@ fn opus_matches_the_reference_decoder_in_every_mode() {
             let ours = decode_with(&std::fs::read(folder.path().join("a.opus")).unwrap(), &split()).channels.concat();
             let error = ours.iter().zip(&reference).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f32::max);
             assert!(ours.len() == reference.len() && error < 1e-4, "{layout}, {mode}: {error}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn aac_matches_ffmpeg_in_every_layout() {
+    let folder = tempfile::tempdir().unwrap();
+    for (channels, layout) in [(3, "3.0"), (4, "quad"), (5, "5.0"), (6, "5.1"), (6, "5.1(side)"), (8, "7.1")] {
+        let source = format!("-i en.flac -i zh.flac -filter_complex amerge,pan={layout}|c0=c0|c1=c1|c2=0.5*c0");
+        for name in ["a.m4a", "a.mka"] {
+            // Substituted noise is random, and so would differ between decoders.
+            ffmpeg(folder.path(), &format!("{source} -t 2 -ar 48000 -c:a aac -aac_pns 0 {name}"));
+            let reference = ffmpeg(folder.path(), &format!("-i {name} -f f32le -"));
+            let reference = decode(&wav_file(3, channels, 48_000, 32, &reference));
+            let ours = decode(&std::fs::read(folder.path().join(name)).unwrap());
+            let error = crate::testing::largest_difference(&ours.mono()[..30_000], &reference.mono()[..30_000]);
+            assert!(error < 1e-4, "{layout}, {name}: {error}");
         }
     }
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::audio::looks_like_media;
 
 /// The name, the length, and how late the speech is. Where a format cannot state its encoder's delay, that stays.
-pub(super) const FIXTURES: [(&str, f64, f64); 18] = [
+pub(super) const FIXTURES: [(&str, f64, f64); 22] = [
     ("en.flac", 4.909, 0.0),
     ("stereo.mp3", 3.0, 0.0),
     ("no-length.mp3", 3.096, 1105.0 / 16_000.0),
@@ -14,6 +14,10 @@ pub(super) const FIXTURES: [(&str, f64, f64); 18] = [
     ("index-first.m4a", 3.0, 0.0),
     ("fragments.m4a", 3.072, 1024.0 / 16_000.0),
     ("late.mp4", 5.0, 2.0),
+    ("hevc.mp4", 3.0, 0.0),
+    ("hevc-fragments.mp4", 3.072, 1024.0 / 16_000.0),
+    ("centre-of-six.m4a", 3.0, 0.0),
+    ("centre-of-eight.aac", 3.072, 1024.0 / 16_000.0),
     ("pcm.mov", 3.0, 0.0),
     ("alac.caf", 3.0, 0.0),
     ("vorbis.ogg", 3.0, 0.0),
@@ -42,7 +46,7 @@ fn the_expected_length_is_known_unless_recorded_live() {
     for (name, seconds, _) in FIXTURES {
         let expected = open_without_ffmpeg(upload(&fixture(name)), &Default::default()).unwrap().expected_seconds();
         match name {
-            "live.webm" | "fragments.m4a" => assert_eq!(expected, None),
+            "live.webm" | "fragments.m4a" | "hevc-fragments.mp4" => assert_eq!(expected, None),
             _ => assert!((expected.unwrap() - seconds).abs() < 0.1, "{name}: {expected:?}"),
         }
     }
@@ -107,11 +111,23 @@ fn other_tracks_get_a_note_and_can_be_chosen() {
 }
 
 #[test]
-fn surround_opus_comes_in_wav_order() {
-    let decoded = decode_with(&fixture("centre-of-six.opus"), &split());
-    let audible: Vec<bool> = decoded.channels.iter().map(|samples| samples.iter().any(|&x| x > 0.01)).collect();
-    assert_eq!(audible, [false, false, true, false, false, false]);
-    assert!(likeness(&decoded.channels[2], &ENGLISH, HELLO, 0.0) > 0.9);
+fn surround_sound_comes_in_wav_order() {
+    for name in ["centre-of-six.opus", "centre-of-six.m4a"] {
+        let decoded = decode_with(&fixture(name), &split());
+        let audible: Vec<bool> = decoded.channels.iter().map(|samples| samples.iter().any(|&x| x > 0.01)).collect();
+        assert_eq!(audible, [false, false, true, false, false, false], "{name}");
+        assert!(likeness(&decoded.channels[2], &ENGLISH, HELLO, 0.0) > 0.9, "{name}");
+    }
+}
+
+#[test]
+fn damage_to_the_picture_or_the_tags_of_an_mp4_costs_no_audio() {
+    let sound = fixture("late.mp4");
+    for name in [b"stsd", b"stsc", b"ilst"] {
+        let mut damaged = sound.clone();
+        damaged[position(&sound, name) + 4..][..12].fill(0x7F);
+        assert!(decode(&damaged) == decode(&sound), "{}", name.escape_ascii());
+    }
 }
 
 #[test]

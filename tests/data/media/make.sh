@@ -19,11 +19,16 @@ write "${en[@]}" -b:a 32k -movflags empty_moov -frag_duration 250000 fragments.m
 write "${picture[@]}" -itsoffset 2 "${en[@]}" -c:v mpeg4 -b:a 32k late.mp4
 write "${picture[@]}" "${en[@]}" "${zh[@]}" -map 0 -map 1 -map 2 -c:v mpeg4 -b:a 32k tracks.mp4
 write "${picture[@]}" -c:v mpeg4 no-audio.mp4
+hevc=(-c:v libx265 -x265-params log-level=0:bframes=0 -b:a 32k)
+write "${picture[@]}" "${en[@]}" "${hevc[@]}" hevc.mp4
+write "${picture[@]}" "${en[@]}" "${hevc[@]}" -movflags empty_moov -frag_duration 1000000 hevc-fragments.mp4
 write "${en[@]}" -ar 8000 -c:a pcm_s16be pcm.mov
 write "${en[@]}" -ar 8000 -c:a alac alac.caf
 write "${en[@]}" -ar 22050 -page_duration 250000 vorbis.ogg
 write "${en[@]}" -c:a libopus -b:a 24k -page_duration 250000 opus.ogg
 write "${en[@]}" -af 'pan=5.1|FC=c0' -c:a libopus -b:a 96k centre-of-six.opus
+write "${en[@]}" -af 'pan=5.1|FC=c0' -b:a 64k centre-of-six.m4a
+write "${en[@]}" -af 'pan=7.1|FC=c0' -b:a 64k centre-of-eight.aac
 pipe "${en[@]}" -ar 48000 -c:a libopus -b:a 24k -f webm live.webm
 write "${picture[@]}" -itsoffset 10 "${en[@]}" -c:v mpeg4 -c:a libvorbis late.mkv
 write "${en[@]}" -af "asetnsamples=800,asetpts='PTS+gte(T,1.7)*5/TB'" -c:a libopus -b:a 24k jump.mka
