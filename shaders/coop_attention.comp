@@ -90,7 +90,7 @@ void main() {
         stash();
         fetch(KEYS, key + TILE < segment.y ? key + TILE : 0);
         barrier();
-        [[unroll]] for (uint first = 0; first < TILE; first += N) {
+        [[dont_unroll]] for (uint first = 0; first < TILE; first += N) {
             Sums scores = score(first);
             [[unroll]] for (int i = 0; i < scores.length(); i++) largest[i] = max(largest[i], scores[i]);
         }
@@ -103,7 +103,7 @@ void main() {
         stash();
         fetch(VALUES, key);
         barrier();
-        [[unroll]] for (uint first = 0; first < TILE; first += N) {
+        [[dont_unroll]] for (uint first = 0; first < TILE; first += N) {
             Sums scores = score(first) - largest;
             [[unroll]] for (int i = 0; i < scores.length(); i++) scores[i] = exp2(fma(scores[i], score_gain, SHARE_EXPONENT));
             coopMatStore(NarrowSums(scores), shares, own_row * SHARES_PITCH + first / 8, SHARES_PITCH, BY_ROWS);
@@ -114,7 +114,7 @@ void main() {
         }
         if (key + TILE < segment.y) fetch(KEYS, key + TILE);
         barrier();
-        [[unroll]] for (uint first = 0; first < TILE; first += K) {
+        [[dont_unroll]] for (uint first = 0; first < TILE; first += K) {
             Left own_shares;
             coopMatLoad(own_shares, shares, own_row * SHARES_PITCH + first / 8, SHARES_PITCH, BY_ROWS);
             [[unroll]] for (uint d = 0; d <= SPAN / N; d++) {
