@@ -123,7 +123,7 @@ fn surround_sound_comes_in_wav_order() {
 #[test]
 fn damage_to_the_picture_or_the_tags_of_an_mp4_costs_no_audio() {
     let sound = fixture("late.mp4");
-    for name in [b"stsd", b"stsc", b"ilst"] {
+    for name in [b"stsd", b"stsc", b"meta"] {
         let mut damaged = sound.clone();
         damaged[position(&sound, name) + 4..][..12].fill(0x7F);
         assert!(decode(&damaged) == decode(&sound), "{}", name.escape_ascii());
