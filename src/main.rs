@@ -1,6 +1,7 @@
 //! The `sensevox` command. It uses only the library's public API.
 
 mod cli;
+mod log;
 #[cfg(feature = "serve")]
 mod serve;
 

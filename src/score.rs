@@ -59,7 +59,7 @@ impl Sum for Score {
 
 /// In lower case, with punctuation as spaces but for an apostrophe within a word. A Chinese or Japanese character is
 /// a word.
-fn words(text: &str) -> Vec<String> {
+pub(crate) fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
     for character in text.to_lowercase().chars() {
         match character {

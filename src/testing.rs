@@ -14,7 +14,7 @@ pub(crate) use crate::backend::verify::noise;
 use crate::backend::{Backend, Job};
 use crate::graph::{Op, Weights};
 use crate::model::{Batch, Input, Model, ModelOptions, Query, Scores};
-use crate::script::Script;
+pub(crate) use crate::score::words as plain_words;
 
 pub(crate) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Arc::new(Pool::new(2)));
 
@@ -59,31 +59,8 @@ pub(crate) fn largest_difference(found: &[f32], expected: &[f32]) -> f32 {
     found.iter().zip(expected).map(|(found, expected)| (found - expected).abs()).max_by(f32::total_cmp).unwrap_or(0.0)
 }
 
-/// Words in lower case without punctuation; a Chinese or Japanese character counts as one.
-pub(crate) fn plain_words(text: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for character in text.to_lowercase().chars() {
-        match character {
-            _ if !character.is_alphanumeric() && character != '\'' => spaced.push(' '),
-            _ if Script::of(character).is_unspaced() => spaced.extend([' ', character, ' ']),
-            _ => spaced.push(character),
-        }
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
-}
-
-/// Substitutions, deletions and insertions among the [`plain_words`].
 pub(crate) fn word_errors(truth: &str, heard: &str) -> usize {
-    let heard = plain_words(heard);
-    let mut costs: Vec<usize> = (0..=heard.len()).collect();
-    for word in plain_words(truth) {
-        let above = costs.clone();
-        costs[0] += 1;
-        for (index, other) in heard.iter().enumerate() {
-            costs[index + 1] = (above[index] + usize::from(word != *other)).min(above[index + 1].min(costs[index]) + 1);
-        }
-    }
-    costs[heard.len()]
+    crate::Score::of(truth, heard).word_errors
 }
 
 /// Makes the backend under test.

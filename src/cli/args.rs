@@ -8,6 +8,7 @@ use sensevox::Options;
 use sensevox::output::{Format, Style};
 
 use super::shard::Shard;
+use crate::log::Verbosity;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +55,7 @@ pub enum Command {
     Eval(EvalArgs),
     /// Serve OpenAI's transcription API, live audio and a page
     #[cfg(feature = "serve")]
-    Serve(crate::serve::ServeArgs),
+    Serve(super::serve::ServeArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -225,20 +226,6 @@ pub struct UpstreamArgs {
     /// Print token ids in place of text
     #[arg(long)]
     pub ids: bool,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Log")]
-pub struct Verbosity {
-    /// Errors only
-    #[arg(short, long, global = true, conflicts_with_all = ["verbose", "serial"])]
-    pub quiet: bool,
-    /// Every segment and GPU submission
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-    /// As -v, with one step at a time: the last line says where a crash was
-    #[arg(long, global = true)]
-    pub serial: bool,
 }
 
 #[derive(Args)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::SpooledTempFile;
 
-use super::log::shown;
+use crate::log::shown;
 
 /// Most transcripts are smaller, so that many inputs at once hold few files open.
 const KEPT_IN_MEMORY: usize = 64 << 10;

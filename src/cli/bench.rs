@@ -8,8 +8,8 @@ use sensevox::{Benchmark, OpTime, Options};
 use serde::Serialize;
 
 use super::args::BenchArgs;
-use super::log::Log;
 use super::setup::{Setup, VadChoice};
+use crate::log::Log;
 
 /// Long enough for a GPU to raise its clocks, and for its submissions to grow to their full size.
 const WARM_UP: Duration = Duration::from_millis(500);

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use sensevox::hub::Cache;
 
 use super::args::CheckArgs;
-use super::log::Log;
 use super::models::entry_named;
 use super::setup::{DEFAULT_MODEL, hardware, named_model};
+use crate::log::Log;
 
 pub fn run(args: &CheckArgs, serial: bool, log: &Log) -> Result<()> {
     let mut config = hardware(&args.model, log)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sensevox::Device;
 use serde_json::json;
 
-use super::log::{Log, printable};
+use crate::log::{Log, printable};
 
 pub fn run(as_json: bool, log: &Log) -> Result<()> {
     let devices = sensevox::devices().unwrap_or_else(|cause| {

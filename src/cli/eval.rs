@@ -13,9 +13,9 @@ use super::args::EvalArgs;
 use super::batch::{self, Outbox};
 use super::inputs::{Entry, Found, Named};
 use super::list;
-use super::log::{Log, printable, shown};
 use super::progress::Progress;
 use super::setup::Setup;
+use crate::log::{Log, printable, shown};
 
 #[derive(Serialize)]
 struct Report {

@@ -1,6 +1,6 @@
 //! Parses the command line, runs the command, and turns its outcome into an exit status.
 
-pub mod args;
+mod args;
 mod atomic;
 mod batch;
 mod bench;
@@ -9,13 +9,14 @@ mod devices;
 mod eval;
 mod inputs;
 mod list;
-pub mod log;
 mod models;
 mod naming;
 mod plan;
 mod progress;
+#[cfg(feature = "serve")]
+mod serve;
 mod settings;
-pub mod setup;
+mod setup;
 mod shard;
 mod transcribe;
 mod wildcards;
@@ -29,11 +30,12 @@ use clap::{CommandFactory, Parser};
 use sensevox::ErrorKind;
 
 use args::{Arguments, Command};
-use log::Log;
+
+use crate::log::Log;
 
 /// A mistake on the command line.
 #[derive(Debug)]
-pub struct Usage(pub String);
+struct Usage(String);
 
 impl fmt::Display for Usage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -69,7 +71,7 @@ fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
         Some(Command::Bench(bench)) => bench::run(&bench, arguments.verbosity.serial, log),
         Some(Command::Eval(eval)) => eval::run(eval, arguments.verbosity.serial, log),
         #[cfg(feature = "serve")]
-        Some(Command::Serve(serve)) => crate::serve::run(serve, arguments.verbosity.serial, log),
+        Some(Command::Serve(serve)) => serve::run(serve, arguments.verbosity.serial, log),
         Some(Command::Completions { shell }) => {
             // The generator panics if a write fails, as into a closed pipe.
             let mut script = Vec::new();

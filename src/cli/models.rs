@@ -8,7 +8,7 @@ use sensevox::hub::{self, Cache, Entry, Hub};
 
 use super::Usage;
 use super::args::{HubName, ModelsAction};
-use super::log::{Log, shown};
+use crate::log::{Log, shown};
 
 pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
     let cache = Cache::from_env()?;

@@ -11,7 +11,7 @@ use sensevox::Input;
 use sensevox::output::Format;
 
 use super::inputs::Found;
-use super::log::shown;
+use crate::log::shown;
 
 /// A folder's file names by their stems.
 type Listing = HashMap<OsString, Vec<OsString>>;

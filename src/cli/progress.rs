@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use indicatif::ProgressBar;
 
-use super::log::Log;
+use crate::log::Log;
 
 /// Each input is this much of the bar, whatever its length: lengths are not known until the inputs are opened.
 const STEPS_PER_INPUT: u64 = 1_000;

@@ -12,8 +12,8 @@ use sensevox::output::{Format, Style};
 use super::Usage;
 use super::args::{Arguments, OutputArgs, TranscribeArgs};
 use super::inputs::{Kind, Named, STANDARD_STREAM};
-use super::log::shown;
 use super::shard::Shard;
+use crate::log::shown;
 
 #[derive(Clone)]
 pub struct Settings {

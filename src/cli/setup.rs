@@ -9,8 +9,8 @@ use sensevox::{Backend, Config, Kernels, Options, Transcriber};
 
 use super::Usage;
 use super::args::{BackendName, HubName, KernelsName, ModelArgs, SpeechArgs};
-use super::log::{Log, shown};
 use super::models::{entry_named, fetch};
+use crate::log::{Log, shown};
 
 pub const DEFAULT_MODEL: &str = "sensevoice";
 const NVIDIA: u32 = 0x10DE;

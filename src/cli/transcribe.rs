@@ -14,12 +14,12 @@ use super::args::TranscribeArgs;
 use super::atomic::{AtomicFile, cannot_write, prepare_folder};
 use super::batch::{self, Outbox};
 use super::inputs::{Found, Kind, Named};
-use super::log::{Log, shown};
 use super::naming::check_harmless;
 use super::plan::{self, Job};
 use super::progress::Progress;
 use super::settings::{Destination, Settings};
 use super::setup::{Setup, VadChoice};
+use crate::log::{Log, shown};
 
 enum Message {
     /// For the output that all inputs share.

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
@@ -15,7 +14,6 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::Server;
 use super::error::ApiError;
-use crate::cli::Usage;
 
 /// A browser cannot set a WebSocket's headers, so OpenAI takes the key in a subprotocol with this prefix.
 const KEY_PROTOCOL: &str = "openai-insecure-api-key.";
@@ -26,12 +24,8 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn new(key: Option<String>, origins: Vec<HeaderValue>) -> Result<Self> {
-        // An empty key is most likely a variable that was meant to be set, and must not open the server.
-        let fits_a_header = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
-        let rule = "--api-key or SENSEVOX_API_KEY must be printable ASCII without spaces, and not empty";
-        ensure!(key.as_ref().is_none_or(fits_a_header), Usage(rule.into()));
-        Ok(Self { key, origins })
+    pub fn new(key: Option<String>, origins: Vec<HeaderValue>) -> Self {
+        Self { key, origins }
     }
 
     pub fn has_key(&self) -> bool {

@@ -16,7 +16,7 @@ use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, timeout_at};
 
-use super::args::Limits;
+use super::Limits;
 use super::error::ApiError;
 use super::formats::{Reply, ResponseFormat};
 use super::wishes::{MOST_TEXT_BYTES, Wishes};

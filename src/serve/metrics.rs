@@ -17,7 +17,7 @@ use prometheus_client::registry::{Metric, Registry};
 
 use super::Server;
 use super::error::ApiError;
-use crate::cli::log::printable;
+use crate::log::printable;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 

@@ -4,11 +4,11 @@
 //! files and to `realtime` for live audio.
 
 mod access;
-mod args;
 mod connections;
 mod error;
 mod form;
 mod formats;
+mod limits;
 mod metrics;
 mod realtime;
 mod routes;
@@ -19,18 +19,16 @@ use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use sensevox::{Options, Transcriber};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use access::Access;
-use args::Limits;
-pub use args::ServeArgs;
+pub use access::Access;
+pub use limits::Limits;
 use metrics::Metrics;
 
-use crate::cli::log::Log;
-use crate::cli::setup::Setup;
+use crate::log::Log;
 
 /// Even on a small CPU this many uploads run side by side, so that a few long ones do not hold up the short ones.
 const FEWEST_AT_WORK: usize = 16;
@@ -54,26 +52,24 @@ struct Server {
     log: Log,
 }
 
-pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
-    let ServeArgs { host, port, limits, .. } = &args;
-    let access = Access::new(args.api_key.clone(), args.allow_origin.clone())?;
-    let setup = Setup::new(&args.speech)?;
-    // First, so that a port in use does not cost a model's download.
-    let listener = TcpListener::bind((host.trim_matches(['[', ']']), *port))
-        .with_context(|| format!("cannot listen on {host}:{port}"))?;
-    let address = listener.local_addr()?;
-    if !address.ip().to_canonical().is_loopback() && !access.has_key() {
-        log.warn(format_args!("anyone who can reach {address} can use this server; set --api-key or SENSEVOX_API_KEY"));
-    }
-    let transcriber = setup.start(&args.model, serial, log)?;
-    transcriber.ready()?;
+pub struct Settings {
+    pub options: Options,
+    pub limits: Limits,
+    pub partial_ms: u32,
+    pub access: Access,
+    pub serial: bool,
+}
 
+/// Serves until a signal comes.
+pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, log: &Log) -> Result<()> {
+    let Settings { options, limits, partial_ms, access, serial } = settings;
+    let address = listener.local_addr()?;
     let at_work = if serial { 1 } else { transcriber.concurrency().max(FEWEST_AT_WORK) };
     let server = Arc::new(Server {
         transcriber,
-        options: setup.options,
-        limits: *limits,
-        partial_seconds: f64::from(args.partial_ms) / 1000.0,
+        options,
+        limits,
+        partial_seconds: f64::from(partial_ms) / 1000.0,
         access,
         connections: Arc::new(Semaphore::new(limits.max_connections)),
         queue: Arc::new(Semaphore::new(limits.max_queue)),

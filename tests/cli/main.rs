@@ -4,6 +4,8 @@ mod batches;
 mod cases;
 mod check;
 mod commands;
+#[cfg(all(unix, feature = "serve"))]
+mod docs;
 mod harness;
 mod logs;
 mod models;

@@ -44,8 +44,10 @@ fn much_damage_is_summed_up() {
 #[test]
 fn a_cut_file_gives_what_is_there_with_a_warning() {
     let stating_lengths = |name: &str| !name.starts_with("no-length") && !name.ends_with(".aac");
-    let index_first = |name: &str| !["index-last.m4a", "late.mp4", "hevc.mp4", "pcm.mov", "alac.caf"].contains(&name);
-    for (name, _, delay) in FIXTURES.into_iter().filter(|(name, ..)| stating_lengths(name) && index_first(name)) {
+    let index_last = ["index-last.m4a", "late.mp4", "hevc.mp4", "centre-of-six.m4a", "pcm.mov", "alac.caf"];
+    for (name, _, delay) in
+        FIXTURES.into_iter().filter(|(name, ..)| stating_lengths(name) && !index_last.contains(name))
+    {
         let bytes = fixture(name);
         let decoded = decode(&bytes[..bytes.len() * 3 / 4]);
         decoded.assert_warning("cut short", name);

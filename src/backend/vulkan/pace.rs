@@ -20,6 +20,12 @@ impl Pace {
         Self { aim: Duration::from_millis(100).mul_f64(share), budget: Mutex::new(FIRST_BUDGET * share) }
     }
 
+    /// Divides work alike however busy the machine is.
+    #[cfg(test)]
+    pub fn unhurried() -> Self {
+        Self { aim: Duration::MAX, ..Self::new(false) }
+    }
+
     /// The work for one submission.
     pub fn budget(&self) -> f64 {
         *self.budget.lock().unwrap()

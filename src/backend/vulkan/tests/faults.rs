@@ -9,6 +9,7 @@ use ash::vk;
 use super::{Sabotage, Validated};
 use crate::backend::Job;
 use crate::backend::verify::noise;
+use crate::backend::vulkan::pace::Pace;
 use crate::backend::vulkan::{Fault, Gpu, Settings, Tier};
 use crate::graph::{Activation, Builder, Graph, Norm, Weights};
 use crate::testing::POOL;
@@ -29,7 +30,8 @@ fn lifetime(validated: &Validated, settings: &Settings) -> (Result<()>, Option<V
     let ((weights, graph), input, mut result) = (chain(), Vec::from_iter(noise(2).take(48)), None);
     let job = Job::whole(&graph, vec![vec![&input]]);
     let mut steps = || {
-        let gpu = Gpu::untested(&validated.driver, validated.info(), Tier::Portable, settings, &[])?;
+        let mut gpu = Gpu::untested(&validated.driver, validated.info(), Tier::Portable, settings, &[])?;
+        Arc::get_mut(&mut gpu).unwrap().pace = Pace::unhurried();
         gpu.pipelines.cache_data()?;
         let (backend, _) = gpu.load(&weights, &POOL)?;
         backend.first_damaged_weight()?;

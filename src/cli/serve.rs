@@ -1,12 +1,16 @@
-//! The flags of `sensevox serve`.
+//! `sensevox serve`: its flags, and the port and model that the server is given.
 
-use std::time::Duration;
+use std::net::TcpListener;
 
+use anyhow::{Context, Result, ensure};
 use axum::http::{HeaderValue, Uri};
-use clap::builder::RangedU64ValueParser;
-use clap::{Args, value_parser};
+use clap::Args;
 
-use crate::cli::args::{ModelArgs, SpeechArgs};
+use super::Usage;
+use super::args::{ModelArgs, SpeechArgs};
+use super::setup::Setup;
+use crate::log::Log;
+use crate::serve::{self, Access, Limits, Settings};
 
 #[derive(Args)]
 pub struct ServeArgs {
@@ -33,38 +37,24 @@ pub struct ServeArgs {
     pub model: ModelArgs,
 }
 
-#[derive(Args, Clone, Copy)]
-#[command(next_help_heading = "Limits")]
-pub struct Limits {
-    /// The largest upload, in MiB
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = count())]
-    pub max_upload_mb: usize,
-    /// The longest audio in an upload, or in one live turn
-    #[arg(long, value_name = "S", default_value_t = 14_400, value_parser = value_parser!(u32).range(1..))]
-    pub max_audio_seconds: u32,
-    /// Uploads accepted and not yet answered
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = count())]
-    pub max_queue: usize,
-    /// Open connections, WebSockets included
-    #[arg(long, value_name = "N", default_value_t = 512, value_parser = count())]
-    pub max_connections: usize,
-    /// How long a client may keep the server waiting
-    #[arg(long, value_name = "S", default_value_t = 60, value_parser = value_parser!(u32).range(1..))]
-    pub idle_seconds: u32,
-}
-
-impl Limits {
-    pub fn upload_bytes(&self) -> usize {
-        self.max_upload_mb.saturating_mul(1 << 20)
+pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
+    let ServeArgs { host, port, api_key, allow_origin, partial_ms, limits, speech, model } = args;
+    // An empty key is most likely a variable that was meant to be set, and must not open the server.
+    let fits_a_header = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+    let rule = "--api-key or SENSEVOX_API_KEY must be printable ASCII without spaces, and not empty";
+    ensure!(api_key.as_ref().is_none_or(fits_a_header), Usage(rule.into()));
+    let setup = Setup::new(&speech)?;
+    // First, so that a port in use does not cost a model's download.
+    let listener = TcpListener::bind((host.trim_matches(['[', ']']), port))
+        .with_context(|| format!("cannot listen on {host}:{port}; --port chooses another port"))?;
+    let address = listener.local_addr()?;
+    if !address.ip().to_canonical().is_loopback() && api_key.is_none() {
+        log.warn(format_args!("anyone who can reach {address} can use this server; set --api-key or SENSEVOX_API_KEY"));
     }
-
-    pub fn idle(&self) -> Duration {
-        Duration::from_secs(self.idle_seconds.into())
-    }
-}
-
-fn count() -> RangedU64ValueParser<usize> {
-    (1..=1_000_000).into()
+    let transcriber = setup.start(&model, serial, log)?;
+    transcriber.ready()?;
+    let access = Access::new(api_key, allow_origin);
+    serve::run(listener, transcriber, Settings { options: setup.options, limits, partial_ms, access, serial }, log)
 }
 
 /// Gives the origin as a browser would send it.

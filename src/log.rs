@@ -9,10 +9,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use clap::Args;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use sensevox::Event;
 
-use super::args::Verbosity;
+#[derive(Args)]
+#[command(next_help_heading = "Log")]
+pub struct Verbosity {
+    /// Errors only
+    #[arg(short, long, global = true, conflicts_with_all = ["verbose", "serial"])]
+    pub quiet: bool,
+    /// Every segment and GPU submission
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+    /// As -v, with one step at a time: the last line says where a crash was
+    #[arg(long, global = true)]
+    pub serial: bool,
+}
 
 #[derive(Clone)]
 pub struct Log(Arc<Shared>);

@@ -1,0 +1,78 @@
+//! The commands in the `sh` blocks of the docs, each run as it is written.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::harness::{A, EXECUTABLE, Launch, Sandbox, asset, checkout, data};
+
+/// Stand in for a microphone and for Slurm.
+const PRELUDE: &str = r#"
+set -eo pipefail
+arecord() { cat a.wav; }
+sbatch() { SLURM_ARRAY_TASK_ID=3 sh -c "${@: -1}"; }
+"#;
+
+/// Benchmarks and the Ray example, which `slow` runs, and what takes two GPUs.
+const NOT_RUN_HERE: [&str; 4] = ["benches/", "examples/ray/", "sensevox bench", "--device 0,1"];
+
+fn commands(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap();
+    let blocks = text.split("```sh\n").skip(1).map(|block| block.split_once("```").unwrap().0);
+    let lines = blocks.flat_map(str::lines).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.filter(|line| !NOT_RUN_HERE.iter().any(|mark| line.contains(mark))).map(str::to_owned).collect()
+}
+
+/// The files that the docs name. The full stand-in has the size of the default model, so the cache takes it for that.
+fn home() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy(asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), "fsmn-vad.gguf");
+    sandbox.copy(data("standin-tiny-q8.gguf"), "sensevoice-small-q8.gguf");
+    sandbox.copy("fsmn-vad.gguf", "models/fsmn-vad.gguf");
+    let full = asset("SENSEVOX_STANDINS", "standin-full-q8.gguf");
+    std::os::unix::fs::symlink(full, sandbox.path("models/sensevoice-small-q8.gguf")).unwrap();
+    sandbox.copy(data("cases/a.mp3"), "talk.mp3");
+    sandbox.copy(data("cases/late.mkv"), "film.mkv");
+    let corpora = ["LibriSpeech/test-clean/1/2/1-2-0.flac", "data_aishell/wav/test/S1/W1.wav"];
+    for name in ["talk.wav", "call.wav", "calls/1.wav", "corpus/1.wav"].into_iter().chain(corpora) {
+        sandbox.copy("a.wav", name);
+    }
+    sandbox.write("LibriSpeech/test-clean/1/2/1-2.trans.txt", format!("1-2-0 {A}\n"));
+    sandbox.write("data_aishell/transcript/aishell_transcript_v0.8.txt", format!("W0 训练\nW1 {A}\n"));
+    sandbox.write("names.txt", "kitchen\n");
+    sandbox.write(".local/share/bash-completion/completions/other", "");
+    sandbox.write(".local/share/man/man1/other", "");
+    sandbox
+}
+
+fn shell(sandbox: &Sandbox, line: &str) -> Command {
+    let folder = Path::new(EXECUTABLE).parent().unwrap().display();
+    let mut command = sandbox.program("bash");
+    command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap())).env("HOME", sandbox.path(""));
+    command.env("no_proxy", "127.0.0.1").args(["-c", &format!("{PRELUDE}{line}")]);
+    command
+}
+
+#[test]
+#[ignore = "needs SENSEVOX_SHARED, SENSEVOX_STANDINS, a Vulkan driver, curl, GNU parallel and port 8040"]
+fn the_commands_in_the_docs_work() {
+    let (sandbox, mut count) = (home(), 0);
+    let pages = std::fs::read_dir(checkout("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")) {
+        let mut servers = Vec::new();
+        for line in commands(&page) {
+            println!("{line}");
+            count += 1;
+            if line.starts_with("sensevox serve") {
+                servers.push(shell(&sandbox, &format!("exec {line}")).start());
+                servers[0].await_log("listening on");
+            } else if line.starts_with("sensevox check") {
+                // It would rightly find that the stand-in is not the published file.
+                shell(&sandbox, &line).env("SENSEVOX_MODELS", "none").finish().exits(0);
+            } else {
+                let run = shell(&sandbox, &line).finish().exits(0);
+                assert!(!line.contains("talk.") || run.stdout.contains("kitchen"), "{run:?}");
+            }
+        }
+    }
+    assert!(count > 15);
+}
