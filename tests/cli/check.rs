@@ -59,6 +59,13 @@ fn the_published_wav2vec2_understands_the_example() {
 }
 
 #[test]
+#[ignore = "needs SENSEVOX_WAV2VEC2 and a Vulkan driver with cooperative matrices"]
+fn the_large_attention_scores_of_trained_weights_are_no_fault_on_vulkan() {
+    let report = Sandbox::new().bare("check --backend vulkan --json -m").arg(asset("SENSEVOX_WAV2VEC2", "")).finish();
+    assert_eq!(outcomes(&report.json()).iter().filter(|outcome| *outcome == "ok graph").count(), 2);
+}
+
+#[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices"]
 fn both_vulkan_tiers_pass() {
     let report = check_tiny(&Sandbox::new(), "--backend vulkan --json").json();

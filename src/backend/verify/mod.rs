@@ -16,6 +16,10 @@ use crate::graph::{Activation, Graph, Node, Op, Value};
 
 /// Errors add up over a graph, but far more slowly than its steps do.
 const WHOLE_GRAPH_ALLOWANCE: f32 = 3.0;
+/// The largest attention score that the backends' tolerances allow for.
+const USUAL_SCORE: f32 = 100.0;
+/// However large the scores, a wrong kernel must still stand out.
+const MOST_SENSITIVITY: f32 = 10.0;
 
 /// A result that is further from the reference's than rounding explains.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -74,8 +78,9 @@ impl Trace {
         for (step, node) in graph.nodes.iter().enumerate() {
             let found = backend.run(&Job::step(graph, step, |value| self.value(value)), &|_| {})?.remove(0);
             let (error, tolerance) = (self.step_error(node, &found), backend.tolerance(graph, step));
-            if error > tolerance {
-                return Ok(Err(self.divergence(Some(step), node, error, tolerance)));
+            let allowed = tolerance * self.sensitivity(node);
+            if error > allowed {
+                return Ok(Err(self.divergence(Some(step), node, error, allowed)));
             }
             (worst_step, loosest) = (worst_step.max(error), loosest.max(tolerance));
         }
@@ -100,6 +105,20 @@ impl Trace {
         let [input, output] =
             [node.input, node.output].map(|value| [self.graph.rows(value), self.graph.columns(value)]);
         Divergence { step, op: node.op.name(), layer: node.layer.to_string(), input, output, error, tolerance }
+    }
+
+    /// How many times the usual error rounding may cause. The softmax multiplies a score's relative error by the
+    /// score, and a trained wav2vec2's last layer has scores in the thousands.
+    fn sensitivity(&self, node: &Node) -> f32 {
+        let Op::Attention { heads } = node.op else { return 1.0 };
+        let width = self.graph.columns(node.output);
+        let rows = self.value(node.input).chunks(3 * width);
+        let longest = |start: usize| {
+            let squares = rows.clone().map(|row| row[start..][..width / heads].iter().map(|x| x * x).sum::<f32>());
+            squares.fold(0.0, f32::max).sqrt()
+        };
+        let products = (0..width).step_by(width / heads).map(|start| longest(start) * longest(width + start));
+        (products.fold(0.0, f32::max) / ((width / heads) as f32).sqrt() / USUAL_SCORE).clamp(1.0, MOST_SENSITIVITY)
     }
 
     fn step_error(&self, node: &Node, found: &[f32]) -> f32 {
