@@ -7,48 +7,18 @@ The audio is made in a temporary folder, and takes 400 MB.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 import wave
-from dataclasses import dataclass
 from pathlib import Path
+
+from process import Sensevox
 
 SENTENCES = [Path(__file__).resolve().parent.parent / "tests/data/cases" / name for name in ("a.wav", "b.wav")]
 RATE = 16_000
 SAMPLE_BYTES = 2
 CLIP_SECONDS = 5
 SHORT_MINUTES, LONG_MINUTES = 18, 180
-MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
-
-
-@dataclass
-class Run:
-    seconds: float
-    cpu_seconds: float
-    peak_megabytes: float
-    output: str
-
-
-@dataclass
-class Sensevox:
-    executable: str
-    options: list[str]
-
-    def run(self, *arguments: str) -> Run:
-        command = [self.executable, *arguments, "-q", *self.options]
-        started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
-            assert process.stdout
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-        seconds = time.perf_counter() - started
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(command)} failed")
-        return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * MAXRSS_UNIT / 1e6, output)
 
 
 def padded_sentences() -> list[bytes]:

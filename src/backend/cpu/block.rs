@@ -24,20 +24,33 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// The scale keeps each value, and the sum of each pair, within 127 steps. Rounding can take a pair to 128, and
-    /// 128 · 255 still fits the 16-bit sums of x86's byte product, which would otherwise saturate silently.
+    /// With narrow sums, the scale keeps each four values of one sign within 126 steps. Rounding can take them to
+    /// 128, and 128 · 255 still fits 16 bits, where more would saturate or wrap silently.
     /// A NaN or an infinity makes the scale one too.
     #[inline(always)]
     pub(super) fn quantize<I: Isa>(values: &[f32; BLOCK]) -> Self {
         // As integers, magnitudes order with NaN on top.
         let magnitude = |value: f32| value.abs().to_bits().cast_signed();
         let mut peak = 1e-20f32.to_bits().cast_signed();
-        for pair in 0..BLOCK / 2 {
-            let (left, right) = (values[2 * pair], values[2 * pair + 1]);
-            peak = peak.max(magnitude(left).max(magnitude(right)).max(magnitude(left + right)));
+        if I::NARROW_SUMS {
+            let (mut sums, mut sizes) = ([0.0; BLOCK / 2], [0.0; BLOCK / 2]);
+            for index in 0..BLOCK / 2 {
+                let (low, high) = (values[index], values[index + BLOCK / 2]);
+                (sums[index], sizes[index]) = (low + high, low.abs() + high.abs());
+            }
+            for pair in 0..BLOCK / 4 {
+                let (sum, size) = (sums[2 * pair] + sums[2 * pair + 1], sizes[2 * pair] + sizes[2 * pair + 1]);
+                // Twice the larger of the positive and the negative total.
+                peak = peak.max(magnitude(size + sum.abs()));
+            }
+        } else {
+            for &value in values {
+                peak = peak.max(magnitude(value));
+            }
         }
+        let step = if I::NARROW_SUMS { 0.5 / 126.0 } else { 1.0 / 127.0 };
         // Two spare bits make `shift` exact.
-        let scale = f32::from_bits((f32::from_bits(peak.cast_unsigned()) * (1.0 / 127.0)).to_bits() & !3);
+        let scale = f32::from_bits((f32::from_bits(peak.cast_unsigned()) * step).to_bits() & !3);
         let inverse = scale.recip();
 
         let mut bytes = [0i8; BLOCK];

@@ -64,7 +64,7 @@ pub(super) fn integer_product<I: Isa>(isa: I, left: Rows<Block>, panel: &[PanelB
         #[inline(always)]
         || match I::LANES {
             16 => cover!(integer_tile, 2, [6, 2, 1], isa, left, panel, results),
-            8 => cover!(integer_tile, 2, [4, 1], isa, left, panel, results),
+            8 => cover!(integer_tile, 2, [3, 1], isa, left, panel, results),
             _ => cover!(integer_tile, 4, [3, 1], isa, left, panel, results),
         },
     );
@@ -123,13 +123,17 @@ fn integer_tile<I: Isa, const ROWS: usize, const VECTORS: usize>(
         for row in 0..ROWS {
             sums[row] = [isa.splat_int(rows[row][depth].start); VECTORS];
         }
-        for quad in 0..BLOCK / 4 {
-            let mut weights = [isa.splat_int(0); VECTORS];
+        // Each quad goes with the one half a block on, as `Block::quantize` expects.
+        for low in 0..BLOCK / 8 {
+            let high = low + BLOCK / 8;
+            let mut weights = [[isa.splat_int(0); 2]; VECTORS];
             for (vector, weights) in weights.iter_mut().enumerate() {
-                *weights = isa.load_ints(&block.quads[quad][column + vector * I::LANES..]);
+                let first = column + vector * I::LANES;
+                *weights = [isa.load_ints(&block.quads[low][first..]), isa.load_ints(&block.quads[high][first..])];
             }
             for row in 0..ROWS {
-                let activations = isa.splat_int(rows[row][depth].quads[quad]);
+                let quads = &rows[row][depth].quads;
+                let activations = [isa.splat_int(quads[low]), isa.splat_int(quads[high])];
                 for vector in 0..VECTORS {
                     sums[row][vector] = isa.dot(sums[row][vector], weights[vector], activations);
                 }
@@ -167,5 +171,58 @@ fn store<I: Isa, const ROWS: usize, const VECTORS: usize>(
         for (vector, &sum) in sums.iter().enumerate() {
             isa.store(sum, &mut line[column + vector * I::LANES..]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytemuck::Zeroable;
+
+    use super::*;
+    use crate::backend::cpu::isa::{Visitor, visit_supported};
+    use crate::testing::noise;
+
+    struct Extremes;
+
+    /// Every choice of zero or either sign among four values, at each spacing, and sizes that round outwards.
+    fn activations() -> Vec<[f32; BLOCK]> {
+        let mut blocks = Vec::new();
+        for (choice, spacing) in (0..81).flat_map(|choice| [2, 4, 16].map(|spacing| (choice, spacing))) {
+            let sign =
+                |index: usize| (choice / 3usize.pow((index % 2 + index / spacing % 2 * 2) as u32) % 3) as f32 - 1.0;
+            blocks.push(std::array::from_fn(sign));
+            let mut sizes = noise(blocks.len() as u64).map(|noise| 1.0 + 0.02 * noise);
+            blocks.push(std::array::from_fn(|index| sign(index) * sizes.next().unwrap()));
+        }
+        blocks
+    }
+
+    impl Visitor for Extremes {
+        fn visit<I: Isa>(&mut self, isa: I) {
+            // The outputs have every choice of the two extreme weights within a quad.
+            let weight = |output: usize, index: usize| if output >> (index % 4) & 1 == 0 { i8::MAX } else { i8::MIN };
+            let word =
+                |output| i32::from_le_bytes([0, 1, 2, 3].map(|index| weight(output, index) as u8 ^ I::WEIGHT_OFFSET));
+            let panel = [PanelBlock { quads: [std::array::from_fn(word); BLOCK / 4], scales: [f16::ONE; PANEL] }];
+            let blocks: Vec<Block> = activations().iter().map(Block::quantize::<I>).collect();
+            for height in 1..=STRIP {
+                for rows in blocks.chunks(height) {
+                    let mut results = vec![Line::zeroed(); rows.len()];
+                    integer_product(isa, Rows { items: rows, stride: 1 }, &panel, &mut results);
+                    for (block, line) in rows.iter().zip(results) {
+                        for (output, found) in line.into_iter().enumerate() {
+                            let terms = block.values().into_iter().enumerate();
+                            let expected: f32 = terms.map(|(index, x)| x * f32::from(weight(output, index))).sum();
+                            assert!((found - expected).abs() < 0.01, "{}: {found} for {expected}", I::NAME);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn integer_sums_neither_saturate_nor_wrap_at_the_extremes() {
+        visit_supported(&mut Extremes);
     }
 }

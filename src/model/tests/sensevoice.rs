@@ -145,3 +145,21 @@ fn stacked_rows_are_checked_and_normalised() {
         assert!(model.input_from_stacked(bad, true).is_err());
     }
 }
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the generated stand-ins in SENSEVOX_STANDINS"]
+    fn the_full_q8_files_match_funasr_with_every_kernel_set() {
+        for kernel_set in cpu::kernel_sets() {
+            for name in ["full-q8", "full-hot-q8"] {
+                assert_generated_standin(
+                    &|weights| cpu::load(weights, kernel_set, &POOL).unwrap(),
+                    Operands::F32,
+                    name,
+                );
+            }
+        }
+    }
+}

@@ -31,6 +31,7 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
     const NAME: &'static str = if VNNI { "avx-vnni" } else { "avx2" };
     const LANES: usize = 8;
     const WEIGHT_OFFSET: u8 = 128;
+    const NARROW_SUMS: bool = !VNNI;
 
     type Floats = __m256;
     type Ints = __m256i;
@@ -84,14 +85,21 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    fn dot(self, sums: __m256i, weights: __m256i, activations: __m256i) -> __m256i {
+    fn dot(self, sums: __m256i, weights: [__m256i; 2], activations: [__m256i; 2]) -> __m256i {
         // SAFETY: `self` proves the instructions.
         unsafe {
             if VNNI {
-                _mm256_dpbusd_avx_epi32(sums, weights, activations)
+                _mm256_dpbusd_avx_epi32(
+                    _mm256_dpbusd_avx_epi32(sums, weights[0], activations[0]),
+                    weights[1],
+                    activations[1],
+                )
             } else {
-                let pairs = _mm256_maddubs_epi16(weights, activations);
-                _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+                let fours = _mm256_add_epi16(
+                    _mm256_maddubs_epi16(weights[0], activations[0]),
+                    _mm256_maddubs_epi16(weights[1], activations[1]),
+                );
+                _mm256_add_epi32(sums, _mm256_madd_epi16(fours, _mm256_set1_epi16(1)))
             }
         }
     }

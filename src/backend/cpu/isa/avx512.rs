@@ -33,6 +33,7 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     const NAME: &'static str = if VNNI { "avx512-vnni" } else { "avx512" };
     const LANES: usize = 16;
     const WEIGHT_OFFSET: u8 = 128;
+    const NARROW_SUMS: bool = !VNNI;
 
     type Floats = __m512;
     type Ints = __m512i;
@@ -86,14 +87,17 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn dot(self, sums: __m512i, weights: __m512i, activations: __m512i) -> __m512i {
+    fn dot(self, sums: __m512i, weights: [__m512i; 2], activations: [__m512i; 2]) -> __m512i {
         // SAFETY: `self` proves the instructions.
         unsafe {
             if VNNI {
-                _mm512_dpbusd_epi32(sums, weights, activations)
+                _mm512_dpbusd_epi32(_mm512_dpbusd_epi32(sums, weights[0], activations[0]), weights[1], activations[1])
             } else {
-                let pairs = _mm512_maddubs_epi16(weights, activations);
-                _mm512_add_epi32(sums, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)))
+                let fours = _mm512_add_epi16(
+                    _mm512_maddubs_epi16(weights[0], activations[0]),
+                    _mm512_maddubs_epi16(weights[1], activations[1]),
+                );
+                _mm512_add_epi32(sums, _mm512_madd_epi16(fours, _mm512_set1_epi16(1)))
             }
         }
     }

@@ -19,6 +19,9 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     const FUSED_MULTIPLY_ADD: bool = true;
     /// What packing adds to each Q8 weight, because x86 multiplies unsigned bytes by signed ones.
     const WEIGHT_OFFSET: u8;
+    /// Whether `dot` sums four products in 16 bits: a pair of neighbours from each word. The positive activations
+    /// among those must then add up to at most 128, and so must the negative ones.
+    const NARROW_SUMS: bool = false;
 
     type Floats: Copy;
     type Ints: Copy;
@@ -35,9 +38,8 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
 
     fn splat_int(self, value: i32) -> Self::Ints;
     fn load_ints(self, values: &[i32]) -> Self::Ints;
-    /// Adds to each lane the products of its four packed weights and four signed activations. Each pair of
-    /// neighbouring activations must add up to at most 128 in magnitude.
-    fn dot(self, sums: Self::Ints, weights: Self::Ints, activations: Self::Ints) -> Self::Ints;
+    /// Adds to each lane the products of its eight packed weights and eight signed activations.
+    fn dot(self, sums: Self::Ints, weights: [Self::Ints; 2], activations: [Self::Ints; 2]) -> Self::Ints;
     /// The same bits.
     fn as_floats(self, vector: Self::Ints) -> Self::Floats;
 

@@ -36,6 +36,7 @@ impl<const DOT: bool> Isa for Neon<DOT> {
     const NAME: &'static str = if DOT { "neon-dot" } else { "neon" };
     const LANES: usize = 4;
     const WEIGHT_OFFSET: u8 = 0;
+    const NARROW_SUMS: bool = !DOT;
 
     type Floats = float32x4_t;
     type Ints = int32x4_t;
@@ -94,14 +95,16 @@ impl<const DOT: bool> Isa for Neon<DOT> {
     }
 
     #[inline(always)]
-    fn dot(self, sums: int32x4_t, weights: int32x4_t, activations: int32x4_t) -> int32x4_t {
+    fn dot(self, sums: int32x4_t, weights: [int32x4_t; 2], activations: [int32x4_t; 2]) -> int32x4_t {
         // SAFETY: `self` proves the instructions.
         unsafe {
             if DOT {
-                return sdot(sums, weights, activations);
+                return sdot(sdot(sums, weights[0], activations[0]), weights[1], activations[1]);
             }
-            let (left, right) = (vreinterpretq_s8_s32(weights), vreinterpretq_s8_s32(activations));
+            let (left, right) = (vreinterpretq_s8_s32(weights[0]), vreinterpretq_s8_s32(activations[0]));
             let (low, high) = (vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right));
+            let (left, right) = (vreinterpretq_s8_s32(weights[1]), vreinterpretq_s8_s32(activations[1]));
+            let (low, high) = (vmlal_s8(low, vget_low_s8(left), vget_low_s8(right)), vmlal_high_s8(high, left, right));
             vpadalq_s16(sums, vpaddq_s16(low, high))
         }
     }

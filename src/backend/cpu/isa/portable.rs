@@ -59,10 +59,11 @@ impl Isa for Portable {
     }
 
     #[inline(always)]
-    fn dot(self, sums: [i32; 8], weights: [i32; 8], activations: [i32; 8]) -> [i32; 8] {
-        let byte = |word: i32, index: usize| word << (24 - 8 * index) >> 24;
+    fn dot(self, sums: [i32; 8], weights: [[i32; 8]; 2], activations: [[i32; 8]; 2]) -> [i32; 8] {
+        let byte =
+            |words: &[[i32; 8]; 2], lane: usize, index: usize| words[index / 4][lane] << (24 - index % 4 * 8) >> 24;
         from_fn(|lane| {
-            (0..4).fold(sums[lane], |sum, index| sum + byte(weights[lane], index) * byte(activations[lane], index))
+            (0..8).fold(sums[lane], |sum, index| sum + byte(&weights, lane, index) * byte(&activations, lane, index))
         })
     }
 
