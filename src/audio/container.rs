@@ -75,7 +75,10 @@ impl Container {
             bail!(NeedsFfmpeg(format!("the codec '{}'", listed.map_or("unknown", |track| &track.codec))));
         };
         let mut track = match format {
-            Format::Ogg if findings.with(|found| found.damaged) => TrackDecoder::ogg(found, 0, 0.0)?,
+            // An unknown track is most likely the picture, whose clock the audio shares.
+            Format::Ogg if has_unknown_track || findings.with(|found| found.damaged) => {
+                TrackDecoder::ogg(found, 0, 0.0)?
+            }
             // A capture of a broadcast starts at the station's count of samples, not at zero.
             Format::Ogg => TrackDecoder::ogg(found, found.start_ts.get(), 0.0)?,
             _ => TrackDecoder::new(found)?,

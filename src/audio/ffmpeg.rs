@@ -158,6 +158,8 @@ fn command(program: &OsStr, file: Option<&OsStr>, track: usize) -> Command {
     let mut command = Command::new(program);
     command.args(["-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info"]);
     command.args(["-protocol_whitelist", protocol, "-format_whitelist", DEMUXERS]);
+    // From a pipe, ffmpeg 5 takes the sparse decoding times of a still picture for a jump in the audio.
+    command.args(file.is_none().then_some(["-fflags", "+igndts"]).iter().flatten());
     command.arg("-i").arg(url);
     // Matroska carries the timestamps, so late starts and gaps survive.
     command.args(["-map", &audio, "-map_metadata", "-1", "-map_chapters", "-1", "-c:a", "pcm_f32le"]);
@@ -182,6 +184,10 @@ fn read_log(log: impl Read, sender: Sender<Listing>) -> Option<String> {
     let mut first_error = None;
     for line in BufReader::new(log).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
+        // The second output is thrown away, so its complaints say nothing of the audio.
+        if line.starts_with("[null @") {
+            continue;
+        }
         if let Some((_, message)) = line.split_once("[error] ").or_else(|| line.split_once("[fatal] ")) {
             // The input's URL is a path on this machine, which a server must not pass on.
             let names_url = message.starts_with("file:") || message.starts_with("pipe:");

@@ -41,8 +41,10 @@ pub(crate) fn looks_like_media(path: &Path) -> bool {
         let input = Input::open(Media::Path(path.to_owned())).ok()?;
         sniff(&mut Lookahead::new(input)).ok()?
     };
+    // macOS keeps the attributes of `a.wav` in `._a.wav` on other systems' disks.
+    let is_sidecar = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
     // Opening a named pipe would wait for a writer.
-    has_media_extension(path) || (path.is_file() && by_content().is_some())
+    (has_media_extension(path) && !is_sidecar) || (path.is_file() && by_content().is_some())
 }
 
 fn has_media_extension(path: &Path) -> bool {

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use sensevox::Options;
 use sensevox::output::{Format, Style};
 
@@ -108,7 +108,7 @@ pub struct TranscribeArgs {
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
     /// txt, srt, vtt, json, jsonl or tsv; several need --output-dir [default: txt]
-    #[arg(long, value_name = "FORMAT,…", value_delimiter = ',')]
+    #[arg(long, value_name = "FORMAT,…", value_delimiter = ',', value_hint = ValueHint::Other)]
     pub format: Vec<Format>,
     /// The same as --format srt
     #[arg(long)]

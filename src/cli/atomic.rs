@@ -39,6 +39,10 @@ impl AtomicFile {
             let mut named = tempfile::Builder::new()
                 .suffix(".partial")
                 .make_in(folder_of(&self.path), |path| File::create_new(path))?;
+            if let Ok(replaced) = self.path.metadata() {
+                // Some file systems have no permissions to set.
+                named.as_file().set_permissions(replaced.permissions()).ok();
+            }
             self.content.rewind()?;
             io::copy(&mut self.content, named.as_file_mut())?;
             // Network file systems report a full disk only now.

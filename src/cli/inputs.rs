@@ -123,6 +123,15 @@ fn walk(folder: PathBuf, prefix: PathBuf) -> Entries {
     }))
 }
 
+/// Every line of a list gets an answer, which a resident worker's client may be waiting for.
+fn walk_listed(folder: PathBuf) -> Entries {
+    let entries: Vec<_> = walk(folder.clone(), confined(&folder)).collect();
+    match entries.iter().any(|entry| matches!(entry, Entry::Found(_))) {
+        true => Box::new(entries.into_iter()),
+        false => one(Found { problem: Some(anyhow!("the folder holds no audio or video")), ..Found::listed(folder) }),
+    }
+}
+
 fn read_list(list: PathBuf) -> Entries {
     let reader: io::Result<Box<dyn Read>> = match list == Path::new(STANDARD_STREAM) {
         true => Ok(Box::new(io::stdin())),
@@ -139,7 +148,7 @@ fn read_list(list: PathBuf) -> Entries {
     let mut broken = false;
     let lines = lines.take_while(move |line| !std::mem::replace(&mut broken, line.is_err()));
     Box::new(lines.flat_map(move |line| match line.map(|line| list::path_in(&line)) {
-        Ok(folder) if folder.is_dir() => walk(folder.clone(), confined(&folder)),
+        Ok(folder) if folder.is_dir() => walk_listed(folder),
         Ok(path) => one(Found::listed(path)),
         Err(cause) => unreadable(cause),
     }))

@@ -5,21 +5,30 @@ use std::path::PathBuf;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+const NOT_LINES: &str = "it holds NUL bytes; give lines of text, in UTF-8 or in UTF-16 with a byte-order mark";
+
 /// The lines that are not blank, without their ends. UTF-16, which PowerShell writes, becomes UTF-8; other bytes stay.
 pub fn lines(reader: impl Read) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
     BufReader::new(text).split(b'\n').filter_map(|line| match line {
         Ok(line) if line.trim_ascii().is_empty() => None,
-        line => Some(line.map(|line| line.strip_suffix(b"\r").unwrap_or(&line).to_vec())),
+        Ok(line) if line.contains(&0) => Some(Err(io::Error::other(NOT_LINES))),
+        line => Some(line.map(|line| {
+            // Lists that were joined have a mark each.
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            line.strip_suffix(b"\r").unwrap_or(line).to_vec()
+        })),
     })
 }
 
-/// The path that a line names. Spaces and quotes around it, as from Explorer's "Copy as path", are dropped unless a
-/// file has them in its name.
+/// The path that a line names. Spaces and quotes around it, as from Explorer's "Copy as path", are dropped, and
+/// backslashes divide folders, unless a file has them in its name.
 pub fn path_in(line: &[u8]) -> PathBuf {
     let (exact, trimmed) = (path_of(line.to_vec()), line.trim_ascii());
     let bare = trimmed.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(trimmed);
-    if bare == line || exact.exists() { exact } else { path_of(bare.to_vec()) }
+    let slashed = path_of(bare.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte }).collect());
+    let bare = path_of(bare.to_vec());
+    [exact, bare.clone(), slashed].into_iter().find(|path| path.exists()).unwrap_or(bare)
 }
 
 #[cfg(unix)]

@@ -43,7 +43,7 @@ impl Namer {
         let outputs: Vec<_> = self.formats.iter().map(with_extension).collect();
         match self.claimed.entry(folded(&base)) {
             Entry::Occupied(first) => bail!(
-                "its output {} is also that of {}; name a folder that holds both, or use --files-from",
+                "its output {} is also that of {}; name each input once, and files of one name by a folder that holds them all",
                 shown(&outputs[0]),
                 shown(first.get())
             ),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::CommandFactory;
@@ -13,7 +13,9 @@ use super::Usage;
 use super::args::{Arguments, OutputArgs, TranscribeArgs};
 use super::inputs::{Kind, Named, STANDARD_STREAM};
 use super::shard::Shard;
-use crate::log::shown;
+use crate::log::{Log, shown};
+
+const STANDARD_OUTPUT: [&str; 4] = [STANDARD_STREAM, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
 #[derive(Clone)]
 pub struct Settings {
@@ -39,16 +41,21 @@ pub enum Destination {
 }
 
 impl Settings {
-    pub fn new(args: &TranscribeArgs) -> Result<Self> {
+    pub fn new(args: &TranscribeArgs, log: &Log) -> Result<Self> {
         let named = named_inputs(args)?;
         let destination = match (&args.output.output, &args.output.output_dir) {
-            (Some(file), _) if file.is_dir() => {
+            (Some(file), _) if file.is_dir() || file.to_string_lossy().ends_with(path::is_separator) => {
                 bail!(Usage(format!("{} is a folder; name it with --output-dir", shown(file))))
             }
-            (Some(file), _) if file != Path::new(STANDARD_STREAM) => Destination::File(file.clone()),
+            (Some(file), _) if !STANDARD_OUTPUT.iter().any(|name| file == Path::new(name)) => {
+                Destination::File(file.clone())
+            }
             (_, Some(folder)) => Destination::Folder(folder.clone()),
             _ => Destination::Stdout,
         };
+        if args.output.skip_existing && args.output.output.is_some() && !matches!(named[..], [Named::File(..)]) {
+            bail!(Usage("one file cannot show which inputs are done; use --skip-existing with --output-dir".into()));
+        }
         let mut style = Style::default();
         style.max_line_width = args.output.max_line_width;
         style.max_lines = args.output.max_lines;
@@ -64,7 +71,7 @@ impl Settings {
             named,
             shard: args.source.shard,
             destination,
-            formats: formats(&args.output)?,
+            formats: formats(&args.output, log)?,
             style,
             skip_existing: args.output.skip_existing,
             track: args.source.track,
@@ -114,7 +121,7 @@ fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
     Ok(named)
 }
 
-fn formats(args: &OutputArgs) -> Result<Vec<Format>> {
+fn formats(args: &OutputArgs, log: &Log) -> Result<Vec<Format>> {
     let mut formats = Vec::new();
     for format in args.format.iter().copied().chain(args.srt.then_some(Format::Srt)) {
         if !formats.contains(&format) {
@@ -126,7 +133,12 @@ fn formats(args: &OutputArgs) -> Result<Vec<Format>> {
     }
     if formats.is_empty() {
         let extension = args.output.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str());
-        formats.push(extension.and_then(|extension| extension.parse().ok()).unwrap_or_default());
+        let format = extension.map(|extension| {
+            let unknown =
+                |_: &_| log.warn(format_args!(".{extension} is not one of the formats, so plain text is written"));
+            extension.parse().inspect_err(unknown).unwrap_or_default()
+        });
+        formats.push(format.unwrap_or_default());
     }
     Ok(formats)
 }

@@ -53,7 +53,10 @@ impl Setup {
             Some((Some("fsmn" | "fsmn-vad"), _)) => VadChoice::Fsmn,
             Some((Some("energy" | "none"), _)) => VadChoice::NoModel,
             Some((_, path)) => {
-                ensure!(path.exists(), "{}: no such file; --vad takes fsmn, energy, none or a file", shown(path));
+                let problem = format!("{}: no such file; --vad takes fsmn, energy, none or a file", shown(path));
+                let is_a_word = path.extension().is_none() && path.components().count() == 1;
+                ensure!(path.exists() || !is_a_word, Usage(problem));
+                ensure!(path.exists(), problem);
                 VadChoice::File(path.to_owned())
             }
         };

@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
-use sensevox::output::Writer;
+use sensevox::output::{Format, Writer};
 use sensevox::{Segment, Summary, Transcriber, Update};
 
 use super::args::TranscribeArgs;
@@ -36,7 +37,7 @@ struct Run<'a> {
 }
 
 pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
-    let settings = Settings::new(&args)?;
+    let settings = Settings::new(&args, log)?;
     let mut setup = Setup::new(&args.speech)?;
     settings.check_lone_input()?;
     setup.options.keep_tags = args.upstream.keep_tags;
@@ -48,9 +49,8 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     match &settings.destination {
         Destination::Stdout => {}
         Destination::Folder(folder) => prepare_folder(folder)?,
-        // A pipe or a device must not be replaced.
-        Destination::File(path) if path.exists() && !path.is_file() => {
-            stream = Box::new(File::create(path).with_context(|| cannot_write(path))?);
+        Destination::File(path) if is_stream(path) => {
+            stream = Box::new(File::options().append(true).open(path).with_context(|| cannot_write(path))?);
         }
         Destination::File(path) => {
             check_harmless(path, &settings.read_by_run)?;
@@ -71,6 +71,17 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     outcome?;
 
     let (transcribed, failed) = (progress.transcribed.load(Relaxed), progress.failed.load(Relaxed));
+    let format = settings.formats[0];
+    let is_joined = transcribed > 1 && !matches!(settings.destination, Destination::Folder(_));
+    if is_joined && !matches!(format, Format::Txt | Format::Jsonl) {
+        log.warn(format_args!(
+            "the output is {transcribed} {format} files end to end; use --output-dir, or --format jsonl"
+        ));
+    }
+    let has_folder = settings.named.iter().any(|named| matches!(named, Named::Folder(_)));
+    if has_folder && settings.shard.is_none() && transcribed + failed + progress.skipped.load(Relaxed) == 0 {
+        log.warn("no audio or video was found");
+    }
     if transcribed > 0 || failed == 0 {
         file.map(AtomicFile::commit).transpose()?;
         log.info(format_args!("[{}] output written", transcriber.family()));
@@ -81,6 +92,12 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     log.info(format_args!("[{}] done {:.2}s", transcriber.family(), log.elapsed_seconds()));
     super::release(transcriber, log);
     Ok(())
+}
+
+/// A pipe, a device or a descriptor that the shell opened, none of which may be replaced.
+fn is_stream(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix));
+    is_descriptor || path.exists() && !path.is_file()
 }
 
 impl Run<'_> {

@@ -15,7 +15,8 @@ pub(crate) fn open_driver(config: &Config, observer: &dyn Fn(Event)) -> Result<O
     observer(Event::Detail("looking for Vulkan devices".into()));
     match Driver::open() {
         Err(cause) if config.backend == Backend::Auto => {
-            let event = if config.devices.is_empty() { Event::Detail } else { Event::Warning };
+            let event =
+                if config.devices.is_empty() && config.kernels.is_none() { Event::Detail } else { Event::Warning };
             observer(event(format!("using the CPU: {cause:#}")));
             Ok(None)
         }
@@ -50,6 +51,9 @@ pub(crate) fn candidates<'a>(
         );
     }
     if let Some(tier) = config.kernels.map(|kernels| kernels.tier()) {
+        if chosen.is_empty() {
+            warn("using the CPU, since there is no GPU to run those --kernels on".into());
+        }
         for info in chosen.iter().take(config.devices.len().max(1)) {
             ensure!(
                 info.tiers.contains(&tier),

@@ -14,6 +14,12 @@ const FEWEST_FRAMES: usize = 8;
 const SYLLABLE_FRAMES: usize = 8;
 /// 5 dB.
 const LEAST_RISE: f32 = 3.2;
+/// An instant reaches into three frames, and a codec smears it further.
+const CLICK_FRAMES: usize = 4;
+const ONSET_FRAMES: usize = 4;
+/// How long a sound must last to be told from a syllable: noise, and a tone, which is far steadier.
+const NOISE_FRAMES: usize = 80;
+const TONE_FRAMES: usize = 10;
 /// Frames on each side of a cut whose levels count, at three scales: a gap between words beats a consonant's closure,
 /// and a long pause beats both.
 const CUT_REACHES: [usize; 3] = [2, 5, 15];
@@ -29,7 +35,7 @@ pub(super) fn mean(frames: &[Bands]) -> Bands {
     std::array::from_fn(|band| frames.iter().map(|bands| bands[band]).sum::<f32>() / frames.len() as f32)
 }
 
-/// False for silence, steady noise or tones, and clips too short for a word.
+/// False for silence, clicks, steady noise or tones, even those that start and stop, and clips too short for a word.
 pub(super) fn has_sound(frames: &[Bands]) -> bool {
     if frames.len() < FEWEST_FRAMES {
         return false;
@@ -38,7 +44,29 @@ pub(super) fn has_sound(frames: &[Bands]) -> bool {
     let width = SYLLABLE_FRAMES.min(frames.len() / 4);
     let smooth: Vec<Bands> = frames.windows(width).map(mean).collect();
     let background = background(&smooth);
-    smooth.iter().any(|bands| bands.iter().zip(background).any(|(&power, low)| power > LEAST_RISE * low))
+    let rises = |bands: &Bands| bands.iter().zip(background).any(|(&power, low)| power > LEAST_RISE * low);
+    let mut end = 0;
+    smooth.chunk_by(|before, after| rises(before) == rises(after)).any(|run| {
+        end += run.len();
+        let covered = &frames[end - run.len()..end + width - 1];
+        let margin = width + ONSET_FRAMES;
+        let middle = covered.get(margin..covered.len().saturating_sub(margin)).unwrap_or_default();
+        rises(&run[0])
+            && match middle.len() {
+                NOISE_FRAMES.. => has_sound(middle),
+                TONE_FRAMES.. => !is_tone(middle),
+                _ => covered.iter().filter(|bands| rises(bands)).count() > CLICK_FRAMES,
+            }
+    })
+}
+
+/// Whether the bands within 30 dB of the strongest stay within half a decibel, as no voice does.
+fn is_tone(frames: &[Bands]) -> bool {
+    let usual = mean(frames);
+    let faint = usual.into_iter().fold(0.0, f32::max) / 1000.0;
+    let holds =
+        |bands: Bands| bands.iter().zip(usual).all(|(power, usual)| (power - usual).abs() < 0.12 * usual + faint);
+    frames.windows(TONE_FRAMES / 2).map(mean).all(holds)
 }
 
 /// Each frame's decibels above the background of them all.

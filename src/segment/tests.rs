@@ -145,6 +145,18 @@ fn steady_sounds_and_scraps_give_no_segment() {
 }
 
 #[test]
+fn steady_sounds_that_start_and_stop_give_no_segment_and_hide_no_speech() {
+    let (pause, sentence) = (vec![0.0; 3 * SECOND / 2], clip("en"));
+    let beep: Vec<f32> = (0..SECOND * 2 / 5).map(|at| 0.3 * (TAU * at as f32 / 16.0).sin()).collect();
+    for (index, sound) in steady_sounds(4 * SECOND).into_iter().chain([beep]).enumerate() {
+        for vad in [Vad::Energy, Vad::None] {
+            assert_eq!(milliseconds(&segments(&vad, &[&pause[..], &sound, &pause].concat())), [], "sound {index}");
+            assert!(!segments(&vad, &[&pause[..], &sound, &sentence].concat()).is_empty(), "sound {index}");
+        }
+    }
+}
+
+#[test]
 fn without_a_detector_every_sample_of_speech_is_kept() {
     let samples = clip("en").repeat(3);
     let found = cut(&Vad::None, Limits { longest_ms: 4_000, ..Limits::default() }, SignalKind::Samples, &samples);

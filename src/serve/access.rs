@@ -77,7 +77,9 @@ pub async fn check_origin(
 ) -> Result<Response, ApiError> {
     let headers = request.headers();
     if let Some(origin) = headers.get(header::ORIGIN).filter(|origin| !server.access.accepts_origin(origin, headers)) {
-        let message = format!("pages from {origin:?} may not call this server; --allow-origin admits them");
+        let message = format!(
+            "pages from {origin:?} may not call this server; --allow-origin admits them, and --api-key admits those of its own host name"
+        );
         return Err(ApiError::new(StatusCode::FORBIDDEN, "origin_not_allowed", message));
     }
     Ok(next.run(request).await)

@@ -41,7 +41,7 @@ impl Reply {
         let transcript = &outcome.transcript;
         let typed = |media_type, text: String| ([(CONTENT_TYPE, media_type)], text).into_response();
         match self.format {
-            ResponseFormat::Json => Json(self.plain(transcript)).into_response(),
+            ResponseFormat::Json => Json(self.plain(outcome)).into_response(),
             ResponseFormat::Text => typed("text/plain; charset=utf-8", transcript.text() + "\n"),
             ResponseFormat::Srt => typed("application/x-subrip; charset=utf-8", subtitles(transcript, Format::Srt)),
             ResponseFormat::Vtt => typed("text/vtt; charset=utf-8", subtitles(transcript, Format::Vtt)),
@@ -53,35 +53,38 @@ impl Reply {
     pub fn done(&self, outcome: &Outcome) -> Value {
         let mut event = match self.format {
             ResponseFormat::VerboseJson => self.verbose(outcome),
-            _ => self.plain(&outcome.transcript),
+            _ => self.plain(outcome),
         };
         event["type"] = "transcript.text.done".into();
         event
     }
 
-    fn plain(&self, transcript: &Transcript) -> Value {
+    fn plain(&self, Outcome { transcript, warnings }: &Outcome) -> Value {
         let mut object = json!({"text": transcript.text()});
         if self.include_srt {
             object["srt"] = subtitles(transcript, Format::Srt).into();
         }
+        if !warnings.is_empty() {
+            object["warnings"] = json!(warnings);
+        }
         object
     }
 
-    fn verbose(&self, Outcome { transcript, warnings }: &Outcome) -> Value {
-        let Transcript { segments, summary, .. } = transcript;
-        let mut object = self.plain(transcript);
+    fn verbose(&self, outcome: &Outcome) -> Value {
+        let Transcript { segments, summary, .. } = &outcome.transcript;
+        let mut object = self.plain(outcome);
         add_tags(&mut object, segments);
         object["task"] = "transcribe".into();
         object["duration"] = rounded(summary.duration).into();
-        object["usage"] = usage(summary.duration);
+        // A stream's last event may state only tokens.
+        if !self.stream {
+            object["usage"] = usage(summary.duration);
+        }
         if self.word_times {
             object["words"] = segments.iter().flat_map(|segment| &segment.words).map(word).collect();
         }
         if self.segment_times || !self.word_times {
             object["segments"] = segments.iter().enumerate().map(|(id, each)| segment(id, each)).collect();
-        }
-        if !warnings.is_empty() {
-            object["warnings"] = json!(warnings);
         }
         object
     }

@@ -56,7 +56,7 @@ async fn check_place(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if place.is_beyond_limit && request.uri().path() != "/health" {
+    if place.is_beyond_limit && !["/health", "/metrics"].contains(&request.uri().path()) {
         let message = format!("all {} connections are in use; try again shortly", server.limits.max_connections);
         return Err(ApiError::busy("too_many_connections", message));
     }

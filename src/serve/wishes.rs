@@ -17,7 +17,12 @@ pub struct Wishes {
 impl Wishes {
     /// Clients often send a locale, such as `en-US`.
     pub fn add_languages(&mut self, list: &str) {
-        self.languages.extend(items(list).filter_map(|locale| locale.split(['-', '_']).next()).map(str::to_owned));
+        self.languages.extend(items(list).map(
+            |locale| match locale.to_lowercase().split(['-', '_']).collect::<Vec<_>>()[..] {
+                ["zh", "yue", ..] | ["zh", .., "hk"] => "yue".into(),
+                ref parts => parts[0].into(),
+            },
+        ));
     }
 
     pub fn add_hotwords(&mut self, list: &str) {
@@ -46,4 +51,16 @@ pub fn transcriber(server: &Server, options: &Options) -> Result<Transcriber, Ap
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(['\n', '\r', ',', '，', '、']).map(str::trim).filter(|item| !item.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_locale_names_the_language_that_is_spoken_there() {
+        let mut wishes = Wishes::default();
+        wishes.add_languages("en_US, zh-TW, zh-yue, zh-Hant-HK");
+        assert_eq!(wishes.languages, ["en", "zh", "yue", "yue"]);
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cutter::Cut;
 use super::input::check_samples;
-use super::options::Recipe;
+use super::options::{Options, Recipe};
 use super::readings::{Heard, Readings};
 use super::update::{Update, seconds};
 use crate::audio::Resampler;
@@ -67,6 +67,17 @@ impl Live {
         let mut closed = self.advance(&rest)?;
         closed.extend(self.segmenter.finish().of_kind(ErrorKind::Backend)?);
         self.report(closed, &mut on_update)
+    }
+
+    /// Reads the open segment and all later ones with other languages, hotwords or forms of text. The options of
+    /// segments take effect only after [`Self::clear`].
+    ///
+    /// # Errors
+    ///
+    /// When the options do not suit the model, in which case nothing changes.
+    pub fn set_options(&mut self, options: &Options) -> Result<(), Error> {
+        self.recipe = Arc::new(Recipe::new(&self.engine, options)?);
+        Ok(())
     }
 
     /// Forgets the audio that has not yet become a segment. Speech that has started gets no further update.

@@ -27,7 +27,10 @@ impl Gguf {
     pub(crate) fn open(path: &Path, architecture: &str, wrong: impl FnOnce(&str) -> String) -> Result<Self> {
         let file = Arc::new(Mapping::open(path)?);
         reject_impostor(file.bytes())?;
-        ensure!(file.bytes().starts_with(b"GGUF"), "this is not a model: it does not begin as a GGUF file does");
+        ensure!(
+            file.bytes().starts_with(b"GGUF"),
+            "this is not a model: it does not begin as a GGUF file does; `sensevox models` lists those that can be run"
+        );
         let mut cursor = Cursor { bytes: file.bytes(), position: 4 };
         let version = cursor.u32()?;
         ensure!(matches!(version, 2 | 3), "GGUF version {version} is not supported, only little-endian 2 and 3");

@@ -8,6 +8,7 @@ mod commands;
 mod docs;
 mod harness;
 mod logs;
+mod mishaps;
 mod models;
 mod options;
 #[cfg(unix)]

@@ -22,7 +22,8 @@ const SHARED_CUE: f64 = 50.0;
 const STUB: f64 = 200.0;
 const TOO_BRIEF: f64 = 100.0;
 
-/// A cue is a stub by either measure. Width is what counts in Chinese and Japanese, whose words are characters.
+/// A cue is a stub by either measure, unless it fills most of its space. Width is what counts in Chinese and
+/// Japanese, whose words are characters.
 const STUB_WORDS: usize = 2;
 const STUB_COLUMNS: usize = 10;
 
@@ -69,7 +70,7 @@ fn cost(passage: &Passage, words: &Range<usize>, limits: &Limits) -> f64 {
     let inner_sentence_ends = inner.iter().filter(|word| word.break_cost == AT_SENTENCE_END).count();
 
     let mut cost = CUE + last.break_cost + EMPTINESS * unused * unused + SHARED_CUE * inner_sentence_ends as f64;
-    if words.len() <= STUB_WORDS || width <= STUB_COLUMNS {
+    if (words.len() <= STUB_WORDS || width <= STUB_COLUMNS) && space_used <= 0.5 {
         cost += STUB;
     }
     if duration + last.pause < SHORTEST_CUE {

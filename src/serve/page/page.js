@@ -39,7 +39,10 @@ function save() {
 }
 
 async function call(path, options = {}) {
-  const response = await fetch(path, { ...options, headers: authorization() });
+  if (!/^[!-~]*$/.test(key())) throw new Error("The API key is wrong.");
+  const response = await fetch(path, { ...options, headers: authorization() }).catch(() => {
+    throw new Error("The server cannot be reached.");
+  });
   if (response.status === 401) {
     element("key-field").hidden = false;
     throw new Error(key() ? "The API key is wrong." : "This server needs an API key.");
@@ -51,12 +54,16 @@ async function call(path, options = {}) {
   return response;
 }
 
-async function begin(name, work) {
-  job.abort();
-  const current = (job = new AbortController());
+// Only once new text is on its way, so that a failed attempt costs no unsaved text.
+function replaceResult(name) {
   result = { name, cues: [] };
   element("lines").replaceChildren();
   element("save").disabled = true;
+}
+
+async function begin(work) {
+  job.abort();
+  const current = (job = new AbortController());
   try {
     await work(current.signal);
   } catch (error) {
@@ -81,11 +88,14 @@ async function upload(file, signal) {
   const body = new FormData();
   const fields = { file, language: element("language").value, stream: true, include: "srt" };
   Object.entries(fields).forEach(([name, value]) => body.append(name, value));
-  for await (const event of serverEvents(await call("v1/audio/transcriptions", { method: "POST", body, signal }))) {
+  const response = await call("v1/audio/transcriptions", { method: "POST", body, signal });
+  replaceResult(file.name.replace(/(.)\.[^.]*$/, "$1"));
+  for await (const event of serverEvents(response)) {
     if (event.type === "error") throw new Error(event.error.message);
     if (event.type === "transcript.text.delta") addLine(event.start_ms, event.delta);
     if (event.type === "transcript.text.done") {
       addCues(event.srt);
+      if (event.warnings) return say(`${file.name}: ${event.warnings.join("; ")}.`, true);
       return say(event.text ? `Transcribed ${file.name}.` : `No speech was found in ${file.name}.`);
     }
   }
@@ -135,6 +145,7 @@ async function record(signal) {
     const transcription = { language: element("language").value };
     send("session.update", { session: { audio: { input: { format, transcription } }, include: ["srt"] } });
     microphone.port.onmessage = ({ data }) => socket.send(data);
+    replaceResult("recording");
     say("Listening…");
     showRecording(() => {
       microphone.port.onmessage = null;
@@ -168,8 +179,12 @@ async function record(signal) {
   say("Stopped.");
 }
 
+function forgetKeyError() {
+  if (element("status").textContent.includes("API key")) say("");
+}
+
 function take(file) {
-  if (file) begin(file.name.replace(/(.)\.[^.]*$/, "$1"), (signal) => upload(file, signal));
+  if (file) begin((signal) => upload(file, signal));
 }
 
 element("choose").onclick = () => element("file").click();
@@ -177,7 +192,7 @@ element("file").onchange = ({ target }) => {
   take(target.files[0]);
   target.value = "";
 };
-element("record").onclick = () => (stopRecording ? stopRecording() : begin("recording", record));
+element("record").onclick = () => (stopRecording ? stopRecording() : begin(record));
 element("save").onclick = save;
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
@@ -186,4 +201,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (type === "drop") take(event.dataTransfer.files[0]);
   });
 }
-call("v1/models").catch((error) => say(error.message, true));
+const showFailure = (error) => say(error.message, true);
+element("key").onchange = () => call("v1/models").then(forgetKeyError, showFailure);
+call("v1/models").catch(showFailure);

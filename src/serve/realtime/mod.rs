@@ -11,7 +11,7 @@ mod turn;
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Extension;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
@@ -36,10 +36,13 @@ const LARGEST_MESSAGE: usize = 16 << 20;
 const EVENTS_AHEAD: usize = 64;
 /// How long a client has to answer our close.
 const FAREWELL: Duration = Duration::from_secs(2);
+const LAST_WAIT: Duration = Duration::from_millis(500);
+
+type Inbox = Receiver<Result<Message, axum::Error>>;
 
 /// A session's end of the socket.
 struct Client {
-    inbox: Receiver<Result<Message, axum::Error>>,
+    inbox: Inbox,
     outbox: Sender<Message>,
     events_sent: u64,
 }
@@ -114,16 +117,13 @@ fn converse(server: &Server, client: &mut Client) {
 /// Gives the code and reason to close with. A client's mistakes are answered, and are no error here.
 fn answer_messages(server: &Server, client: &mut Client) -> Result<(u16, &'static str), ApiError> {
     let mut session = Session::open(server, client)?;
+    let mut grace = Grace { waiting: LAST_WAIT, bytes: LARGEST_MESSAGE };
     let reason = loop {
-        if server.stopping.is_cancelled() {
-            // What is in the channel has been accepted, and is still given.
-            client.inbox.close();
-        }
         let next = timeout(server.limits.idle(), async {
-            if let Some(message) = server.stopping.run_until_cancelled(client.inbox.recv()).await {
-                return message;
+            match server.stopping.run_until_cancelled(client.inbox.recv()).await {
+                Some(message) => message,
+                None => grace.next(&mut client.inbox).await,
             }
-            client.inbox.try_recv().ok()
         });
         match Handle::current().block_on(next) {
             _ if client.has_left() => return Ok((close_code::NORMAL, "")),
@@ -140,6 +140,23 @@ fn answer_messages(server: &Server, client: &mut Client) -> Result<(u16, &'stati
     };
     session.finish(client)?;
     Ok((close_code::AWAY, reason))
+}
+
+/// What a session still takes once the server is stopping: enough for all that its client has already sent.
+struct Grace {
+    waiting: Duration,
+    bytes: usize,
+}
+
+impl Grace {
+    async fn next(&mut self, inbox: &mut Inbox) -> Option<Result<Message, axum::Error>> {
+        let started = Instant::now();
+        let message = timeout(self.waiting, inbox.recv()).await.ok()??;
+        self.waiting = self.waiting.checked_sub(started.elapsed())?;
+        self.bytes =
+            self.bytes.checked_sub(message.as_ref().map_or(0, |message| message.clone().into_data().len() + 1))?;
+        Some(message)
+    }
 }
 
 impl Client {

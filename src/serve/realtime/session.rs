@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use sensevox::Live;
+use sensevox::{Live, Options};
 use serde_json::{Value, json};
 
 use super::Client;
@@ -97,7 +97,8 @@ impl<'a> Session<'a> {
                 client.send(json!({"type": "input_audio_buffer.cleared"}));
             }
             "session.update" | "transcription_session.update" => {
-                self.configure(self.progress.settings.updated(&event["session"])?, client)?;
+                // SenseVoice's server also takes the fields in the event itself.
+                self.configure(self.progress.settings.updated(event.get("session").unwrap_or(event))?, client)?;
                 client
                     .send(json!({"type": format!("{kind}d"), "session": self.progress.settings.describe(self.server)}));
             }
@@ -108,9 +109,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// The audio so far is read by the old settings.
+    /// Only a change in how the audio is cut ends the speech that is open.
     fn configure(&mut self, settings: Settings, client: &mut Client) -> Result<(), ApiError> {
-        if settings != self.progress.settings {
+        let cutting = |settings: &Settings| (settings.rate, settings.server_vad, settings.silence_ms);
+        if cutting(&settings) != cutting(&self.progress.settings) {
             let live = listen(self.server, &settings)?;
             if settings.server_vad {
                 self.finish(client)?
@@ -118,8 +120,12 @@ impl<'a> Session<'a> {
                 self.flush(client)?
             }
             self.progress.origin = self.now();
-            (self.live, self.samples, self.progress.settings) = (live, 0, settings);
+            (self.live, self.samples) = (live, 0);
+        } else if settings.wishes != self.progress.settings.wishes {
+            let options = options(self.server, &settings);
+            self.live.set_options(&options).map_err(|cause| ApiError::invalid("language", cause))?;
         }
+        self.progress.settings = settings;
         Ok(())
     }
 
@@ -153,10 +159,16 @@ impl<'a> Session<'a> {
     }
 }
 
-fn listen(server: &Server, settings: &Settings) -> Result<Live, ApiError> {
+fn options(server: &Server, settings: &Settings) -> Options {
     let mut options = settings.wishes.options(server);
     (options.detect_speech, options.silence_ms) = (settings.server_vad, settings.silence_ms);
-    wishes::transcriber(server, &options)?.live(settings.rate).map_err(|cause| ApiError::invalid("rate", cause))
+    options
+}
+
+fn listen(server: &Server, settings: &Settings) -> Result<Live, ApiError> {
+    wishes::transcriber(server, &options(server, settings))?
+        .live(settings.rate)
+        .map_err(|cause| ApiError::invalid("rate", cause))
 }
 
 fn decode(audio: &Value) -> Result<Vec<u8>, ApiError> {

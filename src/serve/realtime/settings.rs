@@ -11,7 +11,7 @@ use crate::serve::wishes::{MOST_TEXT_BYTES, Wishes};
 const SENSEVOICE_RATE: u32 = 16_000;
 const OPENAI_RATE: u32 = 24_000;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Settings {
     pub rate: u32,
     /// Whether silence ends a turn. A commit always does.
@@ -64,8 +64,10 @@ impl Settings {
             "type": "transcription",
             "model": server.transcriber.family(),
             "turn_detection": detection,
+            "sample_rate": self.rate,
             "audio": {"input": {
-                "format": {"type": "audio/pcm", "rate": self.rate},
+                // OpenAI's types allow no other rate here.
+                "format": (self.rate == OPENAI_RATE).then(|| json!({"type": "audio/pcm", "rate": OPENAI_RATE})),
                 "turn_detection": detection,
                 "transcription": {"model": server.transcriber.family(), "languages": languages, "keywords": hotwords},
             }},

@@ -48,8 +48,9 @@ impl Turn {
     pub fn revise(&mut self, reading: &Segment) -> Option<Value> {
         let is_new = reading.text != self.open.last_reading;
         // The last word may be cut short, and its punctuation depends on what follows.
+        let previous = &self.open.last_reading;
         let is_settled =
-            |end: &usize| *end < reading.text.len() && self.open.last_reading.starts_with(&reading.text[..*end]);
+            |end: &usize| *end < reading.text.len().min(previous.len()) && previous.starts_with(&reading.text[..*end]);
         let settled = word_ends(reading).map(|(end, _)| end).take_while(is_settled).last().unwrap_or(0);
         self.open.last_reading.clone_from(&reading.text);
         let delta = self.give(reading, settled);
@@ -154,6 +155,14 @@ mod tests {
     fn a_word_is_given_once_two_readings_agree_on_it() {
         let partials = ["Hell.", "Hello word.", "Hello world, please.", "Hello world, please.", "Hello world, please."];
         assert_eq!(deltas(&partials, "Hello world, please open."), ["", "", "Hello", " world,", " please open."]);
+    }
+
+    #[test]
+    fn the_full_stop_of_a_partial_reading_is_not_given() {
+        assert_eq!(
+            deltas(&["Please open.", "Please open. the"], "Please open the door.").concat(),
+            "Please open the door."
+        );
     }
 
     #[test]

@@ -124,6 +124,18 @@ fn sigterm_finishes_what_was_accepted() {
 
 #[test]
 #[cfg(unix)]
+fn sigterm_loses_no_live_audio_that_was_sent_ahead() {
+    let server = Server::start("");
+    let mut socket = Socket::open(&server);
+    let sentence = [wav::clip("a"), wav::silence(1)].concat();
+    sentence.repeat(10).chunks(3200).for_each(|samples| socket.append(samples));
+    server.terminate();
+    (0..10).for_each(|_| assert_eq!(socket.transcript(), A));
+    assert_eq!(socket.farewell(), "the server is stopping");
+}
+
+#[test]
+#[cfg(unix)]
 fn a_second_signal_does_not_wait() {
     let server = Server::start("--idle-seconds 100000");
     let _upload = server.accepted_upload(100);

@@ -110,11 +110,14 @@ fn a_stated_format_sets_the_rate() {
 fn an_update_loses_no_audio_and_reaches_no_other_session() {
     let server = Server::start("--partial-ms 0");
     let (mut socket, mut other) = (manual(&server), manual(&server));
-    socket.append(&wav::clip("a"));
+    let sentence = wav::clip("a");
+    socket.append(&sentence[..35_000]);
+    socket.update(json!({"include": ["srt"], "input_audio_transcription": {"language": "en"}}));
+    socket.append(&sentence[35_000..]);
+    assert_eq!(socket.commit(), A);
     let korean = json!({"input_audio_transcription": {"language": "ko"}});
     socket.send(json!({"type": "transcription_session.update", "session": korean}));
     assert_eq!(socket.until("updated").pop().unwrap()["type"], "transcription_session.updated");
-    assert_eq!(socket.commit(), A);
     for (socket, language) in [(&mut socket, "ko"), (&mut other, "en")] {
         socket.append(&wav::clip("a"));
         socket.send(json!({"type": "input_audio_buffer.commit"}));
