@@ -3,6 +3,7 @@
 //
 // No thread knows which elements of a fragment it holds, so a running softmax would send every score through shared
 // memory. Instead one pass over the keys finds each query's largest score, and a second needs only elementwise work.
+// The loops over a tile stay rolled: unrolling them gains 5% of this op, and takes lavapipe minutes to compile.
 #include "fragments.glsl"
 #include "values.glsl"
 #include "segments.glsl"

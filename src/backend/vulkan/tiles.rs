@@ -16,8 +16,9 @@ struct Design {
 }
 
 /// From the largest tile to the smallest. Of each size, the first design that fits the device is used.
-const PORTABLE: [&[Design]; 3] = [
+const PORTABLE: [&[Design]; 4] = [
     &[
+        Design { down: 16, across: 16, splits: 1, own_down: 8, own_across: 2, step: 32 },
         Design { down: 16, across: 16, splits: 1, own_down: 8, own_across: 2, step: 16 },
         Design { down: 16, across: 8, splits: 1, own_down: 8, own_across: 2, step: 16 },
     ],
@@ -26,22 +27,33 @@ const PORTABLE: [&[Design]; 3] = [
         Design { down: 8, across: 8, splits: 4, own_down: 4, own_across: 1, step: 64 },
         Design { down: 8, across: 8, splits: 2, own_down: 4, own_across: 1, step: 32 },
     ],
+    &[
+        Design { down: 8, across: 4, splits: 8, own_down: 4, own_across: 1, step: 128 },
+        Design { down: 8, across: 4, splits: 4, own_down: 4, own_across: 1, step: 64 },
+    ],
 ];
 
-const COOPMAT: [&[Design]; 3] = [
+const COOPMAT: [&[Design]; SIZES] = [
     &[
+        Design { down: 2, across: 2, splits: 1, own_down: 4, own_across: 4, step: 64 },
         Design { down: 2, across: 4, splits: 1, own_down: 4, own_across: 2, step: 64 },
         Design { down: 2, across: 4, splits: 1, own_down: 4, own_across: 2, step: 32 },
         Design { down: 2, across: 2, splits: 1, own_down: 4, own_across: 2, step: 64 },
     ],
     &[Design { down: 2, across: 2, splits: 1, own_down: 2, own_across: 2, step: 64 }],
     &[
-        Design { down: 1, across: 2, splits: 4, own_down: 2, own_across: 1, step: 256 },
+        Design { down: 2, across: 2, splits: 2, own_down: 1, own_across: 1, step: 256 },
         Design { down: 1, across: 2, splits: 2, own_down: 2, own_across: 1, step: 128 },
+    ],
+    &[
+        Design { down: 1, across: 1, splits: 8, own_down: 1, own_across: 1, step: 512 },
+        Design { down: 1, across: 1, splits: 4, own_down: 1, own_across: 1, step: 256 },
     ],
 ];
 
 pub(super) const SIZES: usize = PORTABLE.len();
+/// Vulkan does not say how many registers a subgroup has, but one of fewer than 32 threads has fewer for its sums.
+const NARROW_SUBGROUP_FRAGMENTS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Tile {
@@ -89,8 +101,14 @@ impl Tile {
 /// One tile of each size, for the portable product or for the one on these fragments.
 pub(super) fn fitting(limits: &Limits, fragment: Option<Fragment>) -> [Tile; SIZES] {
     let tile = |&design| fragment.map_or_else(|| Tile::portable(design), |fragment| Tile::coopmat(design, fragment));
-    let fits =
-        |tile: &Tile| tile.is_even && tile.threads <= limits.threads && 16 * tile.shared_lines <= limits.shared_bytes;
+    let most_owned =
+        if fragment.is_some_and(|fragment| fragment.lanes < 32) { NARROW_SUBGROUP_FRAGMENTS } else { usize::MAX };
+    let fits = |tile: &Tile| {
+        tile.is_even
+            && tile.threads <= limits.threads
+            && 16 * tile.shared_lines <= limits.shared_bytes
+            && tile.design.own_down * tile.design.own_across <= most_owned
+    };
     let designs = if fragment.is_some() { COOPMAT } else { PORTABLE };
     designs.map(|designs| designs.iter().map(tile).find(fits).expect("the last design fits the tier's least limits"))
 }
