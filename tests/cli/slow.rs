@@ -3,14 +3,14 @@
 use crate::harness::{A, B, EXECUTABLE, Launch, Sandbox, asset, checkout, defaults};
 use crate::options::assert_reference_ids;
 
-/// One process reads 18 minutes and then 3 hours.
+/// A process reads 18 minutes, and another 3 hours. Each is a worker, so that it is still there to be measured.
 #[cfg(target_os = "linux")]
 fn assert_flat_memory(sandbox: &Sandbox, vad: &str) {
     use crate::wav::{SECOND, clip, mono, silence};
     let mut sentence = [clip("a"), silence(2)].concat();
     sentence.truncate(6 * SECOND);
-    let mut worker = sandbox.command(&format!("--files-from - --threads 2 --vad {vad}")).start();
     let peaks = [18, 180].map(|minutes| {
+        let mut worker = sandbox.command(&format!("--files-from - --threads 2 --vad {vad}")).start();
         sandbox.write("long.wav", mono(&sentence.repeat(minutes * 10)));
         worker.send("long.wav\nb.wav\n");
         let lines = std::iter::repeat_with(|| worker.line()).take_while(|line| line != B);
