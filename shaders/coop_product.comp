@@ -88,8 +88,8 @@ uint target_row(uint band, uint pass) {
     return band_row(pass) < BAND_ROWS ? gl_WorkGroupID.y * TILE_ROWS + band * BAND_ROWS + band_row(pass) : rows;
 }
 
-void fetch_residuals(uint band, uint column) {
-    [[unroll]] for (uint pass = 0; pass < PASSES; pass++) residuals[band][pass] = load_residual(target_row(band, pass), column);
+void fetch_residuals(uint slot, uint band, uint column) {
+    [[unroll]] for (uint pass = 0; pass < PASSES; pass++) residuals[slot][pass] = load_residual(target_row(band, pass), column);
 }
 
 void main() {
@@ -104,7 +104,7 @@ void main() {
     Epilogue epilogue;
     if (FETCHES_EARLY) {
         epilogue = load_epilogue(column);
-        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) fetch_residuals(d, column);
+        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) fetch_residuals(d, d, column);
     }
     for (uint first_k = 0; first_k < depth; first_k += STEP) {
         stash();
@@ -127,19 +127,24 @@ void main() {
     if (!FETCHES_EARLY) epilogue = load_epilogue(column);
 
     // A fragment's layout is the driver's secret, so the sums pass through shared memory, a band of rows at a time.
-    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
-        if (!FETCHES_EARLY) fetch_residuals(d, column);
-        if (d > 0) barrier();
+    // Unrolled, this loop doubles the time to compile. Registers cannot be indexed, so each band moves to the front.
+    [[dont_unroll]] for (uint band = 0; band < OWN_DOWN; band++) {
+        if (!FETCHES_EARLY) fetch_residuals(0, band, column);
+        if (band > 0) barrier();
         [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
             uint start = (split * BAND_ROWS + down * M) * SUMS_PITCH + (across * OWN_ACROSS + a) * (N / 4);
-            coopMatStore(sums[d][a], tiles, start, SUMS_PITCH, BY_ROWS);
+            coopMatStore(sums[0][a], tiles, start, SUMS_PITCH, BY_ROWS);
         }
         barrier();
         [[unroll]] for (uint pass = 0; pass < PASSES; pass++) {
             uint start = band_row(pass) % BAND_ROWS * SUMS_PITCH + thread() % TILE_VECTORS;
             vec4 total = uintBitsToFloat(tiles[start]);
             [[unroll]] for (uint s = 1; s < SPLITS; s++) total += uintBitsToFloat(tiles[start + s * BAND_ROWS * SUMS_PITCH]);
-            finish(epilogue, target_row(d, pass), column, total, residuals[d][pass]);
+            finish(epilogue, target_row(band, pass), column, total, residuals[0][pass]);
+        }
+        [[unroll]] for (uint d = 1; d < OWN_DOWN; d++) {
+            [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d - 1][a] = sums[d][a];
+            if (FETCHES_EARLY) [[unroll]] for (uint pass = 0; pass < PASSES; pass++) residuals[d - 1][pass] = residuals[d][pass];
         }
     }
 }

@@ -104,13 +104,15 @@ void main() {
 
     uint first_row = gl_WorkGroupID.y * TILE_ROWS, first_column = gl_WorkGroupID.x * TILE_COLUMNS;
     if (SPLITS == 1) {
-        [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
+        // Left a loop, to compile sooner. Registers cannot be indexed, so each vector moves to the front.
+        [[dont_unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
             uint column = first_column + 4 * (v * THREADS_ACROSS + across);
             Epilogue epilogue = load_epilogue(column);
             vec4 residuals[OWN_ROWS];
             [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) residuals[r] = load_residual(first_row + r * THREADS_DOWN + down, column);
             [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) {
-                finish(epilogue, first_row + r * THREADS_DOWN + down, column, sums[r][v], residuals[r]);
+                finish(epilogue, first_row + r * THREADS_DOWN + down, column, sums[r][0], residuals[r]);
+                [[unroll]] for (uint later = 1; later < OWN_VECTORS; later++) sums[r][later - 1] = sums[r][later];
             }
         }
         return;

@@ -109,7 +109,6 @@ pub(crate) fn ranked(devices: &[DeviceInfo]) -> Vec<&DeviceInfo> {
     usable
 }
 
-#[cfg(test)]
 impl Limits {
     /// The least that Vulkan 1.1 allows.
     pub(super) const GUARANTEED: Self =

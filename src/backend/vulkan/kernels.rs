@@ -1,6 +1,6 @@
 //! The kernels of a tier: which shader each one is, and with what constants.
 
-use super::info::Fragment;
+use super::info::{Fragment, Limits};
 use super::tiles::{self, SIZES, Tile};
 use super::{DeviceInfo, Tier};
 use crate::weights::Element;
@@ -81,8 +81,10 @@ macro_rules! shader {
 impl Kernels {
     pub fn new(info: &DeviceInfo, tier: Tier) -> Self {
         let fragment = info.fragment.filter(|_| tier == Tier::Coopmat);
+        // Beside cooperative matrices the portable product is rare, and its largest tile would hold up the first run.
+        let portable_limits = if fragment.is_some() { &Limits::GUARANTEED } else { &info.limits };
         Self {
-            portable_tiles: tiles::fitting(&info.limits, None),
+            portable_tiles: tiles::fitting(portable_limits, None),
             coopmat: fragment.map(|fragment| (fragment, tiles::fitting(&info.limits, Some(fragment)))),
             threads: info.limits.threads,
         }

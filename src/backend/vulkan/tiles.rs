@@ -15,8 +15,10 @@ struct Design {
     step: usize,
 }
 
+pub(super) const SIZES: usize = 4;
+
 /// From the largest tile to the smallest. Of each size, the first design that fits the device is used.
-const PORTABLE: [&[Design]; 4] = [
+const PORTABLE: [&[Design]; SIZES] = [
     &[
         Design { down: 16, across: 16, splits: 1, own_down: 8, own_across: 2, step: 32 },
         Design { down: 16, across: 16, splits: 1, own_down: 8, own_across: 2, step: 16 },
@@ -51,7 +53,6 @@ const COOPMAT: [&[Design]; SIZES] = [
     ],
 ];
 
-pub(super) const SIZES: usize = PORTABLE.len();
 /// Vulkan does not say how many registers a subgroup has, but one of fewer than 32 threads has fewer for its sums.
 const NARROW_SUBGROUP_FRAGMENTS: usize = 8;
 
