@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result, anyhow, bail};
+use symphonia::core::codecs::audio::CODEC_ID_NULL_AUDIO;
 use symphonia::core::errors::{Error, Result as SymphoniaResult};
 use symphonia::core::formats::{FormatOptions, FormatReader, Track};
 use symphonia::core::io::{MediaSource, MediaSourceStream, MediaSourceStreamOptions, ReadBytes, ReadOnlySource};
@@ -71,7 +72,8 @@ impl Container {
         }
         let track_index = tracks::choose(ids.len(), wanted, notices)?;
         let listed = movie.as_ref().map(|movie| &movie.audio_tracks[track_index]);
-        let Some(found) = audio_tracks(&*reader).find(|track| track.id == ids[track_index]) else {
+        let is_known = |track: &&Track| audio_params(track).is_some_and(|params| params.codec != CODEC_ID_NULL_AUDIO);
+        let Some(found) = audio_tracks(&*reader).find(|track| track.id == ids[track_index]).filter(is_known) else {
             bail!(NeedsFfmpeg(format!("the codec '{}'", listed.map_or("unknown", |track| &track.codec))));
         };
         let mut track = match format {

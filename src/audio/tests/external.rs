@@ -47,6 +47,17 @@ fn other_formats_go_to_ffmpeg_and_keep_their_times() {
 
 #[test]
 #[ignore = "needs ffmpeg"]
+fn a_quicktime_codec_that_needs_ffmpeg_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    for (encoder, code) in [("pcm_mulaw", "ulaw"), ("pcm_alaw", "alaw"), ("adpcm_ima_qt", "ima4")] {
+        ffmpeg(folder.path(), &format!("-i en.flac -c:a {encoder} a.mov"));
+        let refusal = open_without_ffmpeg(Media::Path(folder.path().join("a.mov")), &Default::default()).err().unwrap();
+        assert!(refusal.to_string().contains(&format!("the codec '{code}' needs ffmpeg")), "{refusal}");
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
 fn ffmpeg_counts_and_chooses_tracks() {
     let folder = tempfile::tempdir().unwrap();
     ffmpeg(folder.path(), "-i zh.flac -i en.flac -map 0 -map 1 -c:a pcm_s16le two.avi");
