@@ -37,7 +37,7 @@ jobs:
         run: |
           mkdir "$PACKAGE"
           cp -r "$SENSEVOX" README.md LICENSE-APACHE LICENSE-MIT docs "$PACKAGE"
-          "$SENSEVOX" man > "$PACKAGE/sensevox.1"
+          "$SENSEVOX" man "$PACKAGE/man1"
           tar -czf "$PACKAGE.tar.gz" "$PACKAGE"
       - uses: actions/upload-artifact@v4
         with:

@@ -62,7 +62,10 @@ pub enum Command {
         shell: clap_complete::Shell,
     },
     /// Print the manual page, as roff
-    Man,
+    Man {
+        /// Write it into this folder instead, with a page for each command
+        folder: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]

@@ -25,13 +25,13 @@ use std::fmt;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use sensevox::ErrorKind;
 
 use args::{Arguments, Command};
 
-use crate::log::Log;
+use crate::log::{Log, shown};
 
 /// A mistake on the command line.
 #[derive(Debug)]
@@ -78,7 +78,12 @@ fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
             clap_complete::generate(shell, &mut Arguments::command(), "sensevox", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
-        Some(Command::Man) => Ok(clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout())?),
+        Some(Command::Man { folder: None }) => {
+            Ok(clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout())?)
+        }
+        Some(Command::Man { folder: Some(folder) }) => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Arguments::command(), &folder))
+            .with_context(|| format!("cannot write the pages into {}", shown(&folder))),
     }
 }
 

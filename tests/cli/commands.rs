@@ -33,6 +33,14 @@ fn every_option_is_in_the_docs_the_manual_and_the_completions() {
 }
 
 #[test]
+fn each_command_has_a_manual_page() {
+    let sandbox = Sandbox::new();
+    sandbox.bare("man pages").finish().exits(0);
+    assert!(sandbox.read("pages/sensevox.1").contains("sensevox\\-bench(1)"));
+    assert!(sandbox.read("pages/sensevox-bench.1").contains("\\-\\-batch"));
+}
+
+#[test]
 fn devices_always_lists_the_cpu() {
     let listing = Sandbox::new().bare("devices --json").env("VK_DRIVER_FILES", "none.json").finish().json();
     assert!(listing["vulkan"].is_array() && listing["cpu"]["threads"].as_u64() >= Some(1));

@@ -40,7 +40,6 @@ fn home() -> Sandbox {
     sandbox.write("data_aishell/transcript/aishell_transcript_v0.8.txt", format!("W0 训练\nW1 {A}\n"));
     sandbox.write("names.txt", "kitchen\n");
     sandbox.write(".local/share/bash-completion/completions/other", "");
-    sandbox.write(".local/share/man/man1/other", "");
     sandbox
 }
 
