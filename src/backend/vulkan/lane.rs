@@ -134,7 +134,9 @@ impl Lane {
         let mark = |recorder: &Recorder, step: usize| {
             self.stopwatch.iter().for_each(|watch| watch.mark(recorder, step - first_step))
         };
-        let (mut hazards, mut next, mut most_dispatches) = (Hazards::default(), 0, FIRST_DISPATCHES);
+        // Timestamps are slow to record, and the device's wait for the next submission would be charged to an op.
+        let mut most_dispatches = if self.stopwatch.is_some() { usize::MAX } else { FIRST_DISPATCHES };
+        let (mut hazards, mut next) = (Hazards::default(), 0);
         // All the work up to the end of each pending submission.
         let (mut work, mut milestones, started) = (0.0, VecDeque::new(), Instant::now());
         while next < dispatches.len() {
