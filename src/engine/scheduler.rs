@@ -15,8 +15,8 @@ use super::{Error, ErrorKind, Reporter};
 use crate::backend::{Backend, Capacity};
 use crate::model::{Input, Model, Query, Scores, Size};
 
-/// The waiting rows that keep a GPU fed: 12 minutes of speech, or 27 MB of features.
-const GPU_BACKLOG: usize = 12_000;
+/// The waiting rows that keep a GPU fed: one large graph, which is 8 minutes of speech or 18 MB of features.
+const GPU_BACKLOG: usize = 8192;
 /// The same for a CPU thread: one segment of 30 s.
 const THREAD_BACKLOG: usize = 512;
 
