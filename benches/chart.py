@@ -40,7 +40,7 @@ def main() -> None:
     figure, panels = plt.subplots(len(PANELS), figsize=(7.5, 4.8), layout="constrained")
     for axes, (title, table, column) in zip(panels, PANELS, strict=True):
         draw(axes, title, read_column(table, column))
-    figure.supxlabel("Q8 stand-in with SenseVoiceSmall's shapes; the model alone, warm", fontsize=9)
+    figure.supxlabel("Q8 stand-in with SenseVoiceSmall's shapes, loaded and warm", fontsize=9)
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})
 
 
