@@ -20,14 +20,12 @@ impl Stacking {
     }
 
     /// The first and last frames stand in for those beyond them.
-    pub(crate) fn stack(self, frames: &[Frame]) -> Vec<f32> {
-        let mut rows = Vec::with_capacity(self.rows(frames.len()) * self.columns());
+    pub(crate) fn append(self, frames: &[Frame], rows: &mut Vec<f32>) {
         for centre in (0..frames.len()).step_by(self.step) {
             for offset in 0..self.frames {
                 let index = (centre + offset).saturating_sub((self.frames - 1) / 2);
                 rows.extend_from_slice(&frames[index.min(frames.len() - 1)]);
             }
         }
-        rows
     }
 }

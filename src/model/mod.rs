@@ -120,9 +120,21 @@ impl Model {
 
     /// `signal` is not empty. `cmvn` concerns SenseVoice alone.
     pub(crate) fn input(&self, signal: &[f32], cmvn: bool) -> Input {
+        self.input_in(self.room_for_input(signal.len()), signal, cmvn)
+    }
+
+    /// With [`Self::input_in`], lets one thread allocate an input and another fill it.
+    pub(crate) fn room_for_input(&self, signal_len: usize) -> Vec<f32> {
+        Vec::with_capacity(match &self.network {
+            Network::SenseVoice(network) => network.input_len(signal_len),
+            Network::Wav2Vec2(network) => network.input_len(signal_len),
+        })
+    }
+
+    pub(crate) fn input_in(&self, room: Vec<f32>, signal: &[f32], cmvn: bool) -> Input {
         match &self.network {
-            Network::SenseVoice(network) => network.input(signal, cmvn),
-            Network::Wav2Vec2(network) => network.input(signal),
+            Network::SenseVoice(network) => network.input(room, signal, cmvn),
+            Network::Wav2Vec2(network) => network.input(room, signal),
         }
     }
 

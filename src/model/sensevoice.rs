@@ -153,8 +153,13 @@ impl SenseVoice {
         &self.languages
     }
 
-    pub(super) fn input(&self, frames: &[f32], cmvn: bool) -> Input {
-        self.normalised(STACKING.stack(frames.as_chunks().0), cmvn)
+    pub(super) fn input_len(&self, signal_len: usize) -> usize {
+        STACKING.rows(signal_len / MEL_BINS) * COLUMNS
+    }
+
+    pub(super) fn input(&self, mut rows: Vec<f32>, frames: &[f32], cmvn: bool) -> Input {
+        STACKING.append(frames.as_chunks().0, &mut rows);
+        self.normalised(rows, cmvn)
     }
 
     pub(super) fn input_from_stacked(&self, rows: Vec<f32>, cmvn: bool) -> Result<Input> {

@@ -121,7 +121,7 @@ impl Segmenter {
 
     /// The open segment as far as it has come, if anything can be heard in it.
     pub(crate) fn peek(&self) -> Option<Speech> {
-        self.speech(self.open_span()?)
+        self.speech(self.open_span()?, Vec::new())
     }
 
     /// No segment that is still to come starts before this sample.
@@ -152,15 +152,18 @@ impl Segmenter {
     }
 
     fn take(&self, spans: Vec<Range<u64>>) -> Vec<Speech> {
-        self.pool.map(spans, |span| self.speech(span)).into_iter().flatten().collect()
+        // Allocated on this thread, for the reason that `Readings::submit` gives.
+        let rooms = spans.into_iter().map(|span| (Vec::with_capacity(self.tape.signal(&span).len()), span));
+        self.pool.map(rooms, |(room, span)| self.speech(span, room)).into_iter().flatten().collect()
     }
 
-    fn speech(&self, span: Range<u64>) -> Option<Speech> {
+    fn speech(&self, span: Range<u64>, mut signal: Vec<f32>) -> Option<Speech> {
+        signal.extend_from_slice(self.tape.signal(&span));
         let bands = self.tape.bands(tape::frames_within(&span));
         level::has_sound(bands).then(|| Speech {
             start: self.tape.origin + span.start,
             end: self.tape.origin + span.end,
-            signal: self.tape.signal(&span),
+            signal,
             loudness: level::loudness(bands),
             is_voice: matches!(self.vad, Vad::Fsmn(_)),
         })

@@ -67,10 +67,10 @@ impl Tape {
     }
 
     /// Just what the front end would make of these samples alone.
-    pub(super) fn signal(&self, samples: &Range<u64>) -> Vec<f32> {
+    pub(super) fn signal(&self, samples: &Range<u64>) -> &[f32] {
         match self.kind {
-            SignalKind::Frames => self.frames(frames_within(samples)).as_flattened().to_vec(),
-            SignalKind::Samples => self.samples[self.place(samples.start)..self.place(samples.end)].to_vec(),
+            SignalKind::Frames => self.frames(frames_within(samples)).as_flattened(),
+            SignalKind::Samples => &self.samples[self.place(samples.start)..self.place(samples.end)],
         }
     }
 

@@ -55,9 +55,11 @@ impl<'a> Readings<'a> {
         }
         let (model, cmvn) = (&self.engine.model, self.recipe.cmvn);
         let _seat = self.engine.pool.seat();
-        self.submit_prepared(self.engine.pool.map(cuts, |mut cut| {
+        // Allocated here, since an allocator keeps the peak of each thread, and in time every thread would have one.
+        let rooms = cuts.into_iter().map(|cut| (model.room_for_input(cut.speech.signal.len()), cut));
+        self.submit_prepared(self.engine.pool.map(rooms, |(room, mut cut)| {
             let signal = std::mem::take(&mut cut.speech.signal);
-            (cut, Prepared { input: Arc::new(model.input(&signal, cmvn)), size: model.size(signal.len()) })
+            (cut, Prepared { input: Arc::new(model.input_in(room, &signal, cmvn)), size: model.size(signal.len()) })
         }));
     }
 

@@ -77,17 +77,21 @@ impl Wav2Vec2 {
         self.convs.iter().rev().fold(1, |rows, conv| (rows - 1) * conv.stride + conv.kernel)
     }
 
-    pub(super) fn input(&self, samples: &[f32]) -> Input {
-        let mut samples = samples.to_vec();
+    pub(super) fn input_len(&self, samples: usize) -> usize {
+        samples.max(self.shortest_input())
+    }
+
+    pub(super) fn input(&self, mut samples: Vec<f32>, signal: &[f32]) -> Input {
+        samples.extend_from_slice(signal);
         if self.normalises {
             standardise(&mut samples);
         }
-        samples.resize(samples.len().max(self.shortest_input()), 0.0);
+        samples.resize(self.input_len(signal.len()), 0.0);
         Input(samples)
     }
 
     pub(super) fn size(&self, samples: usize) -> Size {
-        let mut rows = samples.max(self.shortest_input());
+        let mut rows = self.input_len(samples);
         let mut values = rows;
         for conv in &self.convs {
             rows = (rows - conv.kernel) / conv.stride + 1;
