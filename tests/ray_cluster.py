@@ -9,7 +9,6 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from unittest import mock
 
 # Ray reads these as it is imported. The first keeps every node on 127.0.0.1.
@@ -21,24 +20,27 @@ import ray
 import transcribe
 from ray.cluster_utils import Cluster
 
-
-def residents() -> list[psutil.Process]:
-    """The sensevox processes below this one."""
-    found = []
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            if "--files-from" in process.cmdline():
-                found.append(process)
-    return found
+# About twenty of the test's clips.
+MID_RUN_BYTES = 3_000_000
 
 
-def kill_workers(output: Path) -> None:
-    while not any(output.glob("*")) or len(victims := residents()) < 2:
+def await_busy_sensevox(other_than: psutil.Process | None = None) -> psutil.Process:
+    while True:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                is_resident = process != other_than and "--files-from" in process.cmdline()
+                if is_resident and process.io_counters().read_chars > MID_RUN_BYTES:
+                    return process
         time.sleep(0.02)
-    actor = victims[0].parent()
+
+
+def kill_workers() -> None:
+    """In turn, since Ray may finish before it has started a second actor."""
+    first = await_busy_sensevox()
+    first.kill()
+    actor = await_busy_sensevox(other_than=first).parent()
     assert actor
     actor.kill()
-    victims[1].kill()
     print("killed an actor and a sensevox process", file=sys.stderr)
 
 
@@ -52,7 +54,7 @@ def main() -> None:
                 cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False)
             ray.init(address=cluster.address)
             assert len(ray.nodes()) == 2
-            threading.Thread(target=kill_workers, args=(Path(sys.argv[2]),), daemon=True).start()
+            threading.Thread(target=kill_workers, daemon=True).start()
             transcribe.main(sys.argv[1:])
         finally:
             ray.shutdown()
