@@ -55,6 +55,16 @@ impl Log {
         }))
     }
 
+    /// The library turns symphonia's panics on damaged media into warnings, so only `-v` shows their own messages.
+    pub fn mute_decoder_panics(&self) {
+        let (report, verbose) = (std::panic::take_hook(), self.0.verbose);
+        std::panic::set_hook(Box::new(move |panic| {
+            if verbose || !panic.location().is_some_and(|place| place.file().contains("symphonia")) {
+                report(panic);
+            }
+        }));
+    }
+
     pub fn event(&self, event: Event) {
         match event {
             Event::Stage { name, line, .. } => {

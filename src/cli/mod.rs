@@ -48,6 +48,7 @@ impl std::error::Error for Usage {}
 pub fn run() -> ExitCode {
     let arguments = Arguments::parse();
     let log = Log::new(&arguments.verbosity);
+    log.mute_decoder_panics();
     match dispatch(arguments, &log) {
         Ok(()) => {}
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) => {}

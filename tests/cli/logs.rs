@@ -1,6 +1,6 @@
 //! What goes to standard error.
 
-use crate::harness::{A, Sandbox};
+use crate::harness::{A, Sandbox, data};
 
 pub const STAGES: [&str; 15] = [
     "loading model metadata",
@@ -48,4 +48,17 @@ fn verbose_logs_each_segment_and_quiet_only_errors() {
     assert_eq!(sandbox.run("mixed.flac -v").exits(0).stderr.matches("] segment ").count(), 7);
     assert_eq!(sandbox.run("a.wav -q").prints(&[A]).stderr, "");
     assert_eq!(sandbox.run("a.wav gone.wav -q").exits(1).stderr, "error: gone.wav: no such file\n");
+}
+
+#[test]
+fn a_decoder_s_panic_is_a_warning_and_shows_only_when_verbose() {
+    let sandbox = Sandbox::new();
+    let mut bytes = std::fs::read(data("media/fragments.m4a")).unwrap();
+    // With this flag, symphonia looks in an empty list of durations.
+    let run = bytes.windows(8).position(|run| run == b"trun\0\0\0\x01").unwrap();
+    bytes[run + 7] = 4;
+    sandbox.write("damaged.m4a", bytes);
+    let run = sandbox.run("damaged.m4a").exits(0).says("warning:", "damaged audio was skipped");
+    assert!(!run.stderr.contains("panicked"), "{run:?}");
+    sandbox.run("damaged.m4a -v").exits(0).says("thread", "panicked");
 }
