@@ -22,7 +22,7 @@ use super::notices::Notices;
 use super::overlay::Overlay;
 use super::sniff::Format;
 use super::track_decoder::{TrackDecoder, audio_params, end_of, tick};
-use super::{matroska, ogg, tracks};
+use super::{fragments, matroska, ogg, tracks};
 
 /// symphonia reads an MP4 fragment's tracks in time order, so a pipe's buffer must span a fragment.
 const FRAGMENT_BUFFER: usize = 32 << 20;
@@ -194,6 +194,9 @@ impl Source for Container {
             if self.findings.with(|found| std::mem::take(&mut found.damaged)) || lost_frame {
                 notices.damaged();
             }
+            if self.findings.with(|found| found.lost_fragment) {
+                notices.warn_once("a damaged MP4 fragment was skipped, so later times are early by its length");
+            }
             let Some(packet) = packet else { break };
             if let Some(block) = self.track.decode(&packet, notices) {
                 return Ok(Some(block));
@@ -232,11 +235,17 @@ fn byte_stream(
         input.claim_len(len);
         findings.with(|found| found.truncated = true);
     }
+    findings.with(|found| found.lost_fragment = movie.is_some_and(|movie| movie.lost_fragment));
     let findings = findings.clone();
+    let patches = movie.map(|movie| movie.all_but(audio_track)).unwrap_or_default();
     let source: Box<dyn MediaSource> = match format {
         Format::Matroska => Box::new(ReadOnlySource::new(matroska::Filter::new(Lookahead::new(input), findings))),
         Format::Ogg => Box::new(ReadOnlySource::new(ogg::Filter::new(Lookahead::new(input), findings))),
-        _ => Box::new(Overlay::new(input, movie.map(|movie| movie.all_but(audio_track)).unwrap_or_default())),
+        Format::Mp4 if !input.is_seekable() => {
+            let filter = fragments::Filter::new(Lookahead::new(input), findings);
+            Box::new(Overlay::new(ReadOnlySource::new(filter), patches))
+        }
+        _ => Box::new(Overlay::new(input, patches)),
     };
     Ok(MediaSourceStream::new(source, options))
 }

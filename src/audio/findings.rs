@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub(super) struct Findings {
     pub damaged: bool,
     pub truncated: bool,
+    pub lost_fragment: bool,
     pub after_loss: Option<PageAfterLoss>,
 }
 

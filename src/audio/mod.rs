@@ -12,6 +12,7 @@ mod downmix;
 mod elementary;
 mod ffmpeg;
 mod findings;
+mod fragments;
 mod frame_header;
 mod input;
 mod lookahead;

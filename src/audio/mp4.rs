@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use symphonia::core::io::MediaSource;
 
 use super::block::Block;
+use super::fragments;
 use super::input::Input;
 use super::lookahead::{Lookahead, array_at};
 use super::overlay::Patch;
@@ -17,14 +18,16 @@ use super::overlay::Patch;
 const LARGEST_INDEX: u64 = 512 << 20;
 /// A box that ends beyond this has a length that only says "to the end of the file".
 const LARGEST_FILE: u64 = 1 << 40;
+pub(super) const PADDING: [u8; 4] = *b"free";
 
 pub(super) struct Movie {
     pub audio_tracks: Vec<AudioTrack>,
     pub track_count: usize,
     /// The length that the file should have, if it ends within its samples.
     pub uncut_len: Option<u64>,
+    pub lost_fragment: bool,
     fragmented: bool,
-    /// What hides each box of tags and each track, with the track's id.
+    /// What hides each box of tags, each damaged fragment and each track, with the track's id.
     masks: Vec<(Option<u32>, Patch)>,
 }
 
@@ -83,13 +86,19 @@ impl Movie {
             input.take(len).read_to_end(&mut bytes)?;
             Ok(bytes)
         };
-        let (mut movie, mut position) = (None, 0);
+        let (mut movie, mut position) = (None::<Self>, 0);
         while position < file_len
             && let Some((name, header_len, len)) = box_header(&read_at(position, 16)?)
         {
             if &name == b"moov" {
                 let whole = read_at(position, len.min(LARGEST_INDEX))?;
                 movie = whole.get(header_len..).map(|moov| Self::parse(moov, position + header_len as u64));
+            }
+            if let (Some(movie), b"moof") = (&mut movie, &name)
+                && fragments::is_overstated(&read_at(position, len.min(fragments::LARGEST_INDEX) + 16)?)
+            {
+                movie.masks.push((None, (position + 4, PADDING)));
+                movie.lost_fragment = true;
             }
             position = position.saturating_add(len);
             if let (Some(movie), b"mdat" | b"moof") = (&mut movie, &name) {
@@ -113,7 +122,7 @@ impl Movie {
         };
         let audio_tracks = tracks().filter_map(audio_track).collect();
         let masks = masks(moov, start, fragmented);
-        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, fragmented, masks }
+        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, lost_fragment: false, fragmented, masks }
     }
 
     /// What hides everything but one of the audio tracks.
@@ -125,7 +134,6 @@ impl Movie {
 
 /// Renames boxes as padding. Fragments need all their tracks, so there only a track's codec is hidden.
 fn masks(moov: &[u8], start: u64, fragmented: bool) -> Vec<(Option<u32>, Patch)> {
-    const PADDING: [u8; 4] = *b"free";
     let place = |part: &[u8]| start + (part.as_ptr().addr() - moov.as_ptr().addr()) as u64;
     let mut masks = Vec::new();
     for (name, body) in boxes(moov) {
@@ -210,7 +218,7 @@ fn field_after_dates(header: &[u8]) -> Option<u32> {
 }
 
 /// The name, the header's length and the whole box's.
-fn box_header(bytes: &[u8]) -> Option<([u8; 4], usize, u64)> {
+pub(super) fn box_header(bytes: &[u8]) -> Option<([u8; 4], usize, u64)> {
     let (header_len, len) = match u32::from_be_bytes(array_at(bytes, 0)?) {
         0 => (8, u64::MAX),
         1 => (16, u64::from_be_bytes(array_at(bytes, 8)?)),
@@ -219,7 +227,7 @@ fn box_header(bytes: &[u8]) -> Option<([u8; 4], usize, u64)> {
     (len >= header_len as u64).then_some((array_at(bytes, 4)?, header_len, len))
 }
 
-fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+pub(super) fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     std::iter::from_fn(move || {
         let (_, header_len, len) = box_header(bytes)?;
         let (whole, rest) = bytes.split_at(len.min(bytes.len() as u64) as usize);

@@ -4,25 +4,23 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use symphonia::core::io::MediaSource;
 
-use super::input::Input;
-
 /// Where in the input four bytes are replaced, and by what.
 pub(super) type Patch = (u64, [u8; 4]);
 
-pub(super) struct Overlay {
-    input: Input,
+pub(super) struct Overlay<S> {
+    input: S,
     position: u64,
     patches: Vec<Patch>,
 }
 
-impl Overlay {
+impl<S> Overlay<S> {
     /// `input` stands at its start, and `patches` are in order.
-    pub fn new(input: Input, patches: Vec<Patch>) -> Self {
+    pub fn new(input: S, patches: Vec<Patch>) -> Self {
         Self { input, position: 0, patches }
     }
 }
 
-impl Read for Overlay {
+impl<S: Read> Read for Overlay<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.input.read(buffer)?;
         let read = self.position..self.position + count as u64;
@@ -37,14 +35,14 @@ impl Read for Overlay {
     }
 }
 
-impl Seek for Overlay {
+impl<S: Seek> Seek for Overlay<S> {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.position = self.input.seek(position)?;
         Ok(self.position)
     }
 }
 
-impl MediaSource for Overlay {
+impl<S: MediaSource> MediaSource for Overlay<S> {
     fn is_seekable(&self) -> bool {
         self.input.is_seekable()
     }

@@ -32,6 +32,21 @@ fn damage_costs_only_its_own_place() {
 }
 
 #[test]
+fn a_fragment_with_a_false_count_costs_only_itself() {
+    let mut bytes = fixture("fragments.m4a");
+    let clean = decode(&bytes);
+    // The second fragment: four frames of 64 ms, of one size.
+    let count = bytes.windows(12).position(|run| run == b"trun\0\0\0\x01\0\0\0\x04").unwrap() + 8;
+    for false_count in [260, u32::MAX] {
+        bytes[count..count + 4].copy_from_slice(&false_count.to_be_bytes());
+        let decoded = decode(&bytes);
+        decoded.assert_warning("a damaged MP4 fragment was skipped", "fragments.m4a");
+        decoded.assert_seconds(clean.mono().len() as f64 / RATE - 0.256, "fragments.m4a");
+        assert!(likeness(decoded.mono(), clean.mono(), PLEASE, -0.256) > 0.9);
+    }
+}
+
+#[test]
 fn much_damage_is_summed_up() {
     let mut bytes = fixture("stereo.mp3").repeat(3);
     for part in bytes.chunks_exact_mut(fixture("stereo.mp3").len()) {
