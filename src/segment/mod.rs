@@ -158,9 +158,12 @@ impl Segmenter {
     }
 
     fn speech(&self, span: Range<u64>, mut signal: Vec<f32>) -> Option<Speech> {
-        signal.extend_from_slice(self.tape.signal(&span));
         let bands = self.tape.bands(tape::frames_within(&span));
-        level::has_sound(bands).then(|| Speech {
+        if !level::has_sound(bands) {
+            return None;
+        }
+        signal.extend_from_slice(self.tape.signal(&span));
+        Some(Speech {
             start: self.tape.origin + span.start,
             end: self.tape.origin + span.end,
             signal,
