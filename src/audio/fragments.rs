@@ -4,9 +4,9 @@
 
 use std::io::{self, Read};
 
+use super::boxes::{PADDING, box_header, children};
 use super::findings::SharedFindings;
 use super::lookahead::{Lookahead, array_at};
-use super::mp4::{PADDING, box_header, boxes};
 
 /// Hours of samples, at 16 bytes each at most.
 pub(super) const LARGEST_INDEX: u64 = 16 << 20;
@@ -17,15 +17,14 @@ const LISTS_SAMPLES: u32 = 0xF00;
 
 /// `bytes` hold a `moof` box and the header of the box after it.
 pub(super) fn is_overstated(bytes: &[u8]) -> bool {
-    let children = |parent, wanted: &'static [u8]| boxes(parent).filter(move |&(name, _)| name == wanted);
     let Some((_, _, len)) = box_header(bytes) else { return false };
     let (moof, rest) = bytes.split_at(len.min(bytes.len() as u64) as usize);
-    let tracks = children(moof, b"moof").flat_map(|(_, moof)| children(moof, b"traf"));
-    let unlisted_samples = |(_, run): (_, &[u8])| {
+    let tracks = children(moof, b"moof").flat_map(|moof| children(moof, b"traf"));
+    let unlisted_samples = |run: &[u8]| {
         let (flags, count) = (u32::from_be_bytes(array_at(run, 0)?), u32::from_be_bytes(array_at(run, 4)?));
         (flags & LISTS_SAMPLES == 0).then_some(u64::from(count))
     };
-    let samples: u64 = tracks.flat_map(|(_, traf)| children(traf, b"trun")).filter_map(unlisted_samples).sum();
+    let samples: u64 = tracks.flat_map(|traf| children(traf, b"trun")).filter_map(unlisted_samples).sum();
     let data = box_header(rest).filter(|(name, ..)| name == b"mdat");
     samples > data.map_or(MOST_SAMPLES, |(_, _, len)| len.min(MOST_SAMPLES))
 }

@@ -6,6 +6,7 @@
 mod aac;
 mod aiff;
 mod block;
+mod boxes;
 mod codec;
 mod container;
 mod downmix;

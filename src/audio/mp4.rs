@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use symphonia::core::io::MediaSource;
 
 use super::block::Block;
+use super::boxes::{PADDING, box_header, boxes, child, children};
 use super::fragments;
 use super::input::Input;
 use super::lookahead::{Lookahead, array_at};
@@ -18,7 +19,6 @@ use super::overlay::Patch;
 const LARGEST_INDEX: u64 = 512 << 20;
 /// A box that ends beyond this has a length that only says "to the end of the file".
 const LARGEST_FILE: u64 = 1 << 40;
-pub(super) const PADDING: [u8; 4] = *b"free";
 
 pub(super) struct Movie {
     pub audio_tracks: Vec<AudioTrack>,
@@ -111,7 +111,7 @@ impl Movie {
     /// `moov` lies `start` bytes into the file.
     fn parse(moov: &[u8], start: u64) -> Self {
         let fragmented = child(moov, &[b"mvex"]).is_some();
-        let tracks = || boxes(moov).filter(|&(name, _)| name == b"trak").map(|(_, body)| body);
+        let tracks = || children(moov, b"trak");
         let audio_track = |trak| {
             child(trak, &[b"mdia", b"hdlr"]).filter(|handler| array_at(handler, 8) == Some(*b"soun"))?;
             Some(AudioTrack {
@@ -215,30 +215,6 @@ fn itunes_delay(moov: &[u8]) -> Option<u32> {
 /// A track's id or a timescale. The two dates before it are wider in version 1.
 fn field_after_dates(header: &[u8]) -> Option<u32> {
     array_at(header, if *header.first()? == 1 { 20 } else { 12 }).map(u32::from_be_bytes)
-}
-
-/// The name, the header's length and the whole box's.
-pub(super) fn box_header(bytes: &[u8]) -> Option<([u8; 4], usize, u64)> {
-    let (header_len, len) = match u32::from_be_bytes(array_at(bytes, 0)?) {
-        0 => (8, u64::MAX),
-        1 => (16, u64::from_be_bytes(array_at(bytes, 8)?)),
-        len => (8, len.into()),
-    };
-    (len >= header_len as u64).then_some((array_at(bytes, 4)?, header_len, len))
-}
-
-pub(super) fn boxes(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    std::iter::from_fn(move || {
-        let (_, header_len, len) = box_header(bytes)?;
-        let (whole, rest) = bytes.split_at(len.min(bytes.len() as u64) as usize);
-        bytes = rest;
-        Some((&whole[4..8], &whole[header_len..]))
-    })
-}
-
-fn child<'a>(parent: &'a [u8], path: &[&[u8; 4]]) -> Option<&'a [u8]> {
-    path.iter()
-        .try_fold(parent, |parent, &wanted| boxes(parent).find(|&(name, _)| name == wanted).map(|(_, body)| body))
 }
 
 #[cfg(test)]
