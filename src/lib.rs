@@ -34,6 +34,7 @@ mod transcriber;
 mod transcript;
 mod weights;
 
+pub use audio::RawFormat;
 pub use diagnosis::{Diagnosis, check};
 pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};
 pub use score::Score;

@@ -54,10 +54,11 @@ impl Ffmpeg {
         program: &OsStr,
         input: Input,
         what: Option<&str>,
+        demuxer: Option<&str>,
         wanted: Option<usize>,
         notices: &mut Notices,
     ) -> Result<Self> {
-        let (mut process, listing) = Process::start(program, input, what, wanted.unwrap_or(0))?;
+        let (mut process, listing) = Process::start(program, input, what, demuxer, wanted.unwrap_or(0))?;
         if listing.opened {
             tracks::choose(listing.audio_tracks, wanted, notices)?;
         } else if what.is_none() {
@@ -95,14 +96,20 @@ impl Source for Ffmpeg {
 }
 
 impl Process {
-    fn start(program: &OsStr, input: Input, what: Option<&str>, track: usize) -> Result<(Self, Listing)> {
+    fn start(
+        program: &OsStr,
+        input: Input,
+        what: Option<&str>,
+        demuxer: Option<&str>,
+        track: usize,
+    ) -> Result<(Self, Listing)> {
         let mut input = input.restarted()?;
         input.commit();
         // The real path, since `/dev/stdin` would mean something else to ffmpeg.
         let path = input.path().and_then(|path| path.canonicalize().ok());
         let copy = (path.is_none() && input.is_seekable()).then(|| copy_to_file(&mut input)).transpose()?;
         let file = path.as_deref().or(copy.as_deref()).map(|path| path.as_os_str());
-        let mut child = command(program, file, track).spawn().map_err(|error| match (error.kind(), what) {
+        let mut child = command(program, file, demuxer, track).spawn().map_err(|error| match (error.kind(), what) {
             (ErrorKind::NotFound, Some(what)) => anyhow!("{what} needs ffmpeg, which is not installed or not on PATH"),
             (ErrorKind::NotFound, None) => anyhow!("{NOT_MEDIA}; if it is a rare one, install ffmpeg"),
             _ => anyhow!("cannot start ffmpeg: {error}"),
@@ -151,7 +158,7 @@ impl Drop for Process {
 }
 
 /// Reads standard input if there is no `file`.
-fn command(program: &OsStr, file: Option<&OsStr>, track: usize) -> Command {
+fn command(program: &OsStr, file: Option<&OsStr>, demuxer: Option<&str>, track: usize) -> Command {
     let protocol = if file.is_some() { "file" } else { "pipe" };
     let url = OsString::from_iter([protocol.as_ref(), ":".as_ref(), file.unwrap_or("0".as_ref())]);
     let audio = format!("0:a:{track}");
@@ -160,6 +167,7 @@ fn command(program: &OsStr, file: Option<&OsStr>, track: usize) -> Command {
     command.args(["-protocol_whitelist", protocol, "-format_whitelist", DEMUXERS]);
     // From a pipe, ffmpeg 5 takes the sparse decoding times of a still picture for a jump in the audio.
     command.args(file.is_none().then_some(["-fflags", "+igndts"]).iter().flatten());
+    command.args(demuxer.iter().flat_map(|name| ["-f", name]));
     command.arg("-i").arg(url);
     // Matroska carries the timestamps, so late starts and gaps survive.
     command.args(["-map", &audio, "-map_metadata", "-1", "-map_chapters", "-1", "-c:a", "pcm_f32le"]);

@@ -24,6 +24,7 @@ mod ogg;
 mod opus;
 mod overlay;
 mod pcm;
+mod raw;
 mod resample;
 mod route;
 mod sniff;
@@ -40,6 +41,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use notices::Notice;
+pub use raw::RawFormat;
 pub(crate) use resample::Resampler;
 pub(crate) use sniff::looks_like_media;
 pub(crate) use stream::AudioStream;
@@ -63,8 +65,9 @@ pub(crate) struct DecodeOptions {
     /// Counts audio tracks only, from 0. Left out, the first is read and any others get a note.
     pub track: Option<usize>,
     pub split_channels: bool,
-    /// Reads the media as headerless mono s16le at this rate.
+    /// Either of these two says that the media is headerless mono audio.
     pub raw_rate: Option<u32>,
+    pub raw_format: Option<RawFormat>,
 }
 
 /// At most a second of unbroken audio.

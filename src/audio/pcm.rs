@@ -61,16 +61,26 @@ impl Layout {
         if units == 0 {
             return Ok(None);
         }
-        let (bytes, frames) = (&bytes[..units * self.unit_bytes], units * self.unit_frames);
-        let block = match &mut self.codec {
+        let block = self.decode(&bytes[..units * self.unit_bytes], notices);
+        reader.skip((units * self.unit_bytes) as u64)?;
+        Ok(Some(block))
+    }
+
+    /// The first channel of all the whole units in `bytes`.
+    pub fn decode_mono(&mut self, bytes: &[u8]) -> Vec<f32> {
+        let pieces = bytes[..bytes.len() - bytes.len() % self.unit_bytes].chunks(self.most_units() * self.unit_bytes);
+        pieces.flat_map(|piece| self.decode(piece, &mut Notices::default()).planes.swap_remove(0)).collect()
+    }
+
+    fn decode(&mut self, bytes: &[u8], notices: &mut Notices) -> Block {
+        let frames = bytes.len() / self.unit_bytes * self.unit_frames;
+        match &mut self.codec {
             Some(codec) => {
                 let packet = Packet::new(0, Timestamp::ZERO, Duration::new(frames as u64), bytes);
                 codec.decode(&packet, Some(frames), notices)
             }
             None => Block { rate: self.rate, planes: s16le_planes(bytes, self.channels), time: None },
-        };
-        reader.skip((units * self.unit_bytes) as u64)?;
-        Ok(Some(block))
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use super::ffmpeg::Ffmpeg;
 use super::input::Input;
 use super::lookahead::Lookahead;
 use super::notices::Notices;
-use super::pcm::{Layout, Samples};
+use super::pcm::Samples;
 use super::sniff::{Format, sniff};
 use super::{aiff, tracks, wav};
 
@@ -32,17 +32,22 @@ pub(super) fn open(
     };
     // ffmpeg lists the tracks again, so what was said of them is dropped.
     notices.take();
-    Ok(Box::new(Ffmpeg::open(ffmpeg, input, what.as_deref(), options.track, notices)?))
+    let demuxer = options.raw_format.map(|format| format.to_string());
+    Ok(Box::new(Ffmpeg::open(ffmpeg, input, what.as_deref(), demuxer.as_deref(), options.track, notices)?))
 }
 
 /// `None` if the format is not recognised.
 fn open_built_in(input: &mut Input, options: &DecodeOptions, notices: &mut Notices) -> Result<Option<Box<dyn Source>>> {
     let mut reader = Lookahead::new(input.restarted()?);
     ensure!(!reader.peek(1).context("cannot read the input")?.is_empty(), "the input is empty");
-    if let Some(rate) = options.raw_rate {
+    if options.raw_rate.is_some() || options.raw_format.is_some() {
+        let format = options.raw_format.unwrap_or_default();
+        let rate = options.raw_rate.or(format.usual_rate());
+        let rate =
+            rate.with_context(|| format!("headerless {format} audio needs its sample rate: set `Input::raw`"))?;
         tracks::choose(1, options.track, notices)?;
         check_rate(rate)?;
-        return Ok(Some(Box::new(Samples::new(reader, Layout::s16le(rate, 1), None))));
+        return Ok(Some(Box::new(Samples::new(reader, format.layout(rate)?, None))));
     }
     let Some(format) = sniff(&mut reader).context("cannot read the input")? else { return Ok(None) };
     if matches!(format, Format::Wav | Format::Aiff | Format::Elementary) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use crate::audio::{DecodeOptions, Media, looks_like_media};
+use crate::audio::{DecodeOptions, Media, RawFormat, looks_like_media};
 
 /// 24 dB over full scale, as for decoded media.
 const LOUDEST_SAMPLE: f32 = 16.0;
@@ -68,9 +68,17 @@ impl Input {
         self
     }
 
-    /// Reads the media as headerless mono 16-bit little-endian samples.
+    /// Reads the media as headerless mono audio: 16-bit little-endian samples, unless [`Self::raw_format`] is set.
     pub fn raw(mut self, sample_rate: u32) -> Self {
         self.decode.raw_rate = Some(sample_rate);
+        self
+    }
+
+    /// Reads the media as headerless mono audio in this encoding.
+    ///
+    /// [`Self::raw`] gives its rate. µ-law and A-law are 8 kHz without that, and G.722 is always 16 kHz.
+    pub fn raw_format(mut self, format: RawFormat) -> Self {
+        self.decode.raw_format = Some(format);
         self
     }
 
