@@ -13,6 +13,8 @@ use clap::Args;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use sensevox::Event;
 
+use crate::message::with_flags;
+
 #[derive(Args)]
 #[command(next_help_heading = "Log")]
 pub struct Verbosity {
@@ -74,8 +76,8 @@ impl Log {
                     self.info(line);
                 }
             }
-            Event::Loading(line) => self.info(line),
-            Event::Detail(line) => self.detail(line),
+            Event::Loading(line) => self.info(with_flags(line)),
+            Event::Detail(line) => self.detail(with_flags(line)),
             Event::Note(text) => self.note(text),
             Event::Warning(text) => self.warn(text),
             _ => {}
@@ -95,17 +97,17 @@ impl Log {
     }
 
     pub fn note(&self, text: impl Display) {
-        self.info(format_args!("note: {text}"));
+        self.info(format_args!("note: {}", with_flags(text)));
     }
 
     pub fn warn(&self, text: impl Display) {
-        self.info(format_args!("warning: {text}"));
+        self.info(format_args!("warning: {}", with_flags(text)));
     }
 
     /// Also makes the exit status 1.
     pub fn error(&self, text: impl Display) {
         self.0.has_errors.store(true, Relaxed);
-        self.write(format_args!("error: {text}"));
+        self.write(format_args!("error: {}", with_flags(text)));
     }
 
     pub fn has_errors(&self) -> bool {

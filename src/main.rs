@@ -2,6 +2,7 @@
 
 mod cli;
 mod log;
+mod message;
 #[cfg(feature = "serve")]
 mod serve;
 

@@ -9,6 +9,7 @@ use super::args::CheckArgs;
 use super::models::entry_named;
 use super::setup::{DEFAULT_MODEL, hardware, named_model};
 use crate::log::Log;
+use crate::message::with_flags;
 
 pub fn run(args: &CheckArgs, serial: bool, log: &Log) -> Result<()> {
     let mut config = hardware(&args.model, log)?;
@@ -25,10 +26,8 @@ pub fn run(args: &CheckArgs, serial: bool, log: &Log) -> Result<()> {
     }
     let observer = log.clone();
     let diagnosis = sensevox::check(model.as_deref(), &config, move |event| observer.event(event))?;
-    match args.json {
-        true => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&diagnosis)?)?,
-        false => writeln!(io::stdout(), "{diagnosis}")?,
-    }
+    let report = if args.json { serde_json::to_string_pretty(&diagnosis)? } else { diagnosis.to_string() };
+    writeln!(io::stdout(), "{}", with_flags(report))?;
     ensure!(diagnosis.faults() == 0, "the check found a fault; docs/troubleshooting.md says what each one means");
     Ok(())
 }

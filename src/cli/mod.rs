@@ -32,6 +32,7 @@ use sensevox::ErrorKind;
 use args::{Arguments, Command};
 
 use crate::log::{Log, shown};
+use crate::message;
 
 /// A mistake on the command line.
 #[derive(Debug)]
@@ -53,7 +54,7 @@ pub fn run() -> ExitCode {
         Ok(()) => {}
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) => {}
         Err(error) => {
-            log.error(format_args!("{error:#}"));
+            log.error(message::of_error(&error));
             let misused = error.downcast_ref::<sensevox::Error>().is_some_and(|error| error.kind() == ErrorKind::Usage);
             if misused || error.is::<Usage>() {
                 return ExitCode::from(2);

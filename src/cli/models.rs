@@ -9,6 +9,7 @@ use sensevox::hub::{self, Cache, Entry, Hub};
 use super::Usage;
 use super::args::{HubName, ModelsAction};
 use crate::log::{Log, shown};
+use crate::message;
 
 pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
     let cache = Cache::from_env()?;
@@ -28,7 +29,7 @@ pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
             for entry in entries(&names)? {
                 match fetch(entry, hub, log) {
                     Ok(path) => writeln!(out, "{}", path.display())?,
-                    Err(cause) => log.error(format_args!("{cause:#}")),
+                    Err(cause) => log.error(message::of_error(&cause)),
                 }
             }
         }

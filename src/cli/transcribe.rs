@@ -21,6 +21,7 @@ use super::progress::Progress;
 use super::settings::{Destination, Settings};
 use super::setup::{Setup, VadChoice};
 use crate::log::{Log, shown};
+use crate::message;
 
 enum Message {
     /// For the output that all inputs share.
@@ -119,7 +120,7 @@ impl Run<'_> {
                 Message::Failed(cause) => {
                     // With no device left, every other input would fail in the same way.
                     self.transcriber.ready()?;
-                    self.log.error(format_args!("{cause:#}"));
+                    self.log.error(message::of_error(&cause));
                     self.progress.failed.fetch_add(1, Relaxed);
                 }
             }
@@ -138,7 +139,7 @@ impl Run<'_> {
             let outcome = self.recognise(&mut input, outbox, |segment| Ok(writer.segment(segment)?));
             match &outcome {
                 Ok(summary) => writer.finish(summary)?,
-                Err(cause) => writer.fail(&format!("{cause:#}"))?,
+                Err(cause) => writer.fail(&message::of_error(cause))?,
             };
             return outcome.map(drop);
         }

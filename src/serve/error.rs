@@ -8,6 +8,8 @@ use axum::response::{IntoResponse, Response};
 use sensevox::ErrorKind;
 use serde_json::{Value, json};
 
+use crate::message::with_flags;
+
 #[derive(Clone, Debug)]
 pub struct ApiError {
     pub status: StatusCode,
@@ -18,7 +20,7 @@ pub struct ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
-        Self { status, message: format!("{message:#}"), code, param: None }
+        Self { status, message: with_flags(message), code, param: None }
     }
 
     pub fn invalid(param: &'static str, message: impl Display) -> Self {

@@ -18,6 +18,7 @@ use super::error::ApiError;
 use super::form::{Form, too_large};
 use super::formats::{Outcome, millis, separator};
 use super::{Server, wishes};
+use crate::message::with_flags;
 
 /// What the working thread tells the request. It stops working when nobody listens any more.
 enum News {
@@ -75,7 +76,7 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<News>) ->
                     }
                     segments.push(segment);
                 }
-                Update::Warning(text) => outcome.warnings.push(text),
+                Update::Warning(text) => outcome.warnings.push(with_flags(text)),
                 _ => {}
             }
             if listener.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
