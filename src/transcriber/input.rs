@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, ensure};
 
@@ -18,6 +19,7 @@ pub struct Input {
     pub(super) source: Source,
     pub(super) decode: DecodeOptions,
     pub(super) max_seconds: f64,
+    pub(super) stop: Arc<AtomicBool>,
 }
 
 pub(super) enum Source {
@@ -53,7 +55,7 @@ impl Input {
     }
 
     fn new(source: Source) -> Self {
-        Self { source, decode: DecodeOptions::default(), max_seconds: f64::INFINITY }
+        Self { source, decode: DecodeOptions::default(), max_seconds: f64::INFINITY, stop: Arc::default() }
     }
 
     /// Reads this audio track of the media, counted from 0, in place of the first.
@@ -85,6 +87,13 @@ impl Input {
     /// Fails with [`ErrorKind::Limit`](crate::ErrorKind::Limit) as soon as the header or the audio shows more than this.
     pub fn max_seconds(mut self, seconds: f64) -> Self {
         self.max_seconds = seconds;
+        self
+    }
+
+    /// Stops reading once `flag` is true, as after Ctrl-C. The audio read so far is still transcribed, and the call then
+    /// fails with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled), unless the input had already ended.
+    pub fn stop_when(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.stop = flag;
         self
     }
 

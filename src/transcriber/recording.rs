@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cutter::{Cut, Cutter, end_of};
@@ -48,30 +49,41 @@ pub(super) fn transcribe(
     let (readings, tally) = (Readings::new(engine, recipe), SpeechTally::default());
     let mut recording = Recording { engine, recipe, readings, tally, on_update, expected_seconds: None, settled: 0 };
     engine.reporter.stage("loading audio");
-    let Input { source, decode, max_seconds } = input;
+    let Input { source, decode, max_seconds, stop } = input;
     let cutter = Cutter::new(engine, recipe, decode.split_channels);
     let feed = match source {
         Source::Media(media) => Feed::media(media, decode, engine.serial),
         Source::Samples { samples, rate } => Feed::samples(samples, rate, engine.serial),
         Source::Features(rows) => return recording.read_features(rows, max_seconds),
     };
-    recording.read_audio(feed.of_kind(ErrorKind::Input)?, cutter, max_seconds)
+    recording.read_audio(feed.of_kind(ErrorKind::Input)?, cutter, max_seconds, &stop)
 }
 
 impl Recording<'_> {
-    fn read_audio(&mut self, mut feed: Feed, mut cutter: Cutter, max_seconds: f64) -> Result<f64, Error> {
+    fn read_audio(
+        &mut self,
+        mut feed: Feed,
+        mut cutter: Cutter,
+        max_seconds: f64,
+        stop: &AtomicBool,
+    ) -> Result<f64, Error> {
         let reporter = &self.engine.reporter;
         let (mut samples, mut segments, mut end_sample) = (0, 0, 0);
         let mut vad_unannounced = self.recipe.detect_speech;
         let ending = loop {
             self.hand_on()?;
-            while !self.readings.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
+            while !self.readings.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty() && !stop.load(Relaxed)) {
                 self.readings.wait(feed.pipe().filter(|_| self.readings.has_room()));
                 self.hand_on()?;
             }
 
-            let (mut chunks, mut ending) = (Vec::new(), None);
-            for piece in feed.take(self.portion_seconds()).of_kind(ErrorKind::Input)? {
+            let stopping = stop.load(Relaxed);
+            let mut ending = stopping.then(|| Err(Error::new(ErrorKind::Cancelled, "the reading was stopped")));
+            // What has come through a pipe cannot be read again, so it is taken even now.
+            let pieces =
+                if stopping && feed.pipe().is_none() { Ok(Vec::new()) } else { feed.take(self.portion_seconds()) };
+            let mut chunks = Vec::new();
+            for piece in pieces.of_kind(ErrorKind::Input)? {
                 match piece {
                     Piece::Expected(seconds) => self.expected_seconds = Some(seconds),
                     Piece::Chunk(chunk) => chunks.push(chunk),
