@@ -12,6 +12,7 @@
 //! # Ok::<(), sensevox::Error>(())
 //! ```
 //!
+//! [`Opener`] opens a model by its name, and downloads it and the VAD model as the command line does.
 //! [`Transcriber::stream`] gives the segments as they are found, and [`Transcriber::live`] takes audio as it is
 //! recorded. [`hub`] downloads models, and [`output`] writes text, JSON and subtitles.
 
@@ -24,6 +25,7 @@ mod features;
 mod graph;
 pub mod hub;
 mod model;
+mod open;
 pub mod output;
 mod score;
 mod script;
@@ -37,6 +39,7 @@ mod weights;
 pub use audio::RawFormat;
 pub use diagnosis::{Diagnosis, check};
 pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};
+pub use open::{Opener, VadModel};
 pub use score::Score;
 pub use transcriber::{Benchmark, Input, Live, OpTime, Options, Transcriber, Update};
 pub use transcript::{Segment, Summary, Transcript, Word};

@@ -1,7 +1,9 @@
 //! What recognition yields. Times are seconds on the media's own timeline.
 
+use serde::Serialize;
+
 /// Everything heard in one input.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Transcript {
     /// The stretches of speech, in order of their start.
@@ -18,7 +20,7 @@ impl Transcript {
 }
 
 /// Facts about a finished input.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
     /// Where the audio ends.
@@ -30,7 +32,7 @@ pub struct Summary {
 }
 
 /// One stretch of speech.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Segment {
     /// Where the stretch starts, a little before its first word.
@@ -58,7 +60,7 @@ pub struct Segment {
 }
 
 /// A word with its punctuation. In Chinese and Japanese each character is a word.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Word {
     /// The word, without surrounding spaces.

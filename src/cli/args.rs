@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use sensevox::Options;
+use sensevox::hub::Hub;
 use sensevox::output::{Format, Style};
 
 use super::shard::Shard;
@@ -279,6 +280,15 @@ pub struct EvalArgs {
 pub enum HubName {
     Huggingface,
     Modelscope,
+}
+
+impl From<HubName> for Hub {
+    fn from(name: HubName) -> Self {
+        match name {
+            HubName::Huggingface => Self::HuggingFace,
+            HubName::Modelscope => Self::ModelScope,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use sensevox::{Benchmark, OpTime, Options};
+use sensevox::{Benchmark, OpTime, Options, VadModel};
 use serde::Serialize;
 
 use super::args::BenchArgs;
-use super::setup::{Setup, VadChoice};
+use super::setup::Setup;
 use crate::log::Log;
 
 /// Long enough for a GPU to raise its clocks, and for its submissions to grow to their full size.
@@ -45,7 +45,7 @@ struct OpRow {
 pub fn run(args: &BenchArgs, serial: bool, log: &Log) -> Result<()> {
     let mut options = Options::default();
     options.ids = true;
-    let transcriber = Setup { options, vad: VadChoice::NoModel }.start(&args.model, serial, log)?;
+    let transcriber = Setup { options, vad: VadModel::Energy, vad_file: None }.start(&args.model, serial, log)?;
     let benchmark = transcriber.benchmark(args.seconds, args.batch)?;
     repeat(&benchmark, 1, WARM_UP)?;
     let mut times = match args.runs {

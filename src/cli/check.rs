@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use sensevox::hub::Cache;
+use sensevox::Options;
+use sensevox::hub::{self, Cache, DEFAULT_MODEL};
 
 use super::args::CheckArgs;
-use super::models::entry_named;
-use super::setup::{DEFAULT_MODEL, hardware, named_model};
+use super::setup::{hardware, opener};
 use crate::log::Log;
 use crate::message::with_flags;
 
@@ -15,11 +15,10 @@ pub fn run(args: &CheckArgs, serial: bool, log: &Log) -> Result<()> {
     let mut config = hardware(&args.model, log)?;
     config.serial = serial;
     let model = match &args.model.model {
-        Some(model) => Some(named_model(model, args.model.hub, log)?),
-        None => {
-            let entry = entry_named(DEFAULT_MODEL)?;
+        Some(_) => Some(opener(&args.model, log).locate(&Options::default())?),
+        None => hub::find(DEFAULT_MODEL).and_then(|entry| {
             Cache::from_env().ok().filter(|cache| cache.contains(entry)).map(|cache| cache.path(entry))
-        }
+        }),
     };
     if model.is_none() {
         log.note("checking the kernels alone; name a model with -m to check that too");

@@ -6,6 +6,7 @@ mod batch;
 mod bench;
 mod check;
 mod devices;
+mod download;
 mod eval;
 mod inputs;
 mod list;

@@ -1,15 +1,13 @@
-//! `sensevox models`, and downloads with a progress bar.
+//! `sensevox models`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
-use sensevox::hub::{self, Cache, Entry, Hub};
+use sensevox::hub::{self, Cache, Entry};
 
-use super::Usage;
-use super::args::{HubName, ModelsAction};
+use super::args::ModelsAction;
+use super::{Usage, download};
 use crate::log::{Log, shown};
-use crate::message;
 
 pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
     let cache = Cache::from_env()?;
@@ -27,9 +25,10 @@ pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
         }
         ModelsAction::Pull { names, hub } => {
             for entry in entries(&names)? {
-                match fetch(entry, hub, log) {
+                let mut observer = download::observer(log);
+                match cache.fetch(entry, hub.into(), &mut |done, total| observer(entry, done, total)) {
                     Ok(path) => writeln!(out, "{}", path.display())?,
-                    Err(cause) => log.error(message::of_error(&cause)),
+                    Err(cause) => log.error(cause),
                 }
             }
         }
@@ -43,32 +42,9 @@ pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
     Ok(())
 }
 
-pub fn entry_named(name: &str) -> Result<&'static Entry> {
+fn entry_named(name: &str) -> Result<&'static Entry> {
     hub::find(name).ok_or_else(|| {
         let names: Vec<_> = hub::catalogue().iter().map(Entry::name).collect();
         Usage(format!("there is no model named {name:?}; the names are {}", names.join(", "))).into()
     })
-}
-
-/// The model's place in the cache, after downloading it if need be.
-pub fn fetch(entry: &Entry, hub: HubName, log: &Log) -> Result<PathBuf> {
-    let hub = match hub {
-        HubName::Huggingface => Hub::HuggingFace,
-        HubName::Modelscope => Hub::ModelScope,
-    };
-    let cache = Cache::from_env()?;
-    let mut bar = None;
-    let mut show = |held, total| {
-        let bar = bar.get_or_insert_with(|| {
-            let (name, megabytes) = (entry.name(), total as f64 / 1e6);
-            log.info(format_args!(
-                "downloading {name} ({megabytes:.0} MB; {}) to {}",
-                entry.licence(),
-                shown(cache.dir())
-            ));
-            log.bar(total, "{wide_bar} {decimal_bytes}, {decimal_bytes_per_sec}, {eta} left").with_position(held)
-        });
-        bar.set_position(held);
-    };
-    Ok(cache.fetch(entry, hub, &mut show)?)
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use sensevox::output::{Format, Writer};
-use sensevox::{Segment, Summary, Transcriber, Update};
+use sensevox::{Segment, Summary, Transcriber, Update, VadModel};
 
 use super::args::TranscribeArgs;
 use super::atomic::{AtomicFile, cannot_write, prepare_folder};
@@ -19,7 +19,7 @@ use super::naming::check_harmless;
 use super::plan::{self, Job};
 use super::progress::Progress;
 use super::settings::{Destination, Settings};
-use super::setup::{Setup, VadChoice};
+use super::setup::Setup;
 use crate::log::{Log, shown};
 use crate::message;
 
@@ -44,7 +44,7 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     setup.options.keep_tags = args.upstream.keep_tags;
     setup.options.ids = args.upstream.ids;
     if settings.named.iter().all(|named| matches!(named, Named::File(_, Kind::Features))) {
-        setup.vad = VadChoice::NoModel;
+        (setup.vad, setup.vad_file) = (VadModel::Energy, None);
     }
     let (mut stream, mut file): (Box<dyn Write>, _) = (Box::new(io::stdout()), None);
     match &settings.destination {

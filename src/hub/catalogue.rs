@@ -4,6 +4,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+/// The name of the model that runs when none is named.
+pub const DEFAULT_MODEL: &str = "sensevoice";
+
 /// A model of the catalogue.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry(pub(super) Record);

@@ -31,7 +31,15 @@ impl fmt::Display for FetchError {
     }
 }
 
-impl std::error::Error for FetchError {}
+impl std::error::Error for FetchError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &*self.cause {
+            Cause::Disk(error) | Cause::Broken(error) => Some(error),
+            Cause::NoReply { error, .. } => Some(error),
+            _ => None,
+        }
+    }
+}
 
 /// Errors end up in bug reports, and a private mirror's URL may hold a password.
 fn without_credentials(url: &str) -> String {

@@ -17,6 +17,6 @@ mod error;
 mod tests;
 
 pub use cache::Cache;
-pub use catalogue::{Entry, catalogue, find};
+pub use catalogue::{DEFAULT_MODEL, Entry, catalogue, find};
 pub use client::Hub;
 pub use error::FetchError;

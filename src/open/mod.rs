@@ -1,0 +1,185 @@
+//! Opens a model by its name or path: finds or downloads it and the VAD model, and starts a transcriber.
+
+mod choice;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::engine::OfKind;
+use crate::hub::{self, Cache, Entry, Hub};
+use crate::{Config, Error, ErrorKind, Event, Options, Transcriber};
+
+const VAD_MODEL: &str = "fsmn-vad";
+
+/// Opens a model as the command line does, and downloads what is missing.
+///
+/// ```no_run
+/// use sensevox::{Config, Input, Opener, Options};
+///
+/// let transcriber = Opener::new().open(&Config::default(), &Options::default())?;
+/// println!("{}", transcriber.transcribe(Input::path("talk.mp3"))?.text());
+/// # Ok::<(), sensevox::Error>(())
+/// ```
+#[must_use]
+pub struct Opener {
+    model: Option<PathBuf>,
+    hub: Hub,
+    vad: VadModel,
+    on_event: Arc<dyn Fn(Event) + Send + Sync>,
+    on_download: Box<DownloadObserver>,
+}
+
+type DownloadObserver = dyn FnMut(&Entry, u64, u64) + Send;
+
+/// What finds the speech (voice activity detection) when [`Config::vad_model`] names no file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum VadModel {
+    /// FSMN-VAD if it can be had, and otherwise the energy detector, with a warning.
+    #[default]
+    Auto,
+    /// FSMN-VAD, or an error.
+    Fsmn,
+    /// The energy detector, which needs no file.
+    Energy,
+}
+
+impl Opener {
+    /// For the default model and FSMN-VAD, from Hugging Face.
+    pub fn new() -> Self {
+        let (hub, vad) = Default::default();
+        Self { model: None, hub, vad, on_event: Arc::new(|_| {}), on_download: Box::new(|_, _, _| {}) }
+    }
+
+    /// Opens this model: a name from the [catalogue](hub::catalogue), or a path. With a path, nothing touches the
+    /// network, and FSMN-VAD is looked for beside the model and in the cache.
+    pub fn model(mut self, name_or_path: impl Into<PathBuf>) -> Self {
+        self.model = Some(name_or_path.into());
+        self
+    }
+
+    /// Downloads catalogue models from this site.
+    pub fn hub(mut self, hub: Hub) -> Self {
+        self.hub = hub;
+        self
+    }
+
+    /// Finds the speech with this detector.
+    pub fn vad(mut self, vad: VadModel) -> Self {
+        self.vad = vad;
+        self
+    }
+
+    /// Tells `observer` of each substitution, and of all that [`Transcriber::start`] reports.
+    pub fn on_event(mut self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.on_event = Arc::new(observer);
+        self
+    }
+
+    /// Tells `observer` which model is being downloaded, how many bytes have come, and their total.
+    pub fn on_download(mut self, observer: impl FnMut(&Entry, u64, u64) + Send + 'static) -> Self {
+        self.on_download = Box::new(observer);
+        self
+    }
+
+    /// Fetches the models and [starts](Transcriber::start) a transcriber, which can be used at once.
+    ///
+    /// # Errors
+    ///
+    /// When a model cannot be found, downloaded or read, or the options do not suit it.
+    pub fn open(mut self, config: &Config, options: &Options) -> Result<Transcriber, Error> {
+        let model = self.find_model(options).of_kind(ErrorKind::Model)?;
+        let mut config = config.clone();
+        if config.vad_model.is_none() {
+            config.vad_model = self.find_vad(&model).of_kind(ErrorKind::Model)?.map(|vad| vad.path);
+        }
+        let on_event = self.on_event;
+        Transcriber::start(model.path, &config, options, move |event| on_event(event))
+    }
+
+    /// The path of the model that [`open`](Self::open) would load with these options, downloaded if need be.
+    ///
+    /// # Errors
+    ///
+    /// When the model cannot be found or downloaded.
+    pub fn locate(mut self, options: &Options) -> Result<PathBuf, Error> {
+        Ok(self.find_model(options).of_kind(ErrorKind::Model)?.path)
+    }
+
+    fn find_model(&mut self, options: &Options) -> Result<Located> {
+        let Some(model) = self.model.clone() else { return choice::default_model(self, options) };
+        if let Some(entry) = model.to_str().and_then(hub::find) {
+            return self.fetch(entry);
+        }
+        ensure!(model.exists(), "{}: no such model file or folder; `sensevox models` lists the names", shown(&model));
+        Ok(Located { path: model, entry: None })
+    }
+
+    fn find_vad(&mut self, model: &Located) -> Result<Option<Located>> {
+        let entry = catalogue_entry(VAD_MODEL);
+        let found = match (self.vad, &model.entry) {
+            (VadModel::Energy, _) => return Ok(None),
+            (_, Some(_)) => self.fetch(entry),
+            (_, None) => find_offline(entry, &model.path),
+        };
+        match found {
+            Err(cause) if self.vad == VadModel::Auto => {
+                self.warn(format!("finding speech by its energy, which noise can fool: {cause}"));
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
+    }
+
+    fn fetch(&mut self, entry: &Entry) -> Result<Located> {
+        let path =
+            Cache::from_env()?.fetch(entry, self.hub, &mut |done, total| (self.on_download)(entry, done, total))?;
+        Ok(Located { path, entry: Some(entry.clone()) })
+    }
+
+    fn warn(&self, text: String) {
+        (self.on_event)(Event::Warning(text));
+    }
+}
+
+impl Default for Opener {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Opener {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Opener").field("model", &self.model).finish_non_exhaustive()
+    }
+}
+
+/// A model on disk.
+struct Located {
+    path: PathBuf,
+    /// `None` unless it lies in the cache.
+    entry: Option<Entry>,
+}
+
+fn catalogue_entry(name: &str) -> &'static Entry {
+    hub::find(name).expect("the name is in the catalogue")
+}
+
+fn find_offline(vad: &Entry, model: &Path) -> Result<Located> {
+    let beside = Cache::at(model.parent().unwrap_or(model)).path(vad);
+    if beside.is_file() {
+        return Ok(Located { path: beside, entry: None });
+    }
+    let cache = Cache::from_env().ok().filter(|cache| cache.contains(vad)).with_context(|| {
+        format!("there is no {}, nor a copy in the cache; `sensevox models pull fsmn-vad` gets one", shown(&beside))
+    })?;
+    Ok(Located { path: cache.path(vad), entry: Some(vad.clone()) })
+}
+
+/// A line break in a path must not start a new line of a log.
+fn shown(path: &Path) -> String {
+    path.to_string_lossy().replace('\n', "\\n")
+}
