@@ -24,14 +24,14 @@ pub struct Score {
 
 impl Score {
     /// Compares two texts without regard to case or punctuation.
-    pub fn of(reference: &str, heard: &str) -> Self {
-        let (reference, heard) = (words(reference), words(heard));
-        let (reference_characters, heard_characters) = (characters(&reference), characters(&heard));
+    pub fn of(reference: &str, hypothesis: &str) -> Self {
+        let (reference, hypothesis) = (words(reference), words(hypothesis));
+        let (reference_characters, hypothesis_characters) = (characters(&reference), characters(&hypothesis));
         Self {
             words: reference.len(),
-            word_errors: generic_levenshtein(&reference, &heard),
+            word_errors: generic_levenshtein(&reference, &hypothesis),
             characters: reference_characters.len(),
-            character_errors: generic_levenshtein(&reference_characters, &heard_characters),
+            character_errors: generic_levenshtein(&reference_characters, &hypothesis_characters),
         }
     }
 

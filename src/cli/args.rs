@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+#[cfg(feature = "serve")]
+use axum::http::{HeaderValue, Uri};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use sensevox::Options;
 use sensevox::hub::Hub;
@@ -10,6 +12,8 @@ use sensevox::output::{Format, Style};
 
 use super::shard::Shard;
 use crate::log::Verbosity;
+#[cfg(feature = "serve")]
+use crate::serve::Limits;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +60,7 @@ pub enum Command {
     Eval(EvalArgs),
     /// Serve OpenAI's transcription API, live audio and a page
     #[cfg(feature = "serve")]
-    Serve(super::serve::ServeArgs),
+    Serve(ServeArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -276,6 +280,32 @@ pub struct EvalArgs {
     pub model: ModelArgs,
 }
 
+#[cfg(feature = "serve")]
+#[derive(Args)]
+pub struct ServeArgs {
+    /// The address to listen on; 0.0.0.0 is every interface
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
+    pub host: String,
+    /// The port; 0 takes a free one
+    #[arg(long, default_value_t = 8040)]
+    pub port: u16,
+    /// Require this key on every route but /health and the page
+    #[arg(long, value_name = "KEY", env = "SENSEVOX_API_KEY", hide_env_values = true)]
+    pub api_key: Option<String>,
+    /// Sites whose pages may call the server, as https://example.org, or * for any
+    #[arg(long, value_name = "ORIGIN,…", value_delimiter = ',', value_parser = origin)]
+    pub allow_origin: Vec<HeaderValue>,
+    /// The least live audio between two partial results; 0 turns them off
+    #[arg(long, value_name = "MS", default_value_t = 400)]
+    pub partial_ms: u32,
+    #[command(flatten)]
+    pub limits: Limits,
+    #[command(flatten)]
+    pub speech: SpeechArgs,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum HubName {
     Huggingface,
@@ -317,4 +347,15 @@ fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds.is_finite()).ok_or("give seconds above 0")
+}
+
+/// Gives the origin as a browser would send it.
+#[cfg(feature = "serve")]
+fn origin(text: &str) -> Result<HeaderValue, &'static str> {
+    let text = text.trim().trim_end_matches('/').to_ascii_lowercase();
+    let is_bare = |uri: Uri| uri.scheme().is_some() && uri.path_and_query().is_none_or(|rest| rest == "/");
+    let default_port = if text.starts_with("https:") { ":443" } else { ":80" };
+    let origin = text.strip_suffix(default_port).unwrap_or(&text).parse().ok();
+    let is_valid = text == "*" || text.parse().is_ok_and(is_bare);
+    origin.filter(|_| is_valid).ok_or("give a scheme and a host, as in https://example.org, or *")
 }

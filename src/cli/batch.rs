@@ -64,7 +64,7 @@ pub fn run<J: Send, M: Send>(
         let _running = running;
         let (turns, line) = bounded(AHEAD);
         let mut workers = 0;
-        let mut hire = || {
+        let mut add_workers = || {
             while workers < transcriber.concurrency().min(most_workers) {
                 let turns = turns.clone();
                 let worker = thread::Builder::new().name("input".into()).spawn_scoped(scope, || serve(turns));
@@ -74,9 +74,9 @@ pub fn run<J: Send, M: Send>(
             anyhow::Ok(())
         };
         // The first workers decode while the model loads. How many more are worth having depends on the backend.
-        hire()?;
+        add_workers()?;
         transcriber.ready()?;
-        hire()?;
+        add_workers()?;
         drop(turns);
         line.into_iter().flatten().try_for_each(&mut take)
     })

@@ -50,7 +50,7 @@ pub fn run(args: EvalArgs, serial: bool, log: &Log) -> Result<()> {
     drop(sender);
     let work = |(mut input, reference): (Found, String), outbox: &Outbox<_>| {
         let name = shown(&input.path);
-        outbox.send(hear(&transcriber, &mut input, &progress, outbox, log).context(name).map(|text| Scored {
+        outbox.send(recognise(&transcriber, &mut input, &progress, outbox, log).context(name).map(|text| Scored {
             input: input.path.to_string_lossy().into_owned(),
             score: Score::of(&reference, &text),
             reference,
@@ -76,7 +76,7 @@ pub fn run(args: EvalArgs, serial: bool, log: &Log) -> Result<()> {
     Ok(())
 }
 
-fn hear<M>(
+fn recognise<M>(
     transcriber: &Transcriber,
     input: &mut Found,
     progress: &Progress,

@@ -18,34 +18,33 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{Server, routes};
+use super::Server;
 
 /// Connections beyond the limit that are being told so. Any more are closed without a word.
 const MOST_REFUSALS: usize = 128;
 /// How long a connection beyond the limit has to send its request.
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(2);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
 /// A closing connection is read until it pauses this long, but no longer than `LONGEST_DRAIN`.
 const DRAIN_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_DRAIN: Duration = Duration::from_secs(10);
 
-/// A connection's place under the limit, which also keeps the server from exiting. Its requests carry a share of it,
+/// A connection's slot under the limit, which also keeps the server from exiting. Its requests carry a share of it,
 /// since a WebSocket outlives the HTTP connection that it grew from.
-pub struct Place {
+pub struct ConnectionSlot {
     pub is_beyond_limit: bool,
     _permit: OwnedSemaphorePermit,
     _open: TaskTrackerToken,
 }
 
 /// Returns when the server is stopping and the last connection has ended.
-pub async fn serve(mut listener: TcpListener, server: Arc<Server>) {
-    let router = routes::router(server.clone());
+pub async fn serve(mut listener: TcpListener, router: Router, server: Arc<Server>) {
     let (open, refusals) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_REFUSALS)));
     while let Some((stream, _)) = server.stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
         let permit = server.connections.clone().try_acquire_owned();
         let is_beyond_limit = permit.is_err();
         if let Ok(permit) = permit.or_else(|_| refusals.clone().try_acquire_owned()) {
-            let place = Arc::new(Place { is_beyond_limit, _permit: permit, _open: open.token() });
-            tokio::spawn(attend(stream, place, router.clone(), server.clone()));
+            let slot = Arc::new(ConnectionSlot { is_beyond_limit, _permit: permit, _open: open.token() });
+            tokio::spawn(serve_connection(stream, slot, router.clone(), server.clone()));
         }
     }
     drop(listener);
@@ -53,19 +52,19 @@ pub async fn serve(mut listener: TcpListener, server: Arc<Server>) {
     open.wait().await;
 }
 
-async fn attend(stream: TcpStream, place: Arc<Place>, router: Router, server: Arc<Server>) {
+async fn serve_connection(stream: TcpStream, slot: Arc<ConnectionSlot>, router: Router, server: Arc<Server>) {
     stream.set_nodelay(true).ok();
-    let patience = if place.is_beyond_limit { REFUSAL_PATIENCE } else { server.limits.idle() };
+    let idle_timeout = if slot.is_beyond_limit { REFUSAL_TIMEOUT } else { server.limits.idle() };
     let mut stream = TimeoutStream::new(stream);
-    stream.set_write_timeout(Some(patience));
+    stream.set_write_timeout(Some(idle_timeout));
 
     let router = TowerToHyperService::new(router);
     let service = service_fn(|mut request: Request<_>| {
-        request.extensions_mut().insert(place.clone());
+        request.extensions_mut().insert(slot.clone());
         router.call(request)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(patience).keep_alive(!place.is_beyond_limit);
+    builder.timer(TokioTimer::new()).header_read_timeout(idle_timeout).keep_alive(!slot.is_beyond_limit);
     let mut connection = builder.serve_connection(TokioIo::new(Box::pin(stream)), service).with_upgrades();
     let outcome = match server.stopping.run_until_cancelled(&mut connection).await {
         Some(outcome) => outcome,

@@ -19,7 +19,7 @@ use tokio::time::{Instant, timeout_at};
 use super::Limits;
 use super::error::ApiError;
 use super::formats::{Reply, ResponseFormat};
-use super::wishes::{MOST_TEXT_BYTES, Wishes};
+use super::options::{MOST_TEXT_BYTES, RequestOptions};
 
 /// A larger upload goes to a temporary file, so that a full queue fits in memory.
 const LARGEST_IN_MEMORY: usize = 2 << 20;
@@ -30,7 +30,7 @@ const IDLE_TIMES_PER_UPLOAD: u32 = 20;
 
 pub struct Form {
     pub upload: Upload,
-    pub wishes: Wishes,
+    pub options: RequestOptions,
     pub reply: Reply,
 }
 
@@ -63,14 +63,14 @@ impl Form {
         let not_a_form = |_| ApiError::invalid("file", "send the audio as the field `file` of multipart/form-data");
         let mut fields =
             Multipart::from_request(request.map(|body| reader.watch(body)), &()).await.map_err(not_a_form)?;
-        let (mut upload, mut wishes, mut reply) = (None, Wishes::default(), Reply::default());
+        let (mut upload, mut options, mut reply) = (None, RequestOptions::default(), Reply::default());
         while let Some(mut field) = reader.wait(fields.next_field()).await? {
             let name = field.name().and_then(|name| name.split('[').next()).unwrap_or_default().to_owned();
             match name.as_str() {
                 "file" if upload.is_some() => return Err(ApiError::invalid("file", "send one file in each request")),
                 "file" => upload = Some(reader.upload(&mut field).await?),
-                "language" | "languages" => wishes.add_languages(&reader.text(&mut field, "language").await?),
-                "hotwords" | "keywords" => wishes.add_hotwords(&reader.text(&mut field, "hotwords").await?),
+                "language" | "languages" => options.add_languages(&reader.text(&mut field, "language").await?),
+                "hotwords" | "keywords" => options.add_hotwords(&reader.text(&mut field, "hotwords").await?),
                 "response_format" => reply.format = format(&reader.text(&mut field, "response_format").await?)?,
                 "stream" => reply.stream = stream(&reader.text(&mut field, "stream").await?)?,
                 "include" => reply.include_srt |= reader.text(&mut field, "include").await? == "srt",
@@ -82,7 +82,7 @@ impl Form {
             }
         }
         let upload = upload.ok_or_else(|| ApiError::invalid("file", "the form has no field `file`"))?;
-        Ok(Self { upload, wishes, reply })
+        Ok(Self { upload, options, reply })
     }
 }
 

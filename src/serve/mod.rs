@@ -10,10 +10,10 @@ mod form;
 mod formats;
 mod limits;
 mod metrics;
+mod options;
 mod realtime;
 mod routes;
 mod transcriptions;
-mod wishes;
 
 use std::io;
 use std::net::TcpListener;
@@ -31,7 +31,7 @@ use metrics::Metrics;
 use crate::log::Log;
 
 /// Even on a small CPU this many uploads run side by side, so that a few long ones do not hold up the short ones.
-const FEWEST_AT_WORK: usize = 16;
+const FEWEST_RUNNING: usize = 16;
 /// These only move bytes; recognition runs on blocking threads.
 const NETWORK_THREADS: usize = 4;
 
@@ -46,7 +46,7 @@ struct Server {
     /// A permit for each upload from its first byte to its result.
     queue: Arc<Semaphore>,
     /// A permit for each upload that is being transcribed.
-    at_work: Arc<Semaphore>,
+    running: Arc<Semaphore>,
     stopping: CancellationToken,
     metrics: Metrics,
     log: Log,
@@ -64,7 +64,7 @@ pub struct Settings {
 pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, log: &Log) -> Result<()> {
     let Settings { options, limits, partial_ms, access, serial } = settings;
     let address = listener.local_addr()?;
-    let at_work = if serial { 1 } else { transcriber.concurrency().max(FEWEST_AT_WORK) };
+    let running = if serial { 1 } else { transcriber.concurrency().max(FEWEST_RUNNING) };
     let server = Arc::new(Server {
         transcriber,
         options,
@@ -73,7 +73,7 @@ pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, 
         access,
         connections: Arc::new(Semaphore::new(limits.max_connections)),
         queue: Arc::new(Semaphore::new(limits.max_queue)),
-        at_work: Arc::new(Semaphore::new(at_work)),
+        running: Arc::new(Semaphore::new(running)),
         stopping: CancellationToken::new(),
         metrics: Metrics::new(),
         log: log.clone(),
@@ -81,13 +81,14 @@ pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, 
     // Each live session keeps a blocking thread, and must never leave an upload without one.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(NETWORK_THREADS)
-        .max_blocking_threads(limits.max_connections + at_work)
+        .max_blocking_threads(limits.max_connections + running)
         .enable_all()
         .build()?;
     runtime.block_on(async {
         let mut signals = Signals::new()?;
         listener.set_nonblocking(true)?;
-        let mut serving = tokio::spawn(connections::serve(listener.try_into()?, server.clone()));
+        let router = routes::router(server.clone());
+        let mut serving = tokio::spawn(connections::serve(listener.try_into()?, router, server.clone()));
         log.info(format_args!("listening on http://{address}"));
         signals.next().await;
         server.stopping.cancel();

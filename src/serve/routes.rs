@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::access::{Access, check_key, check_origin};
-use super::connections::Place;
+use super::connections::ConnectionSlot;
 use super::error::ApiError;
 use super::{Server, metrics, realtime, transcriptions};
 
@@ -37,7 +37,7 @@ pub fn router(server: Arc<Server>) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .merge(guarded)
         .layer(DefaultBodyLimit::max(server.limits.upload_bytes()))
-        .layer(from_fn_with_state(server.clone(), check_place))
+        .layer(from_fn_with_state(server.clone(), check_connection_limit))
         .layer(Access::cors())
         .layer(from_fn_with_state(server.clone(), check_origin))
         .layer(from_fn_with_state(server.clone(), metrics::record))
@@ -50,13 +50,13 @@ fn page_part(media_type: &'static str, content: &'static str) -> MethodRouter<Ar
 }
 
 /// A full server is still healthy, and must not be restarted for it.
-async fn check_place(
+async fn check_connection_limit(
     State(server): State<Arc<Server>>,
-    Extension(place): Extension<Arc<Place>>,
+    Extension(slot): Extension<Arc<ConnectionSlot>>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if place.is_beyond_limit && !["/health", "/metrics"].contains(&request.uri().path()) {
+    if slot.is_beyond_limit && !["/health", "/metrics"].contains(&request.uri().path()) {
         let message = format!("all {} connections are in use; try again shortly", server.limits.max_connections);
         return Err(ApiError::busy("too_many_connections", message));
     }

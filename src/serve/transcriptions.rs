@@ -17,11 +17,11 @@ use tokio::task::spawn_blocking;
 use super::error::ApiError;
 use super::form::{Form, too_large};
 use super::formats::{Outcome, millis, separator};
-use super::{Server, wishes};
+use super::{Server, options};
 use crate::message::with_flags;
 
 /// What the working thread tells the request. It stops working when nobody listens any more.
-enum News {
+enum WorkerMessage {
     Whole(Response),
     Event(Value),
     Failed(ApiError),
@@ -36,29 +36,29 @@ pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Resu
         ApiError::busy("queue_full", format!("the queue of {} uploads is full; try again shortly", limits.max_queue))
     })?;
     let form = Form::read(request, limits).await?;
-    let at_work = server.at_work.clone().acquire_owned().await.map_err(ApiError::internal)?;
+    let running = server.running.clone().acquire_owned().await.map_err(ApiError::internal)?;
 
-    let (listener, mut news) = unbounded_channel();
+    let (listener, mut messages) = unbounded_channel();
     spawn_blocking(move || {
         let last = match transcribe(&server, &form, &listener) {
-            Ok(outcome) if form.reply.stream => News::Event(form.reply.done(&outcome)),
-            Ok(outcome) => News::Whole(form.reply.response(&outcome)),
-            Err(error) => News::Failed(error),
+            Ok(outcome) if form.reply.stream => WorkerMessage::Event(form.reply.done(&outcome)),
+            Ok(outcome) => WorkerMessage::Whole(form.reply.response(&outcome)),
+            Err(error) => WorkerMessage::Failed(error),
         };
         // Before the answer, so that the client's next request finds the place free.
-        drop((form, at_work, queued));
+        drop((form, running, queued));
         listener.send(last).ok();
     });
     // A stream starts only with its first text, so that unreadable audio still gets a status of its own.
-    match news.recv().await.ok_or_else(|| ApiError::internal("the transcription stopped unexpectedly"))? {
-        News::Whole(response) => Ok(response),
-        News::Event(first) => Ok(event_stream(first, news)),
-        News::Failed(error) => Err(error),
+    match messages.recv().await.ok_or_else(|| ApiError::internal("the transcription stopped unexpectedly"))? {
+        WorkerMessage::Whole(response) => Ok(response),
+        WorkerMessage::Event(first) => Ok(event_stream(first, messages)),
+        WorkerMessage::Failed(error) => Err(error),
     }
 }
 
-fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<News>) -> Result<Outcome, ApiError> {
-    let transcriber = wishes::transcriber(server, &form.wishes.options(server))?;
+fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMessage>) -> Result<Outcome, ApiError> {
+    let transcriber = options::transcriber(server, &form.options.merged(server))?;
     let mut outcome = Outcome::default();
     let segments = &mut outcome.transcript.segments;
     let summary =
@@ -72,7 +72,7 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<News>) ->
                             "start_ms": millis(segment.start),
                             "end_ms": millis(segment.end),
                         });
-                        listener.send(News::Event(event)).ok();
+                        listener.send(WorkerMessage::Event(event)).ok();
                     }
                     segments.push(segment);
                 }
@@ -89,11 +89,11 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<News>) ->
     Ok(outcome)
 }
 
-fn event_stream(first: Value, mut news: UnboundedReceiver<News>) -> Response {
-    let rest = stream::poll_fn(move |context| news.poll_recv(context)).map(|news| match news {
-        News::Event(event) => event,
-        News::Failed(error) => error.event(),
-        News::Whole(_) => unreachable!("a streamed reply ends with an event"),
+fn event_stream(first: Value, mut messages: UnboundedReceiver<WorkerMessage>) -> Response {
+    let rest = stream::poll_fn(move |context| messages.poll_recv(context)).map(|message| match message {
+        WorkerMessage::Event(event) => event,
+        WorkerMessage::Failed(error) => error.event(),
+        WorkerMessage::Whole(_) => unreachable!("a streamed reply ends with an event"),
     });
     let framed =
         |event: Value| Event::default().event(event["type"].as_str().unwrap_or_default()).data(event.to_string());

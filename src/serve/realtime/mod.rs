@@ -1,9 +1,9 @@
 //! `/v1/realtime`: live transcription over a WebSocket.
 //!
 //! This module moves the messages. A `session` answers them on a thread of its own, by its `settings`, and
-//! `progress` reports each `turn`. The channels are short, so a client that runs ahead or does not read is held back.
+//! `events` reports each `turn`. The channels are short, so a client that runs ahead or does not read is held back.
 
-mod progress;
+mod events;
 mod session;
 mod settings;
 mod turn;
@@ -28,14 +28,14 @@ use tokio::time::{sleep, timeout};
 use session::Session;
 
 use super::Server;
-use super::connections::Place;
+use super::connections::ConnectionSlot;
 use super::error::ApiError;
 
 /// OpenAI takes 15 MiB of audio in one message.
 const LARGEST_MESSAGE: usize = 16 << 20;
 const EVENTS_AHEAD: usize = 64;
 /// How long a client has to answer our close.
-const FAREWELL: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const LAST_WAIT: Duration = Duration::from_millis(500);
 
 type Inbox = Receiver<Result<Message, axum::Error>>;
@@ -49,7 +49,7 @@ struct Client {
 
 pub async fn open(
     State(server): State<Arc<Server>>,
-    Extension(place): Extension<Arc<Place>>,
+    Extension(slot): Extension<Arc<ConnectionSlot>>,
     Query(query): Query<HashMap<String, String>>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, ApiError> {
@@ -65,11 +65,11 @@ pub async fn open(
         let (outbox, outgoing) = channel(EVENTS_AHEAD);
         server.metrics.sessions.inc();
         let shared = server.clone();
-        let session = spawn_blocking(move || converse(&shared, &mut Client { inbox, outbox, events_sent: 0 }));
+        let session = spawn_blocking(move || run_session(&shared, &mut Client { inbox, outbox, events_sent: 0 }));
         relay(socket, incoming, outgoing).await;
         session.await.ok();
         server.metrics.sessions.dec();
-        drop(place);
+        drop(slot);
     }))
 }
 
@@ -84,7 +84,7 @@ async fn relay(socket: WebSocket, incoming: Sender<Result<Message, axum::Error>>
                 Ok(message) => _ = incoming.send(Ok(message)).await,
                 // Nothing more can be read, but the session may still be able to say why.
                 Err(error) => {
-                    tokio::join!(timeout(FAREWELL, incoming.send(Err(error))), sleep(FAREWELL)).0.ok();
+                    tokio::join!(timeout(CLOSE_TIMEOUT, incoming.send(Err(error))), sleep(CLOSE_TIMEOUT)).0.ok();
                     break;
                 }
             }
@@ -99,13 +99,13 @@ async fn relay(socket: WebSocket, incoming: Sender<Result<Message, axum::Error>>
     tokio::select! {
         () = &mut reading => {}
         written = writing => if written.is_ok() {
-            timeout(FAREWELL, reading).await.ok();
+            timeout(CLOSE_TIMEOUT, reading).await.ok();
         },
     }
 }
 
 /// Runs a session to its end, and closes the socket.
-fn converse(server: &Server, client: &mut Client) {
+fn run_session(server: &Server, client: &mut Client) {
     let (code, reason) = answer_messages(server, client).unwrap_or_else(|failure| {
         server.log.warn(format_args!("a live session failed: {}", failure.message));
         client.send(failure.event());

@@ -8,16 +8,16 @@ use sensevox::{Live, Options};
 use serde_json::{Value, json};
 
 use super::Client;
-use super::progress::Progress;
+use super::events::Events;
 use super::settings::Settings;
 use crate::serve::error::ApiError;
-use crate::serve::{Server, wishes};
+use crate::serve::{Server, options};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
-/// Partial readings aim to take no more than one part in this many of a session's time.
+/// Partial hypotheses aim to take no more than one part in this many of a session's time.
 const PARTIAL_SHARE: f64 = 3.0;
 
 pub struct Session<'a> {
@@ -27,7 +27,7 @@ pub struct Session<'a> {
     odd_byte: Option<u8>,
     /// The samples that `live` has had.
     samples: u64,
-    progress: Progress<'a>,
+    events: Events<'a>,
 }
 
 impl<'a> Session<'a> {
@@ -35,13 +35,13 @@ impl<'a> Session<'a> {
         let settings = Settings::new(server);
         let live = listen(server, &settings)?;
         client.send(json!({"type": "session.created", "session": settings.describe(server)}));
-        Ok(Self { server, live, odd_byte: None, samples: 0, progress: Progress::new(server, settings) })
+        Ok(Self { server, live, odd_byte: None, samples: 0, events: Events::new(server, settings) })
     }
 
     /// Fails only when the server is at fault. A client's mistake gets an `error` event, and changes nothing.
     pub fn answer(&mut self, message: &str, client: &mut Client) -> Result<(), ApiError> {
         let event = serde_json::from_str(message).unwrap_or(Value::Null);
-        match self.obey(&event, client) {
+        match self.handle_event(&event, client) {
             Err(mistake) if mistake.status.is_client_error() => {
                 let mut refusal = mistake.event();
                 refusal["error"]["event_id"] = event["event_id"].as_str().into();
@@ -57,12 +57,12 @@ impl<'a> Session<'a> {
         let (samples, rest) = bytes.as_chunks();
         self.odd_byte = rest.first().copied();
         // Half a second at a time, so that a long message gives timely events and can be called off.
-        let mut steps = samples.chunks(self.progress.settings.rate as usize / 2);
+        let mut steps = samples.chunks(self.events.settings.rate as usize / 2);
         while let Some(step) = steps.next().filter(|_| !client.has_left()) {
             let step: Vec<f32> = step.iter().map(|sample| f32::from(i16::from_le_bytes(*sample)) / 32_768.0).collect();
             self.samples += step.len() as u64;
-            self.server.metrics.audio_seconds.inc_by(step.len() as f64 / f64::from(self.progress.settings.rate));
-            self.live.push(&step, |update| self.progress.tell(update, client))?;
+            self.server.metrics.audio_seconds.inc_by(step.len() as f64 / f64::from(self.events.settings.rate));
+            self.live.push(&step, |update| self.events.emit(update, client))?;
             self.read_partial(steps.len() > 0 || client.has_sent_more(), client)?;
         }
         Ok(())
@@ -71,36 +71,35 @@ impl<'a> Session<'a> {
     /// Ends the turn, if anything has been said in it.
     pub fn finish(&mut self, client: &mut Client) -> Result<(), ApiError> {
         self.flush(client)?;
-        if self.progress.turn.has_text() {
-            self.progress.commit_and_complete(self.now(), client);
+        if self.events.turn.has_text() {
+            self.events.commit_and_complete(self.now(), client);
         }
         Ok(())
     }
 
-    fn obey(&mut self, event: &Value, client: &mut Client) -> Result<(), ApiError> {
+    fn handle_event(&mut self, event: &Value, client: &mut Client) -> Result<(), ApiError> {
         let Some(kind) = event["type"].as_str() else {
             return Err(ApiError::invalid("type", "a message must be a JSON object with a `type`"));
         };
         match kind {
             "input_audio_buffer.append" => self.append(&decode(&event["audio"])?, client)?,
             "input_audio_buffer.commit" => {
-                let completions = self.progress.completions;
+                let completions = self.events.completions;
                 self.flush(client)?;
-                if self.progress.completions == completions {
-                    self.progress.commit_and_complete(self.now(), client);
+                if self.events.completions == completions {
+                    self.events.commit_and_complete(self.now(), client);
                 }
             }
             "input_audio_buffer.clear" => {
                 self.live.clear();
-                (self.odd_byte, self.progress.speech) = (None, None);
-                self.progress.turn = self.progress.turn.next(self.now());
+                (self.odd_byte, self.events.speech) = (None, None);
+                self.events.turn = self.events.turn.next(self.now());
                 client.send(json!({"type": "input_audio_buffer.cleared"}));
             }
             "session.update" | "transcription_session.update" => {
                 // SenseVoice's server also takes the fields in the event itself.
-                self.configure(self.progress.settings.updated(event.get("session").unwrap_or(event))?, client)?;
-                client
-                    .send(json!({"type": format!("{kind}d"), "session": self.progress.settings.describe(self.server)}));
+                self.configure(self.events.settings.updated(event.get("session").unwrap_or(event))?, client)?;
+                client.send(json!({"type": format!("{kind}d"), "session": self.events.settings.describe(self.server)}));
             }
             // Voice clients send these out of habit, and SenseVoice's server lets them.
             _ if kind.starts_with("response.") || kind.starts_with("conversation.") => {}
@@ -112,61 +111,61 @@ impl<'a> Session<'a> {
     /// Only a change in how the audio is cut ends the speech that is open.
     fn configure(&mut self, settings: Settings, client: &mut Client) -> Result<(), ApiError> {
         let cutting = |settings: &Settings| (settings.rate, settings.server_vad, settings.silence_ms);
-        if cutting(&settings) != cutting(&self.progress.settings) {
+        if cutting(&settings) != cutting(&self.events.settings) {
             let live = listen(self.server, &settings)?;
             if settings.server_vad {
                 self.finish(client)?
             } else {
                 self.flush(client)?
             }
-            self.progress.origin = self.now();
+            self.events.origin = self.now();
             (self.live, self.samples) = (live, 0);
-        } else if settings.wishes != self.progress.settings.wishes {
-            let options = options(self.server, &settings);
+        } else if settings.options != self.events.settings.options {
+            let options = session_options(self.server, &settings);
             self.live.set_options(&options).map_err(|cause| ApiError::invalid("language", cause))?;
         }
-        self.progress.settings = settings;
+        self.events.settings = settings;
         Ok(())
     }
 
     fn flush(&mut self, client: &mut Client) -> Result<(), ApiError> {
         self.odd_byte = None;
-        Ok(self.live.commit(|update| self.progress.tell(update, client))?)
+        Ok(self.live.commit(|update| self.events.emit(update, client))?)
     }
 
-    /// Each reading starts over from the start of the speech. When they are slow, or audio waits, the speech doubles
-    /// between them, and they cost no more in all than two final readings.
+    /// Each hypothesis starts over from the start of the speech. When they are slow, or audio waits, the speech doubles
+    /// between them, and they cost no more in all than two final hypotheses.
     fn read_partial(&mut self, is_behind: bool, client: &mut Client) -> Result<(), ApiError> {
         let (now, shortest) = (self.now(), self.server.partial_seconds);
-        let Some(speech) = self.progress.speech.as_mut().filter(|_| shortest > 0.0) else { return Ok(()) };
+        let Some(speech) = self.events.speech.as_mut().filter(|_| shortest > 0.0) else { return Ok(()) };
         let doubling = speech.last_read - speech.start;
         let interval = if is_behind { doubling } else { doubling.min(PARTIAL_SHARE * speech.cost) };
         if now - speech.last_read < interval.max(shortest) {
             return Ok(());
         }
         let started = Instant::now();
-        let reading = self.live.partial()?;
+        let hypothesis = self.live.partial()?;
         (speech.last_read, speech.cost) = (now, started.elapsed().as_secs_f64());
-        let reading = reading.map(|reading| self.progress.on_session_clock(reading));
-        if let Some(event) = reading.and_then(|reading| self.progress.turn.revise(&reading)) {
+        let hypothesis = hypothesis.map(|hypothesis| self.events.on_session_clock(hypothesis));
+        if let Some(event) = hypothesis.and_then(|hypothesis| self.events.turn.revise(&hypothesis)) {
             client.send(event);
         }
         Ok(())
     }
 
     fn now(&self) -> f64 {
-        self.progress.origin + self.samples as f64 / f64::from(self.progress.settings.rate)
+        self.events.origin + self.samples as f64 / f64::from(self.events.settings.rate)
     }
 }
 
-fn options(server: &Server, settings: &Settings) -> Options {
-    let mut options = settings.wishes.options(server);
+fn session_options(server: &Server, settings: &Settings) -> Options {
+    let mut options = settings.options.merged(server);
     (options.detect_speech, options.silence_ms) = (settings.server_vad, settings.silence_ms);
     options
 }
 
 fn listen(server: &Server, settings: &Settings) -> Result<Live, ApiError> {
-    wishes::transcriber(server, &options(server, settings))?
+    options::transcriber(server, &session_options(server, settings))?
         .live(settings.rate)
         .map_err(|cause| ApiError::invalid("rate", cause))
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::serve::Server;
 use crate::serve::error::ApiError;
-use crate::serve::wishes::{MOST_TEXT_BYTES, Wishes};
+use crate::serve::options::{MOST_TEXT_BYTES, RequestOptions};
 
 const SENSEVOICE_RATE: u32 = 16_000;
 const OPENAI_RATE: u32 = 24_000;
@@ -17,14 +17,20 @@ pub struct Settings {
     /// Whether silence ends a turn. A commit always does.
     pub server_vad: bool,
     pub silence_ms: u32,
-    pub wishes: Wishes,
+    pub options: RequestOptions,
     pub include_srt: bool,
 }
 
 impl Settings {
     pub fn new(server: &Server) -> Self {
         let silence_ms = server.options.silence_ms;
-        Self { rate: SENSEVOICE_RATE, server_vad: true, silence_ms, wishes: Wishes::default(), include_srt: false }
+        Self {
+            rate: SENSEVOICE_RATE,
+            server_vad: true,
+            silence_ms,
+            options: RequestOptions::default(),
+            include_srt: false,
+        }
     }
 
     /// What `session` leaves out stays as it is.
@@ -42,12 +48,12 @@ impl Settings {
         }
         if let Some(transcription) = field("input_audio_transcription", "transcription") {
             if let Some(list) = list(transcription, ["language", "languages"])? {
-                settings.wishes.languages.clear();
-                settings.wishes.add_languages(&list);
+                settings.options.languages.clear();
+                settings.options.add_languages(&list);
             }
             if let Some(list) = list(transcription, ["hotwords", "keywords"])? {
-                settings.wishes.hotwords.clear();
-                settings.wishes.add_hotwords(&list);
+                settings.options.hotwords.clear();
+                settings.options.add_hotwords(&list);
             }
         }
         if let Some(list) = list(session, ["include"])? {
@@ -58,7 +64,7 @@ impl Settings {
 
     pub fn describe(&self, server: &Server) -> Value {
         let detection = self.server_vad.then(|| json!({"type": "server_vad", "silence_duration_ms": self.silence_ms}));
-        let Wishes { languages, hotwords } = &self.wishes;
+        let RequestOptions { languages, hotwords } = &self.options;
         json!({
             "object": "realtime.transcription_session",
             "type": "transcription",

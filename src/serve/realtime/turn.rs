@@ -1,7 +1,7 @@
 //! One turn of a live session: its text so far, and the part of it that the client has been given.
 //!
-//! Each partial reading may revise the last, but OpenAI's clients add the deltas together. So a delta holds only words
-//! that two readings in a row agree on, and the whole of the latest reading goes beside it, in `transcript`.
+//! Each partial hypothesis may revise the last, but OpenAI's clients add the deltas together. So a delta holds only words
+//! that two hypotheses in a row agree on, and the whole of the latest hypothesis goes beside it, in `transcript`.
 
 use sensevox::output::Format;
 use sensevox::{Segment, Transcript, Word};
@@ -14,22 +14,22 @@ pub struct Turn {
     /// Where the turn began, in seconds of the session.
     pub start: f64,
     /// More than one only without turn detection.
-    heard: Transcript,
+    finished: Transcript,
     open: OpenSegment,
 }
 
 #[derive(Default)]
 struct OpenSegment {
-    last_reading: String,
-    /// The start of a reading, up to where the deltas have come.
-    given: String,
+    last_hypothesis: String,
+    /// The start of a hypothesis, up to where the deltas have come.
+    sent: String,
     /// When the last word of that ended.
-    given_until: f64,
+    sent_until: f64,
 }
 
 impl Turn {
     pub fn first() -> Self {
-        Self { number: 1, start: 0.0, heard: Transcript::default(), open: OpenSegment::default() }
+        Self { number: 1, start: 0.0, finished: Transcript::default(), open: OpenSegment::default() }
     }
 
     pub fn next(&self, start: f64) -> Self {
@@ -41,29 +41,30 @@ impl Turn {
     }
 
     pub fn has_text(&self) -> bool {
-        !self.heard.segments.is_empty()
+        !self.finished.segments.is_empty()
     }
 
-    /// The event for a partial reading, unless it brings nothing new.
-    pub fn revise(&mut self, reading: &Segment) -> Option<Value> {
-        let is_new = reading.text != self.open.last_reading;
+    /// The event for a partial hypothesis, unless it brings nothing new.
+    pub fn revise(&mut self, hypothesis: &Segment) -> Option<Value> {
+        let is_new = hypothesis.text != self.open.last_hypothesis;
         // The last word may be cut short, and its punctuation depends on what follows.
-        let previous = &self.open.last_reading;
-        let is_settled =
-            |end: &usize| *end < reading.text.len().min(previous.len()) && previous.starts_with(&reading.text[..*end]);
-        let settled = word_ends(reading).map(|(end, _)| end).take_while(is_settled).last().unwrap_or(0);
-        self.open.last_reading.clone_from(&reading.text);
-        let delta = self.give(reading, settled);
-        (is_new || !delta.is_empty()).then(|| self.delta_event(&delta, reading))
+        let previous = &self.open.last_hypothesis;
+        let is_settled = |end: &usize| {
+            *end < hypothesis.text.len().min(previous.len()) && previous.starts_with(&hypothesis.text[..*end])
+        };
+        let settled = word_ends(hypothesis).map(|(end, _)| end).take_while(is_settled).last().unwrap_or(0);
+        self.open.last_hypothesis.clone_from(&hypothesis.text);
+        let delta = self.take_delta(hypothesis, settled);
+        (is_new || !delta.is_empty()).then(|| self.delta_event(&delta, hypothesis))
     }
 
     /// The event for the rest of a finished segment's words, if any are left.
     pub fn add(&mut self, segment: Segment) -> Option<Value> {
-        let delta = self.give(&segment, segment.text.len());
+        let delta = self.take_delta(&segment, segment.text.len());
         let event = (!delta.is_empty()).then(|| self.delta_event(&delta, &segment));
         self.open = OpenSegment::default();
         if !segment.text.is_empty() {
-            self.heard.segments.push(segment);
+            self.finished.segments.push(segment);
         }
         event
     }
@@ -73,49 +74,49 @@ impl Turn {
             "type": "conversation.item.input_audio_transcription.completed",
             "item_id": self.id(),
             "content_index": 0,
-            "transcript": self.heard.text(),
+            "transcript": self.finished.text(),
             "start_ms": millis(self.start),
             "end_ms": millis(end),
             "usage": usage((end - self.start).max(0.0)),
         });
-        add_tags(&mut event, &self.heard.segments);
+        add_tags(&mut event, &self.finished.segments);
         if include_srt {
-            event["srt"] = subtitles(&self.heard, Format::Srt).into();
+            event["srt"] = subtitles(&self.finished, Format::Srt).into();
         }
         event
     }
 
-    /// The part of a reading that lies before the byte `end` and has not been given.
-    fn give(&mut self, reading: &Segment, end: usize) -> String {
+    /// The part of a hypothesis that lies before the byte `end` and has not been given.
+    fn take_delta(&mut self, hypothesis: &Segment, end: usize) -> String {
         let open = &mut self.open;
-        let start = match reading.text.starts_with(&open.given) {
-            true => open.given.len(),
+        let start = match hypothesis.text.starts_with(&open.sent) {
+            true => open.sent.len(),
             // What was given cannot be taken back, so go on from the same moment.
             false => {
-                let is_given = |(_, word): &(usize, &Word)| word.start.midpoint(word.end) < open.given_until;
-                word_ends(reading).take_while(is_given).last().map_or(0, |(end, _)| end)
+                let is_sent = |(_, word): &(usize, &Word)| word.start.midpoint(word.end) < open.sent_until;
+                word_ends(hypothesis).take_while(is_sent).last().map_or(0, |(end, _)| end)
             }
         };
         if end <= start {
             return String::new();
         }
-        let before = match (start, open.given.is_empty()) {
-            (0, true) => separator(&self.heard.segments, &reading.text),
+        let before = match (start, open.sent.is_empty()) {
+            (0, true) => separator(&self.finished.segments, &hypothesis.text),
             (0, false) => " ",
             _ => "",
         };
-        open.given = reading.text[..end].to_owned();
-        open.given_until = word_ends(reading).find(|(at, _)| *at >= end).map_or(reading.end, |(_, word)| word.end);
-        format!("{before}{}", &reading.text[start..end])
+        open.sent = hypothesis.text[..end].to_owned();
+        open.sent_until = word_ends(hypothesis).find(|(at, _)| *at >= end).map_or(hypothesis.end, |(_, word)| word.end);
+        format!("{before}{}", &hypothesis.text[start..end])
     }
 
-    fn delta_event(&self, delta: &str, reading: &Segment) -> Value {
+    fn delta_event(&self, delta: &str, hypothesis: &Segment) -> Value {
         json!({
             "type": "conversation.item.input_audio_transcription.delta",
             "item_id": self.id(),
             "content_index": 0,
             "delta": delta,
-            "transcript": self.heard.text() + separator(&self.heard.segments, &reading.text) + &reading.text,
+            "transcript": self.finished.text() + separator(&self.finished.segments, &hypothesis.text) + &hypothesis.text,
         })
     }
 }
@@ -133,7 +134,7 @@ mod tests {
     use super::*;
 
     /// A word a second.
-    fn reading(text: &str) -> Segment {
+    fn hypothesis(text: &str) -> Segment {
         let mut segment = Segment::default();
         for (index, text) in text.split(' ').enumerate() {
             let mut word = Word::default();
@@ -146,8 +147,8 @@ mod tests {
 
     fn deltas(partials: &[&str], last: &str) -> Vec<String> {
         let mut turn = Turn::first();
-        let mut events: Vec<_> = partials.iter().filter_map(|text| turn.revise(&reading(text))).collect();
-        events.extend(turn.add(reading(last)));
+        let mut events: Vec<_> = partials.iter().filter_map(|text| turn.revise(&hypothesis(text))).collect();
+        events.extend(turn.add(hypothesis(last)));
         events.iter().map(|event| event["delta"].as_str().unwrap().to_owned()).collect()
     }
 

@@ -9,12 +9,12 @@ use super::error::ApiError;
 pub const MOST_TEXT_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Wishes {
+pub struct RequestOptions {
     pub languages: Vec<String>,
     pub hotwords: Vec<String>,
 }
 
-impl Wishes {
+impl RequestOptions {
     /// Clients often send a locale, such as `en-US`.
     pub fn add_languages(&mut self, list: &str) {
         self.languages.extend(items(list).map(
@@ -30,7 +30,7 @@ impl Wishes {
     }
 
     /// Languages replace the server's, and hotwords join them.
-    pub fn options(&self, server: &Server) -> Options {
+    pub fn merged(&self, server: &Server) -> Options {
         let mut options = server.options.clone();
         if !self.languages.is_empty() {
             options.languages.clone_from(&self.languages);
@@ -59,8 +59,8 @@ mod tests {
 
     #[test]
     fn a_locale_names_the_language_that_is_spoken_there() {
-        let mut wishes = Wishes::default();
-        wishes.add_languages("en_US, zh-TW, zh-yue, zh-Hant-HK");
-        assert_eq!(wishes.languages, ["en", "zh", "yue", "yue"]);
+        let mut options = RequestOptions::default();
+        options.add_languages("en_US, zh-TW, zh-yue, zh-Hant-HK");
+        assert_eq!(options.languages, ["en", "zh", "yue", "yue"]);
     }
 }

@@ -9,7 +9,7 @@ use super::turn::Turn;
 use crate::serve::Server;
 use crate::serve::formats::millis;
 
-pub struct Progress<'a> {
+pub struct Events<'a> {
     server: &'a Server,
     pub settings: Settings,
     /// Where the present `Live` began, in seconds of the session.
@@ -24,16 +24,16 @@ pub struct Progress<'a> {
 pub struct OpenSpeech {
     pub start: f64,
     pub last_read: f64,
-    /// How long that reading took.
+    /// How long that hypothesis took.
     pub cost: f64,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> Events<'a> {
     pub fn new(server: &'a Server, settings: Settings) -> Self {
         Self { server, settings, origin: 0.0, turn: Turn::first(), previous_item: None, completions: 0, speech: None }
     }
 
-    pub fn tell(&mut self, update: Update, client: &mut Client) {
+    pub fn emit(&mut self, update: Update, client: &mut Client) {
         let (server_vad, item) = (self.settings.server_vad, self.turn.id());
         match update {
             Update::SpeechStarted(start) => {
