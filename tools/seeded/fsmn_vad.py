@@ -1,15 +1,14 @@
 """Writes the seeded FSMN-VAD, and the silence probabilities that FunASR's own classes compute with it."""
 
-import soundfile
 import torch
-from funasr.frontends.wav_frontend import WavFrontend
 from funasr.models.fsmn_vad_streaming.encoder import FSMN
 
 from tools import gguf
+from tools.funasr_features import MEL_BINS, features
 from tools.seeded import CLIP, FOLDER
 from tools.seeded.weights import Weights
 
-MEL_BINS, STACKED, LAYERS, TAPS = 80, 5, 3, 20
+STACKED, LAYERS, TAPS = 5, 3, 20
 # No two are equal, so that a size read from the wrong key fails.
 INPUTS, INNER, WIDTH, PROJECTED, OUTER, CLASSES = MEL_BINS * STACKED, 28, 50, 32, 24, 6
 SIZES = {
@@ -42,10 +41,7 @@ def seeded_tensors() -> dict[str, gguf.Floats]:
 
 
 def silence(tensors: dict[str, gguf.Floats]) -> torch.Tensor:
-    frontend = WavFrontend(window="hamming", n_mels=MEL_BINS, lfr_m=STACKED, lfr_n=1, dither=0.0)
-    frontend.cmvn = torch.stack([torch.tensor(tensors[f"cmvn.{part}"]) for part in ("shift", "scale")])
-    samples = torch.tensor(soundfile.read(CLIP, dtype="float32")[0])
-    features, _ = frontend(samples[None], torch.tensor([len(samples)]))
+    rows = features(CLIP, STACKED, 1, tensors["cmvn.shift"], tensors["cmvn.scale"])
     network = FSMN(**SIZES, rorder=0, lstride=1, rstride=0)
     # GGUF holds a filter tap after tap, and PyTorch channel after channel.
     state = {
@@ -54,7 +50,7 @@ def silence(tensors: dict[str, gguf.Floats]) -> torch.Tensor:
         if name.startswith("encoder.")
     }
     network.load_state_dict(state)
-    return network.eval()(features, {})[0, :, 0]
+    return network.eval()(rows, {})[0, :, 0]
 
 
 def main() -> None:
