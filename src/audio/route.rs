@@ -4,20 +4,28 @@ use std::ffi::OsStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::DecodeOptions;
 use super::block::{NeedsFfmpeg, Source, check_rate};
+use super::bytes::{ByteSource, Lookahead};
 use super::container::Container;
-use super::elementary::Elementary;
 use super::ffmpeg::Ffmpeg;
-use super::input::Input;
-use super::lookahead::Lookahead;
+use super::native::{Elementary, RawFormat, Samples, aiff, wav};
 use super::notices::Notices;
-use super::pcm::Samples;
-use super::sniff::{Format, sniff};
-use super::{aiff, tracks, wav};
+use super::probe::{Format, probe};
+use super::tracks;
+
+/// What to take from the media.
+#[derive(Clone, Default)]
+pub(crate) struct DecodeOptions {
+    /// Counts audio tracks only, from 0. Left out, the first is read and any others get a note.
+    pub track: Option<usize>,
+    pub split_channels: bool,
+    /// Either of these two says that the media is headerless mono audio.
+    pub raw_rate: Option<u32>,
+    pub raw_format: Option<RawFormat>,
+}
 
 pub(super) fn open(
-    mut input: Input,
+    mut input: ByteSource,
     options: &DecodeOptions,
     ffmpeg: &OsStr,
     notices: &mut Notices,
@@ -37,7 +45,11 @@ pub(super) fn open(
 }
 
 /// `None` if the format is not recognised.
-fn open_built_in(input: &mut Input, options: &DecodeOptions, notices: &mut Notices) -> Result<Option<Box<dyn Source>>> {
+fn open_built_in(
+    input: &mut ByteSource,
+    options: &DecodeOptions,
+    notices: &mut Notices,
+) -> Result<Option<Box<dyn Source>>> {
     let mut reader = Lookahead::new(input.restarted()?);
     ensure!(!reader.peek(1).context("cannot read the input")?.is_empty(), "the input is empty");
     if options.raw_rate.is_some() || options.raw_format.is_some() {
@@ -49,7 +61,7 @@ fn open_built_in(input: &mut Input, options: &DecodeOptions, notices: &mut Notic
         check_rate(rate)?;
         return Ok(Some(Box::new(Samples::new(reader, format.layout(rate)?, None))));
     }
-    let Some(format) = sniff(&mut reader).context("cannot read the input")? else { return Ok(None) };
+    let Some(format) = probe(&mut reader).context("cannot read the input")? else { return Ok(None) };
     if matches!(format, Format::Wav | Format::Aiff | Format::Elementary) {
         tracks::choose(1, options.track, notices)?;
     }

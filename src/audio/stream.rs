@@ -6,11 +6,10 @@ use anyhow::Result;
 use symphonia::core::io::MediaSource;
 
 use super::block::{Source, check_channels};
-use super::downmix::Downmix;
-use super::input::Input;
-use super::notices::Notices;
-use super::timeline::Timeline;
-use super::{Chunk, DecodeOptions, Media, Notice, route};
+use super::bytes::{ByteSource, Media};
+use super::notices::{Notice, Notices};
+use super::route::{self, DecodeOptions};
+use super::signal::{Chunk, Downmix, Timeline};
 
 /// One audio track of one input, decoded as it is asked for.
 pub(crate) struct AudioStream {
@@ -31,7 +30,7 @@ impl AudioStream {
     }
 
     pub(super) fn open_with_ffmpeg(media: Media, options: &DecodeOptions, ffmpeg: &OsStr) -> Result<Self> {
-        let input = Input::open(media)?;
+        let input = ByteSource::open(media)?;
         let live = !input.is_seekable();
         let mut notices = Notices::default();
         let source = route::open(input, options, ffmpeg, &mut notices)?;

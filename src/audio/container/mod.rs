@@ -1,0 +1,8 @@
+//! Reads MP4, Matroska, Ogg, FLAC and CAF with symphonia's demuxers.
+
+mod edit_list;
+mod reader;
+mod track_decoder;
+mod workarounds;
+
+pub(super) use reader::Container;

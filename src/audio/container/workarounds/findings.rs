@@ -1,0 +1,29 @@
+//! Carries what a filter finds in a container's bytes past symphonia, which has no way to report it.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub damaged: bool,
+    pub truncated: bool,
+    pub lost_fragment: bool,
+    pub after_loss: Option<PageAfterLoss>,
+}
+
+/// An Ogg page whose predecessor is missing.
+#[derive(Clone, Copy)]
+pub(crate) struct PageAfterLoss {
+    pub serial: u32,
+    pub packets: usize,
+    /// The timestamp at which those packets end.
+    pub end: i64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct SharedFindings(Arc<Mutex<Findings>>);
+
+impl SharedFindings {
+    pub fn with<T>(&self, access: impl FnOnce(&mut Findings) -> T) -> T {
+        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

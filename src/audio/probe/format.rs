@@ -1,0 +1,125 @@
+//! Tells media formats apart by their first bytes, and media files from others by name.
+
+use std::io;
+use std::path::Path;
+
+use super::frame_header::starts_run;
+use crate::audio::bytes::{ByteSource, Lookahead, Media};
+
+/// A capture of an MP3 or AAC broadcast starts in mid-frame, and tags are padded beyond their stated size.
+const FRAME_SEARCH_BYTES: usize = 32 << 10;
+
+const EXTENSIONS: &[&str] = &[
+    "3g2", "3ga", "3gp", "aac", "ac3", "adts", "aif", "aifc", "aiff", "amr", "ape", "asf", "au", "avi", "awb", "bwf",
+    "caf", "dss", "dts", "eac3", "f4v", "flac", "flv", "gsm", "m2ts", "m4a", "m4b", "m4r", "m4v", "mka", "mkv", "mov",
+    "mp2", "mp3", "mp4", "mpc", "mpeg", "mpg", "mpga", "mts", "mxf", "oga", "ogg", "ogv", "opus", "ra", "rf64", "rm",
+    "rmvb", "sph", "spx", "ts", "tta", "vob", "voc", "w64", "wav", "wave", "weba", "webm", "wma", "wmv", "wv",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Wav,
+    Aiff,
+    Caf,
+    Flac,
+    Ogg,
+    Matroska,
+    Mp4,
+    /// MP4's forerunner, without the `ftyp` box that symphonia requires.
+    QuickTime,
+    /// MP3, MP2 or AAC frames without a container.
+    Elementary,
+    /// Media that only ffmpeg reads, by name.
+    Foreign(&'static str),
+}
+
+/// Whether a folder walk should try this file.
+pub(crate) fn looks_like_media(path: &Path) -> bool {
+    let by_content = || {
+        let input = ByteSource::open(Media::Path(path.to_owned())).ok()?;
+        probe(&mut Lookahead::new(input)).ok()?
+    };
+    // macOS keeps the attributes of `a.wav` in `._a.wav` on other systems' disks.
+    let is_sidecar = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
+    // Opening a named pipe would wait for a writer.
+    (has_media_extension(path) && !is_sidecar) || (path.is_file() && by_content().is_some())
+}
+
+fn has_media_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+/// Leaves `reader` where the format begins.
+pub(crate) fn probe(reader: &mut Lookahead) -> io::Result<Option<Format>> {
+    while skip_id3v2(reader)? {}
+    match by_signature(reader.peek(12)?) {
+        Some(Format::Ogg) if reader.peek_at(28)? == Some(*b"Speex") => return Ok(Some(Format::Foreign("Speex"))),
+        Some(format) => return Ok(Some(format)),
+        None => {}
+    }
+    if starts_run(reader, 0)? {
+        return Ok(Some(Format::Elementary));
+    }
+    if is_transport_stream(reader)? {
+        return Ok(Some(Format::Foreign("MPEG-TS")));
+    }
+    for offset in 1..FRAME_SEARCH_BYTES {
+        if reader.peek_at(offset)? == Some([0xFF]) && starts_run(reader, offset)? {
+            reader.skip(offset as u64)?;
+            return Ok(Some(Format::Elementary));
+        }
+    }
+    Ok(None)
+}
+
+/// Returns whether there was a tag.
+pub(crate) fn skip_id3v2(reader: &mut Lookahead) -> io::Result<bool> {
+    let Some([b'I', b'D', b'3', 2..=4, _, flags, size @ ..]) = reader.peek_at::<10>(0)? else { return Ok(false) };
+    let size = size.iter().fold(0, |size, byte| size << 7 | u64::from(byte & 0x7F));
+    let footer = if flags & 0x10 == 0 { 0 } else { 10 };
+    reader.skip(10 + size + footer)?;
+    Ok(true)
+}
+
+fn by_signature(head: &[u8]) -> Option<Format> {
+    use Format::*;
+    let word = |index: usize| head.chunks(4).nth(index).unwrap_or_default();
+    Some(match (word(0), word(1), word(2)) {
+        (b"RIFF" | b"RIFX" | b"RF64" | b"BW64", _, b"WAVE") => Wav,
+        (b"FORM", _, b"AIFF" | b"AIFC") => Aiff,
+        (b"caff", [0, 1, ..], _) => Caf,
+        (b"fLaC", ..) => Flac,
+        (b"OggS", ..) => Ogg,
+        (b"\x1A\x45\xDF\xA3", ..) => Matroska,
+        // Photographs share MP4's box structure.
+        (_, b"ftyp", b"heic" | b"heix" | b"mif1" | b"avif" | b"crx ") => return None,
+        (_, b"ftyp", _) => Mp4,
+        ([0, ..], b"moov" | b"mdat" | b"wide" | b"free", _) => QuickTime,
+        (b"RIFF", _, b"AVI ") => Foreign("AVI"),
+        (b"riff", b"\x2E\x91\xCF\x11", _) => Foreign("Wave64"),
+        (b"#!AM", [b'R', ..], _) => Foreign("AMR"),
+        (b"\x30\x26\xB2\x75", ..) => Foreign("Windows Media (WMA, WMV)"),
+        (b"FLV\x01", ..) => Foreign("FLV"),
+        (b"\0\0\x01\xBA", ..) => Foreign("MPEG-PS"),
+        (b"\x06\x0E\x2B\x34", ..) => Foreign("MXF"),
+        (b".RMF" | b".ra\xFD", ..) => Foreign("RealMedia"),
+        (b".snd", ..) => Foreign("Sun AU"),
+        (b"NIST", b"_1A\n", _) => Foreign("NIST SPHERE"),
+        (b"nut/", ..) => Foreign("NUT"),
+        (b"wvpk", ..) => Foreign("WavPack"),
+        (b"MAC ", [_, 0x0F, ..], _) => Foreign("Monkey's Audio"),
+        (b"TTA1", ..) => Foreign("True Audio"),
+        (b"\x7F\xFE\x80\x01", ..) => Foreign("DTS"),
+        ([0x0B, 0x77, ..], ..) => Foreign("AC-3"),
+        _ => return None,
+    })
+}
+
+/// Packets of 188 bytes, or 192 from cameras and discs, each with a sync byte. A capture may start in mid-packet.
+fn is_transport_stream(reader: &mut Lookahead) -> io::Result<bool> {
+    const PACKETS: usize = 5;
+    let head = reader.peek(192 * (PACKETS + 1))?;
+    let synced = |start: usize, size: usize| (0..PACKETS).all(|packet| head.get(start + packet * size) == Some(&b'G'));
+    let is_text = head.is_ascii();
+    Ok(!is_text && [188, 192].into_iter().any(|size| (0..size).any(|start| synced(start, size))))
+}

@@ -1,0 +1,8 @@
+//! Finds out which format an input has.
+
+mod format;
+mod frame_header;
+
+pub(crate) use format::looks_like_media;
+pub(super) use format::{Format, probe, skip_id3v2};
+pub(super) use frame_header::{FrameFormat, FrameHeader, starts_run};

@@ -1,0 +1,10 @@
+//! Turns decoded blocks into 16 kHz chunks.
+
+mod downmix;
+mod resample;
+mod timeline;
+
+pub(super) use downmix::Downmix;
+pub(crate) use resample::{Resampler, SAMPLE_RATE};
+pub(crate) use timeline::Chunk;
+pub(super) use timeline::Timeline;

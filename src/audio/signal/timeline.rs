@@ -1,0 +1,196 @@
+//! Resamples blocks, places them on the media's timeline and cuts them into chunks.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+
+use super::resample::{Resampler, SAMPLE_RATE};
+use crate::audio::block::Block;
+
+const CHUNK_SAMPLES: usize = SAMPLE_RATE as usize;
+/// Timestamps are rounded, and recorders stamp packets as they arrive. A lag below this, in seconds, is not a gap.
+const JITTER: f64 = 0.05;
+/// A shorter gap is filled with silence, so that a dropped packet does not split a sentence.
+const REAL_GAP: f64 = 0.5;
+/// A later timestamp, in seconds, is a date or damage. This is about a year.
+const LATEST: f64 = 3.2e7;
+
+/// At most a second of unbroken audio.
+pub(crate) struct Chunk {
+    /// The first sample's index on the media's timeline: the previous chunk's end, or later after a gap.
+    pub start: u64,
+    /// One unless channels are split, and as many in every chunk. Equal lengths; finite, nominally within ±1.
+    pub channels: Vec<Vec<f32>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Timeline {
+    /// A block that starts after a gap, kept until the next one bears out its time.
+    held: Option<Block>,
+    /// Whether audio was lost before the next block, so that even a small lag is a gap.
+    pub after_loss: bool,
+    run: Option<Run>,
+    /// Output not yet in a chunk, for each channel, and where it starts.
+    pending: Vec<Vec<f32>>,
+    pending_start: u64,
+    ready: VecDeque<Chunk>,
+}
+
+/// Audio at one rate without a gap. Counting its frames keeps time exact at any length.
+struct Run {
+    rate: u32,
+    start: u64,
+    frames: u64,
+    resamplers: Vec<Resampler>,
+}
+
+impl Timeline {
+    /// Every block must have as many channels as the first.
+    pub fn push(&mut self, mut block: Block) -> Result<()> {
+        if self.run.is_none() {
+            block.keep(0.0..f64::INFINITY);
+        }
+        if block.frames() == 0 {
+            return Ok(());
+        }
+        // Audio is never moved back, so one false time would delay everything after it.
+        if let Some(mut held) = self.held.take() {
+            held.time = held.time.filter(|&time| block.time.is_none_or(|next| next > time - JITTER));
+            self.place(&held)?;
+        }
+        if self.gap_before(&block) >= REAL_GAP {
+            self.held = Some(block);
+            return Ok(());
+        }
+        self.place(&block)
+    }
+
+    /// Negative for a block that claims an earlier time. That one simply follows the block before.
+    fn gap_before(&self, block: &Block) -> f64 {
+        block.time.filter(|&time| time < LATEST).map_or(0.0, |time| time - self.seconds())
+    }
+
+    fn place(&mut self, block: &Block) -> Result<()> {
+        self.pending.resize(block.planes.len(), Vec::new());
+        let gap = self.gap_before(block);
+        let exact = std::mem::take(&mut self.after_loss) || self.run.is_none();
+        if gap >= REAL_GAP {
+            self.end_run();
+            self.pending_start += (gap * f64::from(SAMPLE_RATE)).round() as u64;
+        } else if gap > if exact { 0.0 } else { JITTER } {
+            let frames = (gap * f64::from(block.rate)).round() as usize;
+            self.append(&Block::silence(block.rate, block.planes.len(), frames))?;
+        }
+        self.append(block)
+    }
+
+    fn append(&mut self, block: &Block) -> Result<()> {
+        if self.run.as_ref().is_some_and(|run| run.rate != block.rate) {
+            self.end_run();
+        }
+        let run = match &mut self.run {
+            Some(run) => run,
+            None => self.run.insert(Run {
+                rate: block.rate,
+                start: self.pending_start,
+                frames: 0,
+                resamplers: block.planes.iter().map(|_| Resampler::new(block.rate)).collect::<Result<_>>()?,
+            }),
+        };
+        for ((resampler, plane), output) in run.resamplers.iter_mut().zip(&block.planes).zip(&mut self.pending) {
+            resampler.push(plane, output);
+        }
+        run.frames += block.frames() as u64;
+        while self.pending_len() >= CHUNK_SAMPLES {
+            self.release();
+        }
+        Ok(())
+    }
+
+    /// Where the audio pushed so far ends.
+    pub fn seconds(&self) -> f64 {
+        let seconds = |samples: u64, rate: u32| samples as f64 / f64::from(rate);
+        match &self.run {
+            Some(run) => seconds(run.start, SAMPLE_RATE) + seconds(run.frames, run.rate),
+            None => seconds(self.pending_start, SAMPLE_RATE),
+        }
+    }
+
+    /// Makes a chunk of the pending output, however little there is.
+    pub fn release(&mut self) {
+        let len = self.pending_len().min(CHUNK_SAMPLES);
+        if len > 0 {
+            let take_front = |samples: &mut Vec<f32>| {
+                let rest = samples.split_off(len);
+                std::mem::replace(samples, rest)
+            };
+            let channels = self.pending.iter_mut().map(take_front).collect();
+            self.ready.push_back(Chunk { start: self.pending_start, channels });
+            self.pending_start += len as u64;
+        }
+    }
+
+    /// Releases everything.
+    pub fn finish(&mut self) -> Result<()> {
+        if let Some(held) = self.held.take() {
+            self.place(&held)?;
+        }
+        self.end_run();
+        Ok(())
+    }
+
+    fn end_run(&mut self) {
+        let resamplers = self.run.take().into_iter().flat_map(|run| run.resamplers);
+        for (mut resampler, output) in resamplers.zip(&mut self.pending) {
+            resampler.finish(output);
+        }
+        while self.pending_len() > 0 {
+            self.release();
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Chunk> {
+        self.ready.pop_front()
+    }
+
+    fn pending_len(&self) -> usize {
+        self.pending.first().map_or(0, Vec::len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The start and length of each chunk that blocks of 0.1 s at these times give.
+    fn chunks(times: &[f64]) -> Vec<(u64, usize)> {
+        let mut timeline = Timeline::default();
+        for &time in times {
+            timeline.push(Block { time: Some(time), ..Block::silence(8_000, 1, 800) }).unwrap();
+        }
+        timeline.finish().unwrap();
+        std::iter::from_fn(|| timeline.pop()).map(|chunk| (chunk.start, chunk.channels[0].len())).collect()
+    }
+
+    #[test]
+    fn jitter_is_ignored_a_dropout_is_filled_and_a_pause_is_a_gap() {
+        assert_eq!(chunks(&[0.0, 0.13, 0.17, 0.3]), [(0, 6_400)]);
+        assert_eq!(chunks(&[0.0, 0.3]), [(0, 6_400)]);
+        assert_eq!(chunks(&[0.0, 2.0, 2.1]), [(0, 1_600), (32_000, 3_200)]);
+    }
+
+    #[test]
+    fn audio_before_zero_is_dropped() {
+        assert_eq!(chunks(&[-0.125, -0.025, 0.075]), [(0, 2_800)]);
+    }
+
+    #[test]
+    fn one_false_time_moves_nothing() {
+        assert_eq!(chunks(&[0.0, 30.0, 0.2, 0.0, 1e18]), [(0, 8_000)]);
+    }
+
+    #[test]
+    fn times_are_exact_after_a_hundred_hours() {
+        assert_eq!(chunks(&[360_000.001, 360_000.101]), [(5_760_000_016, 3_200)]);
+    }
+}
