@@ -15,7 +15,13 @@ pub(super) trait Source: Send {
     /// Waits for no more input than the block needs. A block may be empty.
     fn next_block(&mut self, notices: &mut Notices) -> Result<Option<Block>>;
 
+    /// The length that the header states or implies.
     fn expected_seconds(&self) -> Option<f64>;
+
+    /// The length that the container vouches for, asked after the last block. It is never a guess from the bit rate.
+    fn stated_seconds(&self) -> Option<f64> {
+        None
+    }
 }
 
 /// Decoded audio at the media's own rate.

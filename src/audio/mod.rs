@@ -17,6 +17,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod tracks;
+mod trial;
 
 pub(crate) use bytes::Media;
 pub use native::RawFormat;

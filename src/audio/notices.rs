@@ -7,12 +7,17 @@ pub(crate) enum Notice {
     Warning(String),
 }
 
+/// Audio may end a tenth before its container does without a warning, within these bounds in seconds.
+const SHORTFALL_ALLOWED: (f64, f64) = (2.0, 30.0);
+
 #[derive(Default)]
 pub(super) struct Notices {
     /// How far decoding has come, in seconds on the media's timeline.
     pub position: f64,
     /// Set at each damage, for the timeline to take.
     pub lost_audio: bool,
+    /// Whether a warning has said why the audio ends early.
+    pub end_explained: bool,
     pending: Vec<Notice>,
     warned: Vec<&'static str>,
     damaged_places: u64,
@@ -36,6 +41,7 @@ impl Notices {
     }
 
     pub fn truncated(&mut self) {
+        self.end_explained = true;
         self.warn(format!("the input is cut short: its audio breaks off at {:.1} s", self.position));
     }
 
@@ -51,10 +57,14 @@ impl Notices {
         self.lost_audio = true;
     }
 
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, stated_seconds: Option<f64>) {
         let (places, last) = (self.damaged_places, self.last_damage);
         if places > 1 {
             self.warn(format!("damaged audio was skipped in {places} places, the last at {last:.1} s"));
+        }
+        let (stated, end) = (stated_seconds.unwrap_or(0.0), self.position);
+        if !self.end_explained && stated - end > (stated / 10.0).clamp(SHORTFALL_ALLOWED.0, SHORTFALL_ALLOWED.1) {
+            self.warn(format!("the container holds {stated:.1} s, but the decoded audio ends at {end:.1} s"));
         }
     }
 

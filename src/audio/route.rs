@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use super::block::{NeedsFfmpeg, Source, check_rate};
 use super::bytes::{ByteSource, Lookahead};
 use super::container::Container;
-use super::ffmpeg::Ffmpeg;
+use super::ffmpeg::{Ffmpeg, Invocation, Transport};
 use super::native::{Elementary, RawFormat, Samples, aiff, wav};
 use super::notices::Notices;
-use super::probe::{Format, probe};
+use super::probe::{Format, Headerless, headerless_by_name, probe};
 use super::tracks;
+use super::trial::{Trial, try_out};
 
 /// What to take from the media.
 #[derive(Clone, Default)]
@@ -24,56 +25,108 @@ pub(crate) struct DecodeOptions {
     pub raw_format: Option<RawFormat>,
 }
 
+enum Route {
+    BuiltIn(Box<dyn Source>),
+    Transport,
+    /// The name of the format or codec, if it was recognised, and the demuxer, if ffmpeg must not guess it.
+    Ffmpeg(Option<String>, Option<&'static str>),
+}
+
 pub(super) fn open(
     mut input: ByteSource,
     options: &DecodeOptions,
-    ffmpeg: &OsStr,
+    program: &OsStr,
     notices: &mut Notices,
 ) -> Result<Box<dyn Source>> {
-    let what = match open_built_in(&mut input, options, notices) {
-        Ok(Some(source)) => {
+    let ffmpeg = |input: &ByteSource, what: Option<&str>, demuxer, notices: &mut Notices| -> Result<Box<dyn Source>> {
+        // ffmpeg lists the tracks again, so what was said of them is dropped.
+        *notices = Notices::default();
+        Ok(Box::new(Ffmpeg::open(Invocation { program, what, demuxer }, input, options.track, notices)?))
+    };
+    let source = match choose(&mut input, options, notices)? {
+        Route::BuiltIn(source) => source,
+        Route::Ffmpeg(what, demuxer) => return ffmpeg(&input, what.as_deref(), demuxer, notices),
+        Route::Transport => {
+            return match Transport::open(program, &input, options.track, notices)? {
+                Some(transport) => Ok(Box::new(transport)),
+                None => ffmpeg(&input, Some(Transport::NAME), None, notices),
+            };
+        }
+    };
+    match try_out(source, notices)? {
+        Trial::Decodes(source) => {
             input.commit();
             return Ok(source);
         }
-        Ok(None) => None,
-        Err(error) => Some(error.downcast::<NeedsFfmpeg>()?.0),
+        Trial::Recovers => {}
+        Trial::Fails => match ffmpeg(&input, Some("this audio"), None, notices) {
+            // Without ffmpeg's help the built-in reader gets its chance, as it may do better later in the input.
+            Err(_) if input.restarted().is_ok() => {}
+            opened => return opened,
+        },
+    }
+    *notices = Notices::default();
+    let Route::BuiltIn(source) = choose(&mut input, options, notices)? else {
+        bail!("the input changed while it was read")
     };
-    // ffmpeg lists the tracks again, so what was said of them is dropped.
-    notices.take();
-    let demuxer = options.raw_format.map(|format| format.to_string());
-    Ok(Box::new(Ffmpeg::open(ffmpeg, input, what.as_deref(), demuxer.as_deref(), options.track, notices)?))
+    input.commit();
+    Ok(source)
 }
 
-/// `None` if the format is not recognised.
-fn open_built_in(
-    input: &mut ByteSource,
-    options: &DecodeOptions,
-    notices: &mut Notices,
-) -> Result<Option<Box<dyn Source>>> {
+fn choose(input: &mut ByteSource, options: &DecodeOptions, notices: &mut Notices) -> Result<Route> {
     let mut reader = Lookahead::new(input.restarted()?);
     ensure!(!reader.peek(1).context("cannot read the input")?.is_empty(), "the input is empty");
     if options.raw_rate.is_some() || options.raw_format.is_some() {
-        let format = options.raw_format.unwrap_or_default();
-        let rate = options.raw_rate.or(format.usual_rate());
-        let rate =
-            rate.with_context(|| format!("headerless {format} audio needs its sample rate: set `Input::raw`"))?;
         tracks::choose(1, options.track, notices)?;
-        check_rate(rate)?;
-        return Ok(Some(Box::new(Samples::new(reader, format.layout(rate)?, None))));
+        return raw(reader, options.raw_format.unwrap_or_default(), options.raw_rate);
     }
-    let Some(format) = probe(&mut reader).context("cannot read the input")? else { return Ok(None) };
+    let by_name = input.path().and_then(headerless_by_name);
+    // A search through bare samples could find frames by chance.
+    let Some(format) = probe(&mut reader, by_name.is_none()).context("cannot read the input")? else {
+        return by_name.map_or(Ok(Route::Ffmpeg(None, None)), headerless);
+    };
     if matches!(format, Format::Wav | Format::Aiff | Format::Elementary) {
         tracks::choose(1, options.track, notices)?;
     }
-    Ok(Some(match format {
-        Format::Wav => wav::open(reader)?,
-        Format::Aiff => Box::new(aiff::open(reader)?),
-        Format::Elementary => Box::new(Elementary::open(reader)?),
-        Format::QuickTime => {
-            input.make_seekable()?;
-            bail!(NeedsFfmpeg("early QuickTime".into()))
+    let opened = match format {
+        Format::Wav => wav::open(reader),
+        Format::Aiff => aiff::open(reader).map(boxed),
+        Format::Elementary => Elementary::open(reader).map(boxed),
+        Format::Caf | Format::Flac | Format::Ogg | Format::Matroska | Format::Mp4 => {
+            Container::open(format, input, reader.position(), options.track, notices).map(boxed)
         }
-        Format::Foreign(name) => bail!(NeedsFfmpeg(name.into())),
-        _ => Box::new(Container::open(format, input, reader.position(), options.track, notices)?),
-    }))
+        Format::TransportStream => return Ok(Route::Transport),
+        Format::Gsm => return headerless(Headerless::GSM),
+        Format::QuickTime => input.make_seekable().and(Err(NeedsFfmpeg("early QuickTime".into()).into())),
+        Format::Foreign(name) => Err(NeedsFfmpeg(name.into()).into()),
+        Format::Silk => bail!(
+            "this is a SILK voice message from WeChat or QQ, which neither sensevox nor ffmpeg can decode; \
+             convert it to WAV first, with a SILK decoder such as pilk"
+        ),
+    };
+    opened.map(Route::BuiltIn).or_else(|error| Ok(Route::Ffmpeg(Some(error.downcast::<NeedsFfmpeg>()?.0), None)))
+}
+
+fn raw(reader: Lookahead, format: RawFormat, rate: Option<u32>) -> Result<Route> {
+    let rate = rate.or(format.usual_rate());
+    let rate = rate.with_context(|| format!("headerless {format} audio needs its sample rate: set `Input::raw`"))?;
+    check_rate(rate)?;
+    match format {
+        RawFormat::G722 => headerless(Headerless::G722),
+        _ => Ok(Route::BuiltIn(boxed(Samples::new(reader, format.layout(rate)?, None)))),
+    }
+}
+
+fn headerless(kind: Headerless) -> Result<Route> {
+    match kind {
+        Headerless::Coded { name, demuxer } => Ok(Route::Ffmpeg(Some(name.into()), Some(demuxer))),
+        Headerless::Samples { rate, format } => bail!(
+            "this audio has no header to give its sample rate; if it is {rate} Hz, \
+             read it with `Input::raw` {rate} `Input::raw_format` {format}"
+        ),
+    }
+}
+
+fn boxed(source: impl Source + 'static) -> Box<dyn Source> {
+    Box::new(source)
 }

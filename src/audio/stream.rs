@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use symphonia::core::io::MediaSource;
 
 use super::block::{Source, check_channels};
@@ -15,6 +15,8 @@ use super::signal::{Chunk, Downmix, Timeline};
 pub(crate) struct AudioStream {
     /// `None` after the end or an error.
     source: Option<Box<dyn Source>>,
+    /// Reported once the audio before it has been handed on.
+    failure: Option<Error>,
     /// Whether the next read may wait, so that what is decoded must be handed on first.
     live: bool,
     expected_seconds: Option<f64>,
@@ -37,6 +39,7 @@ impl AudioStream {
         Ok(Self {
             expected_seconds: source.expected_seconds(),
             source: Some(source),
+            failure: None,
             live,
             downmix: Downmix::new(options.split_channels),
             timeline: Timeline::default(),
@@ -55,11 +58,16 @@ impl AudioStream {
             if let Some(chunk) = self.timeline.pop() {
                 return Ok(Some(chunk));
             }
-            let Some(mut source) = self.source.take() else { return Ok(None) };
-            let Some(mut block) = source.next_block(&mut self.notices)? else {
-                self.timeline.finish()?;
-                self.notices.finish();
-                continue;
+            let Some(mut source) = self.source.take() else { return self.failure.take().map_or(Ok(None), Err) };
+            let mut block = match source.next_block(&mut self.notices) {
+                Ok(Some(block)) => block,
+                ending => {
+                    self.failure = ending.err();
+                    self.timeline.finish()?;
+                    self.notices.position = self.timeline.seconds();
+                    self.notices.finish(source.stated_seconds().filter(|_| self.failure.is_none()));
+                    continue;
+                }
             };
             if block.frames() > 0 {
                 check_channels(block.planes.len())?;

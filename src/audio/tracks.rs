@@ -12,7 +12,7 @@ pub(super) fn choose(count: usize, wanted: Option<usize>, notices: &mut Notices)
         (_, Some(index)) if index >= count => {
             bail!("there is no audio track {index}: the tracks are 0 to {}", count - 1)
         }
-        (2.., None) => notices.note(format!("reading track 0 of {count} audio tracks; --track chooses another")),
+        (2.., None) => notices.note(format!("reading track 0 of {count} audio tracks; `Input::track` chooses another")),
         _ => {}
     }
     Ok(wanted.unwrap_or(0))

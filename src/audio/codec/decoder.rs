@@ -11,10 +11,14 @@ use symphonia::core::packet::Packet;
 use super::aac::Aac;
 use super::opus::{self, Opus};
 use crate::audio::block::{Block, NeedsFfmpeg, check_channels, check_rate};
+use crate::audio::bytes::array_at;
 use crate::audio::notices::Notices;
+use crate::audio::probe::FrameHeader;
 
 /// Decoders allocate for the packet length that a header states, and a failed allocation cannot be caught.
 const LONGEST_PACKET_FRAMES: u64 = 1 << 18;
+/// HE-AAC doubles its core's rate, up to 48 kHz.
+const HIGHEST_HE_AAC_CORE_RATE: u32 = 24_000;
 
 pub(crate) struct Codec {
     decoder: Decoder,
@@ -52,13 +56,26 @@ impl Codec {
         self.rate
     }
 
+    /// Seconds by which the audio is late if the container states no delay. Known after the first packet.
+    ///
+    /// Only HE-AAC's is long enough to matter.
+    pub fn usual_delay(&self) -> f64 {
+        if let Decoder::Aac(aac) = &self.decoder { aac.usual_delay() } else { 0.0 }
+    }
+
+    /// Silence in the shape of the last block.
+    pub fn silence(&self, frames: usize) -> Block {
+        Block::silence(self.rate, self.channels, frames.min(self.rate as usize))
+    }
+
     pub fn is_pcm(&self) -> bool {
         (CODEC_ID_PCM_S32LE..=CODEC_ID_PCM_MULAW).contains(&self.params.codec)
     }
 
     /// `frames` is the packet's length, where the container gives it.
     pub fn decode(&mut self, packet: &Packet, frames: Option<usize>, notices: &mut Notices) -> Block {
-        let decoded = self.decoder.decode(packet).or_else(|| self.decode_afresh(packet));
+        let decoded = self.decode_as_he_aac(packet).or_else(|| self.decoder.decode(packet));
+        let decoded = decoded.or_else(|| self.decode_afresh(packet));
         if let Some(block) = decoded {
             (self.rate, self.channels, self.frames) = (block.rate, block.planes.len(), block.frames());
             self.any_decoded = true;
@@ -66,22 +83,39 @@ impl Codec {
         }
         self.any_failed = true;
         notices.damaged();
-        Block::silence(self.rate, self.channels, frames.unwrap_or(self.frames).min(self.rate as usize))
+        self.silence(frames.unwrap_or(self.frames))
     }
 
-    /// An MPEG decoder refuses frames whose rate or channels differ from its first.
+    /// Switches decoders if the first packet shows unannounced HE-AAC, whose upper band symphonia would drop.
+    fn decode_as_he_aac(&mut self, packet: &Packet) -> Option<Block> {
+        let may_be_core = self.params.codec == CODEC_ID_AAC && self.rate <= HIGHEST_HE_AAC_CORE_RATE;
+        if self.any_decoded || !may_be_core || !matches!(self.decoder, Decoder::Symphonia(_)) {
+            return None;
+        }
+        let mut decoder = Decoder::Aac(Aac::new(&self.params)?);
+        let block = decoder.decode(packet).filter(|_| matches!(&decoder, Decoder::Aac(aac) if aac.has_sbr()))?;
+        self.decoder = decoder;
+        Some(block)
+    }
+
+    /// symphonia's `MpaDecoder` refuses a frame whose rate or channels differ from its first, or whose layer differs
+    /// from the one that it was made for. MP4 has one code for all layers, which symphonia takes for MP3.
     fn decode_afresh(&mut self, packet: &Packet) -> Option<Block> {
         if !matches!(self.params.codec, CODEC_ID_MP1 | CODEC_ID_MP2 | CODEC_ID_MP3) {
             return None;
         }
-        let mut decoder = Decoder::new(&self.params)?;
+        let header = FrameHeader::parse(array_at(&packet.data, 0)?)?;
+        let mut decoder = Decoder::new(self.params.clone().for_codec(header.format.codec))?;
         let block = decoder.decode(packet)?;
         self.decoder = decoder;
         Some(block)
     }
 
     pub fn finish(&self) -> Result<()> {
-        ensure!(self.any_decoded || !self.any_failed, "none of the audio could be decoded: it is damaged or encrypted");
+        ensure!(
+            self.any_decoded || !self.any_failed,
+            "none of the audio could be decoded: it is damaged or encrypted, or needs ffmpeg"
+        );
         Ok(())
     }
 }
@@ -90,9 +124,6 @@ impl Decoder {
     fn new(params: &AudioCodecParameters) -> Option<Self> {
         if params.codec == CODEC_ID_OPUS {
             return Opus::new(params.extra_data.as_deref()?).map(Self::Opus);
-        }
-        if is_he_aac(params) {
-            return None;
         }
         let options = AudioDecoderOptions::default();
         match guarded(|| symphonia::default::get_codecs().make_audio_decoder(params, &options)) {
@@ -134,19 +165,8 @@ pub(crate) fn guarded<T>(parse: impl FnOnce() -> SymphoniaResult<T>) -> Symphoni
     catch_unwind(AssertUnwindSafe(parse)).unwrap_or(Err(Error::DecodeError("inconsistent data")))
 }
 
-/// Reads the AudioSpecificConfig, which announces SBR either as its object type or in an extension after AAC-LC's.
-fn is_he_aac(params: &AudioCodecParameters) -> bool {
-    params.codec == CODEC_ID_AAC
-        && match params.extra_data.as_deref() {
-            Some([_, _, 0x56, 0xE5, flags, ..]) => flags & 0x80 != 0,
-            Some([first, ..]) => matches!(first >> 3, 5 | 29),
-            _ => false,
-        }
-}
-
 fn name(params: &AudioCodecParameters) -> String {
     let name = match params.codec {
-        CODEC_ID_AAC if is_he_aac(params) => "HE-AAC",
         CODEC_ID_AAC => "this kind of AAC",
         CODEC_ID_AC3 => "AC-3",
         CODEC_ID_EAC3 => "E-AC-3",

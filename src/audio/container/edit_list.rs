@@ -22,6 +22,10 @@ impl EditList {
         Self(vec![Edit { stored: stored..f64::INFINITY, shown_at }])
     }
 
+    pub fn skips_start(&self) -> bool {
+        self.0.first().is_some_and(|edit| edit.stored.start > 0.0)
+    }
+
     /// Moves `block` from the track's own time to the timeline. `None` if it is not shown.
     pub fn place(&self, mut block: Block) -> Option<Block> {
         let Some(time) = block.time.filter(|_| !self.0.is_empty()) else { return Some(block) };

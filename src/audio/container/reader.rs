@@ -25,6 +25,8 @@ use crate::audio::tracks;
 
 /// How far the packets may fall short of the stated length, in seconds, without a warning.
 const LENGTH_SLACK: f64 = 0.01;
+/// A length of more seconds than this, about a year, only says that it was not known.
+const LONGEST_STATED: f64 = 3.2e7;
 /// A reader that fails this often in a row is making no progress.
 const MOST_FAILURES: usize = 64;
 const GATHERED_FRAMES: u64 = 512;
@@ -39,6 +41,8 @@ pub(crate) struct Container {
     track_index: usize,
     track: TrackDecoder,
     expected_seconds: Option<f64>,
+    /// The length of the MP4 fragments lost so far, in the units of the track's timestamps.
+    lost_ticks: u64,
 }
 
 impl Container {
@@ -50,9 +54,9 @@ impl Container {
         wanted: Option<usize>,
         notices: &mut Notices,
     ) -> Result<Self> {
-        let movie = (format == Format::Mp4).then(|| Movie::read(input)).transpose()?;
-        let survey = (format == Format::Ogg).then(|| ogg::Survey::new(input)).transpose()?;
         let findings = SharedFindings::default();
+        let movie = (format == Format::Mp4).then(|| Movie::read(input, wanted.unwrap_or(0), &findings)).transpose()?;
+        let survey = (format == Format::Ogg).then(|| ogg::Survey::new(input)).transpose()?;
         let stream = byte_stream(format, input, movie.as_ref(), wanted.unwrap_or(0), &findings)?;
         let reader = open_reader(format, stream, start)?;
 
@@ -92,9 +96,11 @@ impl Container {
             (None, Some(ticks)) => Some(ticks.get() as f64 * track.tick),
             (None, None) => media.duration.zip(media.time_base).map(|(ticks, base)| ticks.get() as f64 * tick(base)),
         };
-        let expected_seconds = stated_seconds.filter(|&seconds| seconds > 0.0).map(|seconds| track.edits.end(seconds));
+        let expected_seconds = stated_seconds
+            .filter(|&seconds| seconds > 0.0 && seconds < LONGEST_STATED)
+            .map(|seconds| track.edits.end(seconds));
         let (reader, queue) = (Some(reader), VecDeque::new());
-        Ok(Self { format, reader, findings, queue, track_index, track, expected_seconds })
+        Ok(Self { format, reader, findings, queue, track_index, track, expected_seconds, lost_ticks: 0 })
     }
 
     fn next_packet(&mut self, notices: &mut Notices) -> Result<Option<Packet>> {
@@ -104,6 +110,7 @@ impl Container {
             if self.format == Format::Mp4 && self.track.codec.is_pcm() {
                 self.gather_frames(&mut packet, notices)?;
             }
+            self.retime_after_lost_fragments(&mut packet, notices);
             self.queue.push_back(packet);
             self.retime_page_after_loss(notices)?;
         }
@@ -123,6 +130,17 @@ impl Container {
         }
         first.data = data.into();
         Ok(())
+    }
+
+    fn retime_after_lost_fragments(&mut self, packet: &mut Packet, notices: &mut Notices) {
+        self.findings.with(|found| {
+            while let Some(gap) = found.fragment_gaps.front().filter(|gap| gap.at <= packet.pts.get() as u64) {
+                self.lost_ticks = self.lost_ticks.saturating_add(gap.len);
+                notices.lost_audio = true;
+                found.fragment_gaps.pop_front();
+            }
+        });
+        packet.pts = Timestamp::new(packet.pts.get().saturating_add_unsigned(self.lost_ticks));
     }
 
     /// An Ogg page states only when it ends, so its start is known once all its packets are.
@@ -161,6 +179,7 @@ impl Container {
                     failures += 1;
                     if failures == MOST_FAILURES {
                         self.reader = None;
+                        notices.end_explained = true;
                         notices.warn(format!("nothing could be read after {:.1} s ({error})", notices.position));
                     }
                 }
@@ -191,8 +210,12 @@ impl Source for Container {
             if self.findings.with(|found| std::mem::take(&mut found.damaged)) || lost_frame {
                 notices.damaged();
             }
-            if self.findings.with(|found| found.lost_fragment) {
-                notices.warn_once("a damaged MP4 fragment was skipped, so later times are early by its length");
+            match self.findings.with(|found| (found.lost_fragment, found.lost_time)) {
+                (_, true) => {
+                    notices.warn_once("a damaged MP4 fragment was skipped, so later times are early by its length")
+                }
+                (true, _) => notices.warn_once("a damaged MP4 fragment was skipped"),
+                _ => {}
             }
             let Some(packet) = packet else { break };
             if let Some(block) = self.track.decode(&packet, notices) {
@@ -207,6 +230,10 @@ impl Source for Container {
     }
 
     fn expected_seconds(&self) -> Option<f64> {
+        self.expected_seconds
+    }
+
+    fn stated_seconds(&self) -> Option<f64> {
         self.expected_seconds
     }
 }

@@ -22,13 +22,15 @@ pub(crate) struct TrackDecoder {
     /// Seconds in one unit of the packets' timestamps.
     pub tick: f64,
     next_timestamp: Option<i64>,
+    /// Seconds of the encoder's delay that the container does not state. `None` before the first packet.
+    unstated_delay: Option<f64>,
 }
 
 impl TrackDecoder {
     pub fn new(track: &Track) -> Result<Self> {
         let codec = Codec::new(audio_params(track).context("the track is not audio")?)?;
         let tick = track.time_base.map_or(1.0 / f64::from(codec.rate()), tick);
-        Ok(Self { id: track.id, codec, edits: EditList::default(), tick, next_timestamp: None })
+        Ok(Self { id: track.id, codec, edits: EditList::default(), tick, next_timestamp: None, unstated_delay: None })
     }
 
     /// Shows an Ogg stream from its timestamp `start`, at `shown_at` seconds.
@@ -56,7 +58,9 @@ impl TrackDecoder {
         self.next_timestamp = Some(end_of(packet));
         let frames = (packet.dur.get() as f64 * self.tick * f64::from(self.codec.rate())).round() as usize;
         let mut block = self.codec.decode(packet, (frames > 0).then_some(frames), notices);
-        block.time = Some((packet.pts.get() as f64 + packet.trim_start.get() as f64) * self.tick);
+        let states_no_delay = packet.pts.get() == 0 && !self.edits.skips_start();
+        let delay = *self.unstated_delay.get_or_insert(if states_no_delay { self.codec.usual_delay() } else { 0.0 });
+        block.time = Some((packet.pts.get() as f64 + packet.trim_start.get() as f64) * self.tick - delay);
         self.edits.place(block)
     }
 }

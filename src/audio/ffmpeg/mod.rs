@@ -1,5 +1,11 @@
 //! Hands what the built-in readers cannot decode to an installed ffmpeg.
 
+mod comfort_noise;
 mod decoder;
+mod log;
+mod process;
+mod transport;
 
 pub(super) use decoder::Ffmpeg;
+pub(super) use process::Invocation;
+pub(super) use transport::Transport;

@@ -89,6 +89,11 @@ impl Elementary {
         Ok(None)
     }
 
+    /// In samples. HE-AAC yields twice as many as its headers say.
+    fn decoded_frame_len(&self) -> usize {
+        self.format.samples * self.codec.rate() as usize / self.format.rate as usize
+    }
+
     /// Marks the encoder's delay and padding. Frames beyond the stated count are kept whole.
     fn trim(&self, packet: &mut Packet) {
         let samples = self.format.samples as u64;
@@ -107,7 +112,7 @@ impl Source for Elementary {
             if self.lost_frames > 0 {
                 self.lost_frames -= 1;
                 self.frames += 1;
-                return Ok(Some(Block::silence(self.format.rate, self.format.channels, self.format.samples)));
+                return Ok(Some(self.codec.silence(self.decoded_frame_len())));
             }
             let Some((header, junk)) = self.find_frame()? else { break };
             let frame = self.reader.peek(header.len)?;
@@ -133,7 +138,10 @@ impl Source for Elementary {
             self.trim(&mut packet);
             self.frames += 1;
             self.mean_frame_len += (header.len as f64 - self.mean_frame_len) / self.frames.min(RECENT_FRAMES) as f64;
-            return Ok(Some(self.codec.decode(&packet, Some(self.format.samples), notices)));
+            let mut block = self.codec.decode(&packet, Some(self.decoded_frame_len()), notices);
+            block.time = Some((self.frames - 1) as f64 * block.seconds());
+            block.keep(self.codec.usual_delay()..f64::INFINITY);
+            return Ok(Some(Block { time: None, ..block }));
         }
         self.codec.finish()?;
         // Encoders disagree on whether the info frame counts itself.

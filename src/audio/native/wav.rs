@@ -49,7 +49,7 @@ pub(crate) fn open(reader: Lookahead) -> Result<Box<dyn Source>> {
     let len = chunks.next_data()?.context("the WAV header is damaged or cut short: no audio data follows it")?;
     let Some(format) = chunks.format else { bail!(NeedsFfmpeg("a WAV file without a leading format chunk".into())) };
     if TAG_MPEG.contains(&format.tag) {
-        let found = starts_run(&mut chunks.reader, 0)? || probe(&mut chunks.reader)? == Some(Format::Elementary);
+        let found = starts_run(&mut chunks.reader, 0)? || probe(&mut chunks.reader, true)? == Some(Format::Elementary);
         ensure!(found, "the WAV header announces MPEG audio, but none follows");
         return Ok(Box::new(Elementary::open(chunks.reader)?));
     }

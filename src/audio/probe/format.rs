@@ -1,20 +1,12 @@
-//! Tells media formats apart by their first bytes, and media files from others by name.
+//! Tells media formats apart by their first bytes.
 
 use std::io;
-use std::path::Path;
 
 use super::frame_header::starts_run;
-use crate::audio::bytes::{ByteSource, Lookahead, Media};
+use crate::audio::bytes::Lookahead;
 
 /// A capture of an MP3 or AAC broadcast starts in mid-frame, and tags are padded beyond their stated size.
 const FRAME_SEARCH_BYTES: usize = 32 << 10;
-
-const EXTENSIONS: &[&str] = &[
-    "3g2", "3ga", "3gp", "aac", "ac3", "adts", "aif", "aifc", "aiff", "amr", "ape", "asf", "au", "avi", "awb", "bwf",
-    "caf", "dss", "dts", "eac3", "f4v", "flac", "flv", "gsm", "m2ts", "m4a", "m4b", "m4r", "m4v", "mka", "mkv", "mov",
-    "mp2", "mp3", "mp4", "mpc", "mpeg", "mpg", "mpga", "mts", "mxf", "oga", "ogg", "ogv", "opus", "ra", "rf64", "rm",
-    "rmvb", "sph", "spx", "ts", "tta", "vob", "voc", "w64", "wav", "wave", "weba", "webm", "wma", "wmv", "wv",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -29,29 +21,22 @@ pub(crate) enum Format {
     QuickTime,
     /// MP3, MP2 or AAC frames without a container.
     Elementary,
+    TransportStream,
+    /// GSM 6.10 frames without a container.
+    Gsm,
+    /// The voice messages of WeChat and QQ.
+    Silk,
     /// Media that only ffmpeg reads, by name.
     Foreign(&'static str),
 }
 
-/// Whether a folder walk should try this file.
-pub(crate) fn looks_like_media(path: &Path) -> bool {
-    let by_content = || {
-        let input = ByteSource::open(Media::Path(path.to_owned())).ok()?;
-        probe(&mut Lookahead::new(input)).ok()?
-    };
-    // macOS keeps the attributes of `a.wav` in `._a.wav` on other systems' disks.
-    let is_sidecar = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
-    // Opening a named pipe would wait for a writer.
-    (has_media_extension(path) && !is_sidecar) || (path.is_file() && by_content().is_some())
-}
-
-fn has_media_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-}
-
-/// Leaves `reader` where the format begins.
-pub(crate) fn probe(reader: &mut Lookahead) -> io::Result<Option<Format>> {
+/// Leaves `reader` where the format begins. With `search`, frames may begin after other bytes.
+pub(crate) fn probe(reader: &mut Lookahead, search: bool) -> io::Result<Option<Format>> {
     while skip_id3v2(reader)? {}
+    // WeChat puts one byte before the signature, and some exports put AMR's signature before that.
+    if reader.peek(16)?.windows(9).any(|word| word == b"#!SILK_V3") {
+        return Ok(Some(Format::Silk));
+    }
     match by_signature(reader.peek(12)?) {
         Some(Format::Ogg) if reader.peek_at(28)? == Some(*b"Speex") => return Ok(Some(Format::Foreign("Speex"))),
         Some(format) => return Ok(Some(format)),
@@ -61,15 +46,15 @@ pub(crate) fn probe(reader: &mut Lookahead) -> io::Result<Option<Format>> {
         return Ok(Some(Format::Elementary));
     }
     if is_transport_stream(reader)? {
-        return Ok(Some(Format::Foreign("MPEG-TS")));
+        return Ok(Some(Format::TransportStream));
     }
-    for offset in 1..FRAME_SEARCH_BYTES {
+    for offset in (1..FRAME_SEARCH_BYTES).take_while(|_| search) {
         if reader.peek_at(offset)? == Some([0xFF]) && starts_run(reader, offset)? {
             reader.skip(offset as u64)?;
             return Ok(Some(Format::Elementary));
         }
     }
-    Ok(None)
+    Ok(is_gsm(reader)?.then_some(Format::Gsm))
 }
 
 /// Returns whether there was a tag.
@@ -122,4 +107,15 @@ fn is_transport_stream(reader: &mut Lookahead) -> io::Result<bool> {
     let synced = |start: usize, size: usize| (0..PACKETS).all(|packet| head.get(start + packet * size) == Some(&b'G'));
     let is_text = head.is_ascii();
     Ok(!is_text && [188, 192].into_iter().any(|size| (0..size).any(|start| synced(start, size))))
+}
+
+/// Each frame of 33 bytes begins with the four bits 0xD. So does half of quiet A-law, but at every offset alike.
+fn is_gsm(reader: &mut Lookahead) -> io::Result<bool> {
+    const FRAME_BYTES: usize = 33;
+    const FEWEST_FRAMES: usize = 16;
+    let head = reader.peek(4 * FEWEST_FRAMES * FRAME_BYTES)?;
+    let is_marked = |byte: &&u8| **byte >> 4 == 0xD;
+    Ok(head.len() >= FEWEST_FRAMES * FRAME_BYTES
+        && head.iter().step_by(FRAME_BYTES).all(|byte| is_marked(&byte))
+        && head.iter().filter(is_marked).count() < head.len() / 3)
 }

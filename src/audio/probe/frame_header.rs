@@ -32,11 +32,15 @@ pub(crate) struct FrameHeader {
 
 impl FrameHeader {
     pub fn peek(reader: &mut Lookahead, offset: usize) -> io::Result<Option<Self>> {
-        Ok(reader.peek_at::<7>(offset)?.and_then(|bytes| match bytes {
+        Ok(reader.peek_at(offset)?.and_then(Self::parse))
+    }
+
+    pub fn parse(bytes: [u8; 7]) -> Option<Self> {
+        match bytes {
             [0xFF, second, ..] if second & 0xF6 == 0xF0 => Self::adts(bytes),
             [0xFF, 0xE0..=0xFF, ..] => Self::mpeg(bytes),
             _ => None,
-        }))
+        }
     }
 
     fn adts(bytes: [u8; 7]) -> Option<Self> {

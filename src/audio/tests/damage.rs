@@ -41,8 +41,41 @@ fn a_fragment_with_a_false_count_costs_only_itself() {
         bytes[count..count + 4].copy_from_slice(&false_count.to_be_bytes());
         let decoded = decode(&bytes);
         decoded.assert_warning("a damaged MP4 fragment was skipped", "fragments.m4a");
-        decoded.assert_seconds(clean.mono().len() as f64 / RATE - 0.256, "fragments.m4a");
-        assert!(likeness(decoded.mono(), clean.mono(), PLEASE, -0.256) > 0.9);
+        decoded.assert_seconds(clean.mono().len() as f64 / RATE, "fragments.m4a");
+        assert!(likeness(decoded.mono(), clean.mono(), PLEASE, 0.0) > 0.99);
+    }
+}
+
+#[test]
+fn any_lost_fragment_keeps_its_time() {
+    for (name, lost) in [("fragments.m4a", 1), ("fragments.m4a", 4), ("hevc-fragments.mp4", 1)] {
+        let mut bytes = fixture(name);
+        let moof = (0..bytes.len()).filter(|&start| bytes[start..].starts_with(b"moof")).nth(lost).unwrap();
+        bytes[moof] = b'?';
+        let decoded = decode(&bytes);
+        decoded.assert_warning("a damaged MP4 fragment was skipped", name);
+        decoded.assert_seconds(3.072, name);
+        assert!(likeness(decoded.mono(), decode(&fixture(name)).mono(), 2.3..2.9, 0.0) > 0.99, "{name}");
+    }
+}
+
+#[test]
+fn audio_that_ends_long_before_the_stated_length_gets_a_warning() {
+    let mut bytes = fixture("late.mkv");
+    let duration = position(&bytes, b"\x44\x89\x88") + 3;
+    bytes[duration..duration + 8].copy_from_slice(&60_000f64.to_be_bytes());
+    decode(&bytes).assert_warning("the container holds 60.0 s, but the decoded audio ends at 13.0 s", "late.mkv");
+}
+
+#[test]
+fn a_damaged_start_costs_only_itself() {
+    for damaged_len in [600, 7_000] {
+        let mut bytes = fixture("index-first.m4a");
+        let samples = position(&bytes, b"mdat") + 4;
+        bytes[samples..][..damaged_len].fill(0x55);
+        let decoded = decode(&bytes);
+        decoded.assert_warning("damaged audio was skipped at 0.0 s", "index-first.m4a");
+        decoded.assert_speech(PLEASE, 0.0, "index-first.m4a");
     }
 }
 
@@ -59,7 +92,8 @@ fn much_damage_is_summed_up() {
 #[test]
 fn a_cut_file_gives_what_is_there_with_a_warning() {
     let stating_lengths = |name: &str| !name.starts_with("no-length") && !name.ends_with(".aac");
-    let index_last = ["index-last.m4a", "late.mp4", "hevc.mp4", "centre-of-six.m4a", "pcm.mov", "alac.caf"];
+    let index_last =
+        ["index-last.m4a", "late.mp4", "hevc.mp4", "centre-of-six.m4a", "he-aac.m4a", "mp2.mp4", "pcm.mov", "alac.caf"];
     for (name, _, delay) in
         FIXTURES.into_iter().filter(|(name, ..)| stating_lengths(name) && !index_last.contains(name))
     {
@@ -75,6 +109,11 @@ fn a_track_with_no_sound_packet_is_an_error() {
     let mut bytes = fixture("index-first.m4a");
     let samples = position(&bytes, b"mdat") + 4;
     bytes[samples..].fill(0x55);
-    let error = open_without_ffmpeg(upload(&bytes), &Default::default()).and_then(Decoded::drain).unwrap_err();
-    assert_eq!(error.to_string(), "none of the audio could be decoded: it is damaged or encrypted");
+    for media in [upload(&bytes), pipe(&bytes), upload(&fixture("mono-224k.mp2"))] {
+        let error = open_without_ffmpeg(media, &Default::default()).and_then(Decoded::drain).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "none of the audio could be decoded: it is damaged or encrypted, or needs ffmpeg"
+        );
+    }
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use super::*;
 
 /// Runs ffmpeg in `folder`, where `en.flac` and `zh.flac` are at hand, and returns its output.
-fn ffmpeg(folder: &Path, arguments: &str) -> Vec<u8> {
+pub(super) fn ffmpeg(folder: &Path, arguments: &str) -> Vec<u8> {
     for name in ["en.flac", "zh.flac"] {
         std::fs::write(folder.join(name), fixture(name)).unwrap();
     }
@@ -16,7 +16,7 @@ fn ffmpeg(folder: &Path, arguments: &str) -> Vec<u8> {
     output.stdout
 }
 
-fn each_way(path: &Path, options: &DecodeOptions) -> [Result<Decoded>; 3] {
+pub(super) fn each_way(path: &Path, options: &DecodeOptions) -> [Result<Decoded>; 3] {
     let bytes = std::fs::read(path).unwrap();
     let media = [Media::Path(path.to_owned()), upload(&bytes), pipe(&bytes)];
     media.map(|media| AudioStream::open(media, options).and_then(Decoded::drain))
@@ -40,9 +40,68 @@ fn other_formats_go_to_ffmpeg_and_keep_their_times() {
             assert!(decoded.warnings.is_empty(), "{name}: {:?}", decoded.warnings);
         }
     }
-    let stream = AudioStream::open(upload(&he_aac()), &Default::default()).unwrap();
-    assert_eq!(stream.expected_seconds(), Some(3.0));
-    assert!(Decoded::drain(stream).unwrap().mono().iter().any(|&sample| sample > 0.1));
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn what_our_decoder_cannot_decode_goes_to_ffmpeg() {
+    for decoded in each_way(&data_path("media/mono-224k.mp2"), &Default::default()) {
+        let decoded = decoded.unwrap();
+        decoded.assert_speech(HELLO, 481.0 / 32_000.0, "mono MP2 at 224 kbit/s");
+        assert_eq!(decoded.warnings, [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_pause_in_amr_is_no_damage_and_keeps_its_length() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.amr"), fixture("pause.amr")).unwrap();
+    ffmpeg(folder.path(), "-i a.amr -c copy a.3gp");
+    for name in ["a.amr", "a.3gp"] {
+        for decoded in each_way(&folder.path().join(name), &Default::default()) {
+            let decoded = decoded.unwrap();
+            assert_eq!(decoded.warnings, [""; 0], "{name}");
+            decoded.assert_seconds(23.0, name);
+            assert!(decoded.mono()[..8_000].windows(2).all(|pair| pair != [0.0; 2]), "{name}: no comfort noise");
+            assert!(likeness(decoded.mono(), &ENGLISH, PLEASE, 20.005) > 0.5, "{name}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn audio_that_starts_late_in_a_file_is_found() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["late.mpg", "late.flv"] {
+        let late = "-f lavfi -i color=s=16x16:r=25:d=35 -itsoffset 30 -i en.flac";
+        ffmpeg(folder.path(), &format!("{late} -ar 44100 -c:a mp3 {name}"));
+        let stream = AudioStream::open(Media::Path(folder.path().join(name)), &Default::default()).unwrap();
+        Decoded::drain(stream).unwrap().assert_speech(PLEASE, 30.0, name);
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn audio_much_shorter_than_its_container_gets_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    for codec in ["flac", "wavpack"] {
+        ffmpeg(folder.path(), &format!("-f lavfi -i color=s=16x16:d=20 -i en.flac -c:v mpeg4 -c:a {codec} a.mkv"));
+        for decoded in each_way(&folder.path().join("a.mkv"), &Default::default()) {
+            decoded.unwrap().assert_warning("holds 20.0 s, but the decoded audio ends at 4.9 s", codec);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn he_aac_matches_ffmpeg() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.aac"), fixture("he-aac.aac")).unwrap();
+    let reference = ffmpeg(folder.path(), "-i a.aac -af atrim=start_sample=5058 -f f32le -");
+    let reference = decode(&wav_file(3, 2, 44_100, 32, &reference));
+    let error = crate::testing::largest_difference(decode(&fixture("he-aac.aac")).mono(), reference.mono());
+    assert!(error < 1e-4, "{error}");
 }
 
 #[test]
@@ -82,7 +141,7 @@ fn ffmpeg_follows_no_playlist() {
         let path = folder.path().join("list.m3u8");
         std::fs::write(&path, playlist).unwrap();
         for result in each_way(&path, &Default::default()) {
-            assert_eq!(result.unwrap_err().to_string(), "this is not audio or video in a known format");
+            assert!(result.unwrap_err().to_string().starts_with("this is not audio or video in a known format;"));
         }
     }
     assert!(listener.accept().is_err());

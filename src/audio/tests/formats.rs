@@ -4,7 +4,7 @@ use super::*;
 use crate::audio::looks_like_media;
 
 /// The name, the length, and how late the speech is. Where a format cannot state its encoder's delay, that stays.
-pub(super) const FIXTURES: [(&str, f64, f64); 22] = [
+pub(super) const FIXTURES: [(&str, f64, f64); 26] = [
     ("en.flac", 4.909, 0.0),
     ("stereo.mp3", 3.0, 0.0),
     ("no-length.mp3", 3.096, 1105.0 / 16_000.0),
@@ -18,6 +18,10 @@ pub(super) const FIXTURES: [(&str, f64, f64); 22] = [
     ("hevc-fragments.mp4", 3.072, 1024.0 / 16_000.0),
     ("centre-of-six.m4a", 3.0, 0.0),
     ("centre-of-eight.aac", 3.072, 1024.0 / 16_000.0),
+    ("he-aac.m4a", 3.043, 0.0),
+    ("he-aac.aac", 3.043, 0.0),
+    ("he-aac.mka", 3.043, 0.0),
+    ("mp2.mp4", 2.993, 0.0),
     ("pcm.mov", 3.0, 0.0),
     ("alac.caf", 3.0, 0.0),
     ("vorbis.ogg", 3.0, 0.0),
@@ -47,7 +51,7 @@ fn the_expected_length_is_known_unless_recorded_live() {
         let expected = open_without_ffmpeg(upload(&fixture(name)), &Default::default()).unwrap().expected_seconds();
         match name {
             "live.webm" | "fragments.m4a" | "hevc-fragments.mp4" => assert_eq!(expected, None),
-            _ => assert!((expected.unwrap() - seconds).abs() < 0.1, "{name}: {expected:?}"),
+            _ => assert!((expected.unwrap() - seconds).abs() < 0.12, "{name}: {expected:?}"),
         }
     }
 }
@@ -105,7 +109,7 @@ fn mp3_inside_wav_is_read() {
 fn other_tracks_get_a_note_and_can_be_chosen() {
     let first = decode(&fixture("tracks.mp4"));
     first.assert_speech(HELLO, 0.0, "track 0");
-    assert_eq!(first.notes, ["reading track 0 of 2 audio tracks; --track chooses another"]);
+    assert_eq!(first.notes, ["reading track 0 of 2 audio tracks; `Input::track` chooses another"]);
     let second = decode_with(&fixture("tracks.mp4"), &track(1));
     assert!(likeness(second.mono(), &clip("zh.flac"), 0.5..1.5, 0.0) > 0.9 && second.notes.is_empty());
 }

@@ -25,13 +25,14 @@ fn originals(format: &str) -> Vec<Vec<u8>> {
     let names: &[&str] = match format {
         "wav" => &["ima.wav", "ms.wav"],
         "aiff" => &["no-length.aiff"],
-        "frames" => &["no-length.mp3", "stereo.mp3", "mono.aac", "stereo.aac", "centre-of-eight.aac"],
+        "frames" => &["no-length.mp3", "stereo.mp3", "mono.aac", "stereo.aac", "centre-of-eight.aac", "he-aac.aac"],
         "mp4" => &[
             "fragments.m4a",
             "index-first.m4a",
             "index-last.m4a",
             "late.mp4",
             "tracks.mp4",
+            "he-aac.m4a",
             "pcm.mov",
             "hevc-fragments.mp4",
             "centre-of-six.m4a",

@@ -4,8 +4,10 @@ mod damage;
 mod external;
 mod formats;
 mod fuzz;
+mod headerless;
 mod pipes;
 mod refusals;
+mod transport;
 mod wav;
 
 use std::io::{Cursor, Read};
@@ -15,7 +17,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 
-use super::{AudioStream, DecodeOptions, Media, Notice, SAMPLE_RATE};
+use super::{AudioStream, DecodeOptions, Media, Notice, RawFormat, SAMPLE_RATE};
 
 const RATE: f64 = SAMPLE_RATE as f64;
 /// Where "hello" and "please" lie in the English clip, in seconds.
@@ -151,14 +153,6 @@ fn track(index: usize) -> DecodeOptions {
 
 fn position(bytes: &[u8], pattern: &[u8]) -> usize {
     bytes.windows(pattern.len()).position(|window| window == pattern).unwrap()
-}
-
-/// The AAC-LC fixture, with its configuration changed to announce SBR at 32 kHz.
-fn he_aac() -> Vec<u8> {
-    let mut bytes = fixture("index-first.m4a");
-    let extension = position(&bytes, &[0x56, 0xE5, 0]);
-    bytes[extension + 2] = 0xA8;
-    bytes
 }
 
 fn chunk(name: &[u8; 4], stated_len: u32, body: &[u8]) -> Vec<u8> {

@@ -1,25 +1,31 @@
 //! Pipes that stall or break.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::*;
 
 /// Stands for the moment when a live pipe has nothing more to give.
-struct Broken;
+#[derive(Default)]
+struct Broken(Arc<AtomicBool>);
 
 impl Read for Broken {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.store(true, Relaxed);
         Err(io::Error::other("the pipe broke"))
     }
 }
 
 /// The seconds of audio handed on before the stream asks for more than `bytes`.
 fn seconds_before_waiting(bytes: &[u8], options: &DecodeOptions) -> f64 {
-    let media = Media::Stream(Box::new(Cursor::new(bytes.to_vec()).chain(Broken)));
+    let has_waited = Arc::new(AtomicBool::new(false));
+    let media = Media::Stream(Box::new(Cursor::new(bytes.to_vec()).chain(Broken(has_waited.clone()))));
     let mut stream = open_without_ffmpeg(media, options).unwrap();
     let mut end = 0;
     loop {
         match stream.next_chunk() {
+            Ok(Some(_)) if has_waited.load(Relaxed) => {}
             Ok(Some(chunk)) => end = chunk.start as usize + chunk.channels[0].len(),
             Ok(None) => panic!("a failed read passed for the end"),
             Err(error) => {
@@ -53,6 +59,15 @@ fn live_samples_wait_only_for_the_resampler() {
             seconds
         );
     }
+}
+
+#[test]
+fn all_audio_before_a_failure_is_handed_on() {
+    let media = Media::Stream(Box::new(Cursor::new(vec![0; 4_800]).chain(Broken::default())));
+    let mut stream =
+        open_without_ffmpeg(media, &DecodeOptions { raw_rate: Some(8_000), ..Default::default() }).unwrap();
+    let chunks = std::iter::from_fn(|| stream.next_chunk().ok().map(Option::unwrap));
+    assert_eq!(chunks.map(|chunk| chunk.channels[0].len()).sum::<usize>(), 4_800);
 }
 
 #[test]

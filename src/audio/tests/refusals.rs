@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn refusal(media: Media, options: &DecodeOptions) -> String {
+pub(super) fn refusal(media: Media, options: &DecodeOptions) -> String {
     format!("{:#}", open_without_ffmpeg(media, options).err().expect("the input is refused"))
 }
 
@@ -24,6 +24,13 @@ fn each_cause_is_named() {
     assert_refused(&fixture("no-audio.mp4"), &options, "there is no audio track");
     assert_refused(&fixture("index-last.m4a")[..5000], &options, "no index");
     assert_refused(&wav_start(1, 1, 16_000, 16), &options, "no audio data");
+}
+
+#[test]
+fn a_wechat_voice_message_is_named() {
+    for start in [&b""[..], b"\x02", b"#!AMR\n\x02"] {
+        assert_refused(&[start, b"#!SILK_V3\x0C\0"].concat(), &Default::default(), "SILK voice message from WeChat");
+    }
 }
 
 #[test]
@@ -55,7 +62,7 @@ fn an_absurd_packet_length_is_refused_before_allocating() {
 fn without_ffmpeg_the_codec_is_named() {
     for (bytes, name) in [
         (fixture("ac3.mka"), "AC-3"),
-        (he_aac(), "HE-AAC"),
+        (fixture("two-codecs.ts"), "MPEG-TS"),
         ([&b"OggS"[..], &[0; 24], b"Speex   "].concat(), "Speex"),
         (b"#!AMR\n".to_vec(), "AMR"),
         (wav_file(0x31, 1, 8_000, 0, &[0; 65]), "GSM 6.10"),

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Rewrites the media beside it from ../clips. Needs ffmpeg.
+# Rewrites the media beside it from ../clips. Needs ffmpeg, sox and fdkaac.
 # Each holds the first 3 s of en.flac; a second track holds those of zh.flac.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -36,3 +36,14 @@ write "${en[@]}" -ar 8000 -c:a adpcm_ima_wav ima.wav
 write "${en[@]}" -ar 8000 -c:a adpcm_ms ms.wav
 pipe "${en[@]}" -ar 8000 -c:a pcm_mulaw -f aiff no-length.aiff
 write "${en[@]}" -ar 32000 -c:a ac3 -b:a 32k ac3.mka
+write "${en[@]}" -c:a mp2 -b:a 32k mp2.mp4
+write "${en[@]}" -t 1.1 -ar 32000 -c:a mp2 -b:a 224k mono-224k.mp2
+he_aac() { ffmpeg -nostdin -v error "${en[@]}" -ar 44100 -ac 2 -f wav - | fdkaac -S -I -b 32 "${@:1:$#-1}" -o "${@: -1}" -; }
+he_aac -p 5 --include-sbr-delay he-aac.m4a
+he_aac -p 5 -f 2 he-aac.aac
+write -i he-aac.aac -c copy he-aac.mka
+sox -D ../clips/en.flac -r 8000 -C 7 -t amr-nb pause.amr trim 0 3 pad 20@1.7
+{
+  ffmpeg -nostdin -v error "${en[@]}" -ar 32000 -c:a ac3 -b:a 32k -f mpegts -
+  ffmpeg -nostdin -v error "${en[@]}" -b:a 32k -output_ts_offset 5 -f mpegts -
+} >two-codecs.ts

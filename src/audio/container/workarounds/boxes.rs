@@ -31,3 +31,7 @@ pub(crate) fn child<'a>(parent: &'a [u8], path: &[&[u8; 4]]) -> Option<&'a [u8]>
 pub(crate) fn children<'a>(parent: &'a [u8], wanted: &[u8; 4]) -> impl Iterator<Item = &'a [u8]> {
     boxes(parent).filter(move |&(name, _)| name == wanted).map(|(_, body)| body)
 }
+
+pub(crate) fn word_at(body: &[u8], offset: usize) -> Option<u32> {
+    array_at(body, offset).map(u32::from_be_bytes)
+}

@@ -34,14 +34,13 @@ pub(crate) fn byte_stream(
         input.claim_len(len);
         findings.with(|found| found.truncated = true);
     }
-    findings.with(|found| found.lost_fragment = movie.is_some_and(|movie| movie.lost_fragment));
     let findings = findings.clone();
     let patches = movie.map(|movie| movie.all_but(audio_track)).unwrap_or_default();
-    let source: Box<dyn MediaSource> = match format {
-        Format::Matroska => Box::new(ReadOnlySource::new(matroska::Filter::new(Lookahead::new(input), findings))),
-        Format::Ogg => Box::new(ReadOnlySource::new(ogg::Filter::new(Lookahead::new(input), findings))),
-        Format::Mp4 if !input.is_seekable() => {
-            let filter = fragments::Filter::new(Lookahead::new(input), findings);
+    let source: Box<dyn MediaSource> = match (format, movie) {
+        (Format::Matroska, _) => Box::new(ReadOnlySource::new(matroska::Filter::new(Lookahead::new(input), findings))),
+        (Format::Ogg, _) => Box::new(ReadOnlySource::new(ogg::Filter::new(Lookahead::new(input), findings))),
+        (_, Some(movie)) if !input.is_seekable() => {
+            let filter = fragments::Filter::new(Lookahead::new(input), movie.scanner(audio_track, &findings));
             Box::new(Overlay::new(ReadOnlySource::new(filter), patches))
         }
         _ => Box::new(Overlay::new(input, patches)),

@@ -1,5 +1,6 @@
 //! Carries what a filter finds in a container's bytes past symphonia, which has no way to report it.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 #[derive(Default)]
@@ -7,7 +8,18 @@ pub(crate) struct Findings {
     pub damaged: bool,
     pub truncated: bool,
     pub lost_fragment: bool,
+    /// Whether the length of a lost fragment could not be found.
+    pub lost_time: bool,
+    pub fragment_gaps: VecDeque<FragmentGap>,
     pub after_loss: Option<PageAfterLoss>,
+}
+
+/// Lost MP4 fragments, in the units of the track's timestamps.
+#[derive(Clone, Copy)]
+pub(crate) struct FragmentGap {
+    /// The timestamp that symphonia gives to the packet after them.
+    pub at: u64,
+    pub len: u64,
 }
 
 /// An Ogg page whose predecessor is missing.

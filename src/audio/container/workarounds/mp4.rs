@@ -9,8 +9,9 @@ use std::io::{Read, Seek, SeekFrom};
 use anyhow::{Context, Result};
 use symphonia::core::io::MediaSource;
 
-use super::boxes::{PADDING, box_header, boxes, child, children};
-use super::fragments;
+use super::boxes::{PADDING, box_header, boxes, child, children, word_at};
+use super::findings::SharedFindings;
+use super::fragments::{self, Scanner, TrackTiming};
 use super::overlay::Patch;
 use crate::audio::bytes::{ByteSource, Lookahead, array_at};
 use crate::audio::container::edit_list::{Edit, EditList};
@@ -25,7 +26,6 @@ pub(crate) struct Movie {
     pub track_count: usize,
     /// The length that the file should have, if it ends within its samples.
     pub uncut_len: Option<u64>,
-    pub lost_fragment: bool,
     fragmented: bool,
     /// What hides each box of tags, each damaged fragment and each track, with the track's id.
     masks: Vec<(Option<u32>, Patch)>,
@@ -36,18 +36,20 @@ pub(crate) struct AudioTrack {
     /// The sample entry's code, such as `samr`.
     pub codec: String,
     pub edits: EditList,
+    timing: TrackTiming,
 }
 
 impl Movie {
     /// Copies a pipe to a temporary file, unless it is fragmented and so made to be read as it arrives.
-    pub fn read(input: &mut ByteSource) -> Result<Self> {
+    pub fn read(input: &mut ByteSource, audio_track: usize, findings: &SharedFindings) -> Result<Self> {
         if !input.is_seekable() {
             match Self::from_pipe(input)? {
                 Some(movie) if movie.fragmented => return Ok(movie),
                 _ => input.make_seekable()?,
             }
         }
-        Self::from_file(input)?.context("the MP4 file has no index (moov): it is cut short, or was never finished")
+        Self::from_file(input, audio_track, findings)?
+            .context("the MP4 file has no index (moov): it is cut short, or was never finished")
     }
 
     fn from_pipe(input: &ByteSource) -> Result<Option<Self>> {
@@ -66,7 +68,7 @@ impl Movie {
         Ok(None)
     }
 
-    fn from_file(input: &mut ByteSource) -> Result<Option<Self>> {
+    fn from_file(input: &mut ByteSource, audio_track: usize, findings: &SharedFindings) -> Result<Option<Self>> {
         let file_len = input.byte_len().unwrap_or(0);
         let mut read_at = |position, len| -> Result<Vec<u8>> {
             let mut bytes = Vec::new();
@@ -74,19 +76,19 @@ impl Movie {
             input.take(len).read_to_end(&mut bytes)?;
             Ok(bytes)
         };
-        let (mut movie, mut position) = (None::<Self>, 0);
+        let (mut movie, mut scanner, mut position) = (None::<Self>, None, 0);
         while position < file_len
             && let Some((name, header_len, len)) = box_header(&read_at(position, 16)?)
         {
             if &name == b"moov" {
                 let whole = read_at(position, len.min(LARGEST_INDEX))?;
                 movie = whole.get(header_len..).map(|moov| Self::parse(moov, position + header_len as u64));
+                scanner = movie.as_ref().map(|movie| movie.scanner(audio_track, findings));
             }
-            if let (Some(movie), b"moof") = (&mut movie, &name)
-                && fragments::is_overstated(&read_at(position, len.min(fragments::LARGEST_INDEX) + 16)?)
+            if let (Some(movie), Some(scanner), b"moof") = (&mut movie, &mut scanner, &name)
+                && scanner.must_hide(&read_at(position, len.min(fragments::LARGEST_INDEX) + 16)?)
             {
                 movie.masks.push((None, (position + 4, PADDING)));
-                movie.lost_fragment = true;
             }
             position = position.saturating_add(len);
             if let (Some(movie), b"mdat" | b"moof") = (&mut movie, &name) {
@@ -106,11 +108,16 @@ impl Movie {
                 id: track_id(trak)?,
                 codec: entry_code(trak).unwrap_or_default().escape_ascii().to_string(),
                 edits: parse_edits(moov, trak, fragmented).unwrap_or_default(),
+                timing: timing(moov, trak).unwrap_or_default(),
             })
         };
         let audio_tracks = tracks().filter_map(audio_track).collect();
         let masks = masks(moov, start, fragmented);
-        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, lost_fragment: false, fragmented, masks }
+        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, fragmented, masks }
+    }
+
+    pub fn scanner(&self, audio_track: usize, findings: &SharedFindings) -> Scanner {
+        Scanner::new(self.audio_tracks.get(audio_track).map(|track| track.timing).unwrap_or_default(), findings.clone())
     }
 
     /// What hides everything but one of the audio tracks.
@@ -137,6 +144,15 @@ fn masks(moov: &[u8], start: u64, fragmented: bool) -> Vec<(Option<u32>, Patch)>
 
 fn track_id(trak: &[u8]) -> Option<u32> {
     field_after_dates(child(trak, &[b"tkhd"])?)
+}
+
+fn timing(moov: &[u8], trak: &[u8]) -> Option<TrackTiming> {
+    let id = track_id(trak)?;
+    let defaults = children(child(moov, &[b"mvex"])?, b"trex").find(|trex| word_at(trex, 4) == Some(id))?;
+    let runs = child(trak, &[b"mdia", b"minf", b"stbl", b"stts"])?.get(8..)?.chunks_exact(8);
+    let durations = runs.filter_map(|run| Some(u64::from(word_at(run, 0)?) * u64::from(word_at(run, 4)?)));
+    let indexed_duration = durations.fold(0, u64::saturating_add);
+    Some(TrackTiming { id, default_duration: word_at(defaults, 12)?, indexed_duration })
 }
 
 fn entry_code(trak: &[u8]) -> Option<&[u8]> {
@@ -179,7 +195,7 @@ fn itunes_delay(moov: &[u8]) -> Option<u32> {
 
 /// A track's id or a timescale. The two dates before it are wider in version 1.
 fn field_after_dates(header: &[u8]) -> Option<u32> {
-    array_at(header, if *header.first()? == 1 { 20 } else { 12 }).map(u32::from_be_bytes)
+    word_at(header, if *header.first()? == 1 { 20 } else { 12 })
 }
 
 #[cfg(test)]
