@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use sensevox::hub::{self, Cache, Entry};
+use sensevox::hub::Cache;
 
 use super::args::ModelsAction;
 use super::{Usage, download};
@@ -11,11 +11,10 @@ use crate::log::{Log, shown};
 
 pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
     let cache = Cache::from_env()?;
-    let entries = |names: &[String]| names.iter().map(|name| entry_named(name)).collect::<Result<Vec<_>>>();
     let mut out = io::stdout();
     match action.unwrap_or(ModelsAction::List) {
         ModelsAction::List => {
-            for entry in hub::catalogue() {
+            for entry in &cache.entries() {
                 let state = if cache.contains(entry) { "cached" } else { "" };
                 let megabytes = entry.bytes() as f64 / 1e6;
                 writeln!(out, "{:<15} {megabytes:>4.0} MB  {state:<6}  {}", entry.name(), entry.description())?;
@@ -24,16 +23,23 @@ pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
             writeln!(out, "\nThe cache is {}; SENSEVOX_MODELS moves it.", shown(cache.dir()))?;
         }
         ModelsAction::Pull { names, hub } => {
-            for entry in entries(&names)? {
+            let resolve = |name: &String| cache.resolve(name)?.ok_or_else(|| unknown(name, &cache));
+            for entry in names.iter().map(resolve).collect::<Result<Vec<_>>>()? {
+                let damaged = cache.damaged(&entry);
+                for path in &damaged {
+                    log.warn(format_args!("{} is not the published file, and is fetched again", shown(path)));
+                }
                 let mut observer = download::observer(log);
-                match cache.fetch(entry, hub.into(), &mut |done, total| observer(entry, done, total)) {
+                match cache.repair(&entry, &damaged, hub.into(), &mut |done, total| observer(&entry, done, total)) {
                     Ok(path) => writeln!(out, "{}", path.display())?,
                     Err(cause) => log.error(cause),
                 }
             }
         }
         ModelsAction::Remove { names } => {
-            for entry in entries(&names)? {
+            let known = cache.entries();
+            let find = |name: &String| known.iter().find(|entry| entry.name() == name).ok_or_else(|| unknown(name, &cache));
+            for entry in names.iter().map(find).collect::<Result<Vec<_>>>()? {
                 let outcome = if cache.remove(entry)? { "was removed" } else { "is not in the cache" };
                 log.info(format_args!("{} {outcome}", entry.name()));
             }
@@ -42,9 +48,7 @@ pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
     Ok(())
 }
 
-fn entry_named(name: &str) -> Result<&'static Entry> {
-    hub::find(name).ok_or_else(|| {
-        let names: Vec<_> = hub::catalogue().iter().map(Entry::name).collect();
-        Usage(format!("there is no model named {name:?}; the names are {}", names.join(", "))).into()
-    })
+fn unknown(name: &str, cache: &Cache) -> anyhow::Error {
+    let names: Vec<_> = cache.entries().iter().map(|entry| entry.name().to_owned()).collect();
+    Usage(format!("there is no model named {name:?}; the names are {}", names.join(", "))).into()
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, io, thread};
+use std::{io, thread};
 
 use anyhow::Context;
 
@@ -11,11 +11,14 @@ use super::catalogue::PinnedFile;
 use super::client::Client;
 use super::download::{download, file_size, partial_path};
 use super::error::Cause;
-use super::{Entry, FetchError, Hub};
+use super::reuse::reuse;
+use super::{Entry, FetchError, Hub, REPOSITORY_PREFIX, environment, repository};
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
+/// The file in a repository's folder that pins it, as the catalogue pins its own models.
+const RECORD: &str = ".sensevox.json";
 
-/// A folder of catalogue models. Any number of threads and processes may use it at once.
+/// A folder of downloaded models. Any number of threads and processes may use it at once.
 #[derive(Clone, Debug)]
 pub struct Cache {
     dir: PathBuf,
@@ -28,7 +31,7 @@ impl Cache {
     ///
     /// When the variable is unset and the user has no cache folder.
     pub fn from_env() -> anyhow::Result<Self> {
-        let named = env::var_os("SENSEVOX_MODELS").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let named = environment::folder("SENSEVOX_MODELS");
         let dir = named.or_else(|| Some(dirs::cache_dir()?.join("sensevox").join("models")));
         dir.map(Self::at).context("this user has no cache folder; set SENSEVOX_MODELS to a folder for the models")
     }
@@ -46,14 +49,14 @@ impl Cache {
     /// Where the model lies or would lie: a file, or a folder for a model of several files.
     pub fn path(&self, entry: &Entry) -> PathBuf {
         match entry.0.files.as_slice() {
-            [only] => self.dir.join(&only.name),
-            _ => self.dir.join(entry.name()),
+            [only] => self.folder(entry).join(&only.name),
+            _ => self.folder(entry),
         }
     }
 
     /// Whether all the model's files are here at their right sizes, downloaded or put here by hand.
     pub fn contains(&self, entry: &Entry) -> bool {
-        self.missing(entry).is_empty()
+        self.wanted(entry, &[]).is_empty()
     }
 
     /// Deletes the model's files and unfinished downloads, and says whether there were any. Other files stay.
@@ -63,6 +66,7 @@ impl Cache {
     /// When a file cannot be deleted, or the model is being downloaded.
     pub fn remove(&self, entry: &Entry) -> anyhow::Result<bool> {
         let paths = self.files(entry).flat_map(|(_, path)| [partial_path(&path), path]);
+        let paths = paths.chain(entry.is_repository().then(|| self.folder(entry).join(RECORD)));
         let present: Vec<_> = paths.filter(|path| path.symlink_metadata().is_ok()).collect();
         if present.is_empty() {
             return Ok(false);
@@ -75,7 +79,7 @@ impl Cache {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
         // Fails, as it should, for a folder that holds anything else.
-        fs::remove_dir(self.path(entry)).ok();
+        fs::remove_dir(self.dir.join(file_name(entry))).ok();
         Ok(true)
     }
 
@@ -83,38 +87,91 @@ impl Cache {
     ///
     /// `progress` gets the model's bytes held and its total, from the moment that bytes begin to arrive, here or in
     /// another process that this one waits for. The count falls back if a download has to start over. A cached model
-    /// touches neither `progress` nor the network. `HF_ENDPOINT` and the usual proxy variables apply.
+    /// touches neither `progress` nor the network. `HF_ENDPOINT`, `HF_TOKEN` and the usual proxy variables apply, and a
+    /// file in the cache of Hugging Face's own tools is taken from there.
     ///
     /// # Errors
     ///
     /// When the download fails or is not the pinned file, or when a file of another size is in the way; that file is
     /// left as it is. The next call resumes a download that broke off.
     pub fn fetch(&self, entry: &Entry, hub: Hub, progress: &mut dyn FnMut(u64, u64)) -> Result<PathBuf, FetchError> {
-        self.fetch_with(&Client::from_env(), entry, hub, progress)
+        self.repair(entry, &[], hub, progress)
+    }
+
+    /// The model's files that have the right size but not the right hash. It reads them all.
+    pub fn damaged(&self, entry: &Entry) -> Vec<PathBuf> {
+        let present = self.files(entry).filter(|(file, path)| file_size(path) == Some(file.bytes));
+        present.filter(|(file, path)| !file.matches(path)).map(|(_, path)| path).collect()
+    }
+
+    /// As [`fetch`](Self::fetch), but also replaces the files that [`damaged`](Self::damaged) gave. Each stays until
+    /// its replacement is complete.
+    ///
+    /// # Errors
+    ///
+    /// As for [`fetch`](Self::fetch).
+    pub fn repair(
+        &self,
+        entry: &Entry,
+        damaged: &[PathBuf],
+        hub: Hub,
+        progress: &mut dyn FnMut(u64, u64),
+    ) -> Result<PathBuf, FetchError> {
+        self.fetch_with(&Client::from_env(), entry, damaged, hub, progress)
+    }
+
+    /// The model that a name stands for: one of the catalogue, or a repository on Hugging Face, as `hf:OWNER/NAME` or
+    /// `hf:OWNER/NAME/FILE.gguf`. `None` for any other name.
+    ///
+    /// A repository is looked up once. It then keeps its revision, and needs no network, until it is removed.
+    ///
+    /// # Errors
+    ///
+    /// When the hub cannot be asked, or the repository holds no model that can be run.
+    pub fn resolve(&self, name: &str) -> Result<Option<Entry>, FetchError> {
+        if !name.starts_with(REPOSITORY_PREFIX) {
+            return Ok(super::find(name).cloned());
+        }
+        let known = self.entries().into_iter().find(|entry| entry.name() == name);
+        let entry = known.map_or_else(|| repository::describe(&Client::from_env(), name), Ok);
+        entry.map(Some).map_err(|cause| FetchError { model: name.into(), cause: Box::new(cause), wanted: Vec::new() })
+    }
+
+    /// The catalogue's models, and then the repositories that have been fetched into this cache.
+    pub fn entries(&self) -> Vec<Entry> {
+        let paths = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|file| file.path().join(RECORD));
+        let records = paths.filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
+        let mut repositories: Vec<_> = records.map(Entry).filter(Entry::is_repository).collect();
+        repositories.sort_by(|one, other| one.name().cmp(other.name()));
+        [super::catalogue(), &repositories].concat()
     }
 
     pub(super) fn fetch_with(
         &self,
         client: &Client,
         entry: &Entry,
+        damaged: &[PathBuf],
         hub: Hub,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<PathBuf, FetchError> {
-        if !self.contains(entry) {
-            self.download_missing(client, entry, hub, &mut |held| progress(held, entry.bytes())).map_err(|cause| {
+        let hub = if entry.is_repository() { Hub::HuggingFace } else { hub };
+        if !self.wanted(entry, damaged).is_empty() {
+            let mut progress = |held| progress(held, entry.bytes());
+            self.download_wanted(client, entry, damaged, hub, &mut progress).map_err(|cause| {
                 let source = if matches!(cause, Cause::NotOnModelScope) { Hub::HuggingFace } else { hub };
-                let missing = self.missing(entry).into_iter();
-                let wanted = missing.map(|(file, path)| (client.url(source, entry, file), path)).collect();
+                let wanted = self.wanted(entry, damaged).into_iter();
+                let wanted = wanted.map(|(file, path)| (client.url(source, entry, file), path)).collect();
                 FetchError { model: entry.name().to_owned(), cause: Box::new(cause), wanted }
             })?;
         }
         Ok(self.path(entry))
     }
 
-    fn download_missing(
+    fn download_wanted(
         &self,
         client: &Client,
         entry: &Entry,
+        damaged: &[PathBuf],
         hub: Hub,
         progress: &mut dyn FnMut(u64),
     ) -> Result<(), Cause> {
@@ -122,13 +179,21 @@ impl Cache {
             return Err(Cause::NotOnModelScope);
         }
         let _lock = self.wait_for_lock(entry, progress)?;
-        let missing = self.missing(entry);
+        let missing = self.wanted(entry, &[]);
         if let Some((file, path)) = missing.iter().find(|(_, path)| path.symlink_metadata().is_ok()) {
             return Err(Cause::Occupied { path: path.clone(), expected: file.bytes });
         }
-        let mut finished = entry.bytes() - missing.iter().map(|(file, _)| file.bytes).sum::<u64>();
-        for (file, path) in missing {
-            download(client, &client.url(hub, entry, file), file, &path, &mut |held| progress(finished + held))?;
+        if entry.is_repository() {
+            fs::create_dir_all(self.folder(entry))?;
+            fs::write(self.folder(entry).join(RECORD), serde_json::to_vec_pretty(&entry.0).map_err(io::Error::from)?)?;
+        }
+        let wanted = self.wanted(entry, damaged);
+        let mut finished = entry.bytes() - wanted.iter().map(|(file, _)| file.bytes).sum::<u64>();
+        for (file, path) in wanted {
+            fs::create_dir_all(self.folder(entry))?;
+            if !client.huggingface_cache.as_ref().is_some_and(|theirs| reuse(theirs, &entry.0, file, &path)) {
+                download(client, &client.url(hub, entry, file), file, &path, &mut |held| progress(finished + held))?;
+            }
             finished += file.bytes;
         }
         Ok(())
@@ -152,7 +217,7 @@ impl Cache {
 
     /// The lock file is never deleted: two processes could then each lock a file of their own.
     fn try_lock(&self, entry: &Entry) -> io::Result<Option<File>> {
-        let lock = File::create(self.dir.join(format!(".{}.lock", entry.name())))?;
+        let lock = File::create(self.dir.join(format!(".{}.lock", file_name(entry))))?;
         match lock.try_lock() {
             Ok(()) => Ok(Some(lock)),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -162,12 +227,23 @@ impl Cache {
         }
     }
 
+    /// A catalogue model of one file needs no folder of its own.
+    fn folder(&self, entry: &Entry) -> PathBuf {
+        let is_lone_file = entry.0.files.len() == 1 && !entry.is_repository();
+        if is_lone_file { self.dir.clone() } else { self.dir.join(file_name(entry)) }
+    }
+
     fn files<'a>(&self, entry: &'a Entry) -> impl Iterator<Item = (&'a PinnedFile, PathBuf)> {
-        let folder = if entry.0.files.len() == 1 { self.dir.clone() } else { self.path(entry) };
+        let folder = self.folder(entry);
         entry.0.files.iter().map(move |file| (file, folder.join(&file.name)))
     }
 
-    fn missing<'a>(&self, entry: &'a Entry) -> Vec<(&'a PinnedFile, PathBuf)> {
-        self.files(entry).filter(|(file, path)| file_size(path) != Some(file.bytes)).collect()
+    /// The files that are missing, or among the `damaged`.
+    fn wanted<'a>(&self, entry: &'a Entry, damaged: &[PathBuf]) -> Vec<(&'a PinnedFile, PathBuf)> {
+        self.files(entry).filter(|(file, path)| file_size(path) != Some(file.bytes) || damaged.contains(path)).collect()
     }
+}
+
+fn file_name(entry: &Entry) -> String {
+    entry.name().replace([':', '/'], "--")
 }

@@ -1,18 +1,24 @@
 //! The models that can be asked for by name, as `models/catalogue.json` pins them.
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::REPOSITORY_PREFIX;
 
 /// The name of the model that runs when none is named.
 pub const DEFAULT_MODEL: &str = "sensevoice";
 
-/// A model of the catalogue.
+/// A model of the catalogue, or one that [`Cache::resolve`](super::Cache::resolve) found on Hugging Face.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry(pub(super) Record);
 
 /// Apart from [`Entry`], so that the file's schema is not public API.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Record {
     pub name: String,
@@ -21,16 +27,32 @@ pub(super) struct Record {
     pub repo: String,
     pub revision: String,
     pub on_modelscope: bool,
-    /// A model of several files is cached as a folder.
+    #[serde(default)]
+    pub english_only: bool,
     pub files: Vec<PinnedFile>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PinnedFile {
     pub name: String,
     pub bytes: u64,
-    pub sha256: String,
+    /// The hub states none for a repository's small files.
+    pub sha256: Option<String>,
+}
+
+impl PinnedFile {
+    /// Whether the file at `path` is this one. It is read to its end.
+    pub fn matches(&self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|metadata| metadata.len() == self.bytes)
+            && self.sha256.as_ref().is_none_or(|pinned| sha256_of(path).is_ok_and(|found| found == *pinned))
+    }
+}
+
+pub(super) fn sha256_of(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut File::open(path)?, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
 }
 
 impl Entry {
@@ -56,7 +78,15 @@ impl Entry {
 
     /// Whether one of its files has this hash.
     pub(crate) fn pins(&self, sha256: &str) -> bool {
-        self.0.files.iter().any(|file| file.sha256 == sha256)
+        self.0.files.iter().any(|file| file.sha256.as_deref() == Some(sha256))
+    }
+
+    pub(crate) fn is_english_only(&self) -> bool {
+        self.0.english_only
+    }
+
+    pub(super) fn is_repository(&self) -> bool {
+        self.name().starts_with(REPOSITORY_PREFIX)
     }
 }
 
@@ -100,7 +130,7 @@ mod tests {
         for Entry(record) in catalogue() {
             assert!(is_hex(&record.revision, 40) && readme.contains(&record.repo), "{}", record.name);
             for file in &record.files {
-                assert!(is_hex(&file.sha256, 64) && readme.contains(&file.name), "{}", file.name);
+                assert!(is_hex(file.sha256.as_ref().unwrap(), 64) && readme.contains(&file.name), "{}", file.name);
             }
         }
     }

@@ -4,19 +4,21 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
+use std::time::Duration;
 
-use sha2::{Digest, Sha256};
 use ureq::Body;
-use ureq::http::{Response, StatusCode, header};
+use ureq::http::{Method, Response, StatusCode, header};
 
-use super::catalogue::PinnedFile;
-use super::client::Client;
+use super::catalogue::{PinnedFile, sha256_of};
+use super::client::{Client, header_text};
 use super::error::Cause;
 
 /// Tries in a row that may fail without getting further than any before them.
 pub(super) const MAX_FRUITLESS_TRIES: u32 = 4;
 /// Bounds a server that gives only a few bytes each time.
 pub(super) const MAX_TRIES: u32 = 100;
+/// A longer `Retry-After` would look like a hang, so it is an error that says when to try again.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// Where the file grows until it is verified.
 pub(super) fn partial_path(path: &Path) -> PathBuf {
@@ -38,13 +40,14 @@ pub(super) fn download(
     path: &Path,
     progress: &mut dyn FnMut(u64),
 ) -> Result<(), Cause> {
-    let mut download = Download { client, url, file, partial: partial_path(path), progress, reached_server: false };
+    let mut download = Download { client, url, file, partial: partial_path(path), progress, other_host: None };
     let has_old_bytes = download.held() > 0;
     match download.complete() {
         // What an earlier run left may be at fault, so the server gets one clean try.
         Err(Cause::WrongHash { .. }) if has_old_bytes => download.complete(),
         outcome => outcome,
-    }?;
+    }
+    .map_err(|cause| cause.at(download.other_host.take()))?;
     Ok(fs::rename(&download.partial, path)?)
 }
 
@@ -54,7 +57,7 @@ struct Download<'a> {
     file: &'a PinnedFile,
     partial: PathBuf,
     progress: &'a mut dyn FnMut(u64),
-    reached_server: bool,
+    other_host: Option<String>,
 }
 
 impl Download<'_> {
@@ -64,31 +67,20 @@ impl Download<'_> {
 
     /// Fills the partial file and verifies it.
     fn complete(&mut self) -> Result<(), Cause> {
-        let (mut tries, mut fruitless, mut furthest) = (0, 0, self.held());
-        while self.held() < self.file.bytes {
-            let Err(cause) = self.request_rest() else { break };
-            tries += 1;
-            fruitless = if self.held() > furthest { 0 } else { fruitless + 1 };
+        let (mut retries, mut furthest) = (Retries::new(self.client), self.held());
+        while self.held() < self.file.bytes || !self.partial.exists() {
+            let Err(cause) = self.request_rest(&mut retries) else { break };
+            retries.wait_after(cause, self.held() > furthest)?;
             furthest = furthest.max(self.held());
-            if !self.may_pass(&cause) || fruitless == MAX_FRUITLESS_TRIES || tries == MAX_TRIES {
-                return Err(cause);
-            }
-            thread::sleep(self.client.retry_pause * (1 << fruitless.saturating_sub(1)));
         }
         self.verify()
     }
 
-    fn may_pass(&self, cause: &Cause) -> bool {
-        match cause {
-            // A host that has never answered is out of reach, and the caller may have a fallback waiting.
-            Cause::NoReply { .. } => self.reached_server,
-            Cause::Broken(_) | Cause::WrongRange | Cause::Status(408 | 429 | 500..=599) => true,
-            _ => false,
-        }
-    }
-
-    fn request_rest(&mut self) -> Result<(), Cause> {
-        let outcome = self.request().and_then(|reply| {
+    fn request_rest(&mut self, retries: &mut Retries) -> Result<(), Cause> {
+        let answer = self.client.request(&Method::GET, self.url, self.held());
+        self.other_host = answer.other_host;
+        retries.reached_server |= answer.reply.is_ok();
+        let outcome = answer.reply.and_then(|reply| {
             let offset = self.offset_of(&reply)?;
             self.receive(reply.into_body().into_reader(), offset)
         });
@@ -98,34 +90,13 @@ impl Download<'_> {
         outcome
     }
 
-    fn request(&mut self) -> Result<Response<Body>, Cause> {
-        // Sizes and ranges count the file's own bytes, not compressed ones.
-        let mut request = self.client.agent().get(self.url).header(header::ACCEPT_ENCODING, "identity");
-        if self.held() > 0 {
-            request = request.header(header::RANGE, format!("bytes={}-", self.held()));
-        }
-        let reply = request.call();
-        self.reached_server |= matches!(reply, Ok(_) | Err(ureq::Error::StatusCode(_)));
-        reply.map_err(|error| match error {
-            ureq::Error::StatusCode(416) => Cause::WrongRange,
-            ureq::Error::StatusCode(code) => Cause::Status(code),
-            error => Cause::NoReply { error, proxy: self.proxy_in_use() },
-        })
-    }
-
-    fn proxy_in_use(&self) -> Option<String> {
-        let (proxy, uri) = (self.client.proxy.as_ref()?, self.url.parse().ok()?);
-        (!proxy.is_no_proxy(&uri)).then(|| format!("{}:{}", proxy.host(), proxy.port()))
-    }
-
     /// Where in the file the reply's body starts, if its headers fit the file.
     fn offset_of(&self, reply: &Response<Body>) -> Result<u64, Cause> {
-        let (offset, size) = match reply.status() {
-            StatusCode::OK => (0, reply.body().content_length()),
-            StatusCode::PARTIAL_CONTENT => {
-                content_range(reply).filter(|&(offset, _)| offset == self.held()).ok_or(Cause::WrongRange)?
-            }
-            status => return Err(Cause::Status(status.as_u16())),
+        // ModelScope sends a part with the status 200, so the header decides.
+        let (offset, size) = match content_range(reply) {
+            Some((offset, size)) if offset == 0 || offset == self.held() => (offset, size),
+            None if reply.status() == StatusCode::OK => (0, reply.body().content_length()),
+            _ => return Err(Cause::WrongRange),
         };
         match size {
             Some(size) if size == self.file.bytes => Ok(offset),
@@ -136,9 +107,6 @@ impl Download<'_> {
     }
 
     fn receive(&mut self, mut body: impl Read, offset: u64) -> Result<(), Cause> {
-        if let Some(folder) = self.partial.parent() {
-            fs::create_dir_all(folder)?;
-        }
         let mut partial =
             if offset == 0 { File::create(&self.partial) } else { File::options().append(true).open(&self.partial) }?;
         let mut held = offset;
@@ -162,23 +130,56 @@ impl Download<'_> {
 
     /// Checks what is on disk, and removes it if it is wrong.
     fn verify(&self) -> Result<(), Cause> {
-        let mut partial = File::options().read(true).write(true).open(&self.partial)?;
-        let mut hasher = Sha256::new();
-        io::copy(&mut partial, &mut hasher)?;
-        let found = format!("{:x}", hasher.finalize());
-        if found != self.file.sha256 {
-            drop(partial);
-            fs::remove_file(&self.partial)?;
-            return Err(Cause::WrongHash { found, expected: self.file.sha256.clone() });
+        if let Some(expected) = self.file.sha256.clone() {
+            let found = sha256_of(&self.partial)?;
+            if found != expected {
+                fs::remove_file(&self.partial)?;
+                return Err(Cause::WrongHash { found, expected });
+            }
         }
-        // Later runs trust the size alone, so the bytes must outlast a power cut before the file takes its name.
-        Ok(partial.sync_all()?)
+        // Later runs trust the size alone, so the bytes should outlast a power cut before the file takes its name.
+        // Some network shares cannot promise that, which is no reason to refuse a file that has been read back.
+        File::options().write(true).open(&self.partial)?.sync_all().ok();
+        Ok(())
+    }
+}
+
+/// Decides whether a failed request is made again, and waits for its time.
+pub(super) struct Retries {
+    pause: Duration,
+    tries: u32,
+    fruitless: u32,
+    reached_server: bool,
+}
+
+impl Retries {
+    pub fn new(client: &Client) -> Self {
+        Self { pause: client.retry_pause, tries: 0, fruitless: 0, reached_server: false }
+    }
+
+    /// Gives the cause back if it is final.
+    pub fn wait_after(&mut self, cause: Cause, has_gained: bool) -> Result<(), Cause> {
+        self.tries += 1;
+        self.fruitless = if has_gained { 0 } else { self.fruitless + 1 };
+        let asked = match cause {
+            // A host that has never answered is out of reach, and the caller may have a fallback waiting.
+            Cause::NoReply { .. } if self.reached_server => Duration::ZERO,
+            Cause::Broken(_) | Cause::WrongRange => Duration::ZERO,
+            Cause::Status { code: 408 | 429 | 500..=599, retry_after } => retry_after.unwrap_or_default(),
+            _ => return Err(cause),
+        };
+        if self.fruitless == MAX_FRUITLESS_TRIES || self.tries == MAX_TRIES || asked > LONGEST_WAIT {
+            return Err(cause);
+        }
+        self.reached_server = true;
+        thread::sleep(asked.max(self.pause * (1 << self.fruitless.saturating_sub(1))));
+        Ok(())
     }
 }
 
 /// The first byte and, if stated, the whole size in `Content-Range: bytes FIRST-LAST/SIZE`.
 fn content_range(reply: &Response<Body>) -> Option<(u64, Option<u64>)> {
-    let range = reply.headers().get(header::CONTENT_RANGE)?.to_str().ok()?.strip_prefix("bytes ")?;
+    let range = header_text(reply, header::CONTENT_RANGE)?.strip_prefix("bytes ")?;
     let (first, rest) = range.split_once('-')?;
     Some((first.parse().ok()?, rest.split_once('/')?.1.parse().ok()))
 }

@@ -12,7 +12,10 @@ mod cache;
 mod catalogue;
 mod client;
 mod download;
+mod environment;
 mod error;
+mod repository;
+mod reuse;
 #[cfg(test)]
 mod tests;
 
@@ -20,3 +23,11 @@ pub use cache::Cache;
 pub use catalogue::{DEFAULT_MODEL, Entry, catalogue, find};
 pub use client::Hub;
 pub use error::FetchError;
+
+/// What a model's name starts with when it is that of a repository on Hugging Face.
+const REPOSITORY_PREFIX: &str = "hf:";
+
+/// Whether this is a model's name, and not a path.
+pub(crate) fn is_name(name: &str) -> bool {
+    name.starts_with(REPOSITORY_PREFIX) || find(name).is_some()
+}

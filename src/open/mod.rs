@@ -54,8 +54,9 @@ impl Opener {
         Self { model: None, hub, vad, on_event: Arc::new(|_| {}), on_download: Box::new(|_, _, _| {}) }
     }
 
-    /// Opens this model: a name from the [catalogue](hub::catalogue), or a path. With a path, nothing touches the
-    /// network, and FSMN-VAD is looked for beside the model and in the cache.
+    /// Opens this model: a name from the [catalogue](hub::catalogue), `hf:OWNER/NAME` for a repository on Hugging Face,
+    /// or a path. With a path, nothing touches the network,
+    /// and FSMN-VAD is looked for beside the model and in the cache.
     pub fn model(mut self, name_or_path: impl Into<PathBuf>) -> Self {
         self.model = Some(name_or_path.into());
         self
@@ -92,12 +93,20 @@ impl Opener {
     /// When a model cannot be found, downloaded or read, or the options do not suit it.
     pub fn open(mut self, config: &Config, options: &Options) -> Result<Transcriber, Error> {
         let model = self.find_model(options).of_kind(ErrorKind::Model)?;
+        if let Some(warning) = model.entry.as_ref().and_then(|entry| choice::language_warning(entry, options)) {
+            self.warn(warning);
+        }
         let mut config = config.clone();
-        if config.vad_model.is_none() {
-            config.vad_model = self.find_vad(&model).of_kind(ErrorKind::Model)?.map(|vad| vad.path);
+        let mut cached = Vec::from_iter(model.entry.clone());
+        if config.vad_model.is_none()
+            && let Some(vad) = self.find_vad(&model).of_kind(ErrorKind::Model)?
+        {
+            config.vad_model = Some(vad.path);
+            cached.extend(vad.entry);
         }
         let on_event = self.on_event;
         Transcriber::start(model.path, &config, options, move |event| on_event(event))
+            .map_err(|error| with_repair_advice(error, &cached))
     }
 
     /// The path of the model that [`open`](Self::open) would load with these options, downloaded if need be.
@@ -111,8 +120,10 @@ impl Opener {
 
     fn find_model(&mut self, options: &Options) -> Result<Located> {
         let Some(model) = self.model.clone() else { return choice::default_model(self, options) };
-        if let Some(entry) = model.to_str().and_then(hub::find) {
-            return self.fetch(entry);
+        if let Some(name) = model.to_str().filter(|name| hub::is_name(name))
+            && let Some(entry) = Cache::from_env()?.resolve(name)?
+        {
+            return self.fetch(&entry);
         }
         ensure!(model.exists(), "{}: no such model file or folder; `sensevox models` lists the names", shown(&model));
         Ok(Located { path: model, entry: None })
@@ -177,6 +188,18 @@ fn find_offline(vad: &Entry, model: &Path) -> Result<Located> {
         format!("there is no {}, nor a copy in the cache; `sensevox models pull fsmn-vad` gets one", shown(&beside))
     })?;
     Ok(Located { path: cache.path(vad), entry: Some(vad.clone()) })
+}
+
+/// The cache trusts a file's size, so its hash is worth reading only once loading has failed.
+fn with_repair_advice(error: Error, cached: &[Entry]) -> Error {
+    let is_damaged = |entry: &&Entry| Cache::from_env().is_ok_and(|cache| !cache.damaged(entry).is_empty());
+    match cached.iter().filter(|_| error.kind() == ErrorKind::Model).find(is_damaged) {
+        Some(entry) => {
+            let advice = format!("the cached copy is damaged; `sensevox models pull {}` repairs it", entry.name());
+            Error::new(ErrorKind::Model, format!("{error}; {advice}"))
+        }
+        None => error,
+    }
 }
 
 /// A line break in a path must not start a new line of a log.

@@ -27,12 +27,12 @@ fn a_model_is_a_file_or_a_folder() {
 fn progress_counts_all_files_and_a_cached_model_is_silent() {
     let Fixture { cache, client, entry, server, .. } = &folder_fixture();
     let mut reports = Vec::new();
-    let path = cache.fetch_with(client, entry, Hub::HuggingFace, &mut |done, total| reports.push((done, total)));
+    let path = cache.fetch_with(client, entry, &[], Hub::HuggingFace, &mut |done, total| reports.push((done, total)));
     assert!(fs::read(path.unwrap().join("model.bin")).unwrap() == weights());
     assert!(reports.is_sorted() && reports[0].0 > 0);
     assert_eq!(reports.last(), Some(&(100_002, 100_002)));
 
-    cache.fetch_with(client, entry, Hub::HuggingFace, &mut |_, _| panic!("nothing is downloaded")).unwrap();
+    cache.fetch_with(client, entry, &[], Hub::HuggingFace, &mut |_, _| panic!("nothing is downloaded")).unwrap();
     assert_eq!(paths(server), ["/owner/toy/resolve/abc/config.json", "/owner/toy/resolve/abc/model.bin"]);
 }
 
@@ -75,7 +75,7 @@ fn removing_takes_only_the_models_own_files() {
 fn a_model_cannot_be_removed_in_mid_download() {
     let Fixture { cache, client, entry, .. } = &Fixture::new(honest);
     let mut try_removing = |_, _| assert!(cache.remove(entry).unwrap_err().to_string().contains("being downloaded"));
-    cache.fetch_with(client, entry, Hub::HuggingFace, &mut try_removing).unwrap();
+    cache.fetch_with(client, entry, &[], Hub::HuggingFace, &mut try_removing).unwrap();
 }
 
 #[test]
@@ -92,10 +92,10 @@ fn fetches_at_once_download_once() {
 #[test]
 fn modelscope_is_never_swapped_for_another_hub() {
     let Fixture { cache, client, entry, server, .. } = &mut Fixture::new(|_| Reply::new(404, b""));
-    assert!(cache.fetch_with(client, entry, Hub::ModelScope, &mut |_, _| {}).unwrap_err().is_refusal());
+    assert!(cache.fetch_with(client, entry, &[], Hub::ModelScope, &mut |_, _| {}).unwrap_err().is_refusal());
 
     entry.0.on_modelscope = false;
-    let message = cache.fetch_with(client, entry, Hub::ModelScope, &mut |_, _| {}).unwrap_err().to_string();
+    let message = cache.fetch_with(client, entry, &[], Hub::ModelScope, &mut |_, _| {}).unwrap_err().to_string();
     assert!(message.contains("not on ModelScope") && message.contains("/resolve/abc/toy.gguf"), "{message}");
     assert_eq!(paths(server), ["/models/owner/toy/resolve/master/toy.gguf"]);
 }
@@ -109,22 +109,55 @@ fn the_environment_chooses_cache_mirror_and_proxy() {
         Cache::from_env().unwrap().fetch(&entry, Hub::HuggingFace, &mut |_, _| {}).unwrap();
         return;
     }
-    for (no_proxy, is_proxied) in [("localhost", true), ("localhost,127.0.0.1", false)] {
-        let (fixture, proxy) = (Fixture::new(honest), Server::start(honest));
+    let cases = [
+        ("http", "example.test", Some("")),
+        ("http", "example.test, localhost", None),
+        ("socks5h", "", Some("localhost")),
+    ];
+    for (scheme, no_proxy, host_at_proxy) in cases {
+        let (fixture, proxy, unused) = (Fixture::new(honest), Server::start(honest), Server::start(honest));
         let child = Command::new(env::current_exe().unwrap())
             .arg("the_environment_chooses_cache_mirror_and_proxy")
-            .env_remove("ALL_PROXY")
-            .env_remove("all_proxy")
+            .env_remove("https_proxy")
             .env(IS_CHILD, "1")
             .env("SENSEVOX_MODELS", fixture.cache.dir())
-            .env("HF_ENDPOINT", format!("{}/mirror/", fixture.server.url))
-            .env("HTTPS_PROXY", &proxy.url)
+            .env("HF_ENDPOINT", format!("{}/mirror/", fixture.server.url.replace("127.0.0.1", "localhost")))
+            .env("HF_TOKEN", "secret")
+            .env("all_proxy", &unused.url)
+            .env("HTTPS_PROXY", proxy.url.replace("http", scheme))
             .env("NO_PROXY", no_proxy)
             .output()
             .unwrap();
         assert!(fixture.cache.contains(&fixture.entry), "{child:?}");
-        let used = if is_proxied { &proxy } else { &fixture.server };
-        assert_eq!(paths(used), ["/mirror/owner/toy/resolve/abc/toy.gguf"]);
-        assert_eq!(used.requests()[0].tunnelled, is_proxied);
+        let used = if host_at_proxy.is_some() { &proxy } else { &fixture.server };
+        assert_eq!(paths(used), [format!("{}/mirror/owner/toy/resolve/abc/toy.gguf", host_at_proxy.unwrap_or(""))]);
+        assert_eq!(used.requests()[0].tunnelled, host_at_proxy.is_some());
+        assert_eq!(used.requests()[0].authorization.as_deref(), Some("Bearer secret"));
+    }
+}
+
+#[test]
+fn a_damaged_file_stays_until_its_replacement_is_whole() {
+    let answer = |request: &Request| if request.number == 0 { Reply::new(403, b"") } else { honest(request) };
+    let Fixture { cache, client, entry, .. } = &Fixture::new(answer).with_file("toy.gguf", &[7; SIZE]);
+    let damaged = cache.damaged(entry);
+    assert_eq!(damaged, [cache.path(entry)]);
+    cache.fetch_with(client, entry, &damaged, Hub::HuggingFace, &mut |_, _| {}).unwrap_err();
+    assert!(fs::read(cache.path(entry)).unwrap() == [7; SIZE]);
+    cache.fetch_with(client, entry, &damaged, Hub::HuggingFace, &mut |_, _| {}).unwrap();
+    assert!(fs::read(cache.path(entry)).unwrap() == weights() && cache.damaged(entry).is_empty());
+}
+
+#[test]
+fn a_sound_file_in_hugging_faces_cache_is_not_downloaded() {
+    for (theirs, requests) in [(weights(), 0), (vec![7; SIZE], 1)] {
+        let (mut fixture, their_cache) = (Fixture::new(honest), TempDir::new().unwrap());
+        let snapshot = their_cache.path().join("models--owner--toy/snapshots/another-revision");
+        fs::create_dir_all(&snapshot).unwrap();
+        fs::write(snapshot.join("toy.gguf"), &theirs).unwrap();
+        fixture.client.huggingface_cache = Some(their_cache.path().into());
+        fixture.assert_fetches();
+        assert_eq!(fixture.ranges().len(), requests);
+        assert!(fs::read(snapshot.join("toy.gguf")).unwrap() == theirs);
     }
 }

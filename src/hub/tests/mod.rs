@@ -1,6 +1,7 @@
 //! Fetches of a small made-up model from a server on loopback.
 
 mod cache;
+mod repository;
 mod server;
 mod transfer;
 
@@ -26,7 +27,7 @@ fn entry(files: &[(&str, &[u8])]) -> Entry {
     let pin = |&(name, bytes): &(&str, &[u8])| PinnedFile {
         name: name.to_owned(),
         bytes: bytes.len() as u64,
-        sha256: format!("{:x}", Sha256::digest(bytes)),
+        sha256: Some(format!("{:x}", Sha256::digest(bytes))),
     };
     Entry(Record {
         name: "toy".to_owned(),
@@ -35,6 +36,7 @@ fn entry(files: &[(&str, &[u8])]) -> Entry {
         repo: "owner/toy".to_owned(),
         revision: "abc".to_owned(),
         on_modelscope: true,
+        english_only: false,
         files: files.iter().map(pin).collect(),
     })
 }
@@ -59,6 +61,8 @@ impl Fixture {
         let client = Client {
             huggingface: server.url.clone(),
             modelscope: server.url.clone(),
+            token: None,
+            huggingface_cache: None,
             proxy: None,
             stall_timeout: Duration::from_secs(10),
             retry_pause: Duration::from_millis(1),
@@ -75,7 +79,7 @@ impl Fixture {
     }
 
     fn fetch(&self) -> Result<PathBuf, FetchError> {
-        self.cache.fetch_with(&self.client, &self.entry, Hub::HuggingFace, &mut |_, _| {})
+        self.cache.fetch_with(&self.client, &self.entry, &[], Hub::HuggingFace, &mut |_, _| {})
     }
 
     #[track_caller]

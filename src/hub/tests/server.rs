@@ -1,6 +1,6 @@
-//! A scripted HTTP server on loopback, which can also pose as a proxy.
+//! A scripted HTTP server on loopback, which can also pose as an HTTP or SOCKS proxy.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -10,11 +10,13 @@ use std::time::Duration;
 pub struct Request {
     /// How many requests came before it.
     pub number: usize,
+    /// Through SOCKS, it starts with the host that the proxy was given.
     pub path: String,
     /// The first byte asked for.
     pub range: Option<usize>,
     /// Whether it came through a proxy tunnel.
     pub tunnelled: bool,
+    pub authorization: Option<String>,
 }
 
 #[derive(Default)]
@@ -99,6 +101,13 @@ impl Server {
 }
 
 fn read_request(mut stream: &TcpStream, number: usize) -> io::Result<Request> {
+    let mut first_byte = [0];
+    stream.peek(&mut first_byte)?;
+    if first_byte == [5] {
+        let host = accept_socks(stream)?;
+        let request = read_request(stream, number)?;
+        return Ok(Request { tunnelled: true, path: host + &request.path, ..request });
+    }
     let head: Vec<_> =
         BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let first = head.first().ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -107,5 +116,21 @@ fn read_request(mut stream: &TcpStream, number: usize) -> io::Result<Request> {
         return Ok(Request { tunnelled: true, ..read_request(stream, number)? });
     }
     let range = head.iter().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
-    Ok(Request { number, path: first.split(' ').nth(1).unwrap().to_owned(), range, tunnelled: false })
+    let authorization = head.iter().find_map(|line| line.strip_prefix("authorization: ")).map(str::to_owned);
+    Ok(Request { number, authorization, path: first.split(' ').nth(1).unwrap().to_owned(), range, tunnelled: false })
+}
+
+/// Answers a SOCKS5 handshake that gives a host by its name, and returns that name.
+fn accept_socks(mut stream: &TcpStream) -> io::Result<String> {
+    let read = |mut stream: &TcpStream, count: u8| {
+        let mut bytes = vec![0; count.into()];
+        stream.read_exact(&mut bytes).map(|()| bytes)
+    };
+    read(stream, read(stream, 2)?[1])?;
+    stream.write_all(&[5, 0])?;
+    let [5, 1, 0, 3, length] = read(stream, 5)?[..] else { return Err(io::ErrorKind::InvalidData.into()) };
+    let host = read(stream, length)?;
+    read(stream, 2)?;
+    stream.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+    Ok(String::from_utf8_lossy(&host).into_owned())
 }

@@ -171,3 +171,56 @@ fn a_failed_request_names_its_proxy() {
     fixture.client.proxy = Some(ureq::Proxy::new(&proxy.url).unwrap());
     fixture.assert_fails_with(&format!("through the proxy {}", proxy.url.trim_start_matches("http://")));
 }
+
+#[test]
+fn a_part_that_comes_with_the_status_200_is_a_part() {
+    let fixture = Fixture::new(|request| Reply { status: 200, ..honest(request) }).with_file(PARTIAL, &weights()[..500]);
+    fixture.assert_fetches();
+    assert_eq!(fixture.ranges(), [Some(500)]);
+}
+
+#[test]
+fn retry_after_is_waited_for_unless_it_is_long() {
+    let opening = std::sync::OnceLock::new();
+    let fixture = Fixture::new(move |request| {
+        let is_open = opening.get_or_init(std::time::Instant::now).elapsed() >= Duration::from_secs(1);
+        if is_open { honest(request) } else { Reply::new(429, b"").header("Retry-After: 1") }
+    });
+    fixture.assert_fetches();
+    assert_eq!(fixture.ranges().len(), 2);
+    for header in ["Retry-After: 3600", "Retry-After: Fri, 01 Jan 2100 00:00:00 GMT"] {
+        let fixture = Fixture::new(|_| Reply::new(429, b"").header(header));
+        fixture.assert_fails_with("429 Too Many Requests; try again in");
+        assert_eq!(fixture.ranges().len(), 1);
+    }
+}
+
+#[test]
+fn the_token_goes_to_the_hub_alone() {
+    let (storage, modelscope) = (Server::start(honest), Server::start(honest));
+    let location = format!("Location: {}/blob", storage.url);
+    let mut fixture = Fixture::new(move |request| {
+        Reply::new(302, b"").header(if request.path == "/moved" { &location } else { "Location: /moved" })
+    });
+    (fixture.client.token, fixture.client.modelscope) = (Some("secret".into()), modelscope.url.clone());
+    fixture.assert_fetches();
+    let Fixture { cache, client, entry, server, .. } = &fixture;
+    cache.remove(entry).unwrap();
+    cache.fetch_with(client, entry, &[], Hub::ModelScope, &mut |_, _| {}).unwrap();
+    let tokens = |server: &Server| -> Vec<_> { server.requests().into_iter().map(|each| each.authorization).collect() };
+    assert_eq!(tokens(server), [Some("Bearer secret".to_owned()), Some("Bearer secret".to_owned())]);
+    assert_eq!([tokens(&storage), tokens(&modelscope)], [[None], [None]]);
+}
+
+#[test]
+fn a_failure_after_a_redirect_names_that_host() {
+    for (status, cause) in [(0, "the request failed"), (403, "the server answered 403")] {
+        let storage = Server::start(move |_| Reply::new(status, b""));
+        let location = format!("Location: {}/blob?signature=secret", storage.url);
+        let host = storage.url.trim_start_matches("http://");
+        let fixture = Fixture::new(move |_| Reply::new(302, b"").header(&location));
+        let error = fixture.assert_fails_with(&format!("redirected to {host}, where {cause}"));
+        assert_eq!(std::error::Error::source(&error).is_some(), status == 0);
+        assert!(!error.to_string().contains("secret"));
+    }
+}
