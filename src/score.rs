@@ -4,6 +4,7 @@ use std::iter::Sum;
 
 use serde::Serialize;
 use strsim::generic_levenshtein;
+use unicode_normalization::UnicodeNormalization;
 use unicode_width::UnicodeWidthChar;
 
 use crate::script::Script;
@@ -23,7 +24,7 @@ pub struct Score {
 }
 
 impl Score {
-    /// Compares two texts without regard to case or punctuation.
+    /// Compares two texts without regard to case, punctuation or how Unicode composes their letters.
     pub fn of(reference: &str, hypothesis: &str) -> Self {
         let (reference, hypothesis) = (words(reference), words(hypothesis));
         let (reference_characters, hypothesis_characters) = (characters(&reference), characters(&hypothesis));
@@ -61,7 +62,7 @@ impl Sum for Score {
 /// a word.
 pub(crate) fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for character in text.to_lowercase().chars() {
+    for character in text.to_lowercase().nfc() {
         match character {
             '\'' | '’' => spaced.push('\''),
             _ if is_unspaced(character) => spaced.extend([' ', character, ' ']),
@@ -98,6 +99,13 @@ mod tests {
     fn case_and_punctuation_are_no_errors() {
         let score = Score::of("DON'T STOP LOVE MAKING", "“Don’t stop,” 'love-making'.");
         assert_eq!(score, Score { words: 4, word_errors: 0, characters: 22, character_errors: 0 });
+    }
+
+    #[test]
+    fn decomposed_letters_are_no_errors() {
+        let reference: String = "내일 학교 café がっこう".nfd().collect();
+        let score = Score::of(&reference, "내일 학교 Café がっこう");
+        assert_eq!(score, Score { words: 7, word_errors: 0, characters: 14, character_errors: 0 });
     }
 
     #[test]

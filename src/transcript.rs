@@ -1,5 +1,7 @@
 //! What recognition yields. Times are seconds on the media's own timeline.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 /// Everything heard in one input.
@@ -17,6 +19,23 @@ impl Transcript {
     pub fn text(&self) -> String {
         crate::script::join(self.segments.iter().map(|segment| segment.text.as_str()))
     }
+
+    /// The codes of the languages that the model named, starting with the one that is spoken longest.
+    pub fn languages(&self) -> Vec<&str> {
+        languages(&self.segments)
+    }
+}
+
+pub(crate) fn languages(segments: &[Segment]) -> Vec<&str> {
+    let mut seconds = BTreeMap::<&str, f64>::new();
+    for segment in segments {
+        if let Some(language) = &segment.language {
+            *seconds.entry(language).or_default() += segment.end - segment.start;
+        }
+    }
+    let mut languages: Vec<_> = seconds.keys().rev().copied().collect();
+    languages.sort_by(|one, other| seconds[other].total_cmp(&seconds[one]));
+    languages
 }
 
 /// Facts about a finished input.

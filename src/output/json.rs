@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::time::millis;
-use crate::{Segment, Summary, Word, script};
+use crate::{Segment, Summary, Word, script, transcript};
 
 const SCHEMA: u32 = 1;
 
@@ -13,6 +13,7 @@ pub(super) struct Json {
     pub indented: bool,
     pub verbatim: bool,
     pub segments: Vec<Segment>,
+    pub warnings: Vec<String>,
 }
 
 impl Json {
@@ -22,6 +23,7 @@ impl Json {
             duration: rounded(summary.duration),
             model: &summary.model,
             backend: &summary.backend,
+            language: transcript::languages(&self.segments).first().copied(),
             text: if self.verbatim { texts.collect::<Vec<_>>().join(" ") } else { script::join(texts) },
             segments: self.segments.iter().enumerate().map(|(id, segment)| SegmentObject::new(id, segment)).collect(),
         })
@@ -32,7 +34,7 @@ impl Json {
     }
 
     fn render(&self, outcome: Outcome) -> serde_json::Result<String> {
-        let object = InputObject { schema: SCHEMA, input: &self.input, outcome };
+        let object = InputObject { schema: SCHEMA, input: &self.input, outcome, warnings: &self.warnings };
         let text = if self.indented { serde_json::to_string_pretty(&object) } else { serde_json::to_string(&object) };
         Ok(text? + "\n")
     }
@@ -48,13 +50,24 @@ struct InputObject<'a> {
     input: &'a str,
     #[serde(flatten)]
     outcome: Outcome<'a>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Outcome<'a> {
-    Results { duration: f64, model: &'a str, backend: &'a str, text: String, segments: Vec<SegmentObject<'a>> },
-    Failure { error: &'a str },
+    Results {
+        duration: f64,
+        model: &'a str,
+        backend: &'a str,
+        language: Option<&'a str>,
+        text: String,
+        segments: Vec<SegmentObject<'a>>,
+    },
+    Failure {
+        error: &'a str,
+    },
 }
 
 #[derive(Serialize)]

@@ -39,6 +39,7 @@ impl<W: Write> Writer<W> {
                 indented: format == Format::Json,
                 verbatim: style.verbatim,
                 segments: Vec::new(),
+                warnings: Vec::new(),
             }),
         };
         Self { out, renderer }
@@ -55,6 +56,13 @@ impl<W: Write> Writer<W> {
                 json.segments.push(segment.clone());
                 Ok(())
             }
+        }
+    }
+
+    /// Adds to JSON's `"warnings"`. Other formats have no place for them.
+    pub fn warning(&mut self, text: &str) {
+        if let Renderer::Json(json) = &mut self.renderer {
+            json.warnings.push(text.to_owned());
         }
     }
 

@@ -11,13 +11,15 @@ const AT_CLAUSE_END: f64 = 20.0;
 const BEFORE_CONJUNCTION: f64 = 50.0;
 const BETWEEN_WORDS: f64 = 60.0;
 const WITHIN_PHRASE: f64 = 85.0;
+/// Worse than a cue of one or two words.
+const BEFORE_ENDING: f64 = 280.0;
 /// These two outweigh every matter of taste, but stay finite so that any limits can be met.
 const WITHIN_WORD: f64 = 1_000.0;
 const AGAINST_LINE_RULES: f64 = 10_000.0;
 
 /// What a pause of `CLEAR_PAUSE` takes off an unpunctuated break: not enough to match a clause's end.
 const PAUSE_DISCOUNT: f64 = 28.0;
-const CLEAR_PAUSE: Millis = 500;
+pub(super) const CLEAR_PAUSE: Millis = 500;
 
 const SENTENCE_MARKS: &str = ".!?…。！？．｡؟।";
 const CLAUSE_MARKS: &str = ",;:—–，、；：､،؛";
@@ -30,7 +32,9 @@ const CONJUNCTIONS: &str = "and but or because so which who when where while if 
 
 const CHINESE_CONJUNCTIONS: &str = "所以 但是 可是 不过 不過 然后 然後 因为 因為 如果 而且 或者 虽然 雖然";
 /// Particles and suffixes that the dictionary lists as words, though they belong to the word before.
-const CHINESE_ENDINGS: &str = "的地得了着过们吗呢吧啊著過們嗎嘅咗啲者性化员員馆館院站室器式率省市县縣区區";
+const CHINESE_ENDINGS: &str = "的地得了着过吗呢吧啊著過嗎嘅咗啲者性化员員馆館院站室器式率省市县縣区區";
+/// These never start a word, wherever the dictionary divides.
+const CHINESE_PLURALS: [char; 3] = ['们', '們', '哋'];
 
 /// Where one text may be broken, as byte offsets.
 pub(super) struct Breaks<'a> {
@@ -74,9 +78,12 @@ impl<'a> Breaks<'a> {
     fn unspaced_cost(&self, at: usize) -> f64 {
         let Ok(index) = self.word_starts.binary_search(&at) else { return WITHIN_WORD };
         let word = &self.text[at..self.word_starts[index + 1]];
-        let is_ending = word.chars().count() == 1 && CHINESE_ENDINGS.contains(word);
-        // Japanese particles and endings are in hiragana, and belong to what they follow.
-        if is_ending || word.starts_with(|first| ('ぁ'..='ゖ').contains(&first)) {
+        if word.starts_with(CHINESE_PLURALS) {
+            WITHIN_WORD
+        } else if word.chars().count() == 1 && CHINESE_ENDINGS.contains(word) {
+            BEFORE_ENDING
+        } else if word.starts_with(|first| ('ぁ'..='ゖ').contains(&first)) {
+            // Japanese particles and endings are in hiragana, and belong to what they follow.
             WITHIN_PHRASE
         } else if is_among(CHINESE_CONJUNCTIONS, word) {
             BEFORE_CONJUNCTION

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Limits;
-use super::breaks::AT_SENTENCE_END;
+use super::breaks::{AT_SENTENCE_END, CLEAR_PAUSE};
 use super::lines::{Wrapping, trace_back, wrappings};
 use super::passage::Passage;
 use super::timing::SHORTEST_CUE;
@@ -21,6 +21,8 @@ const SHARED_CUE: f64 = 50.0;
 /// Worse than a break between any two words.
 const STUB: f64 = 200.0;
 const TOO_BRIEF: f64 = 100.0;
+/// For a pause of `LONGEST_PAUSE` inside a cue. It falls to nothing at `CLEAR_PAUSE`.
+const BRIDGED_PAUSE: f64 = 300.0;
 
 /// A cue is a stub by either measure, unless it fills most of its space. Width is what counts in Chinese and
 /// Japanese, whose words are characters.
@@ -70,6 +72,8 @@ fn cost(passage: &Passage, words: &Range<usize>, limits: &Limits) -> f64 {
     let inner_sentence_ends = inner.iter().filter(|word| word.break_cost == AT_SENTENCE_END).count();
 
     let mut cost = CUE + last.break_cost + EMPTINESS * unused * unused + SHARED_CUE * inner_sentence_ends as f64;
+    let bridged: Millis = inner.iter().map(|word| word.pause.saturating_sub(CLEAR_PAUSE)).sum();
+    cost += BRIDGED_PAUSE * bridged as f64 / (LONGEST_PAUSE - CLEAR_PAUSE) as f64;
     if (words.len() <= STUB_WORDS || width <= STUB_COLUMNS) && space_used <= 0.5 {
         cost += STUB;
     }

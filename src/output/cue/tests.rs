@@ -145,3 +145,29 @@ fn a_flicker_between_cues_is_closed() {
     let words = vec![word("slow", 0.0, 4.0), word("words", 4.1, 8.0), word("here", 8.5, 12.0)];
     assert_eq!(times(&segment(0.0, 12.0, words)), [(0, 4_100), (4_100, 8_000), (8_500, 12_000)]);
 }
+
+#[test]
+fn a_cue_ends_at_a_long_pause_rather_than_where_there_is_none() {
+    let text = "HE WALKED HOME AND THE RAIN KEPT FALLING UPON EVERY ROOF WHILE NOBODY CAME NEAR HIM ALL NIGHT";
+    for before_pause in 3..=15 {
+        let mut segment = speech(0.0, text);
+        for word in &mut segment.words[before_pause..] {
+            (word.start, word.end) = (word.start + 0.77, word.end + 0.77);
+        }
+        let cues = lay_out(&segment, &Style::default(), 0);
+        let resumed = millis(segment.words[before_pause].start);
+        assert!(cues.iter().any(|cue| cue.shown.start == resumed), "{before_pause}: {cues:?}");
+    }
+}
+
+#[test]
+fn a_chinese_plural_stays_whole_in_short_cues() {
+    for text in ["各位亲爱的朋友们晚上好欢迎大家", "今天早上我和朋友们去学校喝茶", "请同学们和朋友们打开窗户"]
+    {
+        for tenths in 8..=35 {
+            let style = Style { max_cue_seconds: f64::from(tenths) / 10.0, ..Style::default() };
+            let cues = cues(text, &style);
+            assert!(cues.iter().all(|cue| !cue.starts_with(['们', '友'])), "{cues:?}");
+        }
+    }
+}

@@ -57,7 +57,7 @@ fn json_has_its_keys_in_order_and_times_in_milliseconds() {
     };
     let segments = [tagged, wordless(90_061.001, 90_062.0, "吗\n")];
     let expected = concat!(
-        r#"{"schema":1,"input":"a.flac","duration":4.91,"model":"sensevoice","backend":"cpu","text":"好吗\n","#,
+        r#"{"schema":1,"input":"a.flac","duration":4.91,"model":"sensevoice","backend":"cpu","language":"zh","text":"好吗\n","#,
         r#""segments":[{"id":0,"start":0.3,"end":1.5,"channel":1,"text":"好","language":"zh","#,
         r#""detected_language":"ja","emotion":"neutral","events":["speech"],"confidence":0.99,"#,
         r#""words":[{"word":"好","start":0.5,"end":0.9,"probability":0.5}]},"#,
