@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use crate::message::with_flags;
 
+/// In characters. A message may quote what the client sent, and may wait long in a session's queue.
+const LONGEST_MESSAGE: usize = 4096;
+
 #[derive(Clone, Debug)]
 pub struct ApiError {
     pub status: StatusCode,
@@ -20,7 +23,11 @@ pub struct ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
-        Self { status, message: with_flags(message), code, param: None }
+        let mut message = with_flags(message);
+        if let Some((end, _)) = message.char_indices().nth(LONGEST_MESSAGE) {
+            message = format!("{}…", &message[..end]);
+        }
+        Self { status, message, code, param: None }
     }
 
     pub fn invalid(param: &'static str, message: impl Display) -> Self {

@@ -10,8 +10,6 @@ use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
-use sensevox::Input;
-use tempfile::{NamedTempFile, TempPath};
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, timeout_at};
@@ -20,6 +18,7 @@ use super::Limits;
 use super::error::ApiError;
 use super::formats::{Reply, ResponseFormat};
 use super::options::{MOST_TEXT_BYTES, RequestOptions};
+use super::upload::Upload;
 
 /// A larger upload goes to a temporary file, so that a full queue fits in memory.
 const LARGEST_IN_MEMORY: usize = 2 << 20;
@@ -34,26 +33,12 @@ pub struct Form {
     pub reply: Reply,
 }
 
-pub enum Upload {
-    Memory(Vec<u8>),
-    Disk(TempPath),
-}
-
 struct Reader {
     limits: Limits,
     deadline: Instant,
     text_bytes: usize,
     /// The bytes that have come since the parser last gave something.
     unparsed: Arc<AtomicUsize>,
-}
-
-impl Upload {
-    pub fn input(&self) -> Input {
-        match self {
-            Self::Memory(bytes) => Input::bytes(&bytes[..]),
-            Self::Disk(path) => Input::path(path),
-        }
-    }
 }
 
 impl Form {
@@ -77,7 +62,10 @@ impl Form {
                 "timestamp_granularities" => {
                     add_granularities(&mut reply, &reader.text(&mut field, "timestamp_granularities").await?)?;
                 }
-                // `model`, `prompt`, `temperature` and their like mean nothing to these models.
+                "model" => {
+                    reply.lists_languages = reader.text(&mut field, "model").await?.starts_with("gpt-transcribe")
+                }
+                // `prompt`, `temperature` and their like mean nothing to these models.
                 _ => while reader.wait(field.chunk()).await?.is_some() {},
             }
         }
@@ -119,14 +107,13 @@ impl Reader {
         }
         // Only the kind, since the whole error would name a folder of the server's.
         let unstored = |error: io::Error| ApiError::internal(format!("cannot store the upload: {}", error.kind()));
-        let (file, path) = NamedTempFile::with_prefix("sensevox-").map_err(unstored)?.into_parts();
-        let mut file = File::from_std(file);
+        let mut file = File::from_std(tempfile::tempfile().map_err(unstored)?);
         file.write_all(&std::mem::take(&mut head)).await.map_err(unstored)?;
         while let Some(chunk) = self.wait(field.chunk()).await? {
             file.write_all(&chunk).await.map_err(unstored)?;
         }
         file.flush().await.map_err(unstored)?;
-        Ok(Upload::Disk(path))
+        Ok(Upload::Disk(file.into_std().await))
     }
 
     async fn text(&mut self, field: &mut Field<'_>, name: &'static str) -> Result<String, ApiError> {

@@ -27,6 +27,8 @@ pub struct Reply {
     pub word_times: bool,
     pub segment_times: bool,
     pub include_srt: bool,
+    /// Whether plain JSON gets `languages`, which OpenAI gives only for its newer model.
+    pub lists_languages: bool,
 }
 
 /// A transcript, and what was amiss with its audio.
@@ -64,6 +66,9 @@ impl Reply {
         if self.include_srt {
             object["srt"] = subtitles(transcript, Format::Srt).into();
         }
+        if self.lists_languages || self.stream {
+            object["languages"] = languages(transcript);
+        }
         if !warnings.is_empty() {
             object["warnings"] = json!(warnings);
         }
@@ -73,7 +78,7 @@ impl Reply {
     fn verbose(&self, outcome: &Outcome) -> Value {
         let Transcript { segments, summary, .. } = &outcome.transcript;
         let mut object = self.plain(outcome);
-        add_tags(&mut object, segments);
+        add_tags(&mut object, &outcome.transcript);
         object["task"] = "transcribe".into();
         object["duration"] = rounded(summary.duration).into();
         // A stream's last event may state only tokens.
@@ -90,19 +95,22 @@ impl Reply {
     }
 }
 
-/// Gives an object the language and emotion that last longest in the segments, and all their events.
-pub fn add_tags(object: &mut Value, segments: &[Segment]) {
-    let longest = |tag: fn(&Segment) -> Option<&str>| {
-        let seconds = |value: &&str| -> f64 {
-            segments.iter().filter(|each| tag(each) == Some(value)).map(|each| each.end - each.start).sum()
-        };
-        let values: BTreeSet<_> = segments.iter().filter_map(tag).collect();
-        values.into_iter().max_by(|one, other| seconds(one).total_cmp(&seconds(other)))
+/// Gives an object the language and emotion that last longest in the transcript, and all its languages and events.
+pub fn add_tags(object: &mut Value, transcript: &Transcript) {
+    let segments = &transcript.segments;
+    let seconds = |emotion: &&str| -> f64 {
+        segments.iter().filter(|each| each.emotion.as_deref() == Some(emotion)).map(|each| each.end - each.start).sum()
     };
+    let emotions: BTreeSet<_> = segments.iter().filter_map(|segment| segment.emotion.as_deref()).collect();
     // OpenAI's clients require a string here.
-    object["language"] = longest(|segment| segment.language.as_deref()).unwrap_or_default().into();
-    object["emotion"] = longest(|segment| segment.emotion.as_deref()).into();
+    object["language"] = transcript.languages().first().copied().unwrap_or_default().into();
+    object["languages"] = languages(transcript);
+    object["emotion"] = emotions.into_iter().max_by(|one, other| seconds(one).total_cmp(&seconds(other))).into();
     object["events"] = json!(segments.iter().flat_map(|segment| &segment.events).collect::<BTreeSet<_>>());
+}
+
+fn languages(transcript: &Transcript) -> Value {
+    transcript.languages().iter().map(|code| json!({"code": code})).collect()
 }
 
 pub fn subtitles(transcript: &Transcript, format: Format) -> String {

@@ -14,6 +14,7 @@ mod options;
 mod realtime;
 mod routes;
 mod transcriptions;
+mod upload;
 
 use std::io;
 use std::net::TcpListener;
@@ -47,6 +48,8 @@ struct Server {
     queue: Arc<Semaphore>,
     /// A permit for each upload that is being transcribed.
     running: Arc<Semaphore>,
+    /// A permit for each byte of the large WebSocket messages that are being read or answered.
+    message_budget: Arc<Semaphore>,
     stopping: CancellationToken,
     metrics: Metrics,
     log: Log,
@@ -74,6 +77,7 @@ pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, 
         connections: Arc::new(Semaphore::new(limits.max_connections)),
         queue: Arc::new(Semaphore::new(limits.max_queue)),
         running: Arc::new(Semaphore::new(running)),
+        message_budget: Arc::new(Semaphore::new(realtime::MESSAGE_BUDGET)),
         stopping: CancellationToken::new(),
         metrics: Metrics::new(),
         log: log.clone(),

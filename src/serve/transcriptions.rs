@@ -59,28 +59,28 @@ pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Resu
 
 fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMessage>) -> Result<Outcome, ApiError> {
     let transcriber = options::transcriber(server, &form.options.merged(server))?;
+    let input = form.upload.input().map_err(ApiError::internal)?;
     let mut outcome = Outcome::default();
     let segments = &mut outcome.transcript.segments;
-    let summary =
-        transcriber.stream(form.upload.input().max_seconds(server.limits.max_audio_seconds.into()), |update| {
-            match update {
-                Update::Segment(segment) => {
-                    if form.reply.stream {
-                        let event = json!({
-                            "type": "transcript.text.delta",
-                            "delta": format!("{}{}", separator(segments, &segment.text), segment.text),
-                            "start_ms": millis(segment.start),
-                            "end_ms": millis(segment.end),
-                        });
-                        listener.send(WorkerMessage::Event(event)).ok();
-                    }
-                    segments.push(segment);
+    let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {
+        match update {
+            Update::Segment(segment) => {
+                if form.reply.stream {
+                    let event = json!({
+                        "type": "transcript.text.delta",
+                        "delta": format!("{}{}", separator(segments, &segment.text), segment.text),
+                        "start_ms": millis(segment.start),
+                        "end_ms": millis(segment.end),
+                    });
+                    listener.send(WorkerMessage::Event(event)).ok();
                 }
-                Update::Warning(text) => outcome.warnings.push(with_flags(text)),
-                _ => {}
+                segments.push(segment);
             }
-            if listener.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
+            Update::Warning(text) => outcome.warnings.push(with_flags(text)),
+            _ => {}
+        }
+        if listener.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
     if summary.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
         server.metrics.cancelled.inc();
     }

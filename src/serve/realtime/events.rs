@@ -24,7 +24,7 @@ pub struct Events<'a> {
 pub struct OpenSpeech {
     pub start: f64,
     pub last_read: f64,
-    /// How long that hypothesis took.
+    /// How long that took.
     pub cost: f64,
 }
 

@@ -1,9 +1,12 @@
 //! `/v1/realtime`: live transcription over a WebSocket.
 //!
-//! This module moves the messages. A `session` answers them on a thread of its own, by its `settings`, and
-//! `events` reports each `turn`. The channels are short, so a client that runs ahead or does not read is held back.
+//! This module moves the messages, which `fragments` admits. A `session` answers them on a thread of its own, by its
+//! `settings`, and `events` reports each `turn`. The channels are short, so a client that runs ahead
+//! or does not read is held back.
 
 mod events;
+mod format;
+mod fragments;
 mod session;
 mod settings;
 mod turn;
@@ -14,36 +17,49 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Extension;
-use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::ws::{CloseFrame, Message, WebSocket, close_code};
-use axum::extract::{Query, State, WebSocketUpgrade};
+use axum::body::Body;
+use axum::extract::{Query, Request, State};
+use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
 use futures_util::{SinkExt, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::runtime::Handle;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
 
+pub use fragments::MESSAGE_BUDGET;
+use fragments::{Admission, FRAGMENT, LARGEST_MESSAGE};
 use session::Session;
 
 use super::Server;
 use super::connections::ConnectionSlot;
 use super::error::ApiError;
 
-/// OpenAI takes 15 MiB of audio in one message.
-const LARGEST_MESSAGE: usize = 16 << 20;
+const PROTOCOL: &str = "realtime";
 const EVENTS_AHEAD: usize = 64;
 /// How long a client has to answer our close.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const LAST_WAIT: Duration = Duration::from_millis(500);
 
-type Inbox = Receiver<Result<Message, axum::Error>>;
+/// A message with its share of the budget, which is given back once it has been answered.
+type Incoming = Result<(Message, Option<OwnedSemaphorePermit>), SocketError>;
+type Inbox = Receiver<Incoming>;
 
 /// A session's end of the socket.
 struct Client {
     inbox: Inbox,
     outbox: Sender<Message>,
+    admission: Arc<Admission>,
     events_sent: u64,
 }
 
@@ -51,37 +67,58 @@ pub async fn open(
     State(server): State<Arc<Server>>,
     Extension(slot): Extension<Arc<ConnectionSlot>>,
     Query(query): Query<HashMap<String, String>>,
-    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+    mut request: Request,
 ) -> Result<Response, ApiError> {
     if query.get("intent").is_some_and(|intent| intent != "transcription") {
         return Err(ApiError::invalid("intent", "the only intent is `transcription`"));
     }
-    let upgrade = upgrade.map_err(|rejection| {
-        ApiError::new(rejection.status(), "not_a_websocket", format!("this route takes a WebSocket: {rejection}"))
+    let mut response = create_response_with_body(&request, Body::empty).map_err(|cause| {
+        ApiError::new(StatusCode::BAD_REQUEST, "not_a_websocket", format!("this route takes a WebSocket: {cause}"))
     })?;
-    let upgrade = upgrade.protocols(["realtime"]).max_message_size(LARGEST_MESSAGE).max_frame_size(LARGEST_MESSAGE);
-    Ok(upgrade.on_upgrade(async move |socket| {
-        let (incoming, inbox) = channel(1);
-        let (outbox, outgoing) = channel(EVENTS_AHEAD);
+    let offered = request.headers().get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|list| list.to_str().ok());
+    if offered.flat_map(|list| list.split(',')).any(|protocol| protocol.trim() == PROTOCOL) {
+        response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(PROTOCOL));
+    }
+    let upgrade = hyper::upgrade::on(&mut request);
+    tokio::spawn(async move {
+        let Ok(socket) = upgrade.await else { return };
+        let ((incoming, inbox), (outbox, outgoing)) = (channel(1), channel(EVENTS_AHEAD));
+        let admission = Arc::new(Admission::default());
+        let mut client = Client { inbox, outbox, admission: admission.clone(), events_sent: 0 };
         server.metrics.sessions.inc();
         let shared = server.clone();
-        let session = spawn_blocking(move || run_session(&shared, &mut Client { inbox, outbox, events_sent: 0 }));
-        relay(socket, incoming, outgoing).await;
+        let session = spawn_blocking(move || run_session(&shared, &mut client));
+        relay(socket, &server, admission, incoming, outgoing).await;
         session.await.ok();
         server.metrics.sessions.dec();
         drop(slot);
-    }))
+    });
+    Ok(response)
 }
 
 /// Returns when either side has closed.
-async fn relay(socket: WebSocket, incoming: Sender<Result<Message, axum::Error>>, mut outgoing: Receiver<Message>) {
-    let (mut sink, mut stream) = socket.split();
+async fn relay(
+    socket: Upgraded,
+    server: &Server,
+    admission: Arc<Admission>,
+    incoming: Sender<Incoming>,
+    mut outgoing: Receiver<Message>,
+) {
+    let (from_client, to_client) = tokio::io::split(TokioIo::new(socket));
+    let from_client = fragments::reader(from_client, server.message_budget.clone(), admission.clone());
+    let config = WebSocketConfig::default().read_buffer_size(2 * FRAGMENT);
+    let socket = WebSocketStream::from_raw_socket(tokio::io::join(from_client, to_client), Role::Server, Some(config));
+    let (mut sink, mut stream) = socket.await.split();
     let mut reading = pin!(async {
         while let Some(message) = stream.next().await {
             match message {
                 // The next read answers it, and then ends.
                 Ok(Message::Close(_)) => {}
-                Ok(message) => _ = incoming.send(Ok(message)).await,
+                Ok(message) => {
+                    // A ping may come between the fragments of a message that has a share.
+                    let share = (message.is_text() || message.is_binary()).then(|| admission.take_share()).flatten();
+                    incoming.send(Ok((message, share))).await.ok();
+                }
                 // Nothing more can be read, but the session may still be able to say why.
                 Err(error) => {
                     tokio::join!(timeout(CLOSE_TIMEOUT, incoming.send(Err(error))), sleep(CLOSE_TIMEOUT)).0.ok();
@@ -94,7 +131,7 @@ async fn relay(socket: WebSocket, incoming: Sender<Result<Message, axum::Error>>
         while let Some(message) = outgoing.recv().await {
             sink.send(message).await?;
         }
-        Ok::<(), axum::Error>(())
+        Ok::<(), SocketError>(())
     };
     tokio::select! {
         () = &mut reading => {}
@@ -109,13 +146,13 @@ fn run_session(server: &Server, client: &mut Client) {
     let (code, reason) = answer_messages(server, client).unwrap_or_else(|failure| {
         server.log.warn(format_args!("a live session failed: {}", failure.message));
         client.send(failure.event());
-        (close_code::ERROR, "the transcription failed")
+        (CloseCode::Error, "the transcription failed")
     });
     client.outbox.blocking_send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).ok();
 }
 
 /// Gives the code and reason to close with. A client's mistakes are answered, and are no error here.
-fn answer_messages(server: &Server, client: &mut Client) -> Result<(u16, &'static str), ApiError> {
+fn answer_messages(server: &Server, client: &mut Client) -> Result<(CloseCode, &'static str), ApiError> {
     let mut session = Session::open(server, client)?;
     let mut grace = Grace { waiting: LAST_WAIT, bytes: LARGEST_MESSAGE };
     let reason = loop {
@@ -126,20 +163,21 @@ fn answer_messages(server: &Server, client: &mut Client) -> Result<(u16, &'stati
             }
         });
         match Handle::current().block_on(next) {
-            _ if client.has_left() => return Ok((close_code::NORMAL, "")),
-            Ok(Some(Ok(Message::Text(text)))) => session.answer(&text, client)?,
-            Ok(Some(Ok(Message::Binary(audio)))) => session.append(&audio, client)?,
+            _ if client.has_left() => return Ok((CloseCode::Normal, "")),
+            Ok(Some(Ok((Message::Text(text), _share)))) => session.answer(&text, client)?,
+            Ok(Some(Ok((Message::Binary(audio), _share)))) => session.append(&audio, client)?,
             Ok(Some(Ok(_))) => {}
             Ok(Some(Err(cause))) => {
                 client.send(ApiError::invalid("message", format!("cannot read the message: {cause}")).event());
-                return Ok((close_code::POLICY, "a message was damaged or too large"));
+                return Ok((CloseCode::Policy, "a message was damaged or too large"));
             }
             Ok(None) => break "the server is stopping",
+            Err(_) if client.admission.was_held_back() => {}
             Err(_) => break "idle timeout",
         }
     };
     session.finish(client)?;
-    Ok((close_code::AWAY, reason))
+    Ok((CloseCode::Away, reason))
 }
 
 /// What a session still takes once the server is stopping: enough for all that its client has already sent.
@@ -149,12 +187,11 @@ struct Grace {
 }
 
 impl Grace {
-    async fn next(&mut self, inbox: &mut Inbox) -> Option<Result<Message, axum::Error>> {
+    async fn next(&mut self, inbox: &mut Inbox) -> Option<Incoming> {
         let started = Instant::now();
         let message = timeout(self.waiting, inbox.recv()).await.ok()??;
         self.waiting = self.waiting.checked_sub(started.elapsed())?;
-        self.bytes =
-            self.bytes.checked_sub(message.as_ref().map_or(0, |message| message.clone().into_data().len() + 1))?;
+        self.bytes = self.bytes.checked_sub(message.as_ref().map_or(0, |(message, _)| message.len() + 1))?;
         Some(message)
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Client;
 use super::events::Events;
+use super::format::AudioFormat;
 use super::settings::Settings;
 use crate::serve::error::ApiError;
 use crate::serve::{Server, options};
@@ -19,10 +20,14 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 /// Partial hypotheses aim to take no more than one part in this many of a session's time.
 const PARTIAL_SHARE: f64 = 3.0;
+/// OpenAI's limit.
+const LONGEST_EVENT_ID: usize = 512;
 
 pub struct Session<'a> {
     server: &'a Server,
     live: Live,
+    /// That of the audio in `live`. It follows the settings when more audio comes, if not before.
+    format: AudioFormat,
     /// The first half of a sample that a message ended in.
     odd_byte: Option<u8>,
     /// The samples that `live` has had.
@@ -35,16 +40,24 @@ impl<'a> Session<'a> {
         let settings = Settings::new(server);
         let live = listen(server, &settings)?;
         client.send(json!({"type": "session.created", "session": settings.describe(server)}));
-        Ok(Self { server, live, odd_byte: None, samples: 0, events: Events::new(server, settings) })
+        Ok(Self {
+            server,
+            live,
+            format: settings.format(),
+            odd_byte: None,
+            samples: 0,
+            events: Events::new(server, settings),
+        })
     }
 
-    /// Fails only when the server is at fault. A client's mistake gets an `error` event, and changes nothing.
+    /// Fails only when the server is at fault. A client's mistake gets an `error` event, and the session goes on.
     pub fn answer(&mut self, message: &str, client: &mut Client) -> Result<(), ApiError> {
         let event = serde_json::from_str(message).unwrap_or(Value::Null);
         match self.handle_event(&event, client) {
             Err(mistake) if mistake.status.is_client_error() => {
                 let mut refusal = mistake.event();
-                refusal["error"]["event_id"] = event["event_id"].as_str().into();
+                refusal["error"]["event_id"] =
+                    event["event_id"].as_str().filter(|id| id.len() <= LONGEST_EVENT_ID).into();
                 client.send(refusal);
                 Ok(())
             }
@@ -53,15 +66,19 @@ impl<'a> Session<'a> {
     }
 
     pub fn append(&mut self, bytes: &[u8], client: &mut Client) -> Result<(), ApiError> {
-        let bytes = [self.odd_byte.take().as_slice(), bytes].concat();
-        let (samples, rest) = bytes.as_chunks();
-        self.odd_byte = rest.first().copied();
+        if self.format != self.events.settings.format() {
+            self.configure(self.events.settings.clone(), client)?;
+        }
+        let AudioFormat { encoding, rate } = self.format;
+        let width = self.format.bytes_per_sample();
         // Half a second at a time, so that a long message gives timely events and can be called off.
-        let mut steps = samples.chunks(self.events.settings.rate as usize / 2);
+        let mut steps = bytes.chunks(rate as usize / 2 * width);
         while let Some(step) = steps.next().filter(|_| !client.has_left()) {
-            let step: Vec<f32> = step.iter().map(|sample| f32::from(i16::from_le_bytes(*sample)) / 32_768.0).collect();
+            let step = [self.odd_byte.take().as_slice(), step].concat();
+            self.odd_byte = step.last().copied().filter(|_| step.len() % width == 1);
+            let step = encoding.decode(&step).ok_or_else(|| ApiError::internal("the audio cannot be decoded live"))?;
             self.samples += step.len() as u64;
-            self.server.metrics.audio_seconds.inc_by(step.len() as f64 / f64::from(self.events.settings.rate));
+            self.server.metrics.audio_seconds.inc_by(step.len() as f64 / f64::from(rate));
             self.live.push(&step, |update| self.events.emit(update, client))?;
             self.read_partial(steps.len() > 0 || client.has_sent_more(), client)?;
         }
@@ -98,7 +115,12 @@ impl<'a> Session<'a> {
             }
             "session.update" | "transcription_session.update" => {
                 // SenseVoice's server also takes the fields in the event itself.
-                self.configure(self.events.settings.updated(event.get("session").unwrap_or(event))?, client)?;
+                let session = event.get("session").unwrap_or(event);
+                let outcome =
+                    self.events.settings.updated(session).and_then(|settings| self.configure(settings, client));
+                // Clients do not wait for the answer, so their audio comes in the new format even after a refusal.
+                self.events.settings.take_format(session);
+                outcome?;
                 client.send(json!({"type": format!("{kind}d"), "session": self.events.settings.describe(self.server)}));
             }
             // Voice clients send these out of habit, and SenseVoice's server lets them.
@@ -110,8 +132,8 @@ impl<'a> Session<'a> {
 
     /// Only a change in how the audio is cut ends the speech that is open.
     fn configure(&mut self, settings: Settings, client: &mut Client) -> Result<(), ApiError> {
-        let cutting = |settings: &Settings| (settings.rate, settings.server_vad, settings.silence_ms);
-        if cutting(&settings) != cutting(&self.events.settings) {
+        let cutting = |settings: &Settings| (settings.server_vad, settings.silence_ms);
+        if settings.format() != self.format || cutting(&settings) != cutting(&self.events.settings) {
             let live = listen(self.server, &settings)?;
             if settings.server_vad {
                 self.finish(client)?
@@ -119,7 +141,7 @@ impl<'a> Session<'a> {
                 self.flush(client)?
             }
             self.events.origin = self.now();
-            (self.live, self.samples) = (live, 0);
+            (self.live, self.format, self.samples) = (live, settings.format(), 0);
         } else if settings.options != self.events.settings.options {
             let options = session_options(self.server, &settings);
             self.live.set_options(&options).map_err(|cause| ApiError::invalid("language", cause))?;
@@ -154,7 +176,7 @@ impl<'a> Session<'a> {
     }
 
     fn now(&self) -> f64 {
-        self.events.origin + self.samples as f64 / f64::from(self.events.settings.rate)
+        self.events.origin + self.samples as f64 / f64::from(self.format.rate)
     }
 }
 
@@ -166,12 +188,12 @@ fn session_options(server: &Server, settings: &Settings) -> Options {
 
 fn listen(server: &Server, settings: &Settings) -> Result<Live, ApiError> {
     options::transcriber(server, &session_options(server, settings))?
-        .live(settings.rate)
+        .live(settings.format().rate)
         .map_err(|cause| ApiError::invalid("rate", cause))
 }
 
 fn decode(audio: &Value) -> Result<Vec<u8>, ApiError> {
     // Some encoders break their lines.
     let bytes = audio.as_str().and_then(|text| BASE64.decode(text.split_ascii_whitespace().collect::<String>()).ok());
-    bytes.ok_or_else(|| ApiError::invalid("audio", "`audio` must be mono 16-bit PCM in base64"))
+    bytes.ok_or_else(|| ApiError::invalid("audio", "`audio` must be audio of the session's format, in base64"))
 }

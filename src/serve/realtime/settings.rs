@@ -4,16 +4,15 @@
 
 use serde_json::{Value, json};
 
+use super::format::AudioFormat;
 use crate::serve::Server;
 use crate::serve::error::ApiError;
 use crate::serve::options::{MOST_TEXT_BYTES, RequestOptions};
 
-const SENSEVOICE_RATE: u32 = 16_000;
-const OPENAI_RATE: u32 = 24_000;
-
 #[derive(Clone)]
 pub struct Settings {
-    pub rate: u32,
+    /// `None` until the client states or implies one.
+    format: Option<AudioFormat>,
     /// Whether silence ends a turn. A commit always does.
     pub server_vad: bool,
     pub silence_ms: u32,
@@ -24,13 +23,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(server: &Server) -> Self {
         let silence_ms = server.options.silence_ms;
-        Self {
-            rate: SENSEVOICE_RATE,
-            server_vad: true,
-            silence_ms,
-            options: RequestOptions::default(),
-            include_srt: false,
-        }
+        Self { format: None, server_vad: true, silence_ms, options: RequestOptions::default(), include_srt: false }
     }
 
     /// What `session` leaves out stays as it is.
@@ -38,11 +31,12 @@ impl Settings {
         if !session.is_object() {
             return Err(ApiError::invalid("session", "`session` must be an object"));
         }
-        let field = |flat, nested| session["audio"]["input"].get(nested).or(session.get(flat));
+        let field = |flat, nested| field(session, flat, nested);
         let mut settings = self.clone();
-        if let Some(format) = field("input_audio_format", "format").filter(|format| !format.is_null()) {
-            settings.rate = rate(format)?;
+        if let Some(format) = stated_format(session) {
+            AudioFormat::parse(format)?;
         }
+        settings.take_format(session);
         if let Some(detection) = field("turn_detection", "turn_detection") {
             settings.set_turn_detection(detection)?;
         }
@@ -62,6 +56,19 @@ impl Settings {
         Ok(settings)
     }
 
+    pub fn format(&self) -> AudioFormat {
+        self.format.unwrap_or(AudioFormat::SENSEVOICE)
+    }
+
+    /// Follows the format that `session` states, if it is valid. Without one, a client of OpenAI's current layout
+    /// takes OpenAI's default for granted.
+    pub fn take_format(&mut self, session: &Value) {
+        let is_current_layout =
+            session["audio"].is_object() || matches!(session["type"].as_str(), Some("transcription" | "realtime"));
+        let stated = stated_format(session).and_then(|format| AudioFormat::parse(format).ok());
+        self.format = stated.or(self.format).or(is_current_layout.then_some(AudioFormat::OPENAI));
+    }
+
     pub fn describe(&self, server: &Server) -> Value {
         let detection = self.server_vad.then(|| json!({"type": "server_vad", "silence_duration_ms": self.silence_ms}));
         let RequestOptions { languages, hotwords } = &self.options;
@@ -70,10 +77,9 @@ impl Settings {
             "type": "transcription",
             "model": server.transcriber.family(),
             "turn_detection": detection,
-            "sample_rate": self.rate,
+            "sample_rate": self.format().rate,
             "audio": {"input": {
-                // OpenAI's types allow no other rate here.
-                "format": (self.rate == OPENAI_RATE).then(|| json!({"type": "audio/pcm", "rate": OPENAI_RATE})),
+                "format": self.format().describe(),
                 "turn_detection": detection,
                 "transcription": {"model": server.transcriber.family(), "languages": languages, "keywords": hotwords},
             }},
@@ -91,13 +97,12 @@ impl Settings {
     }
 }
 
-fn rate(format: &Value) -> Result<u32, ApiError> {
-    match format.as_str().or(format["type"].as_str()) {
-        Some("pcm16" | "audio/pcm") => {}
-        None if format.is_object() => {}
-        _ => return Err(ApiError::invalid("format", "the audio format must be pcm16 or audio/pcm")),
-    }
-    Ok(number(format, "rate")?.unwrap_or(OPENAI_RATE))
+fn field<'a>(session: &'a Value, flat: &str, nested: &str) -> Option<&'a Value> {
+    session["audio"]["input"].get(nested).or(session.get(flat))
+}
+
+fn stated_format(session: &Value) -> Option<&Value> {
+    field(session, "input_audio_format", "format").filter(|format| !format.is_null())
 }
 
 fn number(object: &Value, name: &'static str) -> Result<Option<u32>, ApiError> {

@@ -1,7 +1,8 @@
 //! One turn of a live session: its text so far, and the part of it that the client has been given.
 //!
-//! Each partial hypothesis may revise the last, but OpenAI's clients add the deltas together. So a delta holds only words
-//! that two hypotheses in a row agree on, and the whole of the latest hypothesis goes beside it, in `transcript`.
+//! Each partial hypothesis may revise the last, but OpenAI's clients add the deltas together. So a delta holds only
+//! words that two hypotheses in a row agree on, and the whole of the latest hypothesis goes beside it, in
+//! `transcript`.
 
 use sensevox::output::Format;
 use sensevox::{Segment, Transcript, Word};
@@ -79,7 +80,7 @@ impl Turn {
             "end_ms": millis(end),
             "usage": usage((end - self.start).max(0.0)),
         });
-        add_tags(&mut event, &self.finished.segments);
+        add_tags(&mut event, &self.finished);
         if include_srt {
             event["srt"] = subtitles(&self.finished, Format::Srt).into();
         }
