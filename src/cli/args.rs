@@ -6,9 +6,9 @@ use std::path::PathBuf;
 #[cfg(feature = "serve")]
 use axum::http::{HeaderValue, Uri};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
-use sensevox::Options;
 use sensevox::hub::Hub;
 use sensevox::output::{Format, Style};
+use sensevox::{Options, RawFormat};
 
 use super::shard::Shard;
 use crate::log::Verbosity;
@@ -23,12 +23,12 @@ Examples:
   arecord -f S16_LE -r 16000 | sensevox -               follow a microphone
   sensevox --files-from - --format jsonl                answer paths as they arrive
 
-Exit status: 0 if all went well, 1 if an input or the run failed, 2 for wrong usage.";
+Exit status: 0 if all went well, 1 if an input or the run failed, 2 for wrong usage, 130 after Ctrl-C.";
 
 /// Speech to text with SenseVoice and wav2vec2, on any GPU or the CPU
 #[derive(Parser)]
 #[command(name = "sensevox", version, after_help = EXAMPLES, max_term_width = 120)]
-#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true, disable_help_subcommand = true)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
 #[command(args_override_self = true)]
 pub struct Arguments {
     #[command(subcommand)]
@@ -77,9 +77,9 @@ pub enum Command {
 pub enum ModelsAction {
     /// Show the catalogue and what is cached (the default)
     List,
-    /// Download models, and print where they are
+    /// Download or repair models, and print where they are
     Pull {
-        /// Names from the catalogue
+        /// Names from the catalogue, or hf:OWNER/NAME
         #[arg(required = true)]
         names: Vec<String>,
         /// Where to download from
@@ -89,7 +89,7 @@ pub enum ModelsAction {
     /// Delete models from the cache
     #[command(alias = "rm")]
     Remove {
-        /// Names from the catalogue
+        /// Names from `sensevox models`
         #[arg(required = true)]
         names: Vec<String>,
     },
@@ -150,7 +150,7 @@ pub struct SpeechArgs {
     /// A phrase to favour; may be repeated
     #[arg(long, value_name = "PHRASE")]
     pub hotword: Vec<String>,
-    /// Phrases to favour, one a line
+    /// Phrases to favour, one a line; `phrase :2.5` gives one a weight
     #[arg(long, value_name = "FILE")]
     pub hotwords: Vec<PathBuf>,
     /// Spoken form: no punctuation, capitals or digits
@@ -179,9 +179,12 @@ pub struct SourceArgs {
     /// Transcribe each channel by itself
     #[arg(long)]
     pub split_channels: bool,
-    /// Read headerless mono s16le at this rate
-    #[arg(long, value_name = "RATE")]
+    /// Read headerless mono audio at this rate, in hertz
+    #[arg(long, value_name = "RATE", value_parser = sample_rate)]
     pub raw: Option<u32>,
+    /// Its encoding: s16le, f32le, mulaw, alaw or g722 [default: s16le]
+    #[arg(long, value_name = "FORMAT", value_hint = ValueHint::Other)]
+    pub raw_format: Option<RawFormat>,
     /// Take paths, one a line, as they arrive
     #[arg(long, value_name = "FILE|-")]
     pub files_from: Option<PathBuf>,
@@ -193,7 +196,7 @@ pub struct SourceArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Model and hardware")]
 pub struct ModelArgs {
-    /// A name from `sensevox models`, a GGUF file or a wav2vec2 folder [default: sensevoice]
+    /// A name from `sensevox models`, hf:OWNER/NAME, a file or a folder [default: sensevoice]
     #[arg(short, long, value_name = "NAME|PATH")]
     pub model: Option<PathBuf>,
     /// Download from huggingface or modelscope
@@ -225,7 +228,7 @@ pub struct UpstreamArgs {
     /// An input whose text goes on one line
     #[arg(short = 'a', value_name = "FILE")]
     pub audio: Vec<PathBuf>,
-    /// An input of stacked filterbank features
+    /// An input of stacked filterbank features, or audio as in whisper.cpp
     #[arg(short = 'f', value_name = "FILE")]
     pub features: Vec<PathBuf>,
     /// Keep the model's <|…|> tags in the text
@@ -339,6 +342,13 @@ pub enum KernelsName {
 
 fn count(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of at least 1")
+}
+
+fn sample_rate(text: &str) -> Result<u32, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|rate| (4_000..=768_000).contains(rate))
+        .ok_or("give hertz from 4000 to 768000, as in 16000")
 }
 
 fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {

@@ -3,13 +3,18 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, Sender, TryRecvError, bounded, select_biased};
 use sensevox::Transcriber;
 
+use super::interrupt::Interrupt;
+
 /// How far the workers may run ahead of a slow input: this many inputs, with this many messages each.
 const AHEAD: usize = 256;
+/// How often a worker that waits for a job looks for an interruption.
+const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 
 /// Where one job's messages go.
 pub struct Outbox<'a, M> {
@@ -33,11 +38,13 @@ impl<M> Outbox<'_, M> {
 }
 
 /// Calls `work` for each job on up to `most_workers` threads, and `take` for each message on this one. An error from
-/// `take`, or from loading the model, stops the run; nothing is taken before the model is ready.
+/// `take`, or from loading the model, stops the run; nothing is taken before the model is ready. After an
+/// interruption, no further job is begun.
 pub fn run<J: Send, M: Send>(
     transcriber: &Transcriber,
     jobs: Receiver<J>,
     most_workers: usize,
+    interrupt: &Interrupt,
     work: impl Fn(J, &Outbox<M>) + Sync,
     mut take: impl FnMut(M) -> Result<()>,
 ) -> Result<()> {
@@ -47,9 +54,13 @@ pub fn run<J: Send, M: Send>(
         loop {
             // Held until the job has its place in line.
             let jobs = next_job.lock().unwrap();
+            if interrupt.is_set() {
+                return;
+            }
             let job = select_biased! {
                 recv(stop) -> _ => None,
                 recv(jobs) -> job => job.ok(),
+                default(INTERRUPT_POLL) => continue,
             };
             let Some(job) = job else { return };
             let (messages, inbox) = bounded(AHEAD);

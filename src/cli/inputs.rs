@@ -8,9 +8,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use sensevox::Input;
 use walkdir::WalkDir;
 
-use super::{list, wildcards};
+use super::listed_path::path_in;
+use super::overwrite::regular_file;
+use super::{STANDARD_STREAM, wildcards};
 
-pub const STANDARD_STREAM: &str = "-";
+const FEATURE_COLUMNS: u32 = 560;
 
 /// What the command line names.
 #[derive(Clone, Debug)]
@@ -58,6 +60,17 @@ impl Named {
         })
     }
 
+    /// whisper.cpp's `-f` names audio, and llama-funasr-sensevoice's names features.
+    pub fn after_f(path: PathBuf) -> Self {
+        let has_header = || {
+            let mut header = [0; 8];
+            File::open(&path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
+                && header[4..] == FEATURE_COLUMNS.to_le_bytes()
+        };
+        let is_media = path.is_file() && !has_header() && Input::is_media(&path);
+        Self::File(path, if is_media { Kind::Media } else { Kind::Features })
+    }
+
     pub fn path(&self) -> &Path {
         let (Self::File(path, _) | Self::Folder(path) | Self::List(path)) = self;
         path
@@ -83,6 +96,10 @@ impl Found {
         Self { path, kind: Kind::Media, is_stdin: false, key: place.clone(), place, problem: None }
     }
 
+    pub fn is_pipe(&self) -> bool {
+        is_pipe(&self.path)
+    }
+
     pub fn open(&mut self) -> Result<Input> {
         self.problem.take().map_or(Ok(()), Err)?;
         Ok(match (self.kind, self.is_stdin) {
@@ -91,6 +108,11 @@ impl Found {
             (_, false) => Input::path(&self.path),
         })
     }
+}
+
+/// Whether the input can be read only once, and its length is not known.
+pub fn is_pipe(path: &Path) -> bool {
+    regular_file(path).is_none() && (path == Path::new(STANDARD_STREAM) || path.exists() && !path.is_dir())
 }
 
 fn one(found: Found) -> Entries {
@@ -141,13 +163,10 @@ fn read_list(list: PathBuf) -> Entries {
         one(Found { problem: Some(anyhow!("cannot read the list: {cause}")), ..Found::listed(list.clone()) })
     };
     let lines = match reader {
-        Ok(reader) => list::lines(reader),
+        Ok(reader) => sensevox::read_list(reader),
         Err(cause) => return unreadable(cause),
     };
-    // A reader that fails once may fail for ever.
-    let mut broken = false;
-    let lines = lines.take_while(move |line| !std::mem::replace(&mut broken, line.is_err()));
-    Box::new(lines.flat_map(move |line| match line.map(|line| list::path_in(&line)) {
+    Box::new(lines.flat_map(move |line| match line.map(|(_, line)| path_in(&line)) {
         Ok(folder) if folder.is_dir() => walk_listed(folder),
         Ok(path) => one(Found::listed(path)),
         Err(cause) => unreadable(cause),
@@ -156,14 +175,13 @@ fn read_list(list: PathBuf) -> Entries {
 
 /// llama-funasr-sensevoice's layout: the counts of rows and columns as i32, then the rows as f32.
 fn parse_features(bytes: &[u8]) -> Result<Input> {
-    const COLUMNS: u32 = 560;
     const LAYOUT: &str = "-f takes two little-endian i32, rows and 560, and then the rows as f32";
     let ([rows, columns, values @ ..], []) = bytes.as_chunks::<4>() else {
         anyhow::bail!("this is not a file of features: {LAYOUT}");
     };
     let (rows, columns) = (u32::from_le_bytes(*rows), u32::from_le_bytes(*columns));
     ensure!(
-        columns == COLUMNS && values.len() as u64 == u64::from(rows) * u64::from(COLUMNS),
+        columns == FEATURE_COLUMNS && values.len() as u64 == u64::from(rows) * u64::from(FEATURE_COLUMNS),
         "the header says {rows} rows of {columns}, and {} values follow: {LAYOUT}",
         values.len()
     );

@@ -9,16 +9,22 @@ mod devices;
 mod download;
 mod eval;
 mod inputs;
-mod list;
+mod interrupt;
+mod job;
+mod listed_path;
 mod models;
 mod naming;
+mod output_file;
+mod overwrite;
 mod plan;
 mod progress;
+mod references;
 #[cfg(feature = "serve")]
 mod serve;
 mod settings;
 mod setup;
 mod shard;
+mod spellings;
 mod transcribe;
 mod wildcards;
 
@@ -31,9 +37,13 @@ use clap::{CommandFactory, Parser};
 use sensevox::ErrorKind;
 
 use args::{Arguments, Command};
+use interrupt::Interrupted;
 
 use crate::log::{Log, shown};
 use crate::message;
+
+/// Stands for standard input or output in place of a path.
+const STANDARD_STREAM: &str = "-";
 
 /// A mistake on the command line.
 #[derive(Debug)]
@@ -48,13 +58,20 @@ impl fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 pub fn run() -> ExitCode {
-    let arguments = Arguments::parse();
+    interrupt::survive_file_size_limit();
+    let arguments = match spellings::translate(std::env::args_os()) {
+        Ok(arguments) => Arguments::parse_from(arguments),
+        Err(mistake) => clap::Error::raw(clap::error::ErrorKind::UnknownArgument, format!("{mistake}\n")).exit(),
+    };
     let log = Log::new(&arguments.verbosity);
     log.mute_decoder_panics();
     match dispatch(arguments, &log) {
         Ok(()) => {}
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) => {}
         Err(error) => {
+            if let Some(&Interrupted(status)) = error.downcast_ref() {
+                return ExitCode::from(status);
+            }
             log.error(message::of_error(&error));
             let misused = error.downcast_ref::<sensevox::Error>().is_some_and(|error| error.kind() == ErrorKind::Usage);
             if misused || error.is::<Usage>() {

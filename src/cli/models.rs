@@ -38,7 +38,8 @@ pub fn run(action: Option<ModelsAction>, log: &Log) -> Result<()> {
         }
         ModelsAction::Remove { names } => {
             let known = cache.entries();
-            let find = |name: &String| known.iter().find(|entry| entry.name() == name).ok_or_else(|| unknown(name, &cache));
+            let find =
+                |name: &String| known.iter().find(|entry| entry.name() == name).ok_or_else(|| unknown(name, &cache));
             for entry in names.iter().map(find).collect::<Result<Vec<_>>>()? {
                 let outcome = if cache.remove(entry)? { "was removed" } else { "is not in the cache" };
                 log.info(format_args!("{} {outcome}", entry.name()));

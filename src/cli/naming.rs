@@ -1,20 +1,28 @@
 //! Names the files under `--output-dir`, so that none takes the place of another or of an input.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use sensevox::Input;
 use sensevox::output::Format;
 
 use super::inputs::Found;
+use super::output_file::PARTIAL;
+use super::overwrite::FileId;
 use crate::log::shown;
 
-/// A folder's file names by their stems.
-type Listing = HashMap<OsString, Vec<OsString>>;
+/// A large folder is read again only when one in this many of its files is new, so that each costs the same.
+const FILES_PER_NEW_ONE: usize = 100;
+
+#[derive(Default)]
+struct Listing {
+    names_by_stem: HashMap<OsString, Vec<OsString>>,
+    /// The inputs that were not there when the folder was read.
+    new_files: usize,
+}
 
 pub struct Namer {
     folder: PathBuf,
@@ -29,9 +37,11 @@ impl Namer {
         Self { folder, formats, listings: HashMap::new(), claimed: HashMap::new() }
     }
 
-    /// An input's outputs, one for each format.
+    /// An input's outputs, one for each format. The same file may claim them again.
     pub fn claim(&mut self, input: &Found) -> Result<Vec<PathBuf>> {
-        let keeps_extension = !input.is_stdin && self.has_namesake(&input.path);
+        // The output of `a.partial.wav` would pass for the unfinished one of `a.wav`.
+        let looks_partial = input.place.with_extension("").extension().is_some_and(|inner| inner == PARTIAL);
+        let keeps_extension = looks_partial || !input.is_stdin && self.has_namesake(&input.path);
         let place = if keeps_extension { input.place.clone() } else { input.place.with_extension("") };
         ensure!(place.file_name().is_some(), "this is not the name of a file");
         let base = self.folder.join(place).into_os_string();
@@ -41,14 +51,13 @@ impl Namer {
             PathBuf::from(path)
         };
         let outputs: Vec<_> = self.formats.iter().map(with_extension).collect();
-        match self.claimed.entry(folded(&base)) {
-            Entry::Occupied(first) => bail!(
-                "its output {} is also that of {}; name each input once, and files of one name by a folder that holds them all",
-                shown(&outputs[0]),
-                shown(first.get())
-            ),
-            Entry::Vacant(free) => free.insert(input.path.clone()),
-        };
+        let first = self.claimed.entry(folded(&base)).or_insert_with(|| input.path.clone());
+        ensure!(
+            *first == input.path || FileId::of(first).is_some_and(|id| Some(id) == FileId::of(&input.path)),
+            "its output {} is also that of {}; name files of one name by a folder that holds them all",
+            shown(&outputs[0]),
+            shown(first)
+        );
         Ok(outputs)
     }
 
@@ -60,38 +69,33 @@ impl Namer {
         let (listing, stem) = (self.listings.entry(folder.to_owned()).or_default(), folded(stem));
         let is_self = |other: &OsString| folded(other) == folded(name);
         // A resident worker is given files that were not there when it last looked.
-        if !listing.get(&stem).is_some_and(|names| names.iter().any(is_self)) && path.exists() {
-            *listing = list(&Path::new(".").join(folder));
+        if !listing.names_by_stem.get(&stem).is_some_and(|names| names.iter().any(is_self)) && path.exists() {
+            listing.add(name.to_owned());
+            listing.new_files += 1;
+            if listing.new_files * FILES_PER_NEW_ONE >= listing.names_by_stem.len() {
+                *listing = Listing::of(&Path::new(".").join(folder));
+            }
         }
-        listing.get(&stem).into_iter().flatten().any(|other| {
+        listing.names_by_stem.get(&stem).into_iter().flatten().any(|other| {
             let other_path = folder.join(other);
             !is_self(other) && other_path.is_file() && Input::is_media(&other_path)
         })
     }
 }
 
-fn list(folder: &Path) -> Listing {
-    let mut listing = Listing::new();
-    for name in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
-        listing.entry(folded(Path::new(&name).file_stem().unwrap_or_default())).or_default().push(name);
+impl Listing {
+    fn of(folder: &Path) -> Self {
+        let mut listing = Self::default();
+        fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| listing.add(entry.file_name()));
+        listing
     }
-    listing
+
+    fn add(&mut self, name: OsString) {
+        self.names_by_stem.entry(folded(Path::new(&name).file_stem().unwrap_or_default())).or_default().push(name);
+    }
 }
 
 /// The same for all names that the system's usual file system takes for one.
 fn folded(name: &OsStr) -> OsString {
     if cfg!(any(windows, target_os = "macos")) { name.to_string_lossy().to_lowercase().into() } else { name.to_owned() }
-}
-
-/// Refuses an output that is a recording, or one of the files that this run reads, as `fs::canonicalize` gives them.
-pub fn check_harmless(output: &Path, read_by_run: &HashSet<PathBuf>) -> Result<()> {
-    if let Ok(existing) = fs::canonicalize(output) {
-        let precious = existing.is_file() && (read_by_run.contains(&existing) || Input::is_media(&existing));
-        ensure!(
-            !precious,
-            "{} is an input or a recording, and is not overwritten; choose another output",
-            shown(output)
-        );
-    }
-    Ok(())
 }

@@ -9,9 +9,11 @@ use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, unbounded};
 
 use super::inputs::{Entry, Found, Named};
-use super::naming::{Namer, check_harmless};
+use super::naming::Namer;
+use super::output_file::warn_if_stale;
 use super::progress::Progress;
 use super::settings::{Destination, Settings};
+use crate::log::Log;
 
 pub struct Job {
     pub input: Found,
@@ -21,7 +23,7 @@ pub struct Job {
 
 /// Only paths are queued, so the plan may run ahead to the end and give the progress bar its total. The thread is not
 /// joined, for it may be waiting for a list's next line.
-pub fn start(settings: Settings, progress: Arc<Progress>) -> Result<Receiver<Job>> {
+pub fn start(settings: Arc<Settings>, progress: Arc<Progress>, log: Log) -> Result<Receiver<Job>> {
     let (sender, jobs) = unbounded();
     let plan = move || {
         let mut namer = match &settings.destination {
@@ -30,25 +32,34 @@ pub fn start(settings: Settings, progress: Arc<Progress>) -> Result<Receiver<Job
         };
         let entries = settings.named.iter().cloned().flat_map(Named::entries);
         entries
-            .filter_map(|entry| job_for(entry, &settings, namer.as_mut(), &progress))
+            .filter_map(|entry| job_for(entry, &settings, namer.as_mut(), &progress, &log))
             .all(|job| sender.send(job).is_ok())
     };
     thread::Builder::new().name("plan".into()).spawn(plan).context("cannot start a thread")?;
     Ok(jobs)
 }
 
-fn job_for(entry: Entry, settings: &Settings, namer: Option<&mut Namer>, progress: &Progress) -> Option<Job> {
+fn job_for(
+    entry: Entry,
+    settings: &Settings,
+    namer: Option<&mut Namer>,
+    progress: &Progress,
+    log: &Log,
+) -> Option<Job> {
     let Entry::Found(mut input) = entry else {
         progress.passed_over.fetch_add(1, Relaxed);
         return None;
     };
+    if !matches!(settings.destination, Destination::Stdout) {
+        settings.read_files.add(&input.path);
+    }
     // Every shard names every input, so that all agree on which of two rivals has an output.
     let claim = namer.filter(|_| input.problem.is_none()).map_or(Ok(Vec::new()), |namer| namer.claim(&input));
     if settings.shard.is_some_and(|shard| !shard.includes(&input.key)) {
         return None;
     }
     let checked = claim.and_then(|outputs| {
-        outputs.iter().try_for_each(|output| check_harmless(output, &settings.read_by_run))?;
+        outputs.iter().try_for_each(|output| settings.read_files.check_output(output))?;
         Ok(outputs)
     });
     let outputs = checked.unwrap_or_else(|cause| {
@@ -56,6 +67,7 @@ fn job_for(entry: Entry, settings: &Settings, namer: Option<&mut Namer>, progres
         Vec::new()
     });
     if settings.skip_existing && !outputs.is_empty() && outputs.iter().all(|output| output.is_file()) {
+        warn_if_stale(&input.path, &outputs[0], log);
         progress.skipped.fetch_add(1, Relaxed);
         return None;
     }

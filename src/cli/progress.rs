@@ -16,6 +16,7 @@ pub struct Progress {
     audio_millis: AtomicU64,
     pub transcribed: AtomicUsize,
     pub failed: AtomicUsize,
+    pub interrupted: AtomicUsize,
     pub skipped: AtomicUsize,
     pub passed_over: AtomicUsize,
 }
@@ -28,10 +29,11 @@ pub struct Share<'a> {
 }
 
 impl Progress {
-    pub fn new(log: &Log) -> Self {
-        let bar = log.bar(0, "{wide_bar} {percent:>3}%  {msg}  {eta} left");
-        let (audio_millis, transcribed, failed, skipped, passed_over) = Default::default();
-        Self { log: log.clone(), bar, audio_millis, transcribed, failed, skipped, passed_over }
+    /// A pipe has no known end, whatever its header says, so it gets only the count of its audio.
+    pub fn new(log: &Log, reads_a_pipe: bool) -> Self {
+        let bar = log.bar(0, if reads_a_pipe { "{msg}" } else { "{wide_bar} {percent:>3}%  {msg}  {eta} left" });
+        let (audio_millis, transcribed, failed, interrupted, skipped, passed_over) = Default::default();
+        Self { log: log.clone(), bar, audio_millis, transcribed, failed, interrupted, skipped, passed_over }
     }
 
     pub fn add_input(&self) {
@@ -50,6 +52,7 @@ impl Progress {
         let mut summary = format!("{} transcribed ({})", self.transcribed.load(Relaxed), self.pace());
         let rest = [
             (&self.failed, "failed"),
+            (&self.interrupted, "interrupted"),
             (&self.skipped, "skipped as done"),
             (&self.passed_over, "passed over as not media"),
         ];

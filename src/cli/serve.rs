@@ -16,7 +16,7 @@ pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
     let fits_a_header = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
     let rule = "--api-key or SENSEVOX_API_KEY must be printable ASCII without spaces, and not empty";
     ensure!(api_key.as_ref().is_none_or(fits_a_header), Usage(rule.into()));
-    let setup = Setup::new(&speech)?;
+    let setup = Setup::new(&speech, log)?;
     // First, so that a port in use does not cost a model's download.
     let listener = TcpListener::bind((host.trim_matches(['[', ']']), port))
         .with_context(|| format!("cannot listen on {host}:{port}; --port chooses another port"))?;

@@ -1,23 +1,21 @@
 //! The main command's input and output flags, checked and resolved once.
 
-use std::collections::HashSet;
-use std::fs;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::CommandFactory;
-use sensevox::Input;
 use sensevox::output::{Format, Style};
+use sensevox::{Input, RawFormat};
 
-use super::Usage;
-use super::args::{Arguments, OutputArgs, TranscribeArgs};
-use super::inputs::{Kind, Named, STANDARD_STREAM};
+use super::args::{Arguments, OutputArgs, SourceArgs, TranscribeArgs};
+use super::inputs::{Kind, Named, is_pipe};
+use super::overwrite::ReadFiles;
 use super::shard::Shard;
+use super::{STANDARD_STREAM, Usage};
 use crate::log::{Log, shown};
 
 const STANDARD_OUTPUT: [&str; 4] = [STANDARD_STREAM, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 
-#[derive(Clone)]
 pub struct Settings {
     pub named: Vec<Named>,
     pub shard: Option<Shard>,
@@ -26,14 +24,13 @@ pub struct Settings {
     pub formats: Vec<Format>,
     pub style: Style,
     pub skip_existing: bool,
-    /// The real paths of the files that the command line names for reading.
-    pub read_by_run: HashSet<PathBuf>,
+    pub read_files: ReadFiles,
     track: Option<usize>,
     split_channels: bool,
     raw_rate: Option<u32>,
+    raw_format: Option<RawFormat>,
 }
 
-#[derive(Clone)]
 pub enum Destination {
     Stdout,
     File(PathBuf),
@@ -62,12 +59,16 @@ impl Settings {
         style.max_cue_seconds = args.output.max_cue_seconds;
         style.verbatim = args.upstream.keep_tags || args.upstream.ids;
         let others = args.speech.hotwords.iter().chain(&args.speech.vad).chain(&args.model.model);
-        let read_by_run = named.iter().map(Named::path).chain(others.map(PathBuf::as_path));
+        let read_files = ReadFiles::default();
+        if !matches!(destination, Destination::Stdout) {
+            named.iter().map(Named::path).chain(others.map(PathBuf::as_path)).for_each(|path| read_files.add(path));
+        }
+        let SourceArgs { raw, raw_format, .. } = args.source;
+        if let (None, Some(format @ (RawFormat::S16le | RawFormat::F32le))) = (raw, raw_format) {
+            bail!(Usage(format!("--raw-format {format} needs the sample rate; add --raw RATE")));
+        }
         Ok(Self {
-            read_by_run: match destination {
-                Destination::Stdout => HashSet::new(),
-                _ => read_by_run.filter_map(|path| fs::canonicalize(path).ok()).collect(),
-            },
+            read_files,
             named,
             shard: args.source.shard,
             destination,
@@ -76,8 +77,23 @@ impl Settings {
             skip_existing: args.output.skip_existing,
             track: args.source.track,
             split_channels: args.source.split_channels,
-            raw_rate: args.source.raw,
+            raw_rate: raw,
+            raw_format,
         })
+    }
+
+    /// The number of inputs, unless a folder or a list leaves it open.
+    pub fn input_count(&self) -> Option<usize> {
+        self.named.iter().all(|named| matches!(named, Named::File(..))).then_some(self.named.len())
+    }
+
+    pub fn has_one_input(&self) -> bool {
+        self.input_count() == Some(1)
+    }
+
+    /// Whether audio comes through a pipe.
+    pub fn reads_a_pipe(&self) -> bool {
+        self.named.iter().any(|named| matches!(named, Named::File(path, _) if is_pipe(path)))
     }
 
     /// A mistyped name or command must not cost a model's download. JSON reports the input in its own way.
@@ -99,13 +115,16 @@ impl Settings {
         if let Some(rate) = self.raw_rate {
             input = input.raw(rate);
         }
+        if let Some(format) = self.raw_format {
+            input = input.raw_format(format);
+        }
         if self.split_channels { input.split_channels() } else { input }
     }
 }
 
 fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
     let audio = args.upstream.audio.iter().map(|path| Named::File(path.clone(), Kind::OneLine));
-    let features = args.upstream.features.iter().map(|path| Named::File(path.clone(), Kind::Features));
+    let features = args.upstream.features.iter().cloned().map(Named::after_f);
     let positional = args.inputs.iter().cloned().flat_map(Named::positional);
     let list = args.source.files_from.clone();
     let named: Vec<_> = audio.chain(features).chain(positional).chain(list.clone().map(Named::List)).collect();

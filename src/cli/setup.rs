@@ -21,15 +21,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(speech: &SpeechArgs) -> Result<Self> {
+    pub fn new(speech: &SpeechArgs, log: &Log) -> Result<Self> {
         let mut options = Options::default();
         options.languages = speech.language.clone();
         options.hotwords = speech.hotword.clone();
         for path in &speech.hotwords {
-            let list = fs::read(path).with_context(|| format!("cannot read the hotwords in {}", shown(path)))?;
-            if let Err(cause) = options.add_hotword_list(&list) {
-                bail!("{}: {cause}", shown(path));
-            }
+            options.hotwords.extend(read_hotwords(path, log)?);
         }
         options.itn = !speech.no_itn;
         options.cmvn = !speech.no_cmvn;
@@ -58,6 +55,26 @@ impl Setup {
         config.vad_model.clone_from(&self.vad_file);
         Ok(opener(args, log).vad(self.vad).open(&config, &self.options)?)
     }
+}
+
+fn read_hotwords(path: &Path, log: &Log) -> Result<Vec<String>> {
+    let list = fs::read(path).with_context(|| format!("cannot read the hotwords in {}", shown(path)))?;
+    let mut options = Options::default();
+    if let Err(cause) = options.add_hotword_list(&list) {
+        bail!("{}: {cause}", shown(path));
+    }
+    // FunASR's lists give a weight after a space, which cannot be told from the end of `Windows 11`.
+    let is_number = |text: &str| text.parse().is_ok_and(f32::is_finite);
+    let numbered: Option<Vec<_>> =
+        options.hotwords.iter().map(|entry| entry.rsplit_once(' ').filter(|(_, last)| is_number(last))).collect();
+    if let Some([(phrase, number), ..]) = numbered.as_deref() {
+        log.warn(format_args!(
+            "{}: every line ends in a number, which looks like a weight but is read as part of the phrase; \
+             write a weight as \"{phrase} :{number}\"",
+            shown(path)
+        ));
+    }
+    Ok(options.hotwords)
 }
 
 /// Opens what `-m` names, and reports to the log.

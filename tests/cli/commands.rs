@@ -75,3 +75,23 @@ fn eval_counts_errors_against_references() {
     eval("a\tHello\na\tGoodbye\n").fails(1, "two references");
     eval("c\tHello\n").fails(1, "no recording has a reference");
 }
+
+#[test]
+fn eval_finds_each_recording_by_any_spelling_of_its_path() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("a.wav", "set/sub/en.wav");
+    sandbox.copy("b.wav", "set/other/en.wav");
+    sandbox.copy(data("clips/ko.flac"), "set/하.flac");
+    let eval = |references: &str| {
+        sandbox.write("set/refs.tsv", references);
+        on_tiny(&sandbox, "eval --references set/refs.tsv --vad energy --json").finish()
+    };
+    for name in ["sub/en", "./sub/en.wav", r"sub\en.wav", r".\sub\en", "../set/sub/en.wav"] {
+        assert_eq!(eval(&format!("{name}\t{A}\n")).json()["wer"], 0.0, "{name}");
+    }
+    eval(&format!("en\t{A}\n")).fails(1, "fits both");
+
+    let korean = sandbox.run("set/하.flac").exits(0).stdout;
+    let decomposed: String = unicode_normalization::UnicodeNormalization::nfd(&*format!("하\t{korean}")).collect();
+    assert_eq!(eval(&decomposed).json()["cer"], 0.0);
+}

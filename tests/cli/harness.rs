@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Output, Stdio};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, unbounded};
@@ -76,6 +76,7 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.0.path());
         command.env("SENSEVOX_MODELS", self.path("models")).env("SENSEVOX_CACHE", self.path("cache"));
+        command.env("HF_HUB_CACHE", self.path("huggingface")).env_remove("HF_TOKEN");
         command
     }
 
@@ -103,6 +104,16 @@ pub fn defaults() -> Vec<String> {
     ["-m", model.to_str().unwrap(), "--backend", "cpu", "--vad", "energy"].map(String::from).into()
 }
 
+/// The same command under `ulimit -f`.
+#[cfg(unix)]
+pub fn with_file_size_limit(command: &Command, blocks: u32) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!(r#"ulimit -f {blocks}; exec "$@""#), "sh"]);
+    shell.arg(command.get_program()).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
+}
+
 pub trait Launch {
     /// Runs to the end, with nothing on standard input.
     fn finish(&mut self) -> Run {
@@ -117,9 +128,7 @@ impl Launch for Command {
         let mut child = self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        child.wait_with_output().unwrap().into()
     }
 
     fn start(&mut self) -> Resident {
@@ -134,6 +143,13 @@ pub struct Run {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
 }
 
 impl Run {
@@ -194,6 +210,20 @@ impl Resident {
     #[track_caller]
     pub fn await_log(&self, text: &str) -> String {
         std::iter::repeat_with(|| self.stderr.recv_timeout(PATIENCE).unwrap()).find(|line| line.contains(text)).unwrap()
+    }
+
+    /// Takes a name such as `INT`.
+    #[cfg(unix)]
+    pub fn signal(&self, name: &str) {
+        Command::new("/bin/sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).finish().exits(0);
+    }
+
+    /// Sends a signal, and waits for the end with standard input still open.
+    #[cfg(unix)]
+    pub fn stop(mut self, signal: &str) -> Run {
+        let _open = self.stdin.take();
+        self.signal(signal);
+        self.close()
     }
 
     /// Closes standard input, and gives what has not been read.

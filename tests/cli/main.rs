@@ -7,15 +7,19 @@ mod commands;
 #[cfg(all(unix, feature = "serve"))]
 mod docs;
 mod harness;
+#[cfg(unix)]
+mod interruption;
 mod logs;
 mod mishaps;
 mod models;
 mod options;
+mod safety;
 #[cfg(unix)]
 mod scripts;
 #[cfg(feature = "serve")]
 mod serve;
 mod slow;
+mod spellings;
 mod vulkan;
 mod wav;
 mod worker;

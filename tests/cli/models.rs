@@ -111,3 +111,35 @@ fn a_nan_among_the_weights_gives_no_text() {
     sandbox.write("nan.gguf", damaged_model());
     assert_eq!(sandbox.run("a.wav -m nan.gguf").fails(1, "NaN").stdout, "");
 }
+
+#[test]
+fn a_damaged_model_is_named_and_pull_fetches_it_again() {
+    let (sandbox, hub) = (with_own_model(), Hub::refusing());
+    sandbox.write("models/fsmn-vad.gguf", vec![0; 1_720_512]);
+    sandbox.bare("a.wav --backend cpu -m own/tiny.gguf").finish().fails(1, "`sensevox models pull fsmn-vad` repairs");
+    hub.serves(&mut sandbox.bare("models pull fsmn-vad")).says("warning:", "not the published file").fails(1, "403");
+}
+
+#[test]
+fn a_repository_is_looked_up_on_the_hub() {
+    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
+    hub.serves(sandbox.bare("a.wav -m hf:owner/name").env("HF_TOKEN", "secret")).fails(1, "private or gated");
+    let request = hub.requests.recv().unwrap();
+    assert!(request.contains("/api/models/owner/name") && request.contains("Bearer secret"), "{request}");
+}
+
+#[test]
+fn an_english_model_warns_of_another_language() {
+    // Files of the right sizes pass for the model until it is loaded.
+    let sandbox = Sandbox::new();
+    let sizes = [("config.json", 1596), ("preprocessor_config.json", 159), ("vocab.json", 291)];
+    for (name, bytes) in sizes.into_iter().chain([("model.safetensors", 377_607_901)]) {
+        let name = format!("models/wav2vec2-en/{name}");
+        sandbox.write(&name, "");
+        std::fs::File::create(sandbox.path(name)).unwrap().set_len(bytes).unwrap();
+    }
+    for (language, warns) in [("de", true), ("English", false), ("en-GB", false), ("auto", false)] {
+        let run = sandbox.bare(&format!("a.wav -m wav2vec2-en --vad none -l {language}")).finish();
+        assert_eq!(run.stderr.contains("warning: wav2vec2-en knows only English"), warns, "{run:?}");
+    }
+}

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{A, B, Launch, Sandbox, cue_times, data, segments, words};
+use crate::wav;
 
 /// Checks that every stored case gives the ids of FunASR's own code.
 pub fn assert_reference_ids(sandbox: &Sandbox, model: &std::path::Path, expected: &str, options: &str) {
@@ -33,7 +34,9 @@ fn ids_are_those_of_the_reference() {
 #[test]
 fn json_has_whispers_keys_and_ours() {
     let result = Sandbox::new().run("b.wav --format json").json();
-    for (key, value) in [("input", "b.wav"), ("model", "sensevoice"), ("backend", "cpu"), ("text", B)] {
+    for (key, value) in
+        [("input", "b.wav"), ("model", "sensevoice"), ("backend", "cpu"), ("language", "en"), ("text", B)]
+    {
         assert_eq!(result[key], value);
     }
     assert_eq!((&result["schema"], &result["duration"]), (&json!(1), &json!(4.279)));
@@ -126,10 +129,36 @@ fn wrong_usage_exits_with_2_and_names_the_mistake() {
         ("a.wav --threads 0", "--threads"),
         ("a.wav --vad-maxseg 10", "longest segment"),
         ("a.wav --device 0", "--backend cpu"),
+        ("a.wav --raw 16", "4000"),
+        ("a.wav --raw-format f32le", "--raw RATE"),
+        ("a.wav --raw 8000 --raw-format gsm", "mulaw"),
         ("- --files-from -", "only once"),
         ("-q devices", "sensevox devices"),
     ];
     for (line, cause) in mistakes {
         assert_eq!(sandbox.run(line).fails(2, cause).stdout, "");
     }
+}
+
+#[test]
+fn headerless_audio_is_read_in_its_encoding() {
+    let (sandbox, clip) = (Sandbox::new(), wav::clip("a"));
+    let floats = clip.iter().flat_map(|&sample| (f32::from(sample) / 32_768.0).to_le_bytes()).collect();
+    for (options, bytes) in [
+        ("--raw 16000 --raw-format f32le", floats),
+        ("--raw 8000 --raw-format mulaw", wav::g711(&clip, sensevox::RawFormat::Mulaw)),
+        ("--raw-format alaw", wav::g711(&clip, sensevox::RawFormat::Alaw)),
+    ] {
+        sandbox.command(&format!("- {options}")).feed(&bytes).prints(&[A]);
+    }
+}
+
+#[test]
+fn a_hotword_list_may_be_utf_16_and_gets_a_warning_for_bare_weights() {
+    let sandbox = Sandbox::new();
+    let list = "\u{feff}kitchen 20\r\nwindow 5\r\n";
+    sandbox.write("funasr.txt", list.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    sandbox.run("a.wav --hotwords funasr.txt").prints(&[A]).says("warning: funasr.txt", "kitchen :20");
+    sandbox.write("sherpa.txt", "kitchen :2.5\nopen the window\nWindows 11\n");
+    assert!(!sandbox.run("a.wav --hotwords sherpa.txt").prints(&[A]).stderr.contains("weight"));
 }

@@ -67,3 +67,13 @@ pub fn noise(seconds: usize) -> Vec<i16> {
     };
     (0..seconds * SECOND).map(sample).collect()
 }
+
+/// At 8 kHz, with the nearest code for each sample.
+pub fn g711(samples: &[i16], encoding: sensevox::RawFormat) -> Vec<u8> {
+    let levels = encoding.decode(&Vec::from_iter(0..=255)).unwrap();
+    let nearest = |pair: &[i16; 2]| {
+        let sample = (f32::from(pair[0]) + f32::from(pair[1])) / 2.0;
+        (0..=255).min_by_key(|&code: &u8| (levels[usize::from(code)] * 32_768.0 - sample).abs() as u32).unwrap()
+    };
+    samples.as_chunks().0.iter().map(nearest).collect()
+}

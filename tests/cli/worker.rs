@@ -68,3 +68,25 @@ fn a_closed_pipe_ends_the_run_quietly() {
         assert_eq!((output.status.code(), &*String::from_utf8_lossy(&output.stderr)), (Some(0), ""));
     }
 }
+
+#[test]
+fn a_short_first_line_is_answered() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("a.wav", "a");
+    let mut worker = sandbox.command("--files-from -").start();
+    worker.send("a\n");
+    assert_eq!(worker.line(), A);
+}
+
+#[test]
+fn a_path_that_is_sent_again_is_transcribed_again() {
+    let sandbox = Sandbox::new();
+    let mut worker = sandbox.command("--files-from - --output-dir out").start();
+    for (source, line, text) in [("a.wav", "new.wav\n", A), ("b.wav", "./new.wav\n", B)] {
+        sandbox.copy(source, "new.wav");
+        worker.send(line);
+        assert!(worker.await_log("wrote").ends_with("new.txt"));
+        assert_eq!(sandbox.read("out/new.txt"), format!("{text}\n"));
+    }
+    worker.close().exits(0);
+}

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{FORM_TYPE, Server, TRANSCRIPTIONS, eventually, file, form, rest_of};
+use super::{FORM_TYPE, Server, TRANSCRIPTIONS, file, form};
 use crate::harness::{A, B, segments};
 use crate::wav;
 
@@ -133,15 +133,27 @@ fn concurrent_requests_share_graphs_and_nothing_else() {
 
 #[test]
 fn a_large_upload_leaves_no_file_behind() {
-    let server = Server::start("");
-    let body = form(&wav::mono(&[wav::silence(100), wav::clip("b")].concat()), &[]);
-    let (head, tail) = body.split_at(body.len() - 1000);
+    let mut server = Server::start("");
+    let audio = wav::mono(&[wav::silence(1000), wav::clip("b")].concat());
+    assert_eq!(server.post(&audio, &[]).json()["text"], B);
+    // Far more than the sockets hold, so most of it has reached the disk when the server is killed.
+    let body = form(&audio, &[]);
     let mut upload = server.accepted_upload(body.len());
-    upload.write_all(head).unwrap();
-    eventually(|| server.sandbox.files("tmp").len() == 1);
-    upload.write_all(tail).unwrap();
-    assert!(rest_of(upload).contains(B));
+    upload.write_all(&body[..body.len() - 1000]).unwrap();
+    server.process.child.kill().unwrap();
+    server.process.close();
     assert_eq!(server.sandbox.files("tmp"), [""; 0]);
+}
+
+#[test]
+fn languages_are_listed_where_openai_lists_them() {
+    let (server, audio) = (Server::start(""), file("clips/mixed.flac"));
+    for fields in [[VERBOSE], [("model", "gpt-transcribe")]] {
+        let languages = server.post(&audio, &fields).json()["languages"].take();
+        assert_eq!((&languages[0], &languages[1]), (&json!({"code": "en"}), &json!({"code": "zh"})));
+        assert_eq!(languages.as_array().unwrap().len(), 4);
+    }
+    assert_eq!(server.post(&wav::mono(&wav::silence(1)), &[VERBOSE]).json()["languages"], json!([]));
 }
 
 #[test]

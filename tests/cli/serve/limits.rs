@@ -157,3 +157,32 @@ fn a_start_that_cannot_work_says_why() {
     start("--allow-origin example.test").fails(2, "scheme");
     start("--allow-origin https://example.test/page").fails(2, "scheme");
 }
+
+#[test]
+#[cfg(unix)]
+fn a_limit_on_file_size_fails_only_the_upload() {
+    let sandbox = crate::harness::Sandbox::new();
+    let process = crate::harness::with_file_size_limit(&serve_command(&sandbox, ""), 100).start();
+    let server = Server::listening(process, sandbox);
+    server.post(&wav::mono(&wav::silence(100)), &[]).refuses(500, "cannot store the upload");
+    assert_eq!(server.post(&file("cases/a.wav"), &[]).json()["text"], A);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn large_messages_take_turns_within_one_budget() {
+    let server = Server::start("");
+    let message = Message::text(json!({"type": "input_audio_buffer.clear", "pad": " ".repeat(15 << 20)}).to_string());
+    let mut sockets: Vec<_> = (0..40).map(|_| Socket::open(&server)).collect();
+    std::thread::scope(|scope| {
+        for socket in &mut sockets {
+            scope.spawn(|| {
+                socket.0.send(message.clone()).unwrap();
+                socket.until("cleared");
+            });
+        }
+    });
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.child.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+    assert!(peak.trim().parse::<u64>().unwrap() < 500_000, "{peak} kB");
+}

@@ -40,7 +40,7 @@ fn serve_command(sandbox: &Sandbox, line: &str) -> Command {
     std::fs::create_dir_all(sandbox.path("tmp")).unwrap();
     let mut command = sandbox.bare("serve --port 0");
     command.args(defaults()).args(line.split_whitespace());
-    command.env_remove("SENSEVOX_API_KEY").env("TMPDIR", sandbox.path("tmp"));
+    command.env_remove("SENSEVOX_API_KEY").envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, sandbox.path("tmp"))));
     command
 }
 
@@ -70,6 +70,10 @@ impl Server {
     fn start_with(line: &str, environment: Pairs) -> Self {
         let sandbox = Sandbox::new();
         let process = serve_command(&sandbox, line).envs(environment.iter().copied()).start();
+        Self::listening(process, sandbox)
+    }
+
+    fn listening(process: Resident, sandbox: Sandbox) -> Self {
         let address = process.await_log("listening on").rsplit('/').next().unwrap().to_owned();
         Self { process, address, sandbox }
     }
@@ -127,8 +131,7 @@ impl Server {
 
     #[cfg(unix)]
     fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.process.child.id());
-        Command::new("/bin/sh").args(["-c", &kill]).finish().exits(0);
+        self.process.signal("TERM");
     }
 }
 

@@ -128,7 +128,7 @@ fn an_update_loses_no_audio_and_reaches_no_other_session() {
 }
 
 #[test]
-fn a_mistake_is_answered_and_changes_nothing() {
+fn a_mistake_is_answered_and_loses_no_audio() {
     let server = Server::start("--partial-ms 0");
     let mut socket = manual(&server);
     socket.append(&wav::clip("a"));
@@ -139,7 +139,7 @@ fn a_mistake_is_answered_and_changes_nothing() {
         (json!({"type": "input_audio_buffer.append", "audio": "not base64!"}), "audio"),
         (json!({"type": "input_audio_buffer.append"}), "audio"),
         (update(json!(3)), "session"),
-        (update(json!({"input_audio_format": "g711_ulaw"})), "format"),
+        (update(json!({"input_audio_format": "opus"})), "format"),
         (update(json!({"input_audio_format": {"type": "audio/pcm", "rate": 0}})), "rate"),
         (update(json!({"input_audio_format": {"type": "audio/pcm", "rate": -1}})), "rate"),
         (update(json!({"turn_detection": {"type": "guess"}})), "turn_detection"),
@@ -161,4 +161,56 @@ fn a_mistake_is_answered_and_changes_nothing() {
     std::io::Write::write_all(socket.0.get_mut(), &head).unwrap();
     assert_eq!(socket.event()["type"], "error");
     assert!(socket.farewell().contains("too large"));
+}
+
+#[test]
+fn openais_current_layout_means_24_khz_even_when_it_is_refused() {
+    let server = Server::start("--partial-ms 0");
+    let german = json!({"language": "de"});
+    for (session, answer, rate) in [
+        (json!({"type": "transcription"}), "updated", 24_000),
+        (json!({"audio": {"input": {"transcription": {"language": "en"}}}}), "updated", 24_000),
+        (json!({"audio": {"input": {"transcription": german}}}), "error", 24_000),
+        (json!({"input_audio_format": {"rate": 48_000}, "turn_detection": 1}), "error", 48_000),
+        (json!({"input_audio_transcription": german}), "error", 16_000),
+    ] {
+        let mut socket = Socket::open(&server);
+        socket.send(json!({"type": "session.update", "session": session}));
+        assert_eq!(kind(&socket.event()), answer);
+        socket.append(&at_rate(&wav::clip("a"), rate));
+        assert_eq!(socket.commit(), A, "{session}");
+    }
+}
+
+#[test]
+fn telephone_audio_is_decoded() {
+    let server = Server::start("--partial-ms 0");
+    let mut socket = Socket::open(&server);
+    for (format, encoding, described) in [
+        (json!("g711_ulaw"), sensevox::RawFormat::Mulaw, "audio/pcmu"),
+        (json!({"type": "audio/pcma"}), sensevox::RawFormat::Alaw, "audio/pcma"),
+    ] {
+        socket.send(json!({"type": "session.update", "session": {"input_audio_format": format}}));
+        assert_eq!(socket.event()["session"]["audio"]["input"]["format"]["type"], described);
+        for twenty_ms in wav::g711(&wav::clip("a"), encoding).chunks(160) {
+            socket.0.send(Message::binary(twenty_ms.to_vec())).unwrap();
+        }
+        assert_eq!(socket.commit(), A);
+    }
+}
+
+#[test]
+fn a_large_message_arrives_whole_in_one_frame_or_in_several() {
+    use tungstenite::protocol::frame::Frame;
+    use tungstenite::protocol::frame::coding::{Data, OpCode};
+    let (server, audio) = (Server::start("--partial-ms 0"), wav::raw(&wav::clip("a")));
+    let mut socket = manual(&server);
+    socket.0.send(Message::binary(audio.clone())).unwrap();
+    assert_eq!(socket.commit(), A);
+    let (head, tail) = audio.split_at(140_001);
+    for (part, opcode, is_last) in [(head, Data::Binary, false), (tail, Data::Continue, true)] {
+        socket.0.send(Message::Pong("between".into())).unwrap();
+        socket.0.send(Message::Frame(Frame::message(part.to_vec(), OpCode::Data(opcode), is_last))).unwrap();
+    }
+    assert_eq!(socket.commit(), A);
 }

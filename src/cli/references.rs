@@ -1,0 +1,94 @@
+//! Reads the references of `sensevox eval`, and pairs them with their recordings.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use unicode_normalization::UnicodeNormalization;
+
+use super::inputs::{Entry, Found, Named};
+use super::listed_path::path_in;
+use super::overwrite::FileId;
+use crate::log::{Log, printable, shown};
+
+/// A path's parts, the same however its system writes separators and accents.
+type Name = Vec<String>;
+
+/// What is said, by the name of the recording.
+pub struct References(HashMap<Name, String>);
+
+impl References {
+    /// Names that start with `./` or `../` are tried from `folder`, and then from the working folder.
+    pub fn read(path: &Path, folder: &Path) -> Result<Self> {
+        let mut references = HashMap::new();
+        for line in sensevox::read_list(File::open(path).context("cannot read the references")?) {
+            let (number, line) = line?;
+            let line =
+                String::from_utf8(line).map_err(|_| anyhow!("line {number} is not UTF-8; save the file as that"))?;
+            // Spreadsheets leave empty cells at the end of a row.
+            let (name, text) = match line.trim_end().split('\t').collect::<Vec<_>>()[..] {
+                [name, text] => (name, text),
+                [name] if line.contains('\t') => (name, ""),
+                [_] => bail!("line {number} has no tab between a recording's name and its text: {}", printable(&line)),
+                _ => bail!("line {number} has more than two columns; keep only the name and the text"),
+            };
+            let repeated = references.insert(name_in_reference(name, folder), text.to_owned()).is_some();
+            ensure!(!repeated, "{} has two references; keep one", printable(name));
+        }
+        Ok(Self(references))
+    }
+
+    /// A reference names its recording by any tail of its path, with or without the extension. The longest tail wins.
+    pub fn pair_up(self, inputs: Vec<PathBuf>, log: &Log) -> Result<Vec<(Found, String)>> {
+        let (mut pairs, mut taken, mut unmatched) = (Vec::<(Found, String)>::new(), HashMap::new(), 0);
+        for entry in inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries) {
+            let Entry::Found(input) = entry else { continue };
+            let path = path::absolute(&input.path).with_context(|| shown(&input.path))?;
+            let (whole, bare) = (parts(&path), parts(&path.with_extension("")));
+            let mut tails = (0..whole.len()).flat_map(|skipped| [whole.get(skipped..), bare.get(skipped..)]).flatten();
+            let Some((name, text)) = tails.find_map(|tail| self.0.get_key_value(tail)) else {
+                unmatched += 1;
+                continue;
+            };
+            match *taken.entry(name).or_insert(pairs.len()) {
+                index if index == pairs.len() => pairs.push((input, text.clone())),
+                index => ensure!(
+                    FileId::of(&pairs[index].0.path) == FileId::of(&input.path),
+                    "the reference {} fits both {} and {}; give more of the path in it, or name the inputs",
+                    printable(&name.join("/")),
+                    shown(&pairs[index].0.path),
+                    shown(&input.path)
+                ),
+            }
+        }
+        ensure!(!pairs.is_empty(), "no recording has a reference; start each line with a file's name and a tab");
+        if unmatched > 0 {
+            log.warn(format_args!("recordings left out for want of a reference: {unmatched}"));
+        }
+        if let Some(example) = self.0.keys().filter(|name| !taken.contains_key(name)).min() {
+            let (count, example) = (self.0.len() - taken.len(), printable(&example.join("/")));
+            log.warn(format_args!("references left out for want of a recording: {count}, such as {example}"));
+        }
+        Ok(pairs)
+    }
+}
+
+fn name_in_reference(cell: &str, folder: &Path) -> Name {
+    let written = PathBuf::from(path_in(cell.as_bytes()).to_string_lossy().replace('\\', "/"));
+    let is_anchored = written.starts_with(".") || written.starts_with("..");
+    let exact = [folder.join(&written), written.clone()].into_iter().find(|path| is_anchored && path.exists());
+    parts(&exact.and_then(|path| path::absolute(path).ok()).unwrap_or(written))
+}
+
+fn parts(path: &Path) -> Name {
+    let mut parts = Name::new();
+    for part in path.to_string_lossy().split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop(),
+            part => parts.push(part.nfc().collect()),
+        }
+    }
+    parts
+}

@@ -1,0 +1,104 @@
+//! The flags of Whisper and whisper.cpp, which clap would misread: `-osrt` as `-o srt`, and `-ml` as `-m l`.
+
+use std::ffi::OsString;
+
+use sensevox::output::Format;
+
+use super::Usage;
+
+/// Flags, alone or with a value, that mean the same as ours. Their underscores have become hyphens.
+const SAME: [(&str, &str); 15] = [
+    ("--output-format all", "--format txt,vtt,srt,tsv,json"),
+    ("--output-format", "--format"),
+    ("--max-line-count", "--max-lines"),
+    ("--device cpu", "--backend cpu"),
+    ("--device cuda", "--backend cuda"),
+    ("--device mps", "--backend auto"),
+    ("--task transcribe", ""),
+    ("--word-timestamps true", ""),
+    ("--word-timestamps false", ""),
+    ("--file", ""),
+    ("-t", "--threads"),
+    ("-ng", "--backend cpu"),
+    ("--no-gpu", "--backend cpu"),
+    ("-np", "--quiet"),
+    ("--no-prints", "--quiet"),
+];
+
+/// Flags that have no equal, and what to do.
+const DIFFERENT: [(&str, &str); 15] = [
+    ("-otxt --output-txt", "use -o FILE.txt, or --output-dir DIR"),
+    ("-osrt --output-srt", "use -o FILE.srt, or --format srt with --output-dir DIR"),
+    ("-ovtt --output-vtt", "use -o FILE.vtt, or --format vtt with --output-dir DIR"),
+    ("-oj -ojf --output-json --output-json-full", "use -o FILE.json, or --format json with --output-dir DIR"),
+    ("-ocsv --output-csv", "use -o FILE.tsv, or --format tsv with --output-dir DIR"),
+    ("-olrc -owts --output-lrc --output-words", "--format chooses among the formats that there are"),
+    ("-of --output-file", "use -o FILE, with the extension of the format"),
+    ("-ot -on --offset-t --offset-n", "cut the audio first, as with ffmpeg -ss"),
+    ("-ml --max-len -sow --split-on-word --max-words-per-line", "use --max-line-width N and --max-lines N"),
+    ("-mc --max-context", "leave it out"),
+    ("-nt --no-timestamps", "leave it out, since plain text has no times"),
+    ("-dl --detect-language", "use --format json, which names the language"),
+    ("-vm --vad-model", "use --vad fsmn, which is the default"),
+    ("--fp16 --compute-type", "leave it out, or use --quantize q8"),
+    ("--model-dir", "set SENSEVOX_MODELS to the folder for models"),
+];
+
+/// The command line in our own spelling.
+pub fn translate(arguments: impl IntoIterator<Item = OsString>) -> Result<Vec<OsString>, Usage> {
+    let (mut arguments, mut ours) = (arguments.into_iter().peekable(), Vec::new());
+    while let Some(argument) = arguments.next() {
+        let Some(typed) = argument.to_str().filter(|text| text.starts_with('-')) else {
+            ours.push(argument);
+            continue;
+        };
+        if typed == "--" {
+            ours.extend([argument].into_iter().chain(arguments));
+            break;
+        }
+        let is_long = typed.starts_with("--");
+        let (name, attached) = typed.split_once('=').filter(|_| is_long).unzip();
+        let name = name.unwrap_or(typed);
+        let flag = if is_long { name.replace('_', "-") } else { name.to_owned() };
+        let value = attached.or(arguments.peek().and_then(|next| next.to_str())).unwrap_or_default().to_lowercase();
+        if let Some(advice) = advice(&flag, &value) {
+            return Err(Usage(format!("{name} is a flag of Whisper or whisper.cpp; {advice}")));
+        }
+        let same = |spelling: &str| SAME.iter().find(|(theirs, _)| *theirs == spelling).map(|(_, ours)| *ours);
+        match (same(&format!("{flag} {value}")), same(&flag)) {
+            (Some(words), _) => {
+                arguments.next_if(|_| attached.is_none());
+                ours.extend(words.split_whitespace().map(OsString::from));
+            }
+            (None, Some(words)) => ours.extend(words.split_whitespace().chain(attached).map(OsString::from)),
+            (None, None) => ours.push(attached.map(|value| format!("{flag}={value}")).unwrap_or(flag).into()),
+        }
+    }
+    Ok(ours)
+}
+
+fn advice(flag: &str, value: &str) -> Option<&'static str> {
+    match flag {
+        "-f" if value.parse::<Format>().is_ok() && !std::path::Path::new(value).exists() => Some("use --format"),
+        "--device" if value.starts_with("cuda:") => Some("use --device N, with a number from `sensevox devices`"),
+        _ => {
+            DIFFERENT.iter().find(|(flags, _)| flags.split(' ').any(|theirs| theirs == flag)).map(|(_, advice)| *advice)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_flags_are_translated() {
+        for (typed, ours) in [
+            ("a_b.wav --output_format=srt --output_dir=a_b", "a_b.wav --format srt --output-dir=a_b"),
+            ("--device=cpu --word_timestamps True -t 2 --device 0", "--backend cpu --threads 2 --device 0"),
+            ("-oa_b.srt - -- -osrt --a_b", "-oa_b.srt - -- -osrt --a_b"),
+        ] {
+            assert_eq!(translate(typed.split(' ').map(OsString::from)).unwrap(), Vec::from_iter(ours.split(' ')));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Ctrl-C and SIGTERM keep the text so far.
+
+use serde_json::Value;
+
+use crate::harness::{A, B, Launch, Resident, Sandbox};
+use crate::wav::{self, clip, silence};
+
+/// Has said A, and is in the middle of a segment that holds B.
+fn dictation(sandbox: &Sandbox, options: &str) -> Resident {
+    let mut run = sandbox.command(&format!("- --raw 16000 -v --vad-silence 30000 {options}")).start();
+    // The last of these bytes fit into the pipe only when the speech has left it.
+    run.send(wav::raw(&[clip("a"), silence(31), clip("b"), silence(20)].concat()));
+    run.await_log("output written");
+    run
+}
+
+#[test]
+fn a_dictation_keeps_its_open_segment_and_is_never_replaced() {
+    let sandbox = Sandbox::new();
+    for (signal, status, name) in [("INT", 130, "notes.partial.txt"), ("TERM", 143, "notes.2.partial.txt")] {
+        dictation(&sandbox, "-o out/notes.txt").stop(signal).exits(status).says("warning:", name);
+        assert_eq!(sandbox.read(format!("out/{name}")), format!("{A}\n{B}\n"));
+    }
+    sandbox.command("- -o out/notes.txt").feed(&wav::mono(&clip("a"))).exits(0);
+    assert_eq!(sandbox.files("out"), ["notes.2.partial.txt", "notes.partial.txt", "notes.txt"]);
+}
+
+#[test]
+fn standard_output_ends_well_formed() {
+    let run = dictation(&Sandbox::new(), "--format json").stop("INT").exits(130);
+    let result: Value = serde_json::from_str(&run.stdout).unwrap();
+    assert_eq!(result["text"], format!("{A} {B}"));
+    assert!(result["warnings"][0].as_str().unwrap().contains("interrupted"), "{result}");
+}
+
+#[test]
+fn a_files_partial_output_stays_until_the_file_is_done() {
+    let (sandbox, line) = (Sandbox::new(), "long.wav --output-dir out --format txt,json --skip-existing --threads 1");
+    sandbox.write("long.wav", wav::mono(&[clip("a"), silence(1)].concat().repeat(600)));
+    let run = sandbox.command(&format!("{line} -v")).start();
+    run.await_log("output written");
+    run.stop("TERM").exits(143).says("warning:", "long.partial.json");
+    assert_eq!(sandbox.files("out"), ["long.partial.json", "long.partial.txt"]);
+    assert!(sandbox.read("out/long.partial.txt").starts_with(A));
+    let partial: Value = serde_json::from_str(&sandbox.read("out/long.partial.json")).unwrap();
+    assert!((5.0..3_500.0).contains(&partial["duration"].as_f64().unwrap()));
+
+    sandbox.copy("a.wav", "long.wav");
+    sandbox.copy("b.wav", "long.partial.wav");
+    sandbox.run(&format!("long.partial.wav {line}")).exits(0);
+    assert_eq!(sandbox.files("out"), ["long.json", "long.partial.wav.json", "long.partial.wav.txt", "long.txt"]);
+}
+
+#[test]
+fn a_worker_stops_waiting_for_its_list() {
+    let sandbox = Sandbox::new();
+    let mut worker = sandbox.command("--files-from - -o all.txt -v").start();
+    worker.send("a.wav\ngone.wav\n");
+    worker.await_log("gone.wav: no such file");
+    worker.stop("TERM").exits(143);
+    assert_eq!(sandbox.read("all.partial.txt"), format!("{A}\n"));
+    assert!(!sandbox.path("all.txt").exists());
+}
+
+#[test]
+fn a_second_signal_does_not_wait() {
+    let sandbox = Sandbox::new();
+    // A serial run reads on the thread that would notice the first signal.
+    let run = sandbox.command("- --raw 16000 --serial -o a.txt").start();
+    run.await_log("loading audio");
+    run.signal("INT");
+    assert!(matches!(run.stop("TERM").code, Some(130 | 143)));
+}

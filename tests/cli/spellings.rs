@@ -1,0 +1,35 @@
+//! What users of Whisper and whisper.cpp type.
+
+use crate::harness::{A, Launch, Sandbox};
+
+#[test]
+fn spellings_that_mean_the_same_are_accepted() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run("-f a.wav -t 1 -ng -np").prints(&[A]).stderr, "");
+    let line = "a.wav --output_format all --output_dir out --device cpu --max_line_count 1 --task transcribe";
+    sandbox.run(line).exits(0).says("wrote", "a.vtt");
+    assert_eq!(sandbox.files("out"), ["a.json", "a.srt", "a.tsv", "a.txt", "a.vtt"]);
+}
+
+#[test]
+fn the_others_name_our_flag_and_write_nothing() {
+    let sandbox = Sandbox::new();
+    let before = sandbox.files("");
+    for (flags, ours) in [
+        ("-osrt", "-o FILE.srt"),
+        ("-oj", "--format json"),
+        ("-of out", "-o FILE"),
+        ("-ml 20", "--max-line-width"),
+        ("-f srt", "--format"),
+        ("--device cuda:1", "--device N"),
+    ] {
+        sandbox.run(&format!("a.wav {flags}")).fails(2, ours);
+    }
+    assert_eq!(sandbox.files(""), before);
+}
+
+#[test]
+fn help_is_a_command() {
+    let print = |line| Sandbox::new().bare(line).finish().exits(0).stdout;
+    assert_eq!([print("help"), print("help eval")], [print("--help"), print("eval --help")]);
+}
