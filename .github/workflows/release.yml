@@ -17,20 +17,21 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Ubuntu on offer, because a binary needs a glibc as new as the one it was built on.
+        # Linux builds in an older container, because a binary needs a glibc as new as the one it was built on.
         include:
-          - { runner: ubuntu-22.04, name: linux-x86_64 }
-          - { runner: ubuntu-22.04-arm, name: linux-aarch64 }
+          - { runner: ubuntu-24.04, name: linux-x86_64, container: "buildpack-deps:jammy" }
+          - { runner: ubuntu-24.04-arm, name: linux-aarch64, container: "buildpack-deps:jammy" }
           - { runner: windows-2022, name: windows-x86_64, suffix: .exe, rustflags: -C target-feature=+crt-static }
           - { runner: macos-15, name: macos-aarch64 }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     env:
       PACKAGE: sensevox-${{ matrix.name }}
       SENSEVOX: target/release/sensevox${{ matrix.suffix }}
       RUSTFLAGS: ${{ matrix.rustflags }}
     steps:
       - uses: actions/checkout@v5
-      - run: rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
+      - uses: dtolnay/rust-toolchain@stable
       - run: cargo test --locked --release
       - run: cargo build --locked --release
       - name: Pack
