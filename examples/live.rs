@@ -5,13 +5,13 @@
 use std::io::{Read, stdin};
 
 use anyhow::{Context, Result};
-use sensevox::{Config, Options, Transcriber, Update};
+use sensevox::{Config, Opener, Options, RawFormat, Update};
 
 const HALF_SECOND_BYTES: u64 = 16_000;
 
 fn main() -> Result<()> {
     let model = std::env::args().nth(1).context("usage: live MODEL")?;
-    let mut live = Transcriber::load(model, &Config::default(), &Options::default())?.live(16_000)?;
+    let mut live = Opener::new().model(model).open(&Config::default(), &Options::default())?.live(16_000)?;
     let print = |update| {
         if let Update::Segment(segment) = update {
             println!("{:7.2} {}", segment.start, segment.text);
@@ -20,8 +20,7 @@ fn main() -> Result<()> {
 
     let mut bytes = Vec::new();
     while stdin().take(HALF_SECOND_BYTES).read_to_end(&mut bytes)? > 0 {
-        let samples = bytes.as_chunks().0.iter().map(|sample| f32::from(i16::from_le_bytes(*sample)) / 32768.0);
-        live.push(&samples.collect::<Vec<_>>(), print)?;
+        live.push(&RawFormat::S16le.decode(&bytes).context("the samples cannot be decoded")?, print)?;
         if let Some(so_far) = live.partial()? {
             eprintln!("      … {}", so_far.text);
         }

@@ -1,14 +1,16 @@
 //! Loads a model once and transcribes files on several threads.
 //!
 //!     cargo run --release --example transcribe -- MODEL FILE...
+//!
+//! MODEL is a name, such as `sensevoice`, or a path.
 
 use anyhow::{Context, Result};
-use sensevox::{Config, Input, Options, Transcriber};
+use sensevox::{Config, Input, Opener, Options};
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let model = arguments.next().context("usage: transcribe MODEL FILE...")?;
-    let transcriber = &Transcriber::load(model, &Config::default(), &Options::default())?;
+    let transcriber = &Opener::new().model(model).open(&Config::default(), &Options::default())?;
 
     std::thread::scope(|scope| {
         let start = |file: String| (file.clone(), scope.spawn(move || transcriber.transcribe(Input::path(file))));

@@ -74,7 +74,10 @@ pub(super) enum Cause {
         error: ureq::Error,
         proxy: Option<String>,
     },
-    Status { code: u16, retry_after: Option<Duration> },
+    Status {
+        code: u16,
+        retry_after: Option<Duration>,
+    },
     WebPage,
     WrongRange,
     WrongSize {

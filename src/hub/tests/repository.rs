@@ -25,7 +25,8 @@ fn chosen(fixture: &Fixture, name: &str) -> String {
 
 #[test]
 fn only_a_models_own_files_are_fetched_and_it_is_then_known_offline() {
-    let names = ["README.md", "config.json", "model.safetensors", "pytorch_model.bin", "onnx/config.json", "../up.json"];
+    let names =
+        ["README.md", "config.json", "model.safetensors", "pytorch_model.bin", "onnx/config.json", "../up.json"];
     let mut fixture = hub_with("wav2vec2".into(), &names);
     assert_eq!(chosen(&fixture, "hf:owner/toy"), "config.json model.safetensors");
     fixture.entry = describe(&fixture.client, "hf:owner/toy").unwrap();

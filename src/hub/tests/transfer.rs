@@ -174,7 +174,8 @@ fn a_failed_request_names_its_proxy() {
 
 #[test]
 fn a_part_that_comes_with_the_status_200_is_a_part() {
-    let fixture = Fixture::new(|request| Reply { status: 200, ..honest(request) }).with_file(PARTIAL, &weights()[..500]);
+    let fixture =
+        Fixture::new(|request| Reply { status: 200, ..honest(request) }).with_file(PARTIAL, &weights()[..500]);
     fixture.assert_fetches();
     assert_eq!(fixture.ranges(), [Some(500)]);
 }
