@@ -33,7 +33,7 @@ use crate::log::Log;
 
 /// Even on a small CPU this many uploads run side by side, so that a few long ones do not hold up the short ones.
 const FEWEST_RUNNING: usize = 16;
-/// These only move bytes; recognition runs on blocking threads.
+/// These only move and parse messages; recognition runs on blocking threads.
 const NETWORK_THREADS: usize = 4;
 
 /// What requests share. Nothing that a request brings is kept here.

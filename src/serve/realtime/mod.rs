@@ -7,6 +7,7 @@
 mod events;
 mod format;
 mod fragments;
+mod message;
 mod session;
 mod settings;
 mod turn;
@@ -27,7 +28,6 @@ use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::runtime::Handle;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -39,6 +39,7 @@ use tokio_tungstenite::tungstenite::{Error as SocketError, Message};
 
 pub use fragments::MESSAGE_BUDGET;
 use fragments::{Admission, FRAGMENT, LARGEST_MESSAGE};
+use message::{ClientMessage, Content};
 use session::Session;
 
 use super::Server;
@@ -51,8 +52,7 @@ const EVENTS_AHEAD: usize = 64;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const LAST_WAIT: Duration = Duration::from_millis(500);
 
-/// A message with its share of the budget, which is given back once it has been answered.
-type Incoming = Result<(Message, Option<OwnedSemaphorePermit>), SocketError>;
+type Incoming = Result<ClientMessage, SocketError>;
 type Inbox = Receiver<Incoming>;
 
 /// A session's end of the socket.
@@ -114,11 +114,7 @@ async fn relay(
             match message {
                 // The next read answers it, and then ends.
                 Ok(Message::Close(_)) => {}
-                Ok(message) => {
-                    // A ping may come between the fragments of a message that has a share.
-                    let share = (message.is_text() || message.is_binary()).then(|| admission.take_share()).flatten();
-                    incoming.send(Ok((message, share))).await.ok();
-                }
+                Ok(message) => _ = incoming.send(Ok(ClientMessage::new(message, &admission))).await,
                 // Nothing more can be read, but the session may still be able to say why.
                 Err(error) => {
                     tokio::join!(timeout(CLOSE_TIMEOUT, incoming.send(Err(error))), sleep(CLOSE_TIMEOUT)).0.ok();
@@ -164,9 +160,11 @@ fn answer_messages(server: &Server, client: &mut Client) -> Result<(CloseCode, &
         });
         match Handle::current().block_on(next) {
             _ if client.has_left() => return Ok((CloseCode::Normal, "")),
-            Ok(Some(Ok((Message::Text(text), _share)))) => session.answer(&text, client)?,
-            Ok(Some(Ok((Message::Binary(audio), _share)))) => session.append(&audio, client)?,
-            Ok(Some(Ok(_))) => {}
+            Ok(Some(Ok(message))) => match &message.content {
+                Content::Audio(audio) => session.append(audio, client)?,
+                Content::Event(event) => session.answer(event, client)?,
+                Content::KeepAlive => {}
+            },
             Ok(Some(Err(cause))) => {
                 client.send(ApiError::invalid("message", format!("cannot read the message: {cause}")).event());
                 return Ok((CloseCode::Policy, "a message was damaged or too large"));
@@ -191,7 +189,7 @@ impl Grace {
         let started = Instant::now();
         let message = timeout(self.waiting, inbox.recv()).await.ok()??;
         self.waiting = self.waiting.checked_sub(started.elapsed())?;
-        self.bytes = self.bytes.checked_sub(message.as_ref().map_or(0, |(message, _)| message.len() + 1))?;
+        self.bytes = self.bytes.checked_sub(message.as_ref().map_or(0, |message| message.bytes + 1))?;
         Some(message)
     }
 }

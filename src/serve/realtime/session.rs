@@ -2,22 +2,17 @@
 
 use std::time::Instant;
 
-use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use sensevox::{Live, Options};
 use serde_json::{Value, json};
 
 use super::Client;
 use super::events::Events;
 use super::format::AudioFormat;
+use super::message::APPEND;
 use super::settings::Settings;
 use crate::serve::error::ApiError;
 use crate::serve::{Server, options};
 
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
 /// Partial hypotheses aim to take no more than one part in this many of a session's time.
 const PARTIAL_SHARE: f64 = 3.0;
 /// OpenAI's limit.
@@ -51,9 +46,8 @@ impl<'a> Session<'a> {
     }
 
     /// Fails only when the server is at fault. A client's mistake gets an `error` event, and the session goes on.
-    pub fn answer(&mut self, message: &str, client: &mut Client) -> Result<(), ApiError> {
-        let event = serde_json::from_str(message).unwrap_or(Value::Null);
-        match self.handle_event(&event, client) {
+    pub fn answer(&mut self, event: &Value, client: &mut Client) -> Result<(), ApiError> {
+        match self.handle_event(event, client) {
             Err(mistake) if mistake.status.is_client_error() => {
                 let mut refusal = mistake.event();
                 refusal["error"]["event_id"] =
@@ -99,7 +93,9 @@ impl<'a> Session<'a> {
             return Err(ApiError::invalid("type", "a message must be a JSON object with a `type`"));
         };
         match kind {
-            "input_audio_buffer.append" => self.append(&decode(&event["audio"])?, client)?,
+            APPEND => {
+                return Err(ApiError::invalid("audio", "`audio` must be audio of the session's format, in base64"));
+            }
             "input_audio_buffer.commit" => {
                 let completions = self.events.completions;
                 self.flush(client)?;
@@ -190,10 +186,4 @@ fn listen(server: &Server, settings: &Settings) -> Result<Live, ApiError> {
     options::transcriber(server, &session_options(server, settings))?
         .live(settings.format().rate)
         .map_err(|cause| ApiError::invalid("rate", cause))
-}
-
-fn decode(audio: &Value) -> Result<Vec<u8>, ApiError> {
-    // Some encoders break their lines.
-    let bytes = audio.as_str().and_then(|text| BASE64.decode(text.split_ascii_whitespace().collect::<String>()).ok());
-    bytes.ok_or_else(|| ApiError::invalid("audio", "`audio` must be audio of the session's format, in base64"))
 }

@@ -184,5 +184,5 @@ fn large_messages_take_turns_within_one_budget() {
     });
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.child.id())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
-    assert!(peak.trim().parse::<u64>().unwrap() < 500_000, "{peak} kB");
+    assert!(peak.trim().parse::<u64>().unwrap() < 400_000, "{peak} kB");
 }
