@@ -5,7 +5,7 @@
 #include "attention.glsl"
 
 layout(local_size_x = 128) in;
-layout(constant_id = 0) const uint OWN_VECTORS = 2;
+layout(constant_id = 1) const uint OWN_VECTORS = 2;
 
 // Threads form 8 teams of 16. A team owns four queries; each member scores four keys and sums its own columns.
 const uint THREADS = 128, TEAM = 16, TEAMS = 8, OWN = 4;
@@ -13,14 +13,14 @@ const uint TILE_QUERIES = TEAMS * OWN, TILE_KEYS = TEAM * OWN, SPAN_VECTORS = TE
 const uint QUADS = 8, PITCH = TILE_QUERIES + TILE_KEYS + 1;
 const uint VALUE_ROWS = 32 / OWN_VECTORS, VALUES_START = TILE_QUERIES * TEAM;
 
-// In turn: queries and keys, the teams' partial results, then the softmax's shares beside the values.
+// In turn: queries and keys, the teams' partial results, then the softmax's weights beside the values.
 shared vec4 tiles[1024];
 
 uvec2 segment;
 uint head, team, member;
 
 vec4 load(uint part, uint row, uint column) {
-    View view = View(source.offset + (part * heads + head) * head_size, source.stride, source.is_narrow);
+    View view = View(source.offset + (part * heads + head) * head_size, source.stride, source.is_f16);
     return load_source(view, segment.x + min(row, segment.y - 1), column, head_size);
 }
 
@@ -87,9 +87,9 @@ void main() {
         barrier();
         bvec4 present = lessThan(key + member + TEAM * uvec4(0, 1, 2, 3), uvec4(segment.y));
         [[unroll]] for (uint q = 0; q < OWN; q++) {
-            vec4 shares = mix(vec4(0), exp2((scores[q] - top[q]) * score_gain), present);
-            total[q] = total[q] * shrink[q] + shares.x + shares.y + shares.z + shares.w;
-            tiles[member * TILE_QUERIES + (q * TEAMS + team + member) % TILE_QUERIES] = shares;
+            vec4 weights = mix(vec4(0), exp2((scores[q] - top[q]) * score_gain), present);
+            total[q] = total[q] * shrink[q] + weights.x + weights.y + weights.z + weights.w;
+            tiles[member * TILE_QUERIES + (q * TEAMS + team + member) % TILE_QUERIES] = weights;
             [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) sums[q][v] *= shrink[q];
         }
 
@@ -104,13 +104,13 @@ void main() {
             [[unroll]] for (uint i = 0; i < 4; i++) tiles[VALUES_START + gl_LocalInvocationIndex + i * THREADS] = loaded[i];
             barrier();
             [[unroll]] for (uint m = 0; m < VALUE_ROWS / OWN; m++) {
-                vec4 shares[OWN];
+                vec4 weights[OWN];
                 [[unroll]] for (uint q = 0; q < OWN; q++) {
-                    shares[q] = tiles[(first + m) * TILE_QUERIES + (q * TEAMS + team + first + m) % TILE_QUERIES];
+                    weights[q] = tiles[(first + m) * TILE_QUERIES + (q * TEAMS + team + first + m) % TILE_QUERIES];
                 }
                 [[unroll]] for (uint k = 0; k < OWN; k++) [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
                     vec4 values = tiles[VALUES_START + (m * OWN + k) * SPAN_VECTORS + v * TEAM + member];
-                    [[unroll]] for (uint q = 0; q < OWN; q++) sums[q][v] = fma(vec4(shares[q][k]), values, sums[q][v]);
+                    [[unroll]] for (uint q = 0; q < OWN; q++) sums[q][v] = fma(vec4(weights[q][k]), values, sums[q][v]);
                 }
             }
         }
@@ -119,7 +119,7 @@ void main() {
     publish(total);
     total = vec4(0);
     [[unroll]] for (uint m = 0; m < TEAM; m++) total += tiles[team * TEAM + m];
-    View view = View(target.offset + head * head_size, target.stride, target.is_narrow);
+    View view = View(target.offset + head * head_size, target.stride, target.is_f16);
     [[unroll]] for (uint q = 0; q < OWN; q++) [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
         uint row = query + q * TEAMS + team, column = first_column + 4 * (v * TEAM + member);
         if (row < segment.y) store_target(view, segment.x + row, column, head_size, sums[q][v] * (target_gain / total[q]));

@@ -1,6 +1,6 @@
-// What attention shares between the tiers. The grid is blocks of queries, heads, segments.
+// What attention weights between the tiers. The grid is blocks of queries, heads, segments.
 
-layout(push_constant) uniform Constants {
+layout(push_constant) uniform Arguments {
     View source;
     View target;
     uint heads;

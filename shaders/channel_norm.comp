@@ -1,17 +1,18 @@
 #version 450
-// Normalises each column over a segment in place, then applies GELU. A segment can be larger than a binding, so this
+// Normalises each column over a segment in place. A segment can be larger than a binding, so this
 // takes three phases: each block of rows is measured, the measures are merged, and each block is rewritten.
 #include "values.glsl"
 #include "table.glsl"
 
 layout(local_size_x = 64) in;
-layout(push_constant) uniform Constants {
+layout(push_constant) uniform Arguments {
     View source;
     View target;
     uint rows;
     uint columns;
     uint phase;
     uint first_block;
+    uint activation;
     float epsilon;
 };
 
@@ -49,7 +50,7 @@ void main() {
         float mean = measures[column].x, gain = measures[column].y * table[column], bias = table[columns + column];
         for (uint row = 0; row < count; row++) {
             uint index = start + row * target.stride;
-            target_scalars[index] = gelu(vec4((target_scalars[index] - mean) * gain + bias)).x;
+            target_scalars[index] = activate(vec4((target_scalars[index] - mean) * gain + bias), activation).x;
         }
     }
 }

@@ -1,5 +1,5 @@
 #version 450
-// Attention on cooperative matrices, for narrow inputs and outputs.
+// Attention on cooperative matrices, for f16 inputs and outputs.
 //
 // No thread knows which elements of a fragment it holds, so a running softmax would send every score through shared
 // memory. Instead one pass over the keys finds each query's largest score, and a second needs only elementwise work.
@@ -14,15 +14,15 @@ layout(constant_id = 5) const uint SUBGROUPS = 4;
 layout(constant_id = 6) const uint SPAN = 128;
 
 const uint THREADS = SUBGROUPS * LANES, TILE = SUBGROUPS * M, OCTETS = SPAN / 8, LOADS = TILE * OCTETS / THREADS;
-// Beside each row of values lie N ones, so that the same product sums the shares.
-const uint PITCH = (OCTETS + N / 8) | 1, SHARES_PITCH = TILE / 8 + 1;
-// Shares reach 2¹⁴ rather than 1, which keeps the small ones clear of f16's subnormals.
-const float SHARE_EXPONENT = 14.0;
+// Beside each row of values lie N ones, so that the same product sums the weights.
+const uint PITCH = (OCTETS + N / 8) | 1, WEIGHTS_PITCH = TILE / 8 + 1;
+// Weights reach 2¹⁴ rather than 1, which keeps the small ones clear of f16's subnormals.
+const float WEIGHT_EXPONENT = 14.0;
 
 layout(set = 1, binding = 1) buffer TargetOctets { uvec4 target_octets[]; };
 
 shared uvec4 tile[TILE * PITCH];
-shared uvec4 shares[TILE * SHARES_PITCH];
+shared uvec4 weights[TILE * WEIGHTS_PITCH];
 
 uvec2 segment;
 uvec4 next[LOADS];
@@ -61,17 +61,17 @@ Sums score(uint first_key) {
 
 // Gives every element the largest value of its row.
 Sums spread_largest(Sums largest) {
-    uint start = gl_SubgroupID * M * SHARES_PITCH;
-    coopMatStore(largest, shares, start, SHARES_PITCH, BY_ROWS);
+    uint start = gl_SubgroupID * M * WEIGHTS_PITCH;
+    coopMatStore(largest, weights, start, WEIGHTS_PITCH, BY_ROWS);
     barrier();
     for (uint row = gl_SubgroupInvocationID; row < M; row += LANES) {
         vec4 top = vec4(-3e38);
-        [[unroll]] for (uint v = 0; v < N / 4; v++) top = max(top, uintBitsToFloat(shares[start + row * SHARES_PITCH + v]));
+        [[unroll]] for (uint v = 0; v < N / 4; v++) top = max(top, uintBitsToFloat(weights[start + row * WEIGHTS_PITCH + v]));
         uvec4 spread = uvec4(floatBitsToUint(max(max(top.x, top.y), max(top.z, top.w))));
-        [[unroll]] for (uint v = 0; v < N / 4; v++) shares[start + row * SHARES_PITCH + v] = spread;
+        [[unroll]] for (uint v = 0; v < N / 4; v++) weights[start + row * WEIGHTS_PITCH + v] = spread;
     }
     barrier();
-    coopMatLoad(largest, shares, start, SHARES_PITCH, BY_ROWS);
+    coopMatLoad(largest, weights, start, WEIGHTS_PITCH, BY_ROWS);
     return largest;
 }
 
@@ -106,8 +106,8 @@ void main() {
         barrier();
         [[dont_unroll]] for (uint first = 0; first < TILE; first += N) {
             Sums scores = score(first) - largest;
-            [[unroll]] for (int i = 0; i < scores.length(); i++) scores[i] = exp2(fma(scores[i], score_gain, SHARE_EXPONENT));
-            coopMatStore(NarrowSums(scores), shares, own_row * SHARES_PITCH + first / 8, SHARES_PITCH, BY_ROWS);
+            [[unroll]] for (int i = 0; i < scores.length(); i++) scores[i] = exp2(fma(scores[i], score_gain, WEIGHT_EXPONENT));
+            coopMatStore(HalfSums(scores), weights, own_row * WEIGHTS_PITCH + first / 8, WEIGHTS_PITCH, BY_ROWS);
         }
         stash();
         for (uint item = thread(); item < TILE * (N / 8); item += THREADS) {
@@ -116,12 +116,12 @@ void main() {
         if (key + TILE < segment.y) fetch(KEYS, key + TILE);
         barrier();
         [[dont_unroll]] for (uint first = 0; first < TILE; first += K) {
-            Left own_shares;
-            coopMatLoad(own_shares, shares, own_row * SHARES_PITCH + first / 8, SHARES_PITCH, BY_ROWS);
+            Left own_weights;
+            coopMatLoad(own_weights, weights, own_row * WEIGHTS_PITCH + first / 8, WEIGHTS_PITCH, BY_ROWS);
             [[unroll]] for (uint d = 0; d <= SPAN / N; d++) {
                 Right values;
                 coopMatLoad(values, tile, first * PITCH + d * (N / 8), PITCH, BY_ROWS);
-                sums[d] = coopMatMulAdd(own_shares, values, sums[d]);
+                sums[d] = coopMatMulAdd(own_weights, values, sums[d]);
             }
         }
     }
@@ -129,7 +129,7 @@ void main() {
     barrier();
     Sums gains = Sums(target_gain) / sums[SPAN / N];
     [[unroll]] for (uint d = 0; d < SPAN / N; d++) {
-        coopMatStore(NarrowSums(sums[d] * gains), tile, own_row * PITCH + d * (N / 8), PITCH, BY_ROWS);
+        coopMatStore(HalfSums(sums[d] * gains), tile, own_row * PITCH + d * (N / 8), PITCH, BY_ROWS);
     }
     barrier();
     [[unroll]] for (uint i = 0; i < LOADS; i++) {

@@ -1,9 +1,9 @@
 #version 450
-// Narrows a matrix, or lays each of its groups of columns out alone between rows of zeros. Groups run along z.
+// Converts a matrix to f16, or lays each of its groups of columns out alone between rows of zeros. Groups run along z.
 #include "values.glsl"
 
 layout(local_size_x = 32, local_size_y = 4) in;
-layout(push_constant) uniform Constants {
+layout(push_constant) uniform Arguments {
     View source;
     View target;
     uint rows;
@@ -16,7 +16,7 @@ layout(push_constant) uniform Constants {
 void main() {
     uint column = 4 * gl_GlobalInvocationID.x, row = gl_GlobalInvocationID.y, group = gl_WorkGroupID.z;
     if (column >= columns || row >= padded_rows) return;
-    View view = View(source.offset + group * columns, source.stride, source.is_narrow);
+    View view = View(source.offset + group * columns, source.stride, source.is_f16);
     // A row before the first wraps round, and so lies past the end too.
     vec4 x = row - rows_before < rows ? load_source(view, row - rows_before, column, columns) : vec4(0);
     store_target(target, group * padded_rows + row, column, columns, x * target_gain);

@@ -5,13 +5,13 @@
 #include "segments.glsl"
 
 layout(local_size_x = 32, local_size_y = 4) in;
-layout(push_constant) uniform Constants {
+layout(push_constant) uniform Arguments {
     View source;
     View target;
     uint columns;
     uint taps;
     uint lookback;
-    uint adds_to_target;
+    bool adds_to_target;
     float source_gain;
 };
 
@@ -34,7 +34,7 @@ void main() {
     vec4 sums[OWN_ROWS], residuals[OWN_ROWS];
     [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) {
         residuals[r] = vec4(0);
-        if (adds_to_target != 0 && first + r < segment.y) residuals[r] = load_target(target, segment.x + first + r, column, columns);
+        if (adds_to_target && first + r < segment.y) residuals[r] = load_target(target, segment.x + first + r, column, columns);
         sums[r] = vec4(0);
     }
     for (uint tap = 0; tap < taps; tap += PASS_TAPS) {

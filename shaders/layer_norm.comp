@@ -4,7 +4,7 @@
 #include "table.glsl"
 
 layout(local_size_x = 128) in;
-layout(push_constant) uniform Constants {
+layout(push_constant) uniform Arguments {
     View source;
     View target;
     uint rows;

@@ -1,14 +1,15 @@
 #version 450
-// Scales rows and adds the sines and cosines of their positions.
+// Scales rows and adds their positions: sines and cosines, or rows of a learned table.
 #include "values.glsl"
 #include "table.glsl"
 #include "segments.glsl"
 
 layout(local_size_x = 32, local_size_y = 4) in;
-layout(push_constant) uniform Constants {
+layout(push_constant) uniform Arguments {
     View source;
     View target;
-    uint rates;
+    uint half_columns;
+    bool is_learned;
     float scale;
 };
 
@@ -28,11 +29,12 @@ vec2 sine_and_cosine(float angle) {
 void main() {
     uvec2 segment = segments[gl_WorkGroupID.z];
     uint column = gl_GlobalInvocationID.x, row = gl_GlobalInvocationID.y;
-    if (column >= rates || row >= segment.y) return;
+    if (column >= half_columns || row >= segment.y) return;
     precise float angle = float(row + 1) * table[column];
-    vec2 waves = sine_and_cosine(angle);
+    uint learned = 2 * row * half_columns + column;
+    vec2 waves = is_learned ? vec2(table[learned], table[learned + half_columns]) : sine_and_cosine(angle);
     uint from = source.offset + (segment.x + row) * source.stride + column;
     uint to = target.offset + (segment.x + row) * target.stride + column;
     target_scalars[to] = source_scalars[from] * scale + waves.x;
-    target_scalars[to + rates] = source_scalars[from + rates] * scale + waves.y;
+    target_scalars[to + half_columns] = source_scalars[from + half_columns] * scale + waves.y;
 }

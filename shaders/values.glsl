@@ -1,8 +1,8 @@
 // Reading and writing matrices in the arena, four columns at a time.
 #extension GL_EXT_control_flow_attributes : require
 
-// Offsets and strides count elements. Those of a narrow matrix, which holds halves, are multiples of four.
-struct View { uint offset; uint stride; bool is_narrow; };
+// Offsets and strides count elements. Those of an f16 matrix are multiples of four.
+struct View { uint offset; uint stride; bool is_f16; };
 
 // ANY takes all matrices. The others promise whole, aligned vectors in both, and a source of floats or of halves.
 // They need no branch round a load, so that loads overlap, and their code is a fraction of the size.
@@ -26,7 +26,7 @@ bool is_finite(float x) { return (floatBitsToUint(x) & 0x7F800000u) != 0x7F80000
 vec4 load_source(View view, uint row, uint column, uint columns) {
     uint start = view.offset + row * view.stride;
     vec4 x = vec4(0);
-    if (ACCESS == ANY && !view.is_narrow) {
+    if (ACCESS == ANY && !view.is_f16) {
         [[unroll]] for (uint i = 0; i < 4; i++) x[i] = source_scalars[start + min(column + i, columns - 1)];
         return mix(vec4(0), x, lessThan(column + uvec4(0, 1, 2, 3), uvec4(columns)));
     }
@@ -36,7 +36,7 @@ vec4 load_source(View view, uint row, uint column, uint columns) {
     return mix(vec4(0), x, bvec4(column < columns));
 }
 
-// `column` lies within the matrix. A target that is read back is never narrow.
+// `column` lies within the matrix. A target that is read back is never f16.
 vec4 load_target(View view, uint row, uint column, uint columns) {
     uint start = view.offset + row * view.stride;
     if (ACCESS != ANY) return target_vectors[(start + column) / 4];
@@ -48,7 +48,7 @@ vec4 load_target(View view, uint row, uint column, uint columns) {
 void store_target(View view, uint row, uint column, uint columns, vec4 x) {
     uint index = view.offset + row * view.stride + column;
     if (column >= columns) return;
-    if (view.is_narrow) {
+    if (view.is_f16) {
         target_halves[index / 4] = uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
     } else if (ACCESS != ANY) {
         target_vectors[index / 4] = x;

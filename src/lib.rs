@@ -24,10 +24,13 @@ mod engine;
 mod features;
 mod graph;
 pub mod hub;
+mod language;
 mod list;
 mod model;
 mod open;
+mod options;
 pub mod output;
+mod pool;
 mod score;
 mod script;
 mod segment;
@@ -40,10 +43,12 @@ mod weights;
 pub use audio::RawFormat;
 pub use diagnosis::{Diagnosis, check};
 pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};
+pub use language::language_name;
 pub use list::read_list;
 pub use open::{Opener, VadModel};
+pub use options::Options;
 pub use score::Score;
-pub use transcriber::{Benchmark, Input, Live, OpTime, Options, Transcriber, Update};
+pub use transcriber::{Benchmark, Input, Live, OpTime, Transcriber, Update};
 pub use transcript::{Segment, Summary, Transcript, Word};
 
 #[cfg(doctest)]

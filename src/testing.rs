@@ -3,18 +3,24 @@
 mod allocation;
 pub(crate) mod fuzz;
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 use crate::audio::{AudioStream, DecodeOptions, Media};
-use crate::backend::cpu::{self, Pool};
+use crate::backend::cpu;
 pub(crate) use crate::backend::verify::noise;
-use crate::backend::{Backend, Job};
-use crate::graph::{Op, Weights};
-use crate::model::{Batch, Input, Model, ModelOptions, Query, Scores};
+use crate::backend::{Backend, reference};
+use crate::decode::Scores;
+use crate::graph::{Activation, Graph, Job, Op, Runner, Weights};
+use crate::model::{
+    Decoded, Decoder, LanguageVotes, Model, Probe, Quantization, Request, Response, Step, run_directly,
+};
+use crate::pool::Pool;
 pub(crate) use crate::score::words as plain_words;
+use crate::segment::Speech;
 
 pub(crate) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Arc::new(Pool::new(2)));
 
@@ -72,40 +78,110 @@ pub(crate) fn load_on_cpu(weights: &Arc<Weights>) -> Arc<dyn Backend> {
 
 /// A model with a backend that holds its weights.
 pub(crate) struct Loaded {
-    pub model: Arc<Model>,
+    pub model: Model,
     pub backend: Arc<dyn Backend>,
 }
 
 impl Loaded {
-    pub(crate) fn on(load: Load, path: &Path, options: ModelOptions) -> Self {
-        let model = Arc::new(Model::open(path, options).unwrap());
-        Self { backend: load(model.weights()), model }
+    pub(crate) fn on(load: Load, path: &Path, quantization: Quantization) -> Self {
+        let model = Model::open(path, quantization).unwrap();
+        Self { backend: load(model.recognizer.weights()), model }
     }
 
-    pub(crate) fn on_cpu(path: &Path, options: ModelOptions) -> Self {
-        Self::on(&load_on_cpu, path, options)
+    pub(crate) fn on_cpu(path: &Path, quantization: Quantization) -> Self {
+        Self::on(&load_on_cpu, path, quantization)
     }
 
     pub(crate) fn tiny() -> Self {
-        Self::on_cpu(&data("standin-tiny-f16.gguf"), ModelOptions::default())
+        Self::on_cpu(&data("standin-tiny-f16.gguf"), Quantization::None)
     }
 
-    pub(crate) fn input(&self, samples: &[f32]) -> Input {
-        self.model.input(&self.model.signal_kind().of(samples, &POOL), true)
+    pub(crate) fn decoder(&self, options: &crate::Options) -> anyhow::Result<Box<dyn Decoder>> {
+        self.model.recognizer.clone().decoder(options)
     }
 
-    pub(crate) fn scores(&self, items: &[(&Input, Query)]) -> Vec<Scores> {
-        let batch = self.model.batch(items);
-        batch.split(self.backend.run(&batch.job(), &|_| {}).unwrap())
+    /// All of these samples as one stretch of speech.
+    pub(crate) fn speech(&self, samples: &[f32]) -> Speech {
+        let signal = self.model.recognizer.signal_kind().of(samples, &POOL);
+        Speech { signal, ..Speech::without_audio(samples.len() as u64) }
     }
 
-    /// The rows that the head reads.
-    pub(crate) fn encoder_output(&self, batch: &Batch) -> Vec<f32> {
-        let mut graph = batch.graph.clone();
-        let encoded = graph.nodes.iter().find(|node| matches!(node.op, Op::Head { .. })).unwrap().input;
-        graph.outputs.push(encoded);
-        self.backend.run(&Job { graph: &graph, results: vec![encoded], ..batch.job() }, &|_| {}).unwrap().remove(0)
+    /// What the default options ask of the network.
+    pub(crate) fn request(&self, samples: &[f32]) -> Arc<Request> {
+        self.model.recognizer.probe(&self.speech(samples).signal, Probe::Benchmark { tokens: 1 })
     }
+
+    pub(crate) fn respond(&self, requests: &[Arc<Request>]) -> Vec<Response> {
+        let responses = run_directly(&*self.model.recognizer, &self.backend, requests).unwrap();
+        responses.into_iter().map(|response| response.expect("the result is finite")).collect()
+    }
+
+    /// Of a CTC model.
+    pub(crate) fn scores(&self, requests: &[Arc<Request>]) -> Vec<Scores> {
+        self.respond(requests).into_iter().map(scores).collect()
+    }
+
+    /// Takes a window through all its passes.
+    pub(crate) fn recognize(
+        &self,
+        decoder: &dyn Decoder,
+        speech: Vec<Speech>,
+        languages: &mut LanguageVotes,
+    ) -> anyhow::Result<Decoded> {
+        let (mut request, mut decoding) = decoder.start(speech, Vec::new());
+        loop {
+            let response = run_directly(&*self.model.recognizer, &self.backend, &[request])?.remove(0);
+            let step = match decoding.resume(response.ok_or_else(|| anyhow::anyhow!("the result is not finite"))?)? {
+                Step::Done(decoded) => decoding.review(decoded, languages),
+                again => again,
+            };
+            match step {
+                Step::Done(decoded) => return Ok(decoded),
+                Step::Again(next) => request = next,
+            }
+        }
+    }
+
+    /// Each graph with a head that the requests lead to, and the rows that this head reads.
+    pub(crate) fn head_inputs(&self, runner: &dyn Runner, requests: &[Arc<Request>]) -> Vec<(Graph, Vec<f32>)> {
+        struct Spy<'a>(&'a dyn Runner, RefCell<Vec<(Graph, Vec<f32>)>>);
+        impl Runner for Spy<'_> {
+            fn run(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
+                let mut graph = job.graph.clone();
+                let Some(head) = job.graph.nodes.iter().find(|node| matches!(node.op, Op::Head { .. })) else {
+                    return self.0.run(job);
+                };
+                graph.outputs.push(head.input);
+                let mut results =
+                    self.0.run(&Job::whole(&graph, job.feeds.iter().map(|(_, pieces)| pieces.clone()).collect()))?;
+                self.1.borrow_mut().push((job.graph.clone(), results.pop().unwrap()));
+                Ok(results)
+            }
+
+            fn slots(&self) -> usize {
+                self.0.slots()
+            }
+        }
+        let spy = Spy(runner, RefCell::default());
+        run_directly(&*self.model.recognizer, &spy, requests).unwrap();
+        spy.1.into_inner()
+    }
+
+    pub(crate) fn encoder_output(&self, requests: &[Arc<Request>]) -> Vec<f32> {
+        self.head_inputs(&self.backend, requests).remove(0).1
+    }
+}
+
+pub(crate) fn scores(response: Response) -> Scores {
+    let best = response.into_outputs().remove(0);
+    Scores::new(&best.values, best.columns)
+}
+
+/// The logits that a graph's head would make of these rows.
+pub(crate) fn logits(graph: &Graph, rows: &[f32]) -> Vec<f32> {
+    let head = graph.nodes.iter().find(|node| matches!(node.op, Op::Head { .. })).unwrap();
+    let dense = graph.weights().dense(head.op.dense().unwrap());
+    reference::linear(&rows.chunks(dense.inputs).collect::<Vec<_>>(), dense, Activation::None)
 }
 
 /// A word of a clip, with its true times.

@@ -1,19 +1,20 @@
 //! The public API, which ties the stages together.
 //!
-//! `feed` decodes an input, `cutter` finds its segments, and `readings` takes them through the engine and back in
-//! order. `recording` drives those for a whole input, and `live` for audio that the caller pushes.
+//! `feed` decodes an input, `channels` finds its speech, `windows` packs that, and `in_flight` takes it through the
+//! engine and back in order. `recording` drives those for a whole input, and `live` for audio that the caller pushes.
 
 mod benchmark;
-mod cutter;
+mod channels;
 mod feed;
+mod in_flight;
 mod input;
 mod live;
-mod options;
-mod readings;
+mod pipeline;
 mod recording;
 #[cfg(test)]
 mod tests;
 mod update;
+mod windows;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -23,12 +24,12 @@ use std::sync::Arc;
 pub use benchmark::{Benchmark, OpTime};
 pub use input::Input;
 pub use live::Live;
-pub use options::Options;
-use options::Recipe;
+#[cfg(test)]
+pub(crate) use pipeline::load_vad;
+use pipeline::{Pipeline, ResolvedOptions};
 pub use update::Update;
 
-use crate::engine::Engine;
-use crate::{Backend, Config, Error, Event, Summary, Transcript};
+use crate::{Backend, Config, Error, Event, Options, Summary, Transcript};
 
 /// Short inputs in flight that fill a GPU's graphs.
 const INPUTS_PER_GPU: usize = 64;
@@ -39,8 +40,8 @@ const INPUTS_PER_GPU: usize = 64;
 /// model, which is unloaded when the last one is dropped.
 #[derive(Clone)]
 pub struct Transcriber {
-    engine: Arc<Engine>,
-    recipe: Arc<Recipe>,
+    pipeline: Arc<Pipeline>,
+    options: Arc<ResolvedOptions>,
 }
 
 impl Transcriber {
@@ -68,8 +69,8 @@ impl Transcriber {
         options: &Options,
         observer: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let engine = Arc::new(Engine::start(model.as_ref(), config, Box::new(observer))?);
-        Ok(Self { recipe: Arc::new(Recipe::new(&engine, options)?), engine })
+        let pipeline = Arc::new(Pipeline::start(model.as_ref(), config, Box::new(observer))?);
+        Ok(Self { options: Arc::new(ResolvedOptions::new(&pipeline, options)?), pipeline })
     }
 
     /// Waits until the model is loaded, and says whether it is on [`Backend::Vulkan`] or [`Backend::Cpu`] now.
@@ -78,8 +79,8 @@ impl Transcriber {
     ///
     /// When loading failed, or every device has failed since. Nothing more can then be transcribed.
     pub fn ready(&self) -> Result<Backend, Error> {
-        self.engine.scheduler.ready()?;
-        Ok(if self.engine.scheduler.gpus() > 0 { Backend::Vulkan } else { Backend::Cpu })
+        self.pipeline.engine.scheduler.ready()?;
+        Ok(if self.pipeline.engine.scheduler.gpus() > 0 { Backend::Vulkan } else { Backend::Cpu })
     }
 
     /// The same loaded model with other options. This is cheap enough to do for each request.
@@ -88,19 +89,26 @@ impl Transcriber {
     ///
     /// When the options do not suit the model.
     pub fn with_options(&self, options: &Options) -> Result<Self, Error> {
-        Ok(Self { engine: self.engine.clone(), recipe: Arc::new(Recipe::new(&self.engine, options)?) })
+        Ok(Self { pipeline: self.pipeline.clone(), options: Arc::new(ResolvedOptions::new(&self.pipeline, options)?) })
+    }
+
+    /// What is wrong with its options, such as hotwords that the model cannot spell. The observer is told too.
+    pub fn warnings(&self) -> &[String] {
+        &self.options.warnings
     }
 
     /// The model's family: `sensevoice` or `wav2vec2`.
     pub fn family(&self) -> &'static str {
-        self.engine.model.family()
+        self.pipeline.model.family
     }
 
     /// How many short inputs to transcribe at once to keep the backend busy. It may grow when loading ends.
     pub fn concurrency(&self) -> usize {
-        match self.engine.serial {
+        match self.pipeline.engine.serial {
             true => 1,
-            false => (self.engine.scheduler.gpus() * INPUTS_PER_GPU).max(2 * self.engine.pool.threads()),
+            false => {
+                (self.pipeline.engine.scheduler.gpus() * INPUTS_PER_GPU).max(2 * self.pipeline.engine.pool.threads())
+            }
         }
     }
 
@@ -114,8 +122,8 @@ impl Transcriber {
         let summary = self.stream(input, |update| {
             match update {
                 Update::Segment(segment) => segments.push(segment),
-                Update::Note(text) => self.engine.reporter.send(Event::Note(text)),
-                Update::Warning(text) => self.engine.reporter.warn(text),
+                Update::Note(text) => self.pipeline.engine.reporter.send(Event::Note(text)),
+                Update::Warning(text) => self.pipeline.engine.reporter.warn(text),
                 _ => {}
             }
             ControlFlow::Continue(())
@@ -132,7 +140,7 @@ impl Transcriber {
     ///
     /// As for [`transcribe`](Self::transcribe), and when cancelled. The segments given until then stand.
     pub fn stream(&self, input: Input, mut on_update: impl FnMut(Update) -> ControlFlow<()>) -> Result<Summary, Error> {
-        let duration = recording::transcribe(&self.engine, &self.recipe, input, &mut on_update)?;
+        let duration = recording::transcribe(&self.pipeline, &self.options, input, &mut on_update)?;
         Ok(Summary { duration, model: self.family().to_owned(), backend: self.ready()?.to_string() })
     }
 
@@ -142,7 +150,7 @@ impl Transcriber {
     ///
     /// When the rate is outside 4,000 to 768,000.
     pub fn live(&self, sample_rate: u32) -> Result<Live, Error> {
-        Live::new(self.engine.clone(), self.recipe.clone(), sample_rate)
+        Live::new(self.pipeline.clone(), self.options.clone(), sample_rate)
     }
 
     /// Generates `batch` different segments of `seconds` each, to time the model on.
@@ -151,7 +159,7 @@ impl Transcriber {
     ///
     /// When there are no segments, their length is outside 0.1 to 120 s, or the model did not load.
     pub fn benchmark(&self, seconds: f64, batch: usize) -> Result<Benchmark, Error> {
-        Benchmark::new(self.engine.clone(), seconds, batch)
+        Benchmark::new(self.pipeline.clone(), seconds, batch)
     }
 }
 

@@ -5,39 +5,18 @@ pub(crate) mod reference;
 pub(crate) mod verify;
 pub(crate) mod vulkan;
 
-use std::ops::Range;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::graph::{Graph, Value};
+use crate::graph::{Capacity, Graph, Job, Runner};
 
 /// Sums of f32 in another order, and approximations of exp and erf, stay well within this.
 const FLOAT_TOLERANCE: f32 = 2e-4;
-
-/// Some consecutive nodes of a graph to run, what they start from, and what to bring back.
-pub(crate) struct Job<'a> {
-    pub graph: &'a Graph,
-    pub steps: Range<usize>,
-    /// Each value's rows, in pieces that are laid end to end.
-    pub feeds: Vec<(Value, Vec<&'a [f32]>)>,
-    pub results: Vec<Value>,
-}
-
-impl<'a> Job<'a> {
-    pub(crate) fn whole(graph: &'a Graph, inputs: Vec<Vec<&'a [f32]>>) -> Self {
-        assert_eq!(inputs.len(), graph.inputs.len());
-        let feeds = graph.inputs.iter().copied().zip(inputs).collect();
-        Self { graph, steps: 0..graph.nodes.len(), feeds, results: graph.outputs.clone() }
-    }
-
-    /// One node, run just as it is within the whole graph.
-    pub(crate) fn step(graph: &'a Graph, step: usize, value: impl Fn(Value) -> &'a [f32]) -> Self {
-        let node = &graph.nodes[step];
-        let feeds = node.inputs().map(|input| (input, vec![value(input)])).collect();
-        Self { graph, steps: step..step + 1, feeds, results: vec![node.output] }
-    }
-}
+/// A cached key is rounded to 2⁻¹⁶ of its peak, and the softmax multiplies that by the score.
+const CACHE_TOLERANCE: f32 = 2e-3;
 
 /// What a backend reports as it runs a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,31 +31,58 @@ pub(crate) enum Progress {
     },
 }
 
+/// One model's weights and caches on one device.
 pub(crate) trait Backend: Send + Sync {
-    /// Several threads may call this at once.
+    /// Several threads may call this at once, unless their graphs use caches. See [`Fault::of`] for its errors.
     fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>>;
 
-    /// Runs the job and gives the time of each of its steps.
-    fn profile(&self, job: &Job) -> Result<Vec<Duration>>;
+    /// Runs the job, and gives the time of each of its steps with its results.
+    fn profile(&self, job: &Job) -> Result<(Vec<Vec<f32>>, Vec<Duration>)>;
 
     /// How many callers of `run` keep the backend busy.
-    fn lanes(&self) -> usize;
+    fn streams(&self) -> usize;
 
-    /// The largest graph worth packing now, by its operations and by the rows of its encoder.
+    /// The largest batch worth making now.
     fn capacity(&self) -> Capacity;
 
     /// The relative error beyond which a step is wrong, given the precision that this backend runs it in.
-    fn tolerance(&self, _graph: &Graph, _step: usize) -> f32 {
-        FLOAT_TOLERANCE
-    }
+    fn tolerance(&self, graph: &Graph, step: usize) -> f32;
 
     /// The name of the first weight whose copy in the backend differs from the file.
     fn first_damaged_weight(&self) -> Result<Option<String>>;
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Capacity {
-    pub rows: usize,
-    /// The largest size of one value, in bytes.
-    pub value_bytes: usize,
+impl Runner for Arc<dyn Backend> {
+    fn run(&self, job: &Job) -> Result<Vec<Vec<f32>>> {
+        Backend::run(&**self, job, &|_| {})
+    }
+
+    fn slots(&self) -> usize {
+        self.capacity().slots
+    }
 }
+
+/// A failure of a device that the caller can recover from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Lost,
+    OutOfMemory,
+}
+
+impl Fault {
+    /// The fault that caused an error, if one did.
+    pub(crate) fn of(error: &anyhow::Error) -> Option<Self> {
+        error.downcast_ref().copied()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Lost => "the device was lost or stopped answering",
+            Self::OutOfMemory => "the device is out of memory",
+        })
+    }
+}
+
+impl std::error::Error for Fault {}

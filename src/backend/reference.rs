@@ -1,22 +1,29 @@
 //! The meaning of each op: plain loops with f64 sums, which the other backends are checked against.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::graph::{Activation, Dense, Filter, Graph, Mask, Node, Norm, Op, Value, Weights};
+use crate::graph::{
+    Activation, CacheId, CacheRows, Dense, Filter, Graph, Mask, Node, Norm, Op, PositionEncoding, Value, Weights,
+};
+
+/// The keys and values in each row of each cache that has been written.
+#[derive(Default)]
+pub(crate) struct Caches(HashMap<(CacheId, usize), Vec<f32>>);
 
 /// Every value of the graph, by index.
-pub(crate) fn trace(graph: &Graph, inputs: &[Vec<f32>]) -> Vec<Vec<f32>> {
+pub(crate) fn trace(graph: &Graph, inputs: &[Vec<f32>], caches: &mut Caches) -> Vec<Vec<f32>> {
     let mut values = vec![Vec::new(); graph.values().count()];
     for (value, rows) in graph.inputs.iter().zip(inputs) {
         values[value.index()].clone_from(rows);
     }
     for node in &graph.nodes {
-        values[node.output.index()] = evaluate(graph, node, |value| &values[value.index()]);
+        values[node.output.index()] = evaluate(graph, node, |value| &values[value.index()], caches);
     }
     values
 }
 
-pub(crate) fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32]) -> Vec<f32> {
+fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32], caches: &mut Caches) -> Vec<f32> {
     let weights = graph.weights();
     let width = graph.columns(node.input);
     let rows: Vec<&[f32]> = value(node.input).chunks(width).collect();
@@ -29,23 +36,61 @@ pub(crate) fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> 
         }
         result
     };
+    let by_query = |cache: CacheId, keys: CacheRows, op: &dyn Fn(&[f32], &[&[f32]]) -> Vec<f32>| -> Vec<f32> {
+        let entries = value(keys.value()).chunks(graph.columns(keys.value()));
+        let cached = |entry| keys.resolve(entry).map(|row| &caches.0[&(cache, row)][..]).collect::<Vec<_>>();
+        rows.iter()
+            .zip(entries)
+            .flat_map(|(row, entry)| op(&row[..weights.cache(cache).width()], &cached(entry)))
+            .collect()
+    };
     match node.op {
-        Op::Positions { scale, rates } => by_segment(&|rows| positions(rows, scale, weights.table(rates))),
+        Op::Positions(PositionEncoding::Sinusoidal { scale, rates }) => {
+            by_segment(&|rows| sinusoids(rows, scale, weights.table(rates)))
+        }
+        Op::Positions(PositionEncoding::Learned(table)) => {
+            by_segment(&|rows| rows.concat().iter().zip(weights.table(table)).map(|(x, term)| x + term).collect())
+        }
         Op::Linear { dense, activation, residual } => add(linear(&rows, weights.dense(dense), activation), residual),
-        Op::Conv { dense, kernel, stride, activation } => by_segment(&|rows| {
-            let windows: Vec<Vec<f32>> = rows.windows(kernel).step_by(stride).map(<[_]>::concat).collect();
+        Op::Conv { dense, kernel, stride, padding, activation } => by_segment(&|rows| {
+            let zeros = vec![0.0; width];
+            let padded = [&vec![&zeros[..]; padding], rows, &vec![&zeros[..]; padding]].concat();
+            let windows: Vec<Vec<f32>> = padded.windows(kernel).step_by(stride).map(<[_]>::concat).collect();
             linear(&windows, weights.dense(dense), activation)
         }),
-        Op::GroupConv { dense, kernel, groups } => {
-            add(by_segment(&|rows| group_conv(rows, weights.dense(dense), kernel, groups)), Some(node.input))
-        }
+        Op::GroupConv { dense, kernel, groups, activation } => add(
+            by_segment(&|rows| group_conv(rows, weights.dense(dense), kernel, groups, activation)),
+            Some(node.input),
+        ),
         Op::LayerNorm { norm, activation } => {
             let (gain, bias) = weights.table(norm.table).split_at(width);
             let normalised = rows.iter().flat_map(|row| standardise(row, norm).into_iter().enumerate());
             normalised.map(|(column, x)| activate(x * gain[column] + bias[column], activation)).collect()
         }
-        Op::ChannelNorm { norm } => by_segment(&|rows| channel_norm(rows, weights.table(norm.table), norm)),
-        Op::Attention { heads } => by_segment(&|rows| attention(rows, heads)),
+        Op::ChannelNorm { norm, activation } => {
+            by_segment(&|rows| channel_norm(rows, weights.table(norm.table), norm, activation))
+        }
+        Op::Attention { heads } => by_segment(&|rows| {
+            let keys_and_values: Vec<_> = rows.iter().map(|row| &row[width / 3..]).collect();
+            rows.iter().flat_map(|row| attend(&row[..width / 3], &keys_and_values, heads)).collect()
+        }),
+        Op::CacheWrite { cache, rows: places } => {
+            for (row, &place) in rows.iter().zip(value(places)) {
+                caches.0.insert((cache, place as usize), row[width - 2 * weights.cache(cache).width()..].to_vec());
+            }
+            rows.concat()
+        }
+        Op::CachedAttention { cache, keys } => {
+            by_query(cache, keys, &|query, cached| attend(query, cached, weights.cache(cache).heads))
+        }
+        Op::CachedScores { cache, keys, heads } => by_query(cache, keys, &|query, cached| {
+            let shape = weights.cache(cache);
+            let padded = |head: usize| {
+                let scores = scores(query, cached, head * shape.head_size..(head + 1) * shape.head_size);
+                scores.into_iter().map(|score| score as f32).chain(std::iter::repeat(0.0)).take(shape.slot_rows)
+            };
+            (0..shape.heads).filter(|head| heads >> head & 1 == 1).flat_map(padded).collect()
+        }),
         Op::Fsmn { filter, residual } => {
             add(by_segment(&|rows| fsmn(rows, weights.table(filter.table), filter)), residual)
         }
@@ -55,7 +100,7 @@ pub(crate) fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> 
                 |row: usize, token| mask.is_none_or(|mask| allows(weights, mask, value(mask.forbidden)[row], token));
             let logits = linear(&rows, dense, Activation::None);
             let rows = logits.chunks(dense.outputs).enumerate();
-            rows.flat_map(|(row, logits)| best_tokens(logits, candidates, |token| allowed(row, token))).collect()
+            rows.flat_map(|(row, logits)| top_k(logits, candidates, |token| allowed(row, token))).collect()
         }
     }
 }
@@ -85,7 +130,7 @@ fn dot(left: &[f32], right: &[f32]) -> f64 {
     sums.into_iter().chain(left_rest.iter().zip(right_rest).map(|(&left, &right)| product(left, right))).sum()
 }
 
-fn positions(rows: &[&[f32]], scale: f32, rates: &[f32]) -> Vec<f32> {
+fn sinusoids(rows: &[&[f32]], scale: f32, rates: &[f32]) -> Vec<f32> {
     let mut result = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let angles = || rates.iter().map(|rate| (index + 1) as f32 * rate);
@@ -119,7 +164,7 @@ fn products(
     }
 }
 
-fn group_conv(rows: &[&[f32]], dense: &Dense, kernel: usize, groups: usize) -> Vec<f32> {
+fn group_conv(rows: &[&[f32]], dense: &Dense, kernel: usize, groups: usize, activation: Activation) -> Vec<f32> {
     let channels = dense.outputs / groups;
     let zeros = vec![0.0; dense.outputs];
     let padded = [&vec![&zeros[..]; kernel / 2], rows, &vec![&zeros[..]; kernel - 1 - kernel / 2]].concat();
@@ -128,7 +173,7 @@ fn group_conv(rows: &[&[f32]], dense: &Dense, kernel: usize, groups: usize) -> V
         let columns = group * channels..(group + 1) * channels;
         let gather = |window: &[&[f32]]| window.iter().flat_map(|row| &row[columns.clone()]).copied().collect();
         let windows: Vec<Vec<f32>> = padded.windows(kernel).map(gather).collect();
-        products(&windows, dense, columns, Activation::Gelu, &mut result);
+        products(&windows, dense, columns, activation, &mut result);
     }
     result
 }
@@ -140,13 +185,13 @@ fn standardise(values: &[f32], norm: Norm) -> Vec<f32> {
     values.iter().map(|&x| ((f64::from(x) - mean) / (variance + f64::from(norm.epsilon)).sqrt()) as f32).collect()
 }
 
-fn channel_norm(rows: &[&[f32]], table: &[f32], norm: Norm) -> Vec<f32> {
+fn channel_norm(rows: &[&[f32]], table: &[f32], norm: Norm, activation: Activation) -> Vec<f32> {
     let width = rows[0].len();
     let mut result = vec![0.0; rows.len() * width];
     for column in 0..width {
         let values: Vec<f32> = rows.iter().map(|row| row[column]).collect();
         for (index, x) in standardise(&values, norm).into_iter().enumerate() {
-            result[index * width + column] = activate(x * table[column] + table[width + column], Activation::Gelu);
+            result[index * width + column] = activate(x * table[column] + table[width + column], activation);
         }
     }
     result
@@ -157,25 +202,24 @@ fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
     largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
 }
 
-fn attention(rows: &[&[f32]], heads: usize) -> Vec<f32> {
-    let width = rows[0].len() / 3;
-    let size = width / heads;
-    let mut result = Vec::new();
-    for query in rows {
-        for start in (0..width).step_by(size) {
-            let score =
-                |key: &&[f32]| dot(&query[start..][..size], &key[width + start..][..size]) / (size as f64).sqrt();
-            let scores: Vec<f64> = rows.iter().map(score).collect();
-            let total = log_sum_exp(scores.iter().copied());
-            let shares: Vec<f64> = scores.iter().map(|score| (score - total).exp()).collect();
-            for column in 2 * width + start..2 * width + start + size {
-                result.push(
-                    rows.iter().zip(&shares).map(|(row, share)| share * f64::from(row[column])).sum::<f64>() as f32
-                );
-            }
+/// One head's scores for rows that start with their keys.
+fn scores(query: &[f32], rows: &[&[f32]], head: Range<usize>) -> Vec<f64> {
+    rows.iter().map(|row| dot(&query[head.clone()], &row[head.clone()]) / (head.len() as f64).sqrt()).collect()
+}
+
+/// Each of `rows` is [keys | values].
+fn attend(query: &[f32], rows: &[&[f32]], heads: usize) -> Vec<f32> {
+    let (width, size) = (query.len(), query.len() / heads);
+    let mut sums = vec![0.0; width];
+    for (start, sums) in (0..width).step_by(size).zip(sums.chunks_mut(size)) {
+        let scores = scores(query, rows, start..start + size);
+        let total = log_sum_exp(scores.iter().copied());
+        for (row, score) in rows.iter().zip(scores) {
+            let weight = (score - total).exp();
+            sums.iter_mut().zip(&row[width + start..]).for_each(|(sum, &value)| *sum += weight * f64::from(value));
         }
     }
-    result
+    sums.into_iter().map(|sum| sum as f32).collect()
 }
 
 fn fsmn(rows: &[&[f32]], taps: &[f32], filter: Filter) -> Vec<f32> {
@@ -203,7 +247,7 @@ pub(crate) fn log_softmax(logits: &[f32]) -> Vec<f32> {
     logits.iter().map(|&logit| (f64::from(logit) - total) as f32).collect()
 }
 
-fn best_tokens(logits: &[f32], candidates: usize, allowed: impl Fn(usize) -> bool) -> Vec<f32> {
+fn top_k(logits: &[f32], candidates: usize, allowed: impl Fn(usize) -> bool) -> Vec<f32> {
     let log_probabilities = log_softmax(logits);
     let mut tokens: Vec<usize> = (0..logits.len()).filter(|&token| allowed(token)).collect();
     tokens.sort_by(|&left, &right| logits[right].total_cmp(&logits[left]));

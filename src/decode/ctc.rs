@@ -1,17 +1,100 @@
-//! From one candidate a row to tokens: repeats collapse and blanks drop out.
+//! Connectionist temporal classification (CTC): one candidate is chosen for each row, repeats collapse and blanks drop
+//! out.
 
-use std::ops::Range;
+use anyhow::{Result, ensure};
 
-use crate::model::Candidate;
+use super::hotwords::Hotwords;
+use super::scores::{Candidate, Scores, Token, mean_probability};
+use super::timing::{self, RowTimes};
+use super::vocabulary::Vocabulary;
+use super::{seconds, words};
+use crate::graph::MOST_CANDIDATES;
+use crate::segment::Speech;
+use crate::{Options, Segment};
 
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Token {
-    pub id: u32,
-    pub rows: Range<usize>,
-    /// In its best row. At its edges a token shares the probability with the blank, however sure the model is of it.
-    pub log_probability: f32,
+/// The options that every CTC model honours in the same way.
+pub(crate) struct CtcDecoder {
+    hotwords: Option<Hotwords>,
+    keep_tags: bool,
+    ids: bool,
 }
 
+/// The best path through one segment's scores.
+pub(crate) struct Hypothesis {
+    /// One candidate for each row, tag rows included.
+    pub path: Vec<Candidate>,
+    /// Those of the speech rows.
+    pub tokens: Vec<Token>,
+    pub text: String,
+    pub has_words: bool,
+}
+
+impl CtcDecoder {
+    pub(crate) fn new(vocabulary: &Vocabulary, options: &Options) -> Self {
+        let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::new(vocabulary, &options.hotwords));
+        Self { hotwords, keep_tags: options.keep_tags, ids: options.ids }
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.hotwords.as_ref().map_or_else(Vec::new, Hotwords::warnings)
+    }
+
+    /// How many candidates the head must give for each row.
+    pub(crate) fn candidates(&self) -> usize {
+        if self.hotwords.is_some() { MOST_CANDIDATES } else { 1 }
+    }
+
+    pub(crate) fn search(
+        &self,
+        scores: &Scores,
+        vocabulary: &Vocabulary,
+        tag_rows: usize,
+        speech: &Speech,
+    ) -> Result<Hypothesis> {
+        let start = seconds(speech.start);
+        ensure!(scores.is_finite(), "the model gave a NaN or an infinity for the segment at {start:.2} s");
+        let best = scores.each_row().map(|row| row[0]);
+        let path: Vec<_> = match &self.hotwords {
+            None => best.collect(),
+            Some(hotwords) => {
+                best.take(tag_rows).chain(hotwords.search(scores.each_row().skip(tag_rows), vocabulary)).collect()
+            }
+        };
+        let tokens = collapse(&path[tag_rows..], vocabulary.blank());
+        let text = words::line(&tokens, vocabulary, false);
+        let has_words = if vocabulary.has_text() { text.contains(char::is_alphanumeric) } else { !tokens.is_empty() };
+        Ok(Hypothesis { path, tokens, text, has_words })
+    }
+
+    pub(crate) fn segment(
+        &self,
+        hypothesis: Hypothesis,
+        vocabulary: &Vocabulary,
+        times: RowTimes,
+        speech: &Speech,
+    ) -> Segment {
+        let Hypothesis { path, tokens, text, .. } = hypothesis;
+        let with_tags = collapse(&path, vocabulary.blank());
+        let ids: Vec<u32> = with_tags.iter().map(|token| token.id).collect();
+        let spelt = tokens.iter().map(|token| (token, vocabulary.text(token.id)));
+        Segment {
+            start: seconds(speech.start),
+            end: seconds(speech.end),
+            text: match (self.ids, self.keep_tags) {
+                (true, _) => words::line_of_ids(&ids),
+                (false, true) => words::line(&with_tags, vocabulary, true),
+                (false, false) => text,
+            },
+            ids,
+            confidence: mean_probability(&tokens),
+            words: timing::place(words::group(spelt), times, speech),
+            ..Segment::default()
+        }
+    }
+}
+
+/// A token is as likely as in its best row. At its edges it shares the probability with the blank, however sure the
+/// model is of it.
 pub(super) fn collapse(path: &[Candidate], blank: u32) -> Vec<Token> {
     let mut next_row = 0;
     let token = |run: &[Candidate]| {
@@ -21,10 +104,4 @@ pub(super) fn collapse(path: &[Candidate], blank: u32) -> Vec<Token> {
         Token { id: run[0].id, rows, log_probability }
     };
     path.chunk_by(|left, right| left.id == right.id).map(token).filter(|token| token.id != blank).collect()
-}
-
-/// The geometric mean.
-pub(super) fn mean_probability(tokens: &[Token]) -> f32 {
-    let sum: f32 = tokens.iter().map(|token| token.log_probability).sum();
-    (sum / tokens.len().max(1) as f32).exp().min(1.0)
 }

@@ -1,7 +1,6 @@
 //! Notices a model that gives no text for an input that plainly holds speech.
 
 use super::seconds;
-use crate::segment::Speech;
 
 /// Less could be a cough or a door.
 const SUSPICIOUS_SECONDS: f64 = 2.0;
@@ -13,8 +12,8 @@ pub(crate) struct SpeechTally {
 }
 
 impl SpeechTally {
-    pub(crate) fn add(&mut self, speech: &Speech, gave_text: bool) {
-        self.voice_samples += if speech.is_voice { speech.end - speech.start } else { 0 };
+    pub(crate) fn add(&mut self, voice_samples: u64, gave_text: bool) {
+        self.voice_samples += voice_samples;
         self.any_text |= gave_text;
     }
 
@@ -23,7 +22,7 @@ impl SpeechTally {
         (!self.any_text && voice >= SUSPICIOUS_SECONDS).then(|| {
             format!(
                 "the VAD found {voice:.1} s of speech, but the model gave no text for any of it: \
-                 run `sensevox check`, or try --no-cmvn"
+                 run `sensevox check`, or try `Options::cmvn = false`"
             )
         })
     }

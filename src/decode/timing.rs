@@ -1,10 +1,9 @@
 //! Places words in time. CTC shows where a piece starts but not how long it lasts, so the audio tells where a word ends.
 
-use super::ctc::mean_probability;
+use super::scores::mean_probability;
 use super::seconds;
 use super::words::Spelling;
 use crate::Word;
-use crate::model::RowTimes;
 use crate::segment::Speech;
 
 const FRAME_SECONDS: f64 = 0.01;
@@ -17,7 +16,18 @@ const PAUSE_FRAMES: usize = 15;
 const ABOVE_BACKGROUND: f32 = 4.0;
 const BELOW_PEAK: f32 = 35.0;
 
-pub(super) fn place(words: Vec<Spelling>, times: RowTimes, speech: &Speech) -> Vec<Word> {
+/// Where a segment's rows lie in time.
+#[derive(Clone, Copy)]
+pub(crate) struct RowTimes {
+    /// Seconds from the segment's start to that of a piece first seen in the first speech row.
+    pub first: f64,
+    /// Seconds from one row to the next.
+    pub step: f64,
+    /// Whether a bare word mark comes with the start of the next word, rather than with the end of the last.
+    pub marks_open_words: bool,
+}
+
+pub(crate) fn place(words: Vec<Spelling>, times: RowTimes, speech: &Speech) -> Vec<Word> {
     let (offset, length) = (seconds(speech.start), seconds(speech.end - speech.start));
     let time = |row: usize| (times.first + row as f64 * times.step).clamp(0.0, length);
     let mut starts: Vec<f64> = words.iter().map(|word| start_of(word, times, &time, &speech.loudness)).collect();

@@ -1,7 +1,7 @@
 //! Writes tokens out as a line, and groups them into words.
 
-use super::ctc::Token;
-use crate::model::{Piece, Vocabulary, WORD_MARK};
+use super::scores::Token;
+use super::vocabulary::{Piece, Vocabulary, WORD_MARK};
 use crate::script::Script;
 
 /// Marks that belong to the word after them even where no space shows it.
@@ -9,7 +9,7 @@ const OPENING_MARKS: &str = "“‘「『《〈【（〝";
 
 /// A word before it is placed in time.
 #[derive(Debug, Default)]
-pub(super) struct Spelling {
+pub(crate) struct Spelling {
     pub text: String,
     /// The row of the bare word mark that opened it.
     pub mark_row: Option<usize>,
@@ -48,11 +48,15 @@ pub(super) fn line(tokens: &[Token], vocabulary: &Vocabulary, keep_tags: bool) -
     line
 }
 
-pub(super) fn group(tokens: &[Token], vocabulary: &Vocabulary) -> Vec<Spelling> {
+pub(crate) fn line_of_ids(ids: &[u32]) -> String {
+    ids.iter().map(u32::to_string).collect::<Vec<_>>().join(" ")
+}
+
+/// Each token comes with the text that it writes.
+pub(crate) fn group<'a>(tokens: impl IntoIterator<Item = (&'a Token, &'a str)>) -> Vec<Spelling> {
     let mut words = vec![Spelling::default()];
     let mut spaced = false;
-    for token in tokens {
-        let text = vocabulary.text(token.id);
+    for (token, text) in tokens {
         for character in text.chars() {
             let last = words.len() - 1;
             if !words[last].tokens.is_empty() && starts_word(&words[last].text, character) {

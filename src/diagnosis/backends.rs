@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::report::Finding;
+use super::finding::Finding;
 use crate::audio::SAMPLE_RATE;
 use crate::backend::Backend;
-use crate::backend::cpu::{self, Pool};
-use crate::backend::verify::{Agreement, Samples, Trace};
+use crate::backend::cpu;
+use crate::backend::verify::{Agreement, Samples, Trace, Tracer, compare};
 use crate::backend::vulkan::{DeviceInfo, Driver, Gpu, Settings, Tier};
 use crate::engine::{candidates, guarded, open_driver};
 use crate::graph::Weights;
-use crate::model::{Model, Query, Scripts};
+use crate::model::{Model, Probe, run_directly};
+use crate::pool::Pool;
 use crate::{Config, Event, Kernels};
 
 /// Two segments, so that their border is tested, and short ones, because the reference is slow.
@@ -56,39 +57,36 @@ pub(super) fn targets(config: &Config, observer: &dyn Fn(Event)) -> Result<Vec<T
     Ok(targets)
 }
 
-/// A model's graph on some speech, as the reference computes it.
-pub(crate) struct Specimen {
+/// A model's graphs on some speech, as the reference computes it.
+pub(crate) struct ModelTrace {
     weights: Arc<Weights>,
-    trace: Trace,
+    traces: Vec<Trace>,
 }
 
-impl Specimen {
-    pub(crate) fn new(model: &Model, speech: &[f32], pool: &Pool) -> Self {
-        let mut rest = speech;
-        let inputs = SEGMENT_SECONDS.map(|seconds| {
+impl ModelTrace {
+    pub(crate) fn new(model: &Model, speech: &[f32], pool: &Pool) -> Result<Self> {
+        let (mut rest, recognizer, tracer) = (speech, &*model.recognizer, Tracer::default());
+        let requests = SEGMENT_SECONDS.map(|seconds| {
             let samples = rest.split_off(..(seconds * SAMPLE_RATE as f32) as usize).expect("the speech is long enough");
-            model.input(&model.signal_kind().of(samples, pool), true)
+            recognizer.probe(&recognizer.signal_kind().of(samples, pool), Probe::Check)
         });
-        let plain = model.default_query();
-        let constrained = Query { forbidden: Scripts::of("あ"), candidates: 2, ..plain };
-        let batch = model.batch(&[(&inputs[0], plain), (&inputs[1], constrained)]);
-        let feeds: Vec<_> = batch.job().feeds.iter().map(|(_, pieces)| pieces.concat()).collect();
-        Self { weights: model.weights().clone(), trace: Trace::new(batch.graph, &feeds) }
+        run_directly(recognizer, &tracer, &requests)?;
+        Ok(Self { weights: recognizer.weights().clone(), traces: tracer.into_traces() })
     }
 }
 
-pub(crate) struct Examiner<'a> {
-    specimen: Option<Specimen>,
+pub(crate) struct Checker<'a> {
+    model_trace: Option<ModelTrace>,
     pool: &'a Arc<Pool>,
 }
 
-impl<'a> Examiner<'a> {
-    pub(crate) fn new(specimen: Option<Specimen>, pool: &'a Arc<Pool>) -> Self {
-        Self { specimen, pool }
+impl<'a> Checker<'a> {
+    pub(crate) fn new(model_trace: Option<ModelTrace>, pool: &'a Arc<Pool>) -> Self {
+        Self { model_trace, pool }
     }
 
     /// A test that cannot be run is a fault too, and the target's last.
-    pub(crate) fn examine(&self, target: &Target, announce: &dyn Fn(String)) -> Vec<Finding> {
+    pub(crate) fn check(&self, target: &Target, announce: &dyn Fn(String)) -> Vec<Finding> {
         let (mut findings, mut current) = (Vec::new(), "kernels");
         let mut begin = |test| {
             announce(format!("checking {test} on {target}"));
@@ -118,7 +116,7 @@ impl<'a> Examiner<'a> {
             Some(divergence) => Finding::divergence("kernels", divergence),
             None => Finding::pass("kernels", "every kernel agrees with the reference on generated data"),
         });
-        let Some(Specimen { weights, trace }) = &self.specimen else { return Ok(()) };
+        let Some(ModelTrace { weights, traces }) = &self.model_trace else { return Ok(()) };
 
         begin("weights");
         let backend = load(weights)?;
@@ -128,7 +126,7 @@ impl<'a> Examiner<'a> {
         });
 
         begin("graph");
-        found.push(match trace.compare(&*backend)? {
+        found.push(match compare(traces, &*backend)? {
             Err(divergence) => Finding::divergence("graph", divergence),
             Ok(Agreement { steps, worst_step, whole_graph }) => Finding::pass(
                 "graph",

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::file::ModelFile;
-use super::report::Finding;
+use super::finding::Finding;
 use crate::audio::{AudioStream, DecodeOptions, Media};
 use crate::{Config, Event, Input, Options, Score, Transcriber};
 
@@ -23,7 +23,7 @@ pub(super) fn samples() -> Result<Vec<f32>> {
 }
 
 /// Only a catalogue model is known to understand English, so only its errors are a fault.
-pub(super) fn hear(
+pub(super) fn transcribe(
     model: &Path,
     config: &Config,
     file: &ModelFile,
@@ -45,9 +45,9 @@ pub(super) fn hear(
     findings
 }
 
-fn judge(test: &'static str, heard: &str, must_understand: bool) -> Finding {
-    let score = Score::of(SAID, heard);
-    let detail = format!("{} errors in {} words: {heard:?}", score.word_errors, score.words);
+fn judge(test: &'static str, text: &str, must_understand: bool) -> Finding {
+    let score = Score::of(SAID, text);
+    let detail = format!("{} errors in {} words: {text:?}", score.word_errors, score.words);
     match must_understand {
         true if score.word_error_rate() > MOST_WORD_ERROR_RATE => Finding::fault(test, detail),
         true => Finding::pass(test, detail),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::report::Finding;
+use super::finding::Finding;
 use crate::hub::{Cache, catalogue};
 use crate::model::Model;
 

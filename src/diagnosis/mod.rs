@@ -1,11 +1,12 @@
-//! Finds out whether this machine computes a model rightly.
+//! Finds out whether this machine computes a model correctly.
 //!
-//! `backends` compares each backend with the reference, `example` shows that the model is read rightly at all, `file`
+//! `backends` compares each backend with the reference, `example` shows that the model recognises speech at all, `file`
 //! identifies the model, and `report` holds what they found.
 
 pub(crate) mod backends;
 mod example;
 mod file;
+mod finding;
 mod report;
 
 use std::path::Path;
@@ -13,11 +14,11 @@ use std::sync::Arc;
 
 pub use report::Diagnosis;
 
-use crate::backend::cpu::Pool;
 use crate::engine::OfKind;
-use crate::model::{Model, ModelOptions};
+use crate::model::Model;
+use crate::pool::Pool;
 use crate::{Config, Error, ErrorKind, Event};
-use backends::{Examiner, Specimen};
+use backends::{Checker, ModelTrace};
 
 /// Tests the kernels that `config` selects against plain reference code, and with a model, its weights, each op of its
 /// graph and what it hears in a built-in recording. It takes seconds, and tells `observer` of each step beforehand.
@@ -32,25 +33,27 @@ pub fn check(
 ) -> Result<Diagnosis, Error> {
     let (observer, pool) = (Arc::new(observer), Arc::new(Pool::new(config.thread_count())));
     let step = |line: String| observer(Event::Loading(line));
-    let opened = model.map(|path| Model::open(path, ModelOptions { quantize: config.quantize }));
+    let opened = model.map(|path| Model::open(path, config.quantization()));
     let opened = opened.transpose().of_kind(ErrorKind::Model)?;
     let targets = backends::targets(config, &*observer).of_kind(ErrorKind::Backend)?;
     let mut diagnosis = Diagnosis::new(&targets);
 
-    let mut specimen = None;
+    let mut model_trace = None;
     if let Some((path, model)) = model.zip(opened.as_ref()) {
         step("hashing the model".into());
-        let file = file::identify(path, model.family()).of_kind(ErrorKind::Model)?;
+        let file = file::identify(path, model.family).of_kind(ErrorKind::Model)?;
         diagnosis.findings.extend(file.finding());
         diagnosis.model = Some(file);
         step("running the model on the reference backend".into());
-        specimen = Some(Specimen::new(model, &example::samples().of_kind(ErrorKind::Input)?, &pool));
+        model_trace = Some(
+            ModelTrace::new(model, &example::samples().of_kind(ErrorKind::Input)?, &pool).of_kind(ErrorKind::Model)?,
+        );
     }
-    let examiner = Examiner::new(specimen, &pool);
+    let checker = Checker::new(model_trace, &pool);
     for target in &targets {
-        diagnosis.findings.extend(examiner.examine(target, &step));
+        diagnosis.findings.extend(checker.check(target, &step));
     }
-    drop(examiner);
+    drop(checker);
     if let Some((path, file)) = model.zip(diagnosis.model.as_ref()) {
         step("transcribing the built-in example".into());
         let observer = observer.clone();
@@ -59,7 +62,7 @@ pub fn check(
                 observer(event);
             }
         };
-        diagnosis.findings.extend(example::hear(path, config, file, warnings_only));
+        diagnosis.findings.extend(example::transcribe(path, config, file, warnings_only));
     }
     Ok(diagnosis)
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::backends::Target;
 use super::file::ModelFile;
+use super::finding::{Finding, Status};
 use crate::backend::cpu;
-use crate::backend::verify::Divergence;
 use crate::backend::vulkan::DeviceInfo;
 
 /// The result of [`check`](crate::check). It displays as a report for a bug tracker, and serialises with the same facts.
@@ -21,25 +21,6 @@ pub struct Diagnosis {
     devices: Vec<DeviceInfo>,
     pub(super) model: Option<ModelFile>,
     pub(super) findings: Vec<Finding>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    Info,
-    Fault,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Finding {
-    status: Status,
-    test: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<String>,
-    detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub divergence: Option<Divergence>,
 }
 
 impl Diagnosis {
@@ -89,37 +70,5 @@ impl fmt::Display for Diagnosis {
             writeln!(out, "{status:<5} {test}{place}: {detail}")?;
         }
         write!(out, "\nfaults: {}", self.faults())
-    }
-}
-
-impl Finding {
-    fn new(status: Status, test: &'static str, detail: impl Into<String>) -> Self {
-        Self { status, test, target: None, detail: detail.into(), divergence: None }
-    }
-
-    pub(super) fn pass(test: &'static str, detail: impl Into<String>) -> Self {
-        Self::new(Status::Ok, test, detail)
-    }
-
-    /// Something for a person to judge.
-    pub(super) fn info(test: &'static str, detail: String) -> Self {
-        Self::new(Status::Info, test, detail)
-    }
-
-    pub(super) fn fault(test: &'static str, detail: String) -> Self {
-        Self::new(Status::Fault, test, detail)
-    }
-
-    pub(super) fn divergence(test: &'static str, divergence: Divergence) -> Self {
-        let finding = Self::fault(test, divergence.to_string());
-        Self { divergence: Some(divergence), ..finding }
-    }
-
-    pub(super) fn on(self, target: &Target) -> Self {
-        Self { target: Some(target.to_string()), ..self }
-    }
-
-    pub(crate) fn is_fault(&self) -> bool {
-        self.status == Status::Fault
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Backend, Config, Event};
+use super::config::{Backend, Config};
+use super::event::Event;
 use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, ranked};
 
 /// `None` means that the CPU does the work.
@@ -38,7 +39,7 @@ pub(crate) fn candidates<'a>(
         if allowed(info) {
             chosen.push(info);
         } else {
-            warn(format!("Vulkan{index} is a software device, which only --backend vulkan uses"));
+            warn(format!("Vulkan{index} is a software device, which only `Backend::Vulkan` uses"));
         }
     }
     if config.devices.is_empty() {
@@ -46,18 +47,18 @@ pub(crate) fn candidates<'a>(
         chosen.retain(|info| allowed(info) && config.vendor_id.is_none_or(|vendor| info.vendor_id == vendor));
         ensure!(
             !chosen.is_empty() || config.backend == Backend::Auto,
-            "no usable Vulkan device{} was found; see `sensevox devices`, and install the GPU's driver or use --backend cpu",
+            "no usable Vulkan device{} was found; see `sensevox devices`, and install the GPU's driver or use `Backend::Cpu`",
             config.vendor_id.map_or("", |_| " of that maker"),
         );
     }
     if let Some(tier) = config.kernels.map(|kernels| kernels.tier()) {
         if chosen.is_empty() {
-            warn("using the CPU, since there is no GPU to run those --kernels on".into());
+            warn("using the CPU, since there is no GPU to run those `Config::kernels` on".into());
         }
         for info in chosen.iter().take(config.devices.len().max(1)) {
             ensure!(
                 info.tiers.contains(&tier),
-                "Vulkan{} ({}) cannot run the {} kernels; leave out --kernels, or see `sensevox devices`",
+                "Vulkan{} ({}) cannot run the {} kernels; leave out `Config::kernels`, or see `sensevox devices`",
                 info.index,
                 info.name,
                 tier.name()

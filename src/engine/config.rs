@@ -5,12 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::backend::cpu;
+use crate::model::Quantization;
 
 /// Where and how a model runs. Start from [`Config::default`] and set what differs.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
-    /// The FSMN-VAD file. Without one, speech is told from silence by its energy.
+    /// The FSMN-VAD file. Without one, speech is told from silence by its energy, unless an
+    /// [`Opener`](crate::Opener) finds the file.
     pub vad_model: Option<PathBuf>,
     /// The kind of processor.
     pub backend: Backend,
@@ -27,6 +29,8 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     /// Converts float weights to 8 bits as they load.
     pub quantize: bool,
+    /// Keeps the file's own precision for a model that would be quantised by default, unless `quantize` is set.
+    pub keep_precision: bool,
     /// Runs one step at a time and waits for each GPU submission, so that the last event says where a crash was.
     pub serial: bool,
 }
@@ -34,6 +38,14 @@ pub struct Config {
 impl Config {
     pub(crate) fn thread_count(&self) -> usize {
         self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    pub(crate) fn quantization(&self) -> Quantization {
+        match (self.quantize, self.keep_precision) {
+            (true, _) => Quantization::Q8,
+            (false, true) => Quantization::None,
+            (false, false) => Quantization::Default,
+        }
     }
 
     pub(crate) fn cpu_kernel_set(&self) -> String {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Error, ErrorKind, Kernels, OfKind};
+use super::config::Kernels;
+use super::error::{Error, ErrorKind, OfKind};
 use crate::backend::cpu;
 use crate::backend::vulkan::{DeviceInfo, Driver, Tier};
 

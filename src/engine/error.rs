@@ -1,13 +1,18 @@
 //! The error of the public API.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
+use std::sync::Arc;
 
-/// Why loading or transcribing failed. The message gives the cause, and does not name the input.
+/// Why loading or transcribing failed. The message gives the whole cause, and does not name the input.
+///
+/// Its [`source`](std::error::Error::source) is for downcasting, to an [`io::Error`](std::io::Error) for example, and
+/// says nothing that the message lacks.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    cause: Option<Arc<anyhow::Error>>,
 }
 
 /// Where an [`Error`] lies.
@@ -30,7 +35,15 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self { kind, message: format!("{cause:#}") }
+        Self { kind, message: format!("{cause:#}"), cause: None }
+    }
+
+    pub(crate) fn caused_by(kind: ErrorKind, cause: anyhow::Error) -> Self {
+        Self { kind, message: format!("{cause:#}"), cause: Some(Arc::new(cause)) }
+    }
+
+    pub(super) fn with_advice(self, advice: &str) -> Self {
+        Self { message: self.message + advice, ..self }
     }
 
     /// Where the error lies.
@@ -45,15 +58,24 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let cause = self.cause.as_deref()?;
+        Some(cause.source().unwrap_or(cause.as_ref()))
+    }
+}
+
+// Nothing in an error changes once it is made.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 pub(crate) trait OfKind<T> {
     fn of_kind(self, kind: ErrorKind) -> Result<T, Error>;
 }
 
-impl<T, E: fmt::Display> OfKind<T> for Result<T, E> {
+impl<T, E: Into<anyhow::Error>> OfKind<T> for Result<T, E> {
     fn of_kind(self, kind: ErrorKind) -> Result<T, Error> {
-        self.map_err(|cause| Error::new(kind, cause))
+        self.map_err(|cause| Error::caused_by(kind, cause.into()))
     }
 }
 
@@ -62,7 +84,8 @@ pub(super) struct Panicked;
 
 impl fmt::Display for Panicked {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("sensevox hit a bug of its own; please report it, with the output of a --serial run")
+        formatter
+            .write_str("sensevox hit a bug of its own; please report it, with the output of a `Config::serial` run")
     }
 }
 

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::sync::Mutex;
 
+use crate::backend::{Backend, Progress};
+use crate::graph::{Job, Runner};
+
 /// A line for a log, with no prefix of its severity. Events come from any thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -33,7 +36,7 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn new(family: &'static str, observer: Box<dyn Fn(Event) + Send + Sync>) -> Self {
+    pub(crate) fn new(family: &'static str, observer: Box<dyn Fn(Event) + Send + Sync>) -> Self {
         Self { observer, family, held: Mutex::new(Some(Vec::new())) }
     }
 
@@ -68,5 +71,40 @@ impl Reporter {
             return held.push(event);
         }
         self.send(event);
+    }
+}
+
+/// Runs jobs on a backend, and reports each stage.
+pub(super) struct ReportingRunner<'a> {
+    pub backend: &'a dyn Backend,
+    pub reporter: &'a Reporter,
+}
+
+impl Runner for ReportingRunner<'_> {
+    fn run(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
+        let reporter = self.reporter;
+        reporter.stage("graph built");
+        let results = self.backend.run(job, &|progress| match progress {
+            Progress::Allocating => reporter.stage("allocating graph"),
+            Progress::Allocated => reporter.stage("graph allocated"),
+            Progress::Computing => reporter.stage("compute starting"),
+            Progress::Submitting { first_step, last_step } => {
+                let step = |index: usize| {
+                    let node = &job.graph.nodes[index];
+                    format!("{index} ({} in {})", node.op.name(), node.layer)
+                };
+                reporter.send(Event::Detail(format!("submitting steps {} to {}", step(first_step), step(last_step))));
+            }
+        })?;
+        reporter.stage_with("compute complete", format_args!("status=0"));
+        Ok(results)
+    }
+
+    fn run_step(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
+        self.backend.run(job, &|_| {})
+    }
+
+    fn slots(&self) -> usize {
+        self.backend.capacity().slots
     }
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::choice::{candidates, open_driver};
-use super::worker::{Open, Spare, Worker};
-use super::{Backend, Config, Event, Reporter};
-use crate::backend::cpu::{self, Pool};
+use super::config::{Backend, Config};
+use super::event::{Event, Reporter};
+use super::worker::{Backends, Fallback, Open, Worker};
+use crate::backend::cpu;
 use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
 use crate::graph::Weights;
+use crate::pool::Pool;
 use crate::weights::NotFinite;
 
 pub(super) struct Loader {
@@ -20,7 +22,7 @@ pub(super) struct Loader {
 
 pub(super) struct OpenGpu {
     driver: Arc<Driver>,
-    gpu: Arc<Gpu>,
+    gpu: Gpu,
 }
 
 impl Loader {
@@ -40,7 +42,7 @@ impl Loader {
         step(format!("initializing vulkan backend on {label} ({})", info.name));
         step(format!("driver: {}, Vulkan {}", info.driver, info.api_version));
         if info.kind == DeviceKind::Software {
-            self.reporter.send(Event::Note(format!("{label} is a software device; --backend cpu is much faster")));
+            self.reporter.send(Event::Note(format!("{label} is a software device; `Backend::Cpu` is much faster")));
         }
         let gpu = Gpu::open(driver, info.index, &self.settings(), &|text| self.reporter.warn(text))
             .with_context(|| format!("{label} cannot be used"))?;
@@ -60,8 +62,8 @@ impl Loader {
     }
 
     /// The workers, and the CPU if it may take over from them.
-    pub fn load(&self, gpus: Vec<OpenGpu>, weights: &Arc<Weights>) -> Result<(Vec<Worker>, Option<Arc<Spare>>)> {
-        let standby = (self.config.backend == Backend::Auto).then(|| Spare::new("the CPU", self.open_cpu(weights)));
+    pub fn load(&self, gpus: Vec<OpenGpu>, weights: &[Arc<Weights>]) -> Result<(Vec<Worker>, Option<Arc<Fallback>>)> {
+        let standby = (self.config.backend == Backend::Auto).then(|| Fallback::new("the CPU", self.open_cpu(weights)));
         let workers = self.survivors(gpus.into_iter().map(|gpu| self.upload(gpu, weights, &standby)), usize::MAX)?;
         if workers.is_empty() {
             return Ok((vec![Worker::cpu(self.open_cpu(weights)()?)], None));
@@ -69,34 +71,34 @@ impl Loader {
         Ok((workers, standby))
     }
 
-    fn open_cpu(&self, weights: &Arc<Weights>) -> Open {
-        let (weights, pool, reporter) = (weights.clone(), self.pool.clone(), self.reporter.clone());
+    fn open_cpu(&self, weights: &[Arc<Weights>]) -> Open {
+        let (weights, pool, reporter) = (weights.to_vec(), self.pool.clone(), self.reporter.clone());
         let kernel_set = self.config.cpu_kernel_set();
         Box::new(move || {
             reporter.send(Event::Loading(format!("cpu backend: {} threads; kernels: {kernel_set}", pool.threads())));
-            cpu::load(&weights, &kernel_set, &pool)
+            weights.iter().map(|weights| cpu::load(weights, &kernel_set, &pool)).collect()
         })
     }
 
-    fn upload(&self, open: OpenGpu, weights: &Arc<Weights>, standby: &Option<Arc<Spare>>) -> Result<Worker> {
+    fn upload(&self, open: OpenGpu, weights: &[Arc<Weights>], standby: &Option<Arc<Fallback>>) -> Result<Worker> {
         let OpenGpu { driver, gpu } = open;
         let label = label(gpu.info());
-        let (backend, bytes) =
-            gpu.load(weights, &self.pool).with_context(|| format!("cannot load the model on {label}"))?;
+        let (backends, bytes) =
+            load_all(&gpu, weights, &self.pool).with_context(|| format!("cannot load the model on {label}"))?;
         self.reporter.model_step(format_args!("uploaded {:.0} MB to device-local memory", bytes as f64 / 1e6));
 
         let reopen = |tier: Tier, cautious: bool| -> Open {
             let (driver, index) = (driver.clone(), gpu.info().index);
-            let (weights, pool, reporter) = (weights.clone(), self.pool.clone(), self.reporter.clone());
+            let (weights, pool, reporter) = (weights.to_vec(), self.pool.clone(), self.reporter.clone());
             let settings = Settings { tier: Some(tier), cautious, ..self.settings() };
             Box::new(move || {
-                Ok(Gpu::open(&driver, index, &settings, &|text| reporter.warn(text))?.load(&weights, &pool)?.0)
+                Ok(load_all(&Gpu::open(&driver, index, &settings, &|text| reporter.warn(text))?, &weights, &pool)?.0)
             })
         };
         let portable = (gpu.tier() == Tier::Coopmat)
-            .then(|| Spare::new(format!("{label}'s portable kernels"), reopen(Tier::Portable, false)));
-        let wider = portable.into_iter().chain(standby.clone()).collect();
-        Ok(Worker::gpu(label, backend, reopen(gpu.tier(), true), wider))
+            .then(|| Fallback::new(format!("{label}'s portable kernels"), reopen(Tier::Portable, false)));
+        let fallbacks = portable.into_iter().chain(standby.clone()).collect();
+        Ok(Worker::gpu(label, backends, reopen(gpu.tier(), true), fallbacks))
     }
 
     /// The first `wanted` devices that pass a step. A failure is a warning as long as something else can do the work.
@@ -117,6 +119,13 @@ impl Loader {
         }
         Ok(passed)
     }
+}
+
+/// Also gives the bytes that the weights take on the device.
+fn load_all(gpu: &Gpu, weights: &[Arc<Weights>], pool: &Arc<Pool>) -> Result<(Backends, u64)> {
+    let (backends, sizes): (_, Vec<u64>) =
+        weights.iter().map(|weights| gpu.load(weights, pool)).collect::<Result<_>>()?;
+    Ok((backends, sizes.into_iter().sum()))
 }
 
 fn label(info: &DeviceInfo) -> String {

@@ -1,24 +1,25 @@
-//! Keeps a model on its devices and runs segments through it, for any number of callers.
+//! Keeps networks on their devices and runs requests through them, for any number of callers.
 //!
-//! `loader` turns the config into `worker`s. Callers put segments in the `scheduler`'s one `queue`, and each of a
-//! worker's `lane`s packs whatever waits there into a graph.
+//! `loader` turns the config into a `worker` for each device. Callers put requests in the `scheduler`'s `queue` for
+//! their network, and each worker's `executor`s batch whatever waits there. A network that is too small to be worth
+//! the trip runs on the `host` instead.
 
 mod choice;
 mod config;
 mod devices;
 mod error;
 mod event;
-mod lane;
+mod executor;
+mod host;
 mod loader;
 mod queue;
+mod recovery;
 mod scheduler;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::thread::{self, JoinHandle};
 
 use crossbeam::channel::{Receiver, Sender, bounded};
@@ -30,24 +31,38 @@ pub use error::{Error, ErrorKind};
 pub(crate) use error::{OfKind, guarded};
 pub use event::Event;
 pub(crate) use event::Reporter;
+pub(crate) use host::HostNetwork;
 use loader::Loader;
-pub(crate) use scheduler::{Prepared, Scheduler, Ticket};
+pub(crate) use queue::Ticket;
+pub(crate) use scheduler::{NetworkId, Scheduler};
 
-use crate::backend::cpu::Pool;
-use crate::model::{Model, ModelOptions};
-use crate::segment::{FsmnVad, Vad};
+use crate::model::Network;
+use crate::pool::Pool;
 use crate::weights::NotFinite;
 
 pub(crate) struct Engine {
-    pub model: Arc<Model>,
-    pub vad: Vad,
     pub pool: Arc<Pool>,
     pub reporter: Arc<Reporter>,
     pub scheduler: Arc<Scheduler>,
     pub serial: bool,
-    /// How many inputs are being read now.
-    pub open_inputs: AtomicUsize,
     _loading: Joined,
+}
+
+/// An engine whose devices are opening, while its caller reads the models' files.
+pub(crate) struct StartingEngine {
+    pub pool: Arc<Pool>,
+    reporter: Arc<Reporter>,
+    serial: bool,
+    /// Before `loading`, so that a drop closes it first, which ends the thread.
+    send_load: Sender<Load>,
+    loading: Joined,
+}
+
+/// What the loading thread is to put on the devices.
+struct Load {
+    scheduler: Arc<Scheduler>,
+    name: String,
+    tensor_count: usize,
 }
 
 /// Waits for a thread when dropped. A process that exits while one is inside a driver can crash there.
@@ -59,48 +74,35 @@ impl Drop for Joined {
     }
 }
 
-impl Engine {
-    /// Returns once the files are read. Meanwhile and afterwards, another thread gets the devices ready.
-    pub(crate) fn start(
-        path: &Path,
-        config: &Config,
-        observer: Box<dyn Fn(Event) + Send + Sync>,
-    ) -> Result<Self, Error> {
-        let pool = Arc::new(Pool::new(config.thread_count()));
-        let reporter = Arc::new(Reporter::new(Model::family_of(path), observer));
-        // Declared before the channels so that an early return closes them first, which ends the thread.
-        let loading;
+impl StartingEngine {
+    pub(crate) fn new(config: &Config, reporter: Reporter) -> Result<Self, Error> {
+        let (pool, reporter) = (Arc::new(Pool::new(config.thread_count())), Arc::new(reporter));
         let (send_opened, devices_opened) = bounded(1);
-        let (send_scheduler, scheduler) = bounded(1);
+        let (send_load, load) = bounded(1);
         let loader = Loader { config: config.clone(), pool: pool.clone(), reporter: reporter.clone() };
-        let name = path.display().to_string();
-        let thread = thread::Builder::new().name("loader".into());
-        let thread = thread.spawn(move || bring_up(&loader, &name, &send_opened, &scheduler));
-        loading = Joined(Some(thread.of_kind(ErrorKind::Backend)?));
+        let thread = thread::Builder::new().name("loader".into()).spawn(move || bring_up(&loader, &send_opened, &load));
+        let loading = Joined(Some(thread.of_kind(ErrorKind::Backend)?));
         if config.serial {
             devices_opened.recv().ok();
         }
+        Ok(Self { pool, reporter, serial: config.serial, send_load, loading })
+    }
 
-        let vad = match &config.vad_model {
-            Some(path) => Vad::Fsmn(Arc::new(FsmnVad::open(path, &pool).of_kind(ErrorKind::Model)?)),
-            None => Vad::Energy,
-        };
-        let model = Arc::new(Model::open(path, ModelOptions { quantize: config.quantize }).of_kind(ErrorKind::Model)?);
-        let scheduler = Scheduler::new(model.clone(), reporter.clone());
-        send_scheduler.send(scheduler.clone()).of_kind(ErrorKind::Backend)?;
-        if config.serial {
+    /// Returns while the weights are still on their way. The networks' ids count from 0, and the rest is for the log.
+    pub(crate) fn load(
+        self,
+        networks: Vec<Arc<dyn Network>>,
+        name: String,
+        tensor_count: usize,
+    ) -> Result<Engine, Error> {
+        let Self { pool, reporter, serial, send_load, loading } = self;
+        let scheduler = Scheduler::new(networks, reporter.clone());
+        let load = Load { scheduler: scheduler.clone(), name, tensor_count };
+        send_load.send(load).map_err(|cause| Error::new(ErrorKind::Backend, cause))?;
+        if serial {
             scheduler.ready()?;
         }
-        Ok(Self {
-            model,
-            vad,
-            pool,
-            reporter,
-            scheduler,
-            serial: config.serial,
-            open_inputs: 0.into(),
-            _loading: loading,
-        })
+        Ok(Engine { pool, reporter, scheduler, serial, _loading: loading })
     }
 }
 
@@ -111,25 +113,25 @@ impl Drop for Engine {
     }
 }
 
-fn bring_up(loader: &Loader, model_name: &str, opened: &Sender<()>, scheduler: &Receiver<Arc<Scheduler>>) {
+fn bring_up(loader: &Loader, opened: &Sender<()>, load: &Receiver<Load>) {
     let gpus = guarded(|| loader.open_gpus().inspect(|_| loader.reporter.model_step("loading model metadata")));
     opened.send(()).ok();
-    let Ok(scheduler) = scheduler.recv() else { return };
+    let Ok(Load { scheduler, name, tensor_count }) = load.recv() else { return };
     let loaded = guarded(|| {
         let gpus = gpus?;
         if gpus.is_empty() {
             scheduler.expect_cpu(loader.pool.threads());
         }
-        let crew = loader.load(gpus, scheduler.model.weights())?;
-        loader.reporter.model_step(format_args!("model ready: {} tensors", scheduler.model.tensor_count()));
+        let workers = loader.load(gpus, &scheduler.weights())?;
+        loader.reporter.model_step(format_args!("model ready: {tensor_count} tensors"));
         loader.reporter.release_stages();
-        Ok(crew)
+        Ok(workers)
     });
     match loaded {
         Ok((workers, standby)) => scheduler.begin(workers, standby),
         Err(cause) => scheduler.abandon(match cause.downcast_ref::<NotFinite>() {
-            Some(damage) => Error::new(ErrorKind::Model, format!("{model_name}: {damage}")),
-            None => Error::new(ErrorKind::Backend, cause),
+            Some(damage) => Error::new(ErrorKind::Model, format!("{name}: {damage}")),
+            None => Error::caused_by(ErrorKind::Backend, cause),
         }),
     }
 }

@@ -1,26 +1,43 @@
-//! The segments that wait for a device, from all inputs and callers, and how they are packed into batches.
+//! The requests that wait for one network, from all inputs and callers, and how they are packed into batches.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, Weak};
+use std::sync::{Arc, Condvar, Mutex, Weak};
 
-use crossbeam::channel::Sender;
+use crossbeam::channel::{Receiver, Sender, bounded};
 
-use super::Error;
-use crate::backend::Capacity;
-use crate::model::{Input, Query, Scores, Size};
+use super::error::Error;
+use crate::graph::Capacity;
+use crate::model::{Request, Response};
 
 pub(super) struct Task {
-    /// Gone once the caller has lost interest.
-    pub input: Weak<Input>,
-    pub query: Query,
-    pub size: Size,
-    /// Set after its batch failed, so that only the segment at fault fails again.
+    pub request: Arc<Request>,
+    /// Set after its batch failed, so that only the request at fault fails again.
     pub alone: bool,
-    pub reply: Sender<Result<Scores, Error>>,
+    interest: Weak<()>,
+    reply: Sender<Result<Response, Error>>,
+}
+
+/// A caller's claim on one response. Dropping it calls the work off.
+pub(crate) struct Ticket {
+    /// It is answered exactly once.
+    pub response: Receiver<Result<Response, Error>>,
+    _interest: Arc<()>,
 }
 
 impl Task {
-    pub fn answer(self, outcome: Result<Scores, Error>) {
+    pub fn new(request: Arc<Request>) -> (Self, Ticket) {
+        let ((reply, response), interest) = (bounded(1), Arc::new(()));
+        (
+            Self { request, alone: false, interest: Arc::downgrade(&interest), reply },
+            Ticket { response, _interest: interest },
+        )
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.interest.strong_count() > 0
+    }
+
+    pub fn answer(self, outcome: Result<Response, Error>) {
         self.reply.send(outcome).ok();
     }
 }
@@ -54,37 +71,42 @@ impl Queue {
         if let Some(error) = &state.closed {
             return tasks.into_iter().for_each(|task| task.answer(Err(error.clone())));
         }
-        state.rows += tasks.iter().map(|task| task.size.rows).sum::<usize>();
+        state.rows += tasks.iter().map(|task| task.request.size.rows).sum::<usize>();
         place(&mut state.tasks, tasks);
         self.changed.notify_all();
+    }
+
+    /// Whether the next task must not share a batch.
+    pub fn next_is_alone(&self) -> bool {
+        self.state.lock().unwrap().tasks.front().is_some_and(|task| task.alone)
     }
 
     pub fn rows(&self) -> usize {
         self.state.lock().unwrap().rows
     }
 
-    /// Waits for a task, which another lane may yet take first. False once the queue is closed.
+    /// Waits for a task, which another executor may yet take first. False once the queue is closed.
     pub fn wait(&self) -> bool {
         let state = self.state.lock().unwrap();
         let state = self.changed.wait_while(state, |state| state.tasks.is_empty() && state.closed.is_none());
         state.unwrap().closed.is_none()
     }
 
-    /// Takes one of at least `shares` even parts of what waits now. A segment beyond the capacity comes alone.
-    pub fn take(&self, capacity: Capacity, shares: usize) -> Vec<Task> {
+    /// Takes one of at least `shares` even parts of what waits now. A request beyond the capacity comes alone.
+    pub fn take(&self, capacity: Capacity, shares: usize, most: usize) -> Vec<Task> {
         let mut state = self.state.lock().unwrap();
         let share = state.rows.div_ceil(state.rows.div_ceil(capacity.rows).max(shares));
         let mut batch = Vec::<Task>::new();
         let (mut rows, mut value_bytes) = (0, 0);
-        while let Some(next) = state.tasks.front() {
-            let fits = rows + next.size.rows <= capacity.rows
-                && value_bytes + next.size.value_bytes <= capacity.value_bytes
-                && rows + next.size.rows / 2 < share;
+        while let Some(next) = state.tasks.front().filter(|_| batch.len() < most) {
+            let fits = rows + next.request.size.rows <= capacity.rows
+                && value_bytes + next.request.size.value_bytes <= capacity.value_bytes
+                && rows + next.request.size.rows / 2 < share;
             if batch.first().is_some_and(|first| first.alone || next.alone || !fits) {
                 break;
             }
-            rows += next.size.rows;
-            value_bytes += next.size.value_bytes;
+            rows += next.request.size.rows;
+            value_bytes += next.request.size.value_bytes;
             batch.extend(state.tasks.pop_front());
         }
         state.rows -= rows;

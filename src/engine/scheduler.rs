@@ -1,4 +1,4 @@
-//! Keeps the queue and the workers that serve it.
+//! Keeps each network's queue, and the workers that serve them.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,51 +6,58 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use anyhow::Context;
-use crossbeam::channel::{Receiver, bounded};
 
-use super::lane::Lane;
-use super::queue::{Queue, Task};
-use super::worker::{Spare, Worker};
-use super::{Error, ErrorKind, Reporter};
-use crate::backend::{Backend, Capacity};
-use crate::model::{Input, Model, Query, Scores, Size};
+use super::error::{Error, ErrorKind};
+use super::event::Reporter;
+use super::executor;
+use super::queue::{Queue, Task, Ticket};
+use super::worker::{Fallback, Worker};
+use crate::backend::Backend;
+use crate::graph::{Capacity, Weights};
+use crate::model::{Network, Request};
 
 /// The waiting rows that keep a GPU fed: one large graph, which is 8 minutes of speech or 18 MB of features.
 const GPU_BACKLOG: usize = 8192;
 /// The same for a CPU thread: one segment of 30 s.
 const THREAD_BACKLOG: usize = 512;
 
-/// Gives one segment's scores. It is answered exactly once.
-pub(crate) type Ticket = Receiver<Result<Scores, Error>>;
-
-/// A segment as the model takes it. Its work is called off when it is dropped.
-pub(crate) struct Prepared {
-    pub input: Arc<Input>,
-    pub size: Size,
-}
+/// A network's place among those that the engine was loaded with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NetworkId(pub usize);
 
 pub(crate) struct Scheduler {
-    pub(super) model: Arc<Model>,
+    pub(super) networks: Vec<Scheduled>,
     pub(super) reporter: Arc<Reporter>,
-    pub(super) queue: Queue,
     backlog: AtomicUsize,
-    crew: Mutex<Crew>,
+    workers: Mutex<Workers>,
     loaded: OnceLock<()>,
 }
 
+pub(super) struct Scheduled {
+    pub network: Arc<dyn Network>,
+    pub queue: Queue,
+    /// The rows that fill its caches on all the workers. Zero if it has none.
+    cached_rows: AtomicUsize,
+}
+
 #[derive(Default)]
-struct Crew {
-    workers: Vec<Arc<Worker>>,
+struct Workers {
+    active: Vec<Arc<Worker>>,
     /// The CPU, if it may take over from the last GPU.
-    standby: Option<Arc<Spare>>,
-    lanes: Vec<JoinHandle<()>>,
+    standby: Option<Arc<Fallback>>,
+    executors: Vec<JoinHandle<()>>,
 }
 
 impl Scheduler {
-    /// Tasks are accepted from now on, and wait for [`Self::begin`].
-    pub(super) fn new(model: Arc<Model>, reporter: Arc<Reporter>) -> Arc<Self> {
-        let (queue, crew, loaded) = Default::default();
-        Arc::new(Self { model, reporter, queue, backlog: GPU_BACKLOG.into(), crew, loaded })
+    /// Requests are accepted from now on, and wait for [`Self::begin`].
+    pub(super) fn new(networks: Vec<Arc<dyn Network>>, reporter: Arc<Reporter>) -> Arc<Self> {
+        let schedule = |network| Scheduled { network, queue: Queue::default(), cached_rows: 0.into() };
+        let (networks, (workers, loaded)) = (networks.into_iter().map(schedule).collect(), Default::default());
+        Arc::new(Self { networks, reporter, backlog: GPU_BACKLOG.into(), workers, loaded })
+    }
+
+    pub(super) fn weights(&self) -> Vec<Arc<Weights>> {
+        self.networks.iter().map(|scheduled| scheduled.network.weights().clone()).collect()
     }
 
     pub(super) fn expect_cpu(&self, threads: usize) {
@@ -58,114 +65,124 @@ impl Scheduler {
     }
 
     /// Ends the loading, and puts the workers to work.
-    pub(super) fn begin(self: &Arc<Self>, workers: Vec<Worker>, standby: Option<Arc<Spare>>) {
-        let mut crew = self.crew.lock().unwrap();
-        crew.standby = standby;
-        if let Err(cause) = workers.into_iter().try_for_each(|worker| self.enlist(&mut crew, worker)) {
-            return self.abandon(Error::new(ErrorKind::Backend, cause));
+    pub(super) fn begin(self: &Arc<Self>, active: Vec<Worker>, standby: Option<Arc<Fallback>>) {
+        let mut workers = self.workers.lock().unwrap();
+        workers.standby = standby;
+        if let Err(cause) = active.into_iter().try_for_each(|worker| self.enlist(&mut workers, worker)) {
+            return self.abandon(Error::caused_by(ErrorKind::Backend, cause));
         }
         self.loaded.set(()).ok();
     }
 
-    /// Ends the loading, and fails every task with this error.
+    /// Ends the loading, and fails every request with this error from now on.
     pub(super) fn abandon(&self, error: Error) {
-        self.queue.close(error);
+        self.networks.iter().for_each(|scheduled| scheduled.queue.close(error.clone()));
         self.loaded.set(()).ok();
     }
 
-    fn enlist(self: &Arc<Self>, crew: &mut Crew, worker: Worker) -> anyhow::Result<()> {
+    fn enlist(self: &Arc<Self>, workers: &mut Workers, worker: Worker) -> anyhow::Result<()> {
+        let slots: Vec<_> =
+            worker.device.read().unwrap().backends.iter().map(|backend| backend.capacity().slots).collect();
         let worker = Arc::new(worker);
-        crew.workers.push(worker.clone());
+        workers.active.push(worker.clone());
         if worker.is_gpu {
-            self.backlog.store(crew.workers.len() * GPU_BACKLOG, Relaxed);
+            self.backlog.store(workers.active.len() * GPU_BACKLOG, Relaxed);
         } else {
-            self.expect_cpu(worker.lanes);
+            self.expect_cpu(worker.streams);
         }
-        for _ in 0..worker.lanes {
-            let lane = Lane { scheduler: self.clone(), worker: worker.clone() };
-            let thread = thread::Builder::new().name("lane".into()).spawn(move || lane.serve());
-            crew.lanes.push(thread.context("cannot start a thread; try fewer --threads")?);
+        for (index, (scheduled, slots)) in self.networks.iter().zip(slots).enumerate() {
+            let slot_rows = scheduled.network.weights().caches().iter().map(|cache| cache.slot_rows).max();
+            scheduled.cached_rows.store(workers.active.len() * slots * slot_rows.unwrap_or(0), Relaxed);
+            // A device has one set of caches, and a decoder is fastest with all its sequences in one batch.
+            for _ in 0..if slot_rows.is_some() { 1 } else { worker.streams } {
+                let (scheduler, worker) = (self.clone(), worker.clone());
+                let serve = move || executor::serve(&scheduler, &worker, NetworkId(index));
+                let thread = thread::Builder::new().name("executor".into()).spawn(serve);
+                workers.executors.push(thread.context("cannot start a thread; try fewer `Config::threads`")?);
+            }
         }
         Ok(())
     }
 
     /// Hands a failed worker's share to the other GPUs, or else to the CPU. Says whether there was either.
     pub(super) fn dismiss(self: &Arc<Self>, worker: &Arc<Worker>, cause: &anyhow::Error) -> anyhow::Result<bool> {
-        let mut crew = self.crew.lock().unwrap();
-        let successor = if crew.workers.len() > 1 {
+        let mut workers = self.workers.lock().unwrap();
+        let successor = if workers.active.len() > 1 {
             None
-        } else if let Some(standby) = crew.standby.take() {
+        } else if let Some(standby) = workers.standby.take() {
             Some(standby)
         } else {
             return Ok(false);
         };
-        let heir = successor.as_ref().map_or("the other devices", |spare| &spare.label);
+        let heir = successor.as_ref().map_or("the other devices", |fallback| &fallback.label);
         self.reporter.warn(format!("{} failed ({cause:#}); its work goes to {heir}", worker.label));
-        let successor = successor.map(|spare| spare.backend()).transpose()?;
-        crew.workers.retain(|other| !Arc::ptr_eq(other, worker));
-        successor.map_or(Ok(()), |backend| self.enlist(&mut crew, Worker::cpu(backend)))?;
+        let successor = successor.map(|fallback| fallback.backends()).transpose()?;
+        workers.active.retain(|other| !Arc::ptr_eq(other, worker));
+        successor.map_or(Ok(()), |backends| self.enlist(&mut workers, Worker::cpu(backends)))?;
         Ok(true)
     }
 
     /// Waits for the loading to end. An error means that nothing can be run, now or later.
     pub(crate) fn ready(&self) -> Result<(), Error> {
         self.loaded.wait();
-        self.queue.closed().map_or(Ok(()), Err)
+        self.networks[0].queue.closed().map_or(Ok(()), Err)
     }
 
-    /// Queues the segments all at once, so that they can share a graph. Callers heed [`Self::has_room`].
-    pub(crate) fn submit<'a>(&self, segments: impl IntoIterator<Item = &'a Prepared>, query: Query) -> Vec<Ticket> {
-        let (tasks, tickets) = segments.into_iter().map(|segment| task(segment, query)).unzip();
-        self.queue.push_back(tasks);
+    /// Queues the requests all at once, so that they can share a graph. Callers heed [`Self::has_room`].
+    pub(crate) fn submit(&self, network: NetworkId, requests: impl IntoIterator<Item = Arc<Request>>) -> Vec<Ticket> {
+        let (tasks, tickets) = requests.into_iter().map(Task::new).unzip();
+        self.networks[network.0].queue.push_back(tasks);
         tickets
     }
 
-    pub(crate) fn resubmit(&self, segment: &Prepared, query: Query) -> Ticket {
-        let (task, ticket) = task(segment, query);
-        self.queue.push_front(vec![task]);
+    /// Queues a further pass ahead of the rest, because later results wait for it.
+    pub(crate) fn resubmit(&self, network: NetworkId, request: Arc<Request>) -> Ticket {
+        let (task, ticket) = Task::new(request);
+        self.networks[network.0].queue.push_front(vec![task]);
         ticket
     }
 
     /// Whether a caller that has yet to hand on `own_rows` should bring more. One with none always may.
-    pub(crate) fn has_room(&self, own_rows: usize) -> bool {
-        let backlog = self.backlog.load(Relaxed);
-        own_rows == 0 || (self.queue.rows() < backlog && own_rows < 3 * backlog)
+    pub(crate) fn has_room(&self, network: NetworkId, own_rows: usize) -> bool {
+        let Scheduled { queue, cached_rows, .. } = &self.networks[network.0];
+        let backlog = self.backlog.load(Relaxed).max(cached_rows.load(Relaxed) * 2 / 3);
+        own_rows == 0 || (queue.rows() < backlog && own_rows < 3 * backlog)
     }
 
     /// How many GPUs are at work.
     pub(crate) fn gpus(&self) -> usize {
-        self.crew.lock().unwrap().workers.iter().filter(|worker| worker.is_gpu).count()
+        self.workers.lock().unwrap().active.iter().filter(|worker| worker.is_gpu).count()
     }
 
-    /// Into how many parts a lane of this worker divides the waiting work. A GPU is fastest on one graph, so there is
-    /// one for each idle GPU; the CPU is fastest on one for each idle lane.
+    /// Into how many parts an executor of this worker divides the waiting work. A GPU is fastest on one graph, so there
+    /// is one for each idle GPU; the CPU is fastest on one for each idle thread.
     pub(super) fn shares(&self, worker: &Worker) -> usize {
+        let busy = |worker: &Worker| worker.busy_executors.load(Relaxed);
         let idle = match worker.is_gpu {
-            true => self.crew.lock().unwrap().workers.iter().filter(|gpu| gpu.busy_lanes.load(Relaxed) == 0).count(),
-            false => worker.lanes.saturating_sub(worker.busy_lanes.load(Relaxed)),
+            true => self.workers.lock().unwrap().active.iter().filter(|gpu| busy(gpu) == 0).count(),
+            false => worker.streams.saturating_sub(busy(worker)),
         };
         idle.max(1)
     }
 
-    /// One of the backends at work, to run a graph on directly.
-    pub(crate) fn first_backend(&self) -> Option<(Arc<dyn Backend>, Capacity)> {
-        let worker = self.crew.lock().unwrap().workers.first()?.clone();
-        let backend = worker.slot.read().unwrap().backend.clone()?;
-        let capacity = worker.capacity(&*backend);
-        Some((backend, capacity))
+    /// Lends a network's backend on one device, while no executor uses that device. `None` if it has failed.
+    pub(crate) fn with_backend<T>(
+        &self,
+        network: NetworkId,
+        action: impl FnOnce(&dyn Backend, Capacity) -> T,
+    ) -> Option<T> {
+        let worker = self.workers.lock().unwrap().active.first()?.clone();
+        let device = &mut *worker.device.write().unwrap();
+        let backend = &**device.backends.get(network.0)?;
+        Some(action(backend, worker.capacity(backend)))
     }
 
     /// Returns once no graph is running.
     pub(super) fn stop(&self) {
-        self.queue.close(Error::new(ErrorKind::Cancelled, "the model was unloaded"));
-        // A lane that is handing over to the CPU adds more lanes.
-        for lane in std::iter::from_fn(|| self.crew.lock().unwrap().lanes.pop()) {
-            lane.join().ok();
+        self.abandon(Error::new(ErrorKind::Cancelled, "the model was unloaded"));
+        // An executor that is handing over to the CPU adds more executors.
+        for executor in std::iter::from_fn(|| self.workers.lock().unwrap().executors.pop()) {
+            executor.join().ok();
         }
     }
-}
-
-fn task(segment: &Prepared, query: Query) -> (Task, Ticket) {
-    let (reply, ticket) = bounded(1);
-    (Task { input: Arc::downgrade(&segment.input), query, size: segment.size, alone: false, reply }, ticket)
 }

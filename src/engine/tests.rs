@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::worker::{Open, Spare, Worker};
-use super::{Error, ErrorKind, Event, Prepared, Reporter, Scheduler};
-use crate::backend::vulkan::Fault;
-use crate::backend::{Backend, Capacity, Job, Progress};
-use crate::testing::{Loaded, POOL, clip};
+use super::worker::{Fallback, Open, Worker};
+use super::{Error, ErrorKind, Event, NetworkId, Reporter, Scheduler};
+use crate::backend::{Backend, Fault, Progress, cpu};
+use crate::graph::{Capacity, Graph, Job};
+use crate::model::{Network, Quantization, Request};
+use crate::testing::{Loaded, POOL, clip, data, scores};
+
+const FIRST: NetworkId = NetworkId(0);
 
 static TINY: LazyLock<Loaded> = LazyLock::new(Loaded::tiny);
 
@@ -52,7 +55,7 @@ impl Backend for Mock {
     fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>> {
         let rows: Vec<_> = job.graph.segments(job.graph.inputs[0]).iter().map(|rows| rows.len()).collect();
         let call = Call { number: self.calls.fetch_add(1, SeqCst), segments: rows.len(), rows };
-        let mut results = TINY.backend.run(job, progress)?;
+        let mut results = Backend::run(&*TINY.backend, job, progress)?;
         match (self.script)(&call) {
             Cue::Compute => _ = self.computed.fetch_add(call.segments, SeqCst),
             Cue::Garble => results[0].fill(f32::NAN),
@@ -62,16 +65,20 @@ impl Backend for Mock {
         Ok(results)
     }
 
-    fn profile(&self, job: &Job) -> Result<Vec<Duration>> {
+    fn profile(&self, job: &Job) -> Result<(Vec<Vec<f32>>, Vec<Duration>)> {
         TINY.backend.profile(job)
     }
 
-    fn lanes(&self) -> usize {
+    fn streams(&self) -> usize {
         2
     }
 
     fn capacity(&self) -> Capacity {
-        Capacity { rows: 200, value_bytes: usize::MAX }
+        Capacity { rows: 200, value_bytes: usize::MAX, slots: 1 }
+    }
+
+    fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
+        TINY.backend.tolerance(graph, step)
     }
 
     fn first_damaged_weight(&self) -> Result<Option<String>> {
@@ -81,27 +88,23 @@ impl Backend for Mock {
 
 fn opens(backend: &Arc<Mock>) -> Open {
     let backend = backend.clone();
-    Box::new(move || Ok(backend.clone()))
+    Box::new(move || Ok(vec![backend.clone()]))
 }
 
 fn gpu(first: &Arc<Mock>, rebuilt: &Arc<Mock>) -> Worker {
-    Worker::gpu("Vulkan0".into(), first.clone(), opens(rebuilt), Vec::new())
+    Worker::gpu("Vulkan0".into(), vec![first.clone()], opens(rebuilt), Vec::new())
 }
 
-fn standby(cpu: &Arc<Mock>) -> Option<Arc<Spare>> {
-    Some(Spare::new("the CPU", opens(cpu)))
+fn standby(cpu: &Arc<Mock>) -> Option<Arc<Fallback>> {
+    Some(Fallback::new("the CPU", opens(cpu)))
 }
 
 const SEGMENTS: usize = 12;
 
 /// Ever longer beginnings of a clip, so that no two have the same result.
-fn segments() -> Vec<Prepared> {
-    let (samples, model) = (clip("en"), &TINY.model);
-    let prepare = |index: usize| {
-        let signal = model.signal_kind().of(&samples[..16_000 + 4_000 * index], &POOL);
-        Prepared { input: Arc::new(model.input(&signal, true)), size: model.size(signal.len()) }
-    };
-    (0..SEGMENTS).map(prepare).collect()
+fn segments() -> Vec<Arc<Request>> {
+    let samples = clip("en");
+    (0..SEGMENTS).map(|index| TINY.request(&samples[..16_000 + 4_000 * index])).collect()
 }
 
 struct Outcome {
@@ -111,7 +114,7 @@ struct Outcome {
     gpus_left: Result<usize, Error>,
 }
 
-fn scheduler() -> (Arc<Scheduler>, Arc<Mutex<Vec<String>>>) {
+fn scheduler(networks: Vec<Arc<dyn Network>>) -> (Arc<Scheduler>, Arc<Mutex<Vec<String>>>) {
     let warnings = Arc::new(Mutex::new(Vec::new()));
     let log = warnings.clone();
     let observer = move |event| {
@@ -119,20 +122,22 @@ fn scheduler() -> (Arc<Scheduler>, Arc<Mutex<Vec<String>>>) {
             log.lock().unwrap().push(text);
         }
     };
-    (Scheduler::new(TINY.model.clone(), Arc::new(Reporter::new("sensevoice", Box::new(observer)))), warnings)
+    (Scheduler::new(networks, Arc::new(Reporter::new("sensevoice", Box::new(observer)))), warnings)
 }
 
-fn run(workers: Vec<Worker>, standby: Option<Arc<Spare>>) -> Outcome {
-    let ((scheduler, warnings), segments, query) = (scheduler(), segments(), TINY.model.default_query());
-    let tickets = scheduler.submit(&segments, query);
+fn run(workers: Vec<Worker>, standby: Option<Arc<Fallback>>) -> Outcome {
+    let ((scheduler, warnings), segments) = (scheduler(vec![TINY.model.recognizer.clone()]), segments());
+    let tickets = scheduler.submit(FIRST, segments.clone());
     scheduler.begin(workers, standby);
     let mut errors = Vec::new();
     for (index, (ticket, segment)) in tickets.iter().zip(&segments).enumerate() {
-        match ticket.recv().unwrap() {
-            Ok(scores) => assert_eq!(scores.best_ids(), TINY.scores(&[(&segment.input, query)])[0].best_ids()),
+        match ticket.response.recv().unwrap() {
+            Ok(response) => {
+                assert_eq!(scores(response).best_ids(), TINY.scores(std::slice::from_ref(segment))[0].best_ids())
+            }
             Err(error) => errors.push((index, error)),
         }
-        assert!(ticket.recv().is_err(), "segment {index} was answered twice");
+        assert!(ticket.response.recv().is_err(), "segment {index} was answered twice");
     }
     let gpus_left = scheduler.ready().map(|()| scheduler.gpus());
     scheduler.stop();
@@ -157,11 +162,11 @@ fn waiting_segments_share_graphs_within_the_capacity() {
 
 #[test]
 fn a_segment_that_nobody_waits_for_is_not_computed() {
-    let ((scheduler, _), mut segments, device) = (scheduler(), segments(), sound());
-    let tickets = scheduler.submit(&segments, TINY.model.default_query());
-    segments.drain(..SEGMENTS - 1);
+    let ((scheduler, _), device) = (scheduler(vec![TINY.model.recognizer.clone()]), sound());
+    let mut tickets = scheduler.submit(FIRST, segments());
+    tickets.drain(..SEGMENTS - 1);
     scheduler.begin(vec![gpu(&device, &sound())], None);
-    tickets[SEGMENTS - 1].recv().unwrap().unwrap();
+    tickets[0].response.recv().unwrap().unwrap();
     scheduler.stop();
     assert_eq!(device.computed.load(SeqCst), 1);
 }
@@ -183,7 +188,7 @@ fn a_segment_too_large_for_the_device_goes_to_the_cpu_or_fails_alone() {
 
     let outcome = run(vec![gpu(&small(), &sound())], None);
     let [(index, error)] = &outcome.errors[..] else { panic!("{:?}", outcome.errors) };
-    assert!(*index == SEGMENTS - 1 && error.to_string().contains("--vad-maxseg"), "{error}");
+    assert!(*index == SEGMENTS - 1 && error.to_string().contains("max_segment_ms"), "{error}");
     assert_eq!(outcome.gpus_left.unwrap(), 1);
 }
 
@@ -209,7 +214,7 @@ fn after_a_second_loss_the_cpu_takes_over() {
 
 #[test]
 fn a_device_that_cannot_be_rebuilt_hands_over_too() {
-    let worker = Worker::gpu("Vulkan0".into(), lost_after(0), Box::new(|| bail!("it is unplugged")), Vec::new());
+    let worker = Worker::gpu("Vulkan0".into(), vec![lost_after(0)], Box::new(|| bail!("it is unplugged")), Vec::new());
     run(vec![worker], standby(&sound())).assert_whole("it is unplugged");
 }
 
@@ -220,7 +225,7 @@ fn after_a_second_loss_without_the_cpu_the_rest_fails_clearly() {
     assert_eq!(outcome.errors.len() + first.computed.load(SeqCst), SEGMENTS);
     let error = outcome.gpus_left.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Backend);
-    assert!(error.to_string().contains("Vulkan0") && error.to_string().contains("--backend cpu"), "{error}");
+    assert!(error.to_string().contains("Vulkan0") && error.to_string().contains("Backend::Cpu"), "{error}");
 }
 
 #[test]
@@ -241,17 +246,18 @@ fn a_failing_device_hands_its_work_to_the_other() {
 }
 
 #[test]
-fn a_result_that_is_not_finite_is_redone_wider() {
+fn a_result_that_is_not_finite_is_redone_on_the_fallbacks() {
     let (garbling, cpu) = (mock(|_| Cue::Garble), sound());
-    let wider = vec![Spare::new("the portable kernels", opens(&garbling)), Spare::new("the CPU", opens(&cpu))];
-    let outcome = run(vec![Worker::gpu("Vulkan0".into(), garbling.clone(), opens(&sound()), wider)], None);
+    let fallbacks =
+        vec![Fallback::new("the portable kernels", opens(&garbling)), Fallback::new("the CPU", opens(&cpu))];
+    let outcome = run(vec![Worker::gpu("Vulkan0".into(), vec![garbling.clone()], opens(&sound()), fallbacks)], None);
     outcome.assert_whole("from the portable kernels is not finite; redoing the segment on the CPU");
     assert_eq!(cpu.computed.load(SeqCst), SEGMENTS);
 }
 
 #[test]
 fn a_result_that_stays_not_finite_is_an_error() {
-    let outcome = run(vec![Worker::cpu(mock(|_| Cue::Garble))], None);
+    let outcome = run(vec![Worker::cpu(vec![mock(|_| Cue::Garble)])], None);
     assert_eq!(outcome.errors.len(), SEGMENTS);
     assert!(outcome.errors.iter().all(|(_, error)| error.to_string().contains("a NaN or an infinity")));
 }
@@ -260,14 +266,33 @@ fn a_result_that_stays_not_finite_is_an_error() {
 fn a_segment_that_fails_does_not_take_its_neighbours_along() {
     let third = segments()[2].size.rows;
     let cpu = mock(move |call| if call.rows.contains(&third) { Cue::Refuse } else { Cue::Compute });
-    let outcome = run(vec![Worker::cpu(cpu)], None);
+    let outcome = run(vec![Worker::cpu(vec![cpu])], None);
     assert_eq!(outcome.errors.iter().map(|(index, _)| *index).collect::<Vec<_>>(), [2]);
 }
 
 #[test]
 fn a_panic_in_a_backend_leaves_nobody_waiting() {
     let cpu = mock(|call| if call.number == 0 { panic!("on cue") } else { Cue::Compute });
-    let outcome = run(vec![Worker::cpu(cpu)], None);
+    let outcome = run(vec![Worker::cpu(vec![cpu])], None);
     assert!((1..SEGMENTS).contains(&outcome.errors.len()));
     assert!(outcome.errors[0].1.to_string().contains("a bug of its own"));
+}
+
+#[test]
+fn two_networks_share_a_device_and_its_rebuilding() {
+    let other = Loaded::on_cpu(&data("seeded/wav2vec2-base"), Quantization::None);
+    let (scheduler, warnings) = scheduler(vec![TINY.model.recognizer.clone(), other.model.recognizer.clone()]);
+    let weights = other.model.recognizer.weights().clone();
+    let rebuild = Box::new(move || Ok(vec![sound() as _, cpu::load(&weights, cpu::kernel_sets()[0], &POOL)?]));
+    scheduler.begin(
+        vec![Worker::gpu("Vulkan0".into(), vec![lost_after(0), other.backend.clone()], rebuild, Vec::new())],
+        None,
+    );
+    for (id, loaded) in [(1, &other), (0, &*TINY), (1, &other)] {
+        let requests = [loaded.request(&clip("en")[..20_000])];
+        let response = scheduler.submit(NetworkId(id), requests.clone())[0].response.recv().unwrap().unwrap();
+        assert_eq!(response.into_outputs(), loaded.respond(&requests).remove(0).into_outputs());
+    }
+    scheduler.stop();
+    assert_eq!(warnings.lock().unwrap().len(), 1);
 }

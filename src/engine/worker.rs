@@ -1,57 +1,60 @@
-//! A backend as the scheduler sees it, with the means to replace it. Tests put their own backends in here.
+//! A device as the scheduler sees it, with the means to replace it. Tests put their own backends in here.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use anyhow::{Result, anyhow};
 
-use super::guarded;
-use crate::backend::{Backend, Capacity};
+use super::error::guarded;
+use crate::backend::Backend;
+use crate::graph::Capacity;
 
-pub(super) type Open = Box<dyn Fn() -> Result<Arc<dyn Backend>> + Send + Sync>;
+/// One for each network, all on one device.
+pub(super) type Backends = Vec<Arc<dyn Backend>>;
+pub(super) type Open = Box<dyn Fn() -> Result<Backends> + Send + Sync>;
 
 pub(super) struct Worker {
     /// For warnings: `Vulkan0` or `the CPU`.
     pub label: String,
     pub is_gpu: bool,
-    pub lanes: usize,
-    /// Lanes read while they run a graph, so a writer has the device to itself.
-    pub slot: RwLock<Slot>,
-    /// Where to redo a segment whose result is not finite, in order.
-    pub wider: Vec<Arc<Spare>>,
+    pub streams: usize,
+    /// Executors read while they run a batch, so a writer has the device to itself.
+    pub device: RwLock<DeviceState>,
+    /// Where to redo a request whose result is not finite, in order.
+    pub fallbacks: Vec<Arc<Fallback>>,
     /// Lowered each time that memory runs out.
     pub row_limit: AtomicUsize,
-    pub busy_lanes: AtomicUsize,
+    pub busy_executors: AtomicUsize,
 }
 
-pub(super) struct Slot {
-    /// `None` once the worker has failed for good.
-    pub backend: Option<Arc<dyn Backend>>,
+pub(super) struct DeviceState {
+    /// Empty once the worker has failed for good.
+    pub backends: Backends,
     /// Rebuilds a lost device. It is used at most once.
     pub rebuild: Option<Open>,
-    /// Tells a lane whether the backend that failed it has been replaced since.
+    /// Tells an executor whether the backend that failed it has been replaced since.
     pub generation: u32,
 }
 
 impl Worker {
-    pub fn gpu(label: String, backend: Arc<dyn Backend>, rebuild: Open, wider: Vec<Arc<Spare>>) -> Self {
-        Self { label, is_gpu: true, wider, ..Self::new(backend, Some(rebuild)) }
+    pub fn gpu(label: String, backends: Backends, rebuild: Open, fallbacks: Vec<Arc<Fallback>>) -> Self {
+        Self { label, is_gpu: true, fallbacks, ..Self::new(backends, Some(rebuild)) }
     }
 
-    pub fn cpu(backend: Arc<dyn Backend>) -> Self {
-        Self::new(backend, None)
+    pub fn cpu(backends: Backends) -> Self {
+        Self::new(backends, None)
     }
 
-    fn new(backend: Arc<dyn Backend>, rebuild: Option<Open>) -> Self {
+    fn new(backends: Backends, rebuild: Option<Open>) -> Self {
         Self {
             label: "the CPU".into(),
             is_gpu: false,
-            lanes: backend.lanes(),
-            slot: RwLock::new(Slot { backend: Some(backend), rebuild, generation: 0 }),
-            wider: Vec::new(),
+            streams: backends[0].streams(),
+            device: RwLock::new(DeviceState { backends, rebuild, generation: 0 }),
+            fallbacks: Vec::new(),
             row_limit: usize::MAX.into(),
-            busy_lanes: 0.into(),
+            busy_executors: 0.into(),
         }
     }
 
@@ -61,19 +64,21 @@ impl Worker {
     }
 }
 
-/// A backend that is loaded only when it is first needed.
-pub(super) struct Spare {
+/// A device that is loaded only when it is first needed.
+pub(super) struct Fallback {
     pub label: String,
+    /// Held while a request is redone here, since several workers may share it and its caches.
+    pub turn: Mutex<()>,
     open: Open,
-    opened: OnceLock<Result<Arc<dyn Backend>>>,
+    opened: OnceLock<Result<Backends>>,
 }
 
-impl Spare {
+impl Fallback {
     pub fn new(label: impl Into<String>, open: Open) -> Arc<Self> {
-        Arc::new(Self { label: label.into(), open, opened: OnceLock::new() })
+        Arc::new(Self { label: label.into(), turn: Mutex::default(), open, opened: OnceLock::new() })
     }
 
-    pub fn backend(&self) -> Result<Arc<dyn Backend>> {
+    pub fn backends(&self) -> Result<Backends> {
         let opened = self.opened.get_or_init(|| guarded(&self.open));
         opened.as_ref().cloned().map_err(|error| anyhow!("{} cannot take over: {error:#}", self.label))
     }

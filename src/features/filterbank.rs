@@ -7,7 +7,7 @@ use realfft::{RealFftPlanner, RealToComplex};
 
 use super::{FRAME_LENGTH, FRAME_SHIFT, MEL_BINS};
 use crate::audio::SAMPLE_RATE;
-use crate::backend::cpu::Pool;
+use crate::pool::Pool;
 
 pub(crate) type Frame = [f32; MEL_BINS];
 

@@ -2,15 +2,15 @@
 
 mod cmvn;
 mod filterbank;
-mod stacking;
+mod lfr;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use cmvn::Cmvn;
 pub(crate) use filterbank::{Frame, fill_frames, filterbank, whole_frames};
-pub(crate) use stacking::Stacking;
+pub(crate) use lfr::Lfr;
 
-use crate::backend::cpu::Pool;
+use crate::pool::Pool;
 
 /// Samples in a frame: 25 ms.
 pub(crate) const FRAME_LENGTH: usize = 400;

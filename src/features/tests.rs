@@ -8,7 +8,7 @@ use crate::testing::{clip, data, floats, largest_difference};
 fn rows_match_funasr() {
     let frames = filterbank(&clip("en"), &Pool::new(2));
     let mut rows = Vec::new();
-    Stacking { frames: 7, step: 6 }.append(frames.as_chunks().0, &mut rows);
+    Lfr { frames: 7, step: 6 }.append(frames.as_chunks().0, &mut rows);
     Cmvn::built_in().apply(&mut rows);
     let difference = largest_difference(&rows, &floats(&data("expected/en.features.f32")));
     assert!(difference < 1e-3, "{difference}");

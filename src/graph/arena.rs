@@ -97,7 +97,7 @@ mod tests {
         let mut x = builder.input([4], 64);
         for _ in 0..20 {
             x = builder.layer_norm(x, norm, Activation::None);
-            x = builder.channel_norm(x, norm);
+            x = builder.channel_norm(x, norm, Activation::Gelu);
         }
         let graph = builder.finish(&[x]);
         let arena = Arena::plan(&graph, |value| 4 * graph.len(value), |_| 1);

@@ -1,9 +1,11 @@
 //! Assembles a graph. Models check shapes against their files as they load, so a mismatch here is a bug and panics.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Activation, DenseId, Filter, Graph, MOST_CANDIDATES, Mask, Node, Norm, Op, Shape, TableId, Value, Weights,
+    Activation, CacheId, CacheRows, DenseId, Filter, Graph, MOST_CANDIDATES, Mask, Node, Norm, Op, PositionEncoding,
+    Shape, Value, Weights,
 };
 
 pub(crate) struct Builder {
@@ -39,9 +41,16 @@ impl Builder {
         value
     }
 
-    pub(crate) fn positions(&mut self, x: Value, scale: f32, rates: TableId) -> Value {
-        assert_eq!(2 * self.graph.weights.table(rates).len(), self.graph.columns(x));
-        self.row_for_row(Op::Positions { scale, rates }, x, self.graph.columns(x))
+    pub(crate) fn positions(&mut self, x: Value, encoding: PositionEncoding) -> Value {
+        let (weights, columns) = (&self.graph.weights, self.graph.columns(x));
+        assert!(match encoding {
+            PositionEncoding::Sinusoidal { rates, .. } => 2 * weights.table(rates).len() == columns,
+            PositionEncoding::Learned(table) => {
+                let fits = |segment: &Range<usize>| segment.len() * columns <= weights.table(table).len();
+                columns.is_multiple_of(2) && self.graph.segments(x).iter().all(fits)
+            }
+        });
+        self.row_for_row(Op::Positions(encoding), x, columns)
     }
 
     pub(crate) fn linear(&mut self, x: Value, dense: DenseId, activation: Activation) -> Value {
@@ -56,20 +65,27 @@ impl Builder {
         self.row_for_row(Op::Linear { dense, activation: Activation::None, residual: Some(residual) }, x, outputs)
     }
 
-    pub(crate) fn conv(&mut self, x: Value, dense: DenseId, stride: usize, activation: Activation) -> Value {
+    pub(crate) fn conv(
+        &mut self,
+        x: Value,
+        dense: DenseId,
+        stride: usize,
+        padding: usize,
+        activation: Activation,
+    ) -> Value {
         let kernel = self.graph.weights.dense(dense).inputs / self.graph.columns(x);
         let outputs = self.outputs(dense, kernel * self.graph.columns(x));
-        let lengths =
-            self.graph.segments(x).iter().map(|segment| (segment.len() + stride).saturating_sub(kernel) / stride);
-        self.node(Op::Conv { dense, kernel, stride, activation }, x, shape(lengths, outputs))
+        let length = |segment: &Range<usize>| (segment.len() + 2 * padding + stride).saturating_sub(kernel) / stride;
+        let shape = shape(self.graph.segments(x).iter().map(length), outputs);
+        self.node(Op::Conv { dense, kernel, stride, padding, activation }, x, shape)
     }
 
     /// `x` ends here.
-    pub(crate) fn group_conv(&mut self, x: Value, dense: DenseId, groups: usize) -> Value {
+    pub(crate) fn group_conv(&mut self, x: Value, dense: DenseId, groups: usize, activation: Activation) -> Value {
         let channels = self.graph.columns(x) / groups;
         let kernel = self.graph.weights.dense(dense).inputs / channels;
         assert_eq!(self.outputs(dense, kernel * channels), channels * groups);
-        self.row_for_row(Op::GroupConv { dense, kernel, groups }, x, channels * groups)
+        self.row_for_row(Op::GroupConv { dense, kernel, groups, activation }, x, channels * groups)
     }
 
     pub(crate) fn layer_norm(&mut self, x: Value, norm: Norm, activation: Activation) -> Value {
@@ -77,13 +93,33 @@ impl Builder {
     }
 
     /// `x` ends here.
-    pub(crate) fn channel_norm(&mut self, x: Value, norm: Norm) -> Value {
-        self.row_for_row(Op::ChannelNorm { norm }, x, self.norm_width(norm, x))
+    pub(crate) fn channel_norm(&mut self, x: Value, norm: Norm, activation: Activation) -> Value {
+        self.row_for_row(Op::ChannelNorm { norm, activation }, x, self.norm_width(norm, x))
     }
 
     pub(crate) fn attention(&mut self, qkv: Value, heads: usize) -> Value {
         assert_eq!(self.graph.columns(qkv) % (3 * heads), 0);
         self.row_for_row(Op::Attention { heads }, qkv, self.graph.columns(qkv) / 3)
+    }
+
+    /// `x` ends here, and lives on as the result.
+    pub(crate) fn cache_write(&mut self, x: Value, cache: CacheId, rows: Value) -> Value {
+        assert!(2 * self.graph.weights.cache(cache).width() <= self.graph.columns(x));
+        assert!(self.graph.columns(x).is_multiple_of(4));
+        assert_eq!(self.graph.len(rows), self.graph.rows(x));
+        self.row_for_row(Op::CacheWrite { cache, rows }, x, self.graph.columns(x))
+    }
+
+    pub(crate) fn cached_attention(&mut self, x: Value, cache: CacheId, keys: CacheRows) -> Value {
+        self.check_queries(x, cache, keys);
+        self.row_for_row(Op::CachedAttention { cache, keys }, x, self.graph.weights.cache(cache).width())
+    }
+
+    pub(crate) fn cached_scores(&mut self, x: Value, cache: CacheId, keys: CacheRows, heads: u32) -> Value {
+        self.check_queries(x, cache, keys);
+        let shape = self.graph.weights.cache(cache);
+        assert!(heads.ilog2() < shape.heads as u32);
+        self.row_for_row(Op::CachedScores { cache, keys, heads }, x, heads.count_ones() as usize * shape.slot_rows)
     }
 
     /// `residual` ends here.
@@ -114,6 +150,13 @@ impl Builder {
         let dense = self.graph.weights.dense(dense);
         assert_eq!(dense.inputs, inputs, "{}", dense.name);
         dense.outputs
+    }
+
+    fn check_queries(&self, x: Value, cache: CacheId, keys: CacheRows) {
+        assert!(
+            self.graph.weights.cache(cache).width() <= self.graph.columns(x) && self.graph.columns(x).is_multiple_of(4)
+        );
+        assert!(self.graph.rows(keys.value()) == self.graph.rows(x) && self.graph.columns(keys.value()) >= 2);
     }
 
     fn norm_width(&self, norm: Norm, x: Value) -> usize {

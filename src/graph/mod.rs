@@ -1,9 +1,11 @@
 //! Graphs of fused ops over row-major f32 matrices. Models build them and backends run them.
 //!
-//! A graph covers one or more segments, packed row after row without padding.
+//! A graph covers one or more segments, packed row after row without padding. Its values last for one job; only
+//! key-value caches stay on the device from one job to the next.
 
 mod arena;
 mod builder;
+mod job;
 mod op;
 mod weights;
 
@@ -12,21 +14,13 @@ use std::sync::Arc;
 
 pub(crate) use arena::Arena;
 pub(crate) use builder::Builder;
-pub(crate) use op::{Activation, Filter, Mask, Norm, Op};
-pub(crate) use weights::{Dense, DenseId, RowBuffer, TableId, Weights};
+pub(crate) use job::{Capacity, Job, Runner};
+use op::Output;
+pub(crate) use op::{Activation, CacheRows, Filter, Mask, Norm, Op, PositionEncoding, Value};
+pub(crate) use weights::{CacheId, CacheShape, Dense, DenseId, RowBuffer, TableId, Weights};
 
 /// The most candidates that a head gives for a row.
 pub(crate) const MOST_CANDIDATES: usize = 8;
-
-/// A matrix within one graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Value(usize);
-
-impl Value {
-    pub(crate) fn index(self) -> usize {
-        self.0
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Node {
@@ -39,20 +33,16 @@ pub(crate) struct Node {
 
 impl Node {
     pub(crate) fn inputs(&self) -> impl Iterator<Item = Value> {
-        let second = match self.op {
-            Op::Linear { residual, .. } | Op::Fsmn { residual, .. } => residual,
-            Op::Head { mask, .. } => mask.map(|mask| mask.forbidden),
-            _ => None,
-        };
-        std::iter::once(self.input).chain(second)
+        std::iter::once(self.input).chain(self.op.operands().second)
     }
 
     /// The input whose storage the output takes over. No later node may use it.
     pub(crate) fn overwrites(&self) -> Option<Value> {
-        match self.op {
-            Op::Linear { residual, .. } | Op::Fsmn { residual, .. } => residual,
-            Op::GroupConv { .. } | Op::ChannelNorm { .. } => Some(self.input),
-            _ => None,
+        let operands = self.op.operands();
+        match operands.output {
+            Output::New => None,
+            Output::OverInput => Some(self.input),
+            Output::OverSecond => operands.second,
         }
     }
 }
@@ -121,20 +111,26 @@ impl Graph {
         only
     }
 
-    /// Floating-point operations, counting a multiply and an add as two.
+    /// Floating-point operations, counting a multiply and an add as two. A cache's slots are taken to be full.
     pub(crate) fn flops(&self, node: &Node) -> f64 {
-        let products = match (node.op, node.op.dense()) {
-            (_, Some(dense)) => {
+        let outputs = self.len(node.output) as f64;
+        let multiply_adds = match node.op {
+            Op::Linear { dense, .. }
+            | Op::Conv { dense, .. }
+            | Op::GroupConv { dense, .. }
+            | Op::Head { dense, .. } => {
                 let dense = self.weights.dense(dense);
                 (self.rows(node.output) * dense.outputs) as f64 * dense.inputs as f64
             }
-            (Op::Attention { .. }, _) => {
+            Op::Attention { .. } => {
                 let pairs: usize = self.segments(node.input).iter().map(|segment| segment.len().pow(2)).sum();
                 pairs as f64 * (2 * self.columns(node.output)) as f64
             }
-            (Op::Fsmn { filter, .. }, _) => (self.len(node.output) * filter.taps) as f64,
-            _ => (2 * self.len(node.output)) as f64,
+            Op::CachedAttention { cache, .. } => outputs * (2 * self.weights.cache(cache).slot_rows) as f64,
+            Op::CachedScores { cache, .. } => outputs * self.weights.cache(cache).head_size as f64,
+            Op::Fsmn { filter, .. } => outputs * filter.taps as f64,
+            Op::Positions(_) | Op::LayerNorm { .. } | Op::ChannelNorm { .. } | Op::CacheWrite { .. } => 2.0 * outputs,
         };
-        2.0 * products
+        2.0 * multiply_adds
     }
 }

@@ -1,6 +1,16 @@
 //! The operations that every backend runs. `backend/reference.rs` spells out their arithmetic.
 
-use super::{DenseId, TableId, Value};
+use super::weights::{CacheId, DenseId, TableId};
+
+/// A matrix within one graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Value(pub(super) usize);
+
+impl Value {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activation {
@@ -32,52 +42,160 @@ pub(crate) struct Mask {
     pub forbidden: Value,
 }
 
-/// An operation on its node's input, x. None of them looks beyond a segment's own rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PositionEncoding {
+    /// x · scale, plus sin(p · rate) in the left half and cos(p · rate) in the right, for p = 1, 2, …
+    Sinusoidal { scale: f32, rates: TableId },
+    /// x plus the table's row for each position.
+    Learned(TableId),
+}
+
+/// The rows of a key-value cache that each query attends to: at least one, and at most a slot's worth. They are
+/// data rather than shape, so every step of a decoder runs the same graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CacheRows {
+    /// For each query, a count and the first row.
+    Range(Value),
+    /// For each query, a count and then that many rows. Hypotheses share their past this way, and nothing is copied.
+    List(Value),
+}
+
+impl CacheRows {
+    pub(crate) fn value(self) -> Value {
+        let (Self::Range(value) | Self::List(value)) = self;
+        value
+    }
+
+    /// The cache rows that one row of the value names.
+    pub(crate) fn resolve(self, entry: &[f32]) -> impl ExactSizeIterator<Item = usize> {
+        (0..entry[0] as usize).map(move |index| match self {
+            Self::Range(_) => entry[1] as usize + index,
+            Self::List(_) => entry[1 + index] as usize,
+        })
+    }
+}
+
+/// An operation on its node's input, x. None of them mixes the rows of different segments.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Op {
-    /// x · scale, plus sin(p · rate) in the left half and cos(p · rate) in the right, for p = 1, 2, …
-    Positions { scale: f32, rates: TableId },
+    Positions(PositionEncoding),
     /// residual + activation(x · Wᵀ + bias)
-    Linear { dense: DenseId, activation: Activation, residual: Option<Value> },
-    /// An unpadded convolution over time. A weight row holds `kernel` input rows side by side.
-    Conv { dense: DenseId, kernel: usize, stride: usize, activation: Activation },
-    /// x + gelu(grouped convolution of x), with `kernel / 2` rows of zeros before each segment.
-    GroupConv { dense: DenseId, kernel: usize, groups: usize },
+    Linear {
+        dense: DenseId,
+        activation: Activation,
+        residual: Option<Value>,
+    },
+    /// A convolution over time, with `padding` rows of zeros at both ends of each segment. A weight row holds `kernel`
+    /// input rows side by side.
+    Conv {
+        dense: DenseId,
+        kernel: usize,
+        stride: usize,
+        padding: usize,
+        activation: Activation,
+    },
+    /// x + activation(grouped convolution of x), with `kernel / 2` rows of zeros before each segment.
+    GroupConv {
+        dense: DenseId,
+        kernel: usize,
+        groups: usize,
+        activation: Activation,
+    },
     /// Normalises each row.
-    LayerNorm { norm: Norm, activation: Activation },
-    /// Normalises each column over its segment, then applies GELU.
-    ChannelNorm { norm: Norm },
-    /// Unmasked attention, scaled by 1/√head width, of x = [queries | keys | values].
-    Attention { heads: usize },
+    LayerNorm {
+        norm: Norm,
+        activation: Activation,
+    },
+    /// Normalises each column over its segment.
+    ChannelNorm {
+        norm: Norm,
+        activation: Activation,
+    },
+    /// Unmasked self-attention, scaled by 1/√head width, of x = [queries | keys | values].
+    Attention {
+        heads: usize,
+    },
+    /// Copies each row's last columns, [keys | values], to the cache row that `rows` gives for it. The result is x.
+    CacheWrite {
+        cache: CacheId,
+        rows: Value,
+    },
+    /// Attention of the queries in x's first columns over cached keys and values: causal or cross, as `keys` says.
+    CachedAttention {
+        cache: CacheId,
+        keys: CacheRows,
+    },
+    /// That attention's scaled scores before the softmax, for each head whose bit is set in `heads`. Each head has a
+    /// slot's worth of columns, which are zero past the last key.
+    CachedScores {
+        cache: CacheId,
+        keys: CacheRows,
+        heads: u32,
+    },
     /// residual + v + filter(v), where v is the last columns of x.
-    Fsmn { filter: Filter, residual: Option<Value> },
+    Fsmn {
+        filter: Filter,
+        residual: Option<Value>,
+    },
     /// The best tokens of softmax(x · Wᵀ + bias): pairs of id and log-probability, best first, ties to the lower id.
     /// Masked tokens still count in the softmax. A row with a logit that is not finite gets NaN log-probabilities.
-    Head { dense: DenseId, candidates: usize, mask: Option<Mask> },
+    Head {
+        dense: DenseId,
+        candidates: usize,
+        mask: Option<Mask>,
+    },
+}
+
+/// What an op reads and writes besides x.
+pub(super) struct Operands {
+    pub dense: Option<DenseId>,
+    pub second: Option<Value>,
+    pub output: Output,
+}
+
+pub(super) enum Output {
+    New,
+    OverInput,
+    /// Over the second input, if there is one.
+    OverSecond,
 }
 
 impl Op {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Self::Positions { .. } => "positions",
+            Self::Positions(_) => "positions",
             Self::Linear { .. } => "linear",
             Self::Conv { .. } => "conv",
             Self::GroupConv { .. } => "group_conv",
             Self::LayerNorm { .. } => "layer_norm",
             Self::ChannelNorm { .. } => "channel_norm",
             Self::Attention { .. } => "attention",
+            Self::CacheWrite { .. } => "cache_write",
+            Self::CachedAttention { .. } => "kv_attention",
+            Self::CachedScores { .. } => "kv_scores",
             Self::Fsmn { .. } => "fsmn",
             Self::Head { .. } => "head",
         }
     }
 
     pub(crate) fn dense(&self) -> Option<DenseId> {
-        match *self {
-            Self::Linear { dense, .. }
-            | Self::Conv { dense, .. }
-            | Self::GroupConv { dense, .. }
-            | Self::Head { dense, .. } => Some(dense),
-            _ => None,
-        }
+        self.operands().dense
+    }
+
+    pub(super) fn operands(&self) -> Operands {
+        let (dense, second, output) = match *self {
+            Self::Positions(_) | Self::LayerNorm { .. } | Self::Attention { .. } => (None, None, Output::New),
+            Self::Linear { dense, residual, .. } => (Some(dense), residual, Output::OverSecond),
+            Self::Conv { dense, .. } => (Some(dense), None, Output::New),
+            Self::GroupConv { dense, .. } => (Some(dense), None, Output::OverInput),
+            Self::ChannelNorm { .. } => (None, None, Output::OverInput),
+            Self::CacheWrite { rows, .. } => (None, Some(rows), Output::OverInput),
+            Self::CachedAttention { keys, .. } | Self::CachedScores { keys, .. } => {
+                (None, Some(keys.value()), Output::New)
+            }
+            Self::Fsmn { residual, .. } => (None, residual, Output::OverSecond),
+            Self::Head { dense, mask, .. } => (Some(dense), mask.map(|mask| mask.forbidden), Output::New),
+        };
+        Operands { dense, second, output }
     }
 }

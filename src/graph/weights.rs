@@ -1,4 +1,4 @@
-//! The weights that a model's graphs may name.
+//! The weights and key-value caches that a model's graphs may name.
 //!
 //! Only a [`Weights`] issues ids, and a backend can only be made by taking in a whole `Weights`, so a graph has no
 //! way to point at memory that its backend lacks.
@@ -14,6 +14,15 @@ pub(crate) struct DenseId(usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TableId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CacheId(usize);
+
+impl CacheId {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
 
 impl DenseId {
     pub(crate) fn index(self) -> usize {
@@ -97,10 +106,49 @@ pub(crate) struct Table {
     pub values: Vec<f32>,
 }
 
+/// One layer's key-value cache. Backends hold each head's vector as 16-bit integers with an f32 scale, which halves
+/// the memory traffic of decoding and cannot overflow.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CacheShape {
+    /// At most 32.
+    pub heads: usize,
+    /// A multiple of 8, and at most [`Self::WIDEST_HEAD`].
+    pub head_size: usize,
+    /// The rows of one sequence: at most [`Self::LONGEST_SLOT`].
+    pub slot_rows: usize,
+    /// Slots that it has even on a device with room for fewer sequences.
+    pub fewest_slots: usize,
+}
+
+impl CacheShape {
+    pub(crate) const WIDEST_HEAD: usize = 128;
+    pub(crate) const LONGEST_SLOT: usize = 1536;
+
+    pub(crate) fn is_supported(&self) -> bool {
+        (1..=u32::BITS as usize).contains(&self.heads)
+            && (1..=Self::LONGEST_SLOT).contains(&self.slot_rows)
+            && (1..=Self::WIDEST_HEAD).contains(&self.head_size)
+            && self.head_size.is_multiple_of(8)
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.heads * self.head_size
+    }
+
+    pub(crate) fn rows(&self, slots: usize) -> usize {
+        slots.max(self.fewest_slots) * self.slot_rows
+    }
+
+    pub(crate) fn bytes(&self, slots: usize) -> usize {
+        2 * self.heads * self.rows(slots) * (self.head_size * size_of::<i16>() + size_of::<f32>())
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Weights {
     denses: Vec<Dense>,
     tables: Vec<Table>,
+    caches: Vec<CacheShape>,
 }
 
 impl Weights {
@@ -109,7 +157,11 @@ impl Weights {
         let &[rows, inputs] = parts[0].shape() else { panic!("{name} is not a matrix") };
         assert!(parts.iter().all(|part| part.shape() == [rows, inputs]) && bias.len() == rows * parts.len());
         let mixed = parts.iter().any(|part| part.element() != parts[0].element());
-        let element = if mixed { Element::F32 } else { parts[0].element() };
+        let element = match parts[0].element() {
+            _ if mixed => Element::F32,
+            Element::Bf16 => Element::F16,
+            stored => stored,
+        };
         self.denses.push(Dense { name: name.into(), outputs: bias.len(), inputs, element, bias, parts });
         DenseId(self.denses.len() - 1)
     }
@@ -117,6 +169,12 @@ impl Weights {
     pub(crate) fn add_table(&mut self, name: &str, values: Vec<f32>) -> TableId {
         self.tables.push(Table { name: name.into(), values });
         TableId(self.tables.len() - 1)
+    }
+
+    pub(crate) fn add_cache(&mut self, shape: CacheShape) -> CacheId {
+        assert!(shape.is_supported());
+        self.caches.push(shape);
+        CacheId(self.caches.len() - 1)
     }
 
     /// Has backends hold a matrix as Q8_0, if its input rows of `channels` values divide into blocks.
@@ -132,6 +190,22 @@ impl Weights {
 
     pub(crate) fn table(&self, id: TableId) -> &[f32] {
         &self.tables[id.0].values
+    }
+
+    pub(crate) fn cache(&self, id: CacheId) -> CacheShape {
+        self.caches[id.0]
+    }
+
+    pub(crate) fn caches(&self) -> &[CacheShape] {
+        &self.caches
+    }
+
+    /// The most slots, from 1 to `most`, with which all the caches fit `total_bytes` and each fits `cache_bytes`.
+    pub(crate) fn slots_within(&self, most: usize, total_bytes: usize, cache_bytes: usize) -> usize {
+        let sizes = |slots: usize| self.caches.iter().map(move |cache| cache.bytes(slots));
+        let fits =
+            |&slots: &usize| sizes(slots).sum::<usize>() <= total_bytes && sizes(slots).all(|size| size <= cache_bytes);
+        (1..=most).rev().find(fits).unwrap_or(1)
     }
 
     pub(crate) fn denses(&self) -> &[Dense] {

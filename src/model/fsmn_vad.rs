@@ -1,24 +1,24 @@
 //! FSMN-VAD: a small causal network that gives each frame's probability of silence.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
 use super::loader::Loader;
+use super::network::{Network, Request, Requests, Response, Size, answer_with_outputs};
 use crate::features::MEL_BINS;
-use crate::graph::{Activation, Builder, DenseId, Filter, Graph, Mask, TableId, Weights};
+use crate::graph::{Activation, Builder, DenseId, Filter, Job, Mask, Runner, TableId, Weights};
 use crate::weights::{Element, Gguf, Tensor};
 
 pub(super) const ARCHITECTURE: &str = "fsmn-vad";
 
-pub(crate) struct VadNetwork {
-    pub weights: Arc<Weights>,
+pub(crate) struct FsmnVad {
+    weights: Arc<Weights>,
     /// Frames that a row reads before its own, and after it.
     pub reach: (usize, usize),
     /// Rows before its own that a row's result depends on.
     pub history: usize,
-    /// Stacking and CMVN are folded into this one, which is thus a convolution over the frames.
+    /// LFR stacking and CMVN are folded into this one, which is thus a convolution over the frames.
     first: DenseId,
     second: DenseId,
     layers: Vec<Layer>,
@@ -40,12 +40,8 @@ struct Affine {
     inputs: usize,
 }
 
-impl VadNetwork {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let file = Gguf::open(path, ARCHITECTURE, |found| match found {
-            super::sensevoice::ARCHITECTURE => "this is the recogniser, which goes after --model".into(),
-            _ => format!("its architecture is {found:?}: the file to get is FunAudioLLM's fsmn-vad.gguf"),
-        })?;
+impl FsmnVad {
+    pub(super) fn load(file: &Gguf) -> Result<Self> {
         let size = |key: &str| file.size(&format!("vad.{key}"));
         let (stacked, columns) = (size("lfr_m")?, size("input_dim")?);
         ensure!(
@@ -86,14 +82,42 @@ impl VadNetwork {
         })
     }
 
-    /// Its inputs are the rows' frames with `reach` more on each side, and a 1 for each row. Each row of its output
-    /// ends with the log-probability of silence.
-    pub(crate) fn graph(&self, rows: usize) -> Graph {
+    /// `frames` are those to classify, with `reach` more on each side.
+    pub(crate) fn request(&self, frames: Vec<f32>) -> Arc<Request> {
+        let rows = frames.len() / MEL_BINS - self.reach.0 - self.reach.1;
+        let widest = self.weights.denses().iter().map(|dense| dense.outputs).fold(MEL_BINS, usize::max);
+        Request::new(Size { rows, value_bytes: frames.len() / MEL_BINS * widest * size_of::<f32>() }, frames)
+    }
+
+    /// Each frame's probability of silence.
+    pub(crate) fn silence(response: Response) -> Vec<f32> {
+        response.into_outputs()[0]
+            .values
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[_, log_probability]| log_probability.exp())
+            .collect()
+    }
+}
+
+impl Network for FsmnVad {
+    fn weights(&self) -> &Arc<Weights> {
+        &self.weights
+    }
+
+    fn run(&self, runner: &dyn Runner, requests: &mut dyn Requests) -> Result<()> {
+        let batch = requests.take(usize::MAX);
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let frames: Vec<&[f32]> = batch.iter().map(|request| &request.content::<Vec<f32>>()[..]).collect();
+        let rows = || batch.iter().map(|request| request.size.rows);
         let mut builder = Builder::new(&self.weights);
-        let frames = builder.input([self.reach.0 + rows + self.reach.1], MEL_BINS);
+        let mut x = builder.input(frames.iter().map(|frames| frames.len() / MEL_BINS), MEL_BINS);
         // With the other classes masked, the head's one candidate is silence.
-        let mask = Mask { classes: self.speech_classes, forbidden: builder.input([rows], 1) };
-        let mut x = builder.conv(frames, self.first, 1, Activation::None);
+        let mask = Mask { classes: self.speech_classes, forbidden: builder.input(rows(), 1) };
+        x = builder.conv(x, self.first, 1, 0, Activation::None);
         x = builder.linear(x, self.second, Activation::Relu);
         for layer in &self.layers {
             x = builder.linear(x, layer.project, Activation::None);
@@ -101,7 +125,13 @@ impl VadNetwork {
             x = builder.linear(x, layer.expand, Activation::Relu);
         }
         let silence = builder.head(x, self.head, 1, Some(mask));
-        builder.finish(&[silence])
+        let ones = vec![1.0; rows().sum()];
+        answer_with_outputs(
+            &Job::whole(&builder.finish(&[silence]), vec![frames, vec![&ones]]),
+            &batch,
+            runner,
+            requests,
+        )
     }
 }
 

@@ -3,7 +3,25 @@
 use anyhow::Result;
 
 use crate::graph::{DenseId, Filter, Norm, Weights};
-use crate::weights::{Tensor, Tensors};
+use crate::weights::{Element, Tensor, Tensors};
+
+/// The number format that a model's matrices are held in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Quantization {
+    /// What suits the family.
+    #[default]
+    Default,
+    /// The file's own.
+    None,
+    Q8,
+}
+
+#[cfg(test)]
+impl Quantization {
+    pub(crate) fn q8_if(wanted: bool) -> Self {
+        if wanted { Self::Q8 } else { Self::None }
+    }
+}
 
 pub(super) struct Loader<'a> {
     pub tensors: &'a Tensors,
@@ -43,8 +61,26 @@ impl<'a> Loader<'a> {
         Ok(Norm { table: self.weights.add_table(name, values), epsilon })
     }
 
+    /// Reads a convolution's weights as a matrix whose rows hold tap after tap.
+    pub(super) fn conv_matrix(&self, name: &str, outputs: usize, inputs: usize, taps: usize) -> Result<Tensor> {
+        let values = self.tensors.values(&format!("{name}.weight"), &[outputs, inputs, taps])?;
+        Ok(tap_after_tap(&values, inputs, &vec![1.0; taps]))
+    }
+
     pub(super) fn filter(&mut self, name: &str, taps: usize, width: usize, lookback: usize) -> Result<Filter> {
         let values = self.tensors.values(&format!("{name}.weight"), &[taps, width])?;
         Ok(Filter { table: self.weights.add_table(name, values), taps, lookback })
     }
+}
+
+/// From PyTorch's [outputs, inputs, taps] to [outputs, taps × inputs], with a gain for each tap.
+pub(super) fn tap_after_tap(values: &[f32], inputs: usize, gains: &[f32]) -> Tensor {
+    let columns = inputs * gains.len();
+    let mut permuted = Vec::with_capacity(values.len());
+    for row in values.chunks(columns) {
+        for (tap, gain) in gains.iter().enumerate() {
+            permuted.extend(row.chunks_exact(gains.len()).map(|taps| taps[tap] * gain));
+        }
+    }
+    Tensor::from_values(Element::F32, &[values.len() / columns, columns], &permuted)
 }

@@ -1,13 +1,15 @@
-//! The models. Each reads its weights and builds graphs, and knows no backend.
+//! The models. Each reads its weights, builds graphs and decodes their outputs, and knows no backend.
+//!
+//! A family of recognisers is a folder that implements [`Recognizer`], and a line in [`FAMILIES`].
 
-mod batch;
+mod folder;
 mod fsmn_vad;
-mod language;
 mod loader;
+mod network;
+mod recognizer;
 mod sensevoice;
 #[cfg(test)]
 pub(crate) mod tests;
-mod vocabulary;
 mod wav2vec2;
 
 use std::path::{Path, PathBuf};
@@ -15,155 +17,101 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-pub(crate) use batch::{Batch, Candidate, Input, Query, Scores, Size};
-pub(crate) use fsmn_vad::VadNetwork;
-pub(crate) use language::{Language, Scripts};
-use sensevoice::SenseVoice;
-pub(crate) use vocabulary::{Piece, Vocabulary, WORD_MARK};
-use wav2vec2::Wav2Vec2;
+use folder::ModelFolder;
+pub(crate) use fsmn_vad::FsmnVad;
+pub(crate) use loader::Quantization;
+pub(crate) use network::{Network, Request, Requests, Response, run_directly};
+pub(crate) use recognizer::{Decoded, Decoder, Decoding, LanguageVotes, Probe, Recognizer, Step};
 
-use crate::features::SignalKind;
-use crate::graph::Weights;
+use crate::weights::Gguf;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct ModelOptions {
-    /// Converts the matrices of float files to Q8 as they load.
-    pub quantize: bool,
+const FAMILIES: [Family; 2] = [sensevoice::FAMILY, wav2vec2::FAMILY];
+
+/// Loads a recogniser, and counts its tensors.
+type Open<Source> = fn(&Source, Quantization) -> Result<(Arc<dyn Recognizer>, usize)>;
+
+struct Family {
+    name: &'static str,
+    /// Its GGUF files, by `general.architecture`.
+    gguf: Option<(&'static str, Open<Gguf>)>,
+    /// Its folders as transformers saves them, by `model_type`.
+    folder: Option<(&'static str, Open<ModelFolder>)>,
 }
 
-/// A recogniser of either family.
+/// A recogniser of any family.
+#[derive(Clone)]
 pub(crate) struct Model {
-    network: Network,
-    weights: Arc<Weights>,
-    vocabulary: Vocabulary,
-    tensor_count: usize,
+    pub family: &'static str,
+    pub tensor_count: usize,
+    pub recognizer: Arc<dyn Recognizer>,
 }
 
-enum Network {
-    SenseVoice(SenseVoice),
-    Wav2Vec2(Wav2Vec2),
-}
-
-/// Where a segment's output rows lie in time.
-#[derive(Clone, Copy)]
-pub(crate) struct RowTimes {
-    /// Rows that hold tags, before those that hold speech.
-    pub tag_rows: usize,
-    /// Seconds from the segment's start to that of a piece first seen in the first speech row.
-    pub first: f64,
-    /// Seconds from one row to the next.
-    pub step: f64,
-    /// Whether a bare word mark comes with the start of the next word, rather than with the end of the last.
-    pub marks_open_words: bool,
+/// A model's files, with what opens them.
+enum Source {
+    Gguf(Gguf, Open<Gguf>),
+    Folder(ModelFolder, Open<ModelFolder>),
 }
 
 impl Model {
-    /// Opens a GGUF file, a wav2vec2 folder, or the safetensors file in one.
-    pub(crate) fn open(path: &Path, options: ModelOptions) -> Result<Self> {
-        let model = match wav2vec2::weights_file(path) {
-            Some(file) => wav2vec2::open(&file, options),
-            None => sensevoice::open(path, options),
+    /// Opens a GGUF file, a folder, or the safetensors file in one.
+    pub(crate) fn open(path: &Path, quantization: Quantization) -> Result<Self> {
+        let open = || {
+            let (family, source) = identify(path)?;
+            let (recognizer, tensor_count) = match source {
+                Source::Gguf(file, open) => open(&file.with_tensors()?, quantization)?,
+                Source::Folder(folder, open) => open(&folder, quantization)?,
+            };
+            anyhow::Ok(Self { family, tensor_count, recognizer })
         };
-        model.with_context(|| format!("cannot load the model {}", path.display()))
+        open().with_context(|| format!("cannot load the model {}", path.display()))
     }
 
-    /// The family that [`Self::open`] will take a path for.
+    /// The family that [`Self::open`] will find, for the log. A path that it will refuse counts as the first.
     pub(crate) fn family_of(path: &Path) -> &'static str {
-        if wav2vec2::weights_file(path).is_some() { wav2vec2::FAMILY } else { sensevoice::FAMILY }
+        identify(path).map_or(FAMILIES[0].name, |(family, _)| family)
     }
 
-    /// The file that holds the weights of the model at a path.
+    /// The file that holds the weights of the model at a path, or that lists their shards.
     pub(crate) fn weights_file(path: &Path) -> PathBuf {
-        wav2vec2::weights_file(path).unwrap_or_else(|| path.to_owned())
+        ModelFolder::at(path).map_or_else(|| path.to_owned(), |folder| folder.weights_file)
     }
+}
 
-    pub(crate) fn family(&self) -> &'static str {
-        match self.network {
-            Network::SenseVoice(_) => sensevoice::FAMILY,
-            Network::Wav2Vec2(_) => wav2vec2::FAMILY,
-        }
+fn identify(path: &Path) -> Result<(&'static str, Source)> {
+    if let Some(folder) = ModelFolder::at(path) {
+        let model_type = folder.model_type()?;
+        let known = || FAMILIES.iter().filter_map(|family| Some((family.name, family.folder?)));
+        let Some((name, (_, open))) = known().find(|(_, (known, _))| *known == model_type) else {
+            let supported: Vec<_> = known().map(|(_, (model_type, _))| model_type).collect();
+            bail!("config.json: model_type {model_type:?} is not supported, only {}", supported.join(" and "));
+        };
+        return Ok((name, Source::Folder(folder, open)));
     }
+    let file = Gguf::open_keys(path)?;
+    let mut known = FAMILIES.iter().filter_map(|family| Some((family.name, family.gguf?)));
+    let Some((name, (_, open))) = known.find(|(_, (known, _))| *known == file.architecture) else {
+        let cause = match file.architecture.as_str() {
+            fsmn_vad::ARCHITECTURE => {
+                "this is the fsmn-vad voice detector, which goes after `Config::vad_model`".into()
+            }
+            found @ ("SenseVoiceSmall" | "sensevoice") => format!(
+                "this file has another port's layout (architecture {found}, as SenseVoice.cpp, CrispASR or \
+                 transcribe.cpp write it)"
+            ),
+            found => format!("its architecture {found:?} is not supported"),
+        };
+        bail!("{cause}: the model to get is sensevoice-small-q8.gguf from FunAudioLLM/SenseVoiceSmall-GGUF");
+    };
+    Ok((name, Source::Gguf(file, open)))
+}
 
-    pub(crate) fn tensor_count(&self) -> usize {
-        self.tensor_count
-    }
-
-    pub(crate) fn weights(&self) -> &Arc<Weights> {
-        &self.weights
-    }
-
-    pub(crate) fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
-    }
-
-    pub(crate) fn signal_kind(&self) -> SignalKind {
-        match self.network {
-            Network::SenseVoice(_) => SignalKind::Frames,
-            Network::Wav2Vec2(_) => SignalKind::Samples,
-        }
-    }
-
-    pub(crate) fn row_times(&self) -> RowTimes {
-        match &self.network {
-            Network::SenseVoice(_) => sensevoice::ROW_TIMES,
-            Network::Wav2Vec2(network) => network.row_times(),
-        }
-    }
-
-    /// The languages that a query may name, in the order of [`Scores::language_logits`]. `None` if it takes none.
-    pub(crate) fn languages(&self) -> Option<&[Language]> {
-        match &self.network {
-            Network::SenseVoice(network) => Some(network.languages()),
-            Network::Wav2Vec2(_) => None,
-        }
-    }
-
-    /// `signal` is not empty. `cmvn` concerns SenseVoice alone.
-    pub(crate) fn input(&self, signal: &[f32], cmvn: bool) -> Input {
-        self.input_in(self.room_for_input(signal.len()), signal, cmvn)
-    }
-
-    /// With [`Self::input_in`], lets one thread allocate an input and another fill it.
-    pub(crate) fn room_for_input(&self, signal_len: usize) -> Vec<f32> {
-        Vec::with_capacity(match &self.network {
-            Network::SenseVoice(network) => network.input_len(signal_len),
-            Network::Wav2Vec2(network) => network.input_len(signal_len),
-        })
-    }
-
-    pub(crate) fn input_in(&self, room: Vec<f32>, signal: &[f32], cmvn: bool) -> Input {
-        match &self.network {
-            Network::SenseVoice(network) => network.input(room, signal, cmvn),
-            Network::Wav2Vec2(network) => network.input(room, signal),
-        }
-    }
-
-    /// From rows that are stacked but not yet normalised.
-    pub(crate) fn input_from_stacked(&self, rows: Vec<f32>, cmvn: bool) -> Result<Input> {
-        match &self.network {
-            Network::SenseVoice(network) => network.input_from_stacked(rows, cmvn),
-            Network::Wav2Vec2(_) => bail!("wav2vec2 reads samples, not features: give it an audio file"),
-        }
-    }
-
-    /// What a signal of this many values adds to a batch.
-    pub(crate) fn size(&self, signal_len: usize) -> Size {
-        match &self.network {
-            Network::SenseVoice(network) => network.size(signal_len),
-            Network::Wav2Vec2(network) => network.size(signal_len),
-        }
-    }
-
-    pub(crate) fn default_query(&self) -> Query {
-        Query { language: None, itn: true, forbidden: Scripts::NONE, candidates: 1 }
-    }
-
-    /// One graph for all the items, of which there is at least one.
-    pub(crate) fn batch<'a>(&'a self, items: &[(&'a Input, Query)]) -> Batch<'a> {
-        let candidates = items.iter().map(|(_, query)| query.candidates).max().expect("a batch is not empty");
-        match &self.network {
-            Network::SenseVoice(network) => network.batch(&self.weights, items, candidates),
-            Network::Wav2Vec2(network) => network.batch(&self.weights, items, candidates),
-        }
+/// Opens the voice activity detector.
+pub(crate) fn open_vad(path: &Path) -> Result<FsmnVad> {
+    let file = Gguf::open_keys(path)?;
+    let is_recognizer = FAMILIES.iter().any(|family| family.gguf.is_some_and(|(known, _)| known == file.architecture));
+    match file.architecture.as_str() {
+        fsmn_vad::ARCHITECTURE => FsmnVad::load(&file.with_tensors()?),
+        _ if is_recognizer => bail!("this is the recogniser, which goes after the model's path"),
+        found => bail!("its architecture is {found:?}: the file to get is FunAudioLLM's fsmn-vad.gguf"),
     }
 }

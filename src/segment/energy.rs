@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::buffer::AudioBuffer;
 use super::level::{Bands, mean};
-use super::tape::Tape;
 
 /// The frames before its own that a frame's level is averaged with.
 pub(super) const HISTORY: usize = 4;
@@ -12,7 +12,7 @@ const RISE: f32 = 5.0;
 /// The low is taken over the last ten blocks of half a second, in which any speaker pauses.
 const BLOCK_FRAMES: usize = 50;
 const BLOCKS: usize = 10;
-/// Audio may begin in mid-word, so its first second is heard out before any of it is judged.
+/// Audio may begin in mid-word, so its first second is heard out before any of it is classified.
 const OPENING_FRAMES: usize = 100;
 /// Bridges weak consonants, yet leaves a click too short to open a segment.
 const HANGOVER_FRAMES: usize = 5;
@@ -26,9 +26,9 @@ pub(super) struct EnergyVad {
 
 impl EnergyVad {
     /// Whether each frame from `next` on is speech, as far as the audio decides it.
-    pub(super) fn judge(&mut self, tape: &Tape, next: usize, at_end: bool) -> Vec<bool> {
-        let level = |frame: usize| mean(tape.bands(frame.saturating_sub(HISTORY)..frame + 1));
-        let end = tape.frame_count();
+    pub(super) fn classify(&mut self, buffer: &AudioBuffer, next: usize, at_end: bool) -> Vec<bool> {
+        let level = |frame: usize| mean(buffer.bands(frame.saturating_sub(HISTORY)..frame + 1));
+        let end = buffer.frame_count();
         if next == 0 {
             if end < OPENING_FRAMES && !at_end {
                 return Vec::new();

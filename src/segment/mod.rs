@@ -1,13 +1,13 @@
 //! Cuts a stream of samples into stretches of speech, in bounded memory and alike however the stream is divided.
 //!
-//! The `tape` holds recent audio with its frames. `fsmn` or `energy` says which frames are speech, and `spans` turns
+//! The `buffer` holds recent audio with its frames. `fsmn` or `energy` says which frames are speech, and `spans` turns
 //! that into segments. `level` finds quiet points, and tells sound from silence and steady noise.
 
+mod buffer;
 mod energy;
 mod fsmn;
 mod level;
 mod spans;
-mod tape;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -16,13 +16,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use buffer::AudioBuffer;
 use energy::EnergyVad;
-pub(crate) use fsmn::FsmnVad;
+pub(crate) use fsmn::NeuralVad;
 use spans::Spans;
-use tape::Tape;
 
-use crate::backend::cpu::Pool;
 use crate::features::{FRAME_SHIFT, SignalKind};
+use crate::pool::Pool;
 
 /// The bounds of [`Limits::longest_ms`].
 pub(crate) const SHORTEST_LIMIT_MS: u32 = 1_000;
@@ -30,7 +30,7 @@ pub(crate) const LONGEST_SEGMENT_MS: u32 = 120_000;
 
 #[derive(Clone)]
 pub(crate) enum Vad {
-    Fsmn(Arc<FsmnVad>),
+    Fsmn(NeuralVad),
     Energy,
     /// All audio counts as speech.
     None,
@@ -49,7 +49,7 @@ impl Default for Limits {
     }
 }
 
-/// A segment before it is read.
+/// A stretch of speech, before it is recognised.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Speech {
     /// In samples on the media's timeline.
@@ -65,7 +65,7 @@ pub(crate) struct Speech {
 
 impl Speech {
     /// Stands for features that came without their audio.
-    pub(crate) fn unheard(samples: u64) -> Self {
+    pub(crate) fn without_audio(samples: u64) -> Self {
         Self { start: 0, end: samples, signal: Vec::new(), loudness: Vec::new(), is_voice: false }
     }
 }
@@ -75,7 +75,7 @@ pub(crate) struct Segmenter {
     limits: Limits,
     pool: Arc<Pool>,
     // These three cover one unbroken run of audio, and count from its start.
-    tape: Tape,
+    buffer: AudioBuffer,
     energy: EnergyVad,
     spans: Spans,
 }
@@ -83,23 +83,23 @@ pub(crate) struct Segmenter {
 impl Segmenter {
     pub(crate) fn new(vad: Vad, limits: Limits, kind: SignalKind, pool: Arc<Pool>) -> Self {
         let spans = Spans::new(limits, !matches!(vad, Vad::None));
-        Self { vad, limits, pool, tape: Tape::new(kind, 0), energy: EnergyVad::default(), spans }
+        Self { vad, limits, pool, buffer: AudioBuffer::new(kind, 0), energy: EnergyVad::default(), spans }
     }
 
     /// Adds samples that begin at `start` on the timeline, and gives the segments that they end. A gap ends one too.
     pub(crate) fn push(&mut self, start: u64, samples: &[f32]) -> Result<Vec<Speech>> {
         let mut found = Vec::new();
-        if start != self.tape.origin + self.tape.sample_count() {
+        if start != self.buffer.origin + self.buffer.sample_count() {
             found = self.finish()?;
-            self.tape.origin = start;
+            self.buffer.origin = start;
         }
         let pool = self.pool.clone();
         let _seat = pool.seat();
-        self.tape.extend(samples, &pool);
+        self.buffer.extend(samples, &pool);
         let closed = self.advance(false)?;
         found.extend(self.take(closed));
         let history = if let Vad::Fsmn(network) = &self.vad { network.history() } else { energy::HISTORY };
-        self.tape.forget_before(self.spans.earliest_start().min(self.spans.frames().saturating_sub(history)));
+        self.buffer.forget_before(self.spans.earliest_start().min(self.spans.frames().saturating_sub(history)));
         Ok(found)
     }
 
@@ -108,15 +108,15 @@ impl Segmenter {
         let mut closed = self.advance(true)?;
         closed.extend(self.open_span());
         let found = self.take(closed);
-        let end = self.tape.origin + self.tape.sample_count();
-        *self = Self::new(self.vad.clone(), self.limits, self.tape.kind, self.pool.clone());
-        self.tape.origin = end;
+        let end = self.buffer.origin + self.buffer.sample_count();
+        *self = Self::new(self.vad.clone(), self.limits, self.buffer.kind, self.pool.clone());
+        self.buffer.origin = end;
         Ok(found)
     }
 
     /// The first sample of the segment that is open.
     pub(crate) fn open_since(&self) -> Option<u64> {
-        self.spans.open_since().map(|frame| self.tape.origin + first_sample(frame))
+        self.spans.open_since().map(|frame| self.buffer.origin + first_sample(frame))
     }
 
     /// The open segment as far as it has come, if anything can be heard in it.
@@ -126,18 +126,18 @@ impl Segmenter {
 
     /// No segment that is still to come starts before this sample.
     pub(crate) fn settled(&self) -> u64 {
-        self.tape.origin + first_sample(self.spans.earliest_start())
+        self.buffer.origin + first_sample(self.spans.earliest_start())
     }
 
     /// Judges the new frames, and gives the samples of the segments that close.
     fn advance(&mut self, at_end: bool) -> Result<Vec<Range<u64>>> {
         let next = self.spans.frames();
-        let verdicts = match &self.vad {
-            Vad::Fsmn(network) => network.judge(&self.tape, next, at_end, &self.pool)?,
-            Vad::Energy => self.energy.judge(&self.tape, next, at_end),
-            Vad::None => vec![true; self.tape.frame_count() - next],
+        let decisions = match &self.vad {
+            Vad::Fsmn(network) => network.classify(&self.buffer, next, at_end, &self.pool)?,
+            Vad::Energy => self.energy.classify(&self.buffer, next, at_end),
+            Vad::None => vec![true; self.buffer.frame_count() - next],
         };
-        let closed = verdicts.into_iter().filter_map(|is_speech| self.spans.step(is_speech, &self.tape));
+        let closed = decisions.into_iter().filter_map(|is_speech| self.spans.step(is_speech, &self.buffer));
         Ok(closed.map(|frames| first_sample(frames.start)..first_sample(frames.end)).collect())
     }
 
@@ -145,27 +145,27 @@ impl Segmenter {
         let start = self.spans.open_since()?;
         // A detector speaks only for whole frames.
         let end = match self.vad {
-            Vad::None => self.tape.sample_count(),
-            _ => first_sample(self.tape.frame_count()),
+            Vad::None => self.buffer.sample_count(),
+            _ => first_sample(self.buffer.frame_count()),
         };
         Some(first_sample(start)..end.min(first_sample(start + self.spans.longest())))
     }
 
     fn take(&self, spans: Vec<Range<u64>>) -> Vec<Speech> {
-        // Allocated on this thread, for the reason that `Readings::submit` gives.
-        let rooms = spans.into_iter().map(|span| (Vec::with_capacity(self.tape.signal(&span).len()), span));
+        // Allocated on this thread, for the reason that `InFlight::submit` gives.
+        let rooms = spans.into_iter().map(|span| (Vec::with_capacity(self.buffer.signal(&span).len()), span));
         self.pool.map(rooms, |(room, span)| self.speech(span, room)).into_iter().flatten().collect()
     }
 
     fn speech(&self, span: Range<u64>, mut signal: Vec<f32>) -> Option<Speech> {
-        let bands = self.tape.bands(tape::frames_within(&span));
+        let bands = self.buffer.bands(buffer::frames_within(&span));
         if !level::has_sound(bands) {
             return None;
         }
-        signal.extend_from_slice(self.tape.signal(&span));
+        signal.extend_from_slice(self.buffer.signal(&span));
         Some(Speech {
-            start: self.tape.origin + span.start,
-            end: self.tape.origin + span.end,
+            start: self.buffer.origin + span.start,
+            end: self.buffer.origin + span.end,
             signal,
             loudness: level::loudness(bands),
             is_voice: matches!(self.vad, Vad::Fsmn(_)),

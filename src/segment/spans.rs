@@ -1,8 +1,8 @@
-//! Turns each frame's verdict into segments, by FunASR's rules, and cuts those that grow too long.
+//! Turns each frame's decision into segments, by FunASR's rules, and cuts those that grow too long.
 
 use std::ops::Range;
 
-use super::tape::Tape;
+use super::buffer::AudioBuffer;
 use super::{LONGEST_SEGMENT_MS, Limits, SHORTEST_LIMIT_MS, level};
 
 const FRAME_MS: u32 = 10;
@@ -47,7 +47,7 @@ impl Spans {
         }
     }
 
-    /// How many frames have been judged.
+    /// How many frames have been classified.
     pub(super) fn frames(&self) -> usize {
         self.frames
     }
@@ -66,7 +66,7 @@ impl Spans {
     }
 
     /// Takes the next frame, and gives the segment that it closes.
-    pub(super) fn step(&mut self, is_speech: bool, tape: &Tape) -> Option<Range<usize>> {
+    pub(super) fn step(&mut self, is_speech: bool, buffer: &AudioBuffer) -> Option<Range<usize>> {
         if self.detects {
             self.slide(is_speech);
         }
@@ -81,7 +81,7 @@ impl Spans {
         (self.previous_end, self.open_since) = match self.off_since {
             Some(off) if self.frames - off >= enough => (off + TAIL_FRAMES, None),
             _ if is_full => {
-                let cut = start + level::quietest(tape.bands(start..self.frames));
+                let cut = start + level::quietest(buffer.bands(start..self.frames));
                 (cut, Some(cut))
             }
             _ => return None,

@@ -6,11 +6,12 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::testing::{POOL, asset, clip, data, floats, largest_difference, noise};
+use crate::transcriber::load_vad;
 
 const SECOND: usize = 16_000;
 
 pub(crate) fn fsmn() -> Vad {
-    Vad::Fsmn(Arc::new(FsmnVad::open(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), &POOL).unwrap()))
+    load_vad(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), &POOL).unwrap()
 }
 
 pub(crate) fn cut(vad: &Vad, limits: Limits, kind: SignalKind, samples: &[f32]) -> Vec<Speech> {
@@ -67,16 +68,25 @@ proptest! {
 }
 
 #[test]
+fn a_seeded_fsmn_gives_the_probabilities_of_funasr_in_any_stretches() {
+    assert_probabilities(load_vad(&data("seeded/fsmn-vad.gguf"), &POOL).unwrap(), "seeded/fsmn-vad.silence.f32");
+}
+
+#[test]
 #[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED"]
 fn fsmn_gives_the_probabilities_of_funasr() {
-    let Vad::Fsmn(network) = fsmn() else { unreachable!() };
-    let mut tape = Tape::new(SignalKind::Frames, 0);
-    tape.extend(&clip("en"), &POOL);
-    let silence = network.silence(&tape, 0..tape.frame_count(), &POOL).unwrap();
-    let difference = largest_difference(&silence, &floats(&data("expected/en.vad-silence.f32")));
+    assert_probabilities(fsmn(), "expected/en.vad-silence.f32");
+}
+
+fn assert_probabilities(vad: Vad, expected: &str) {
+    let Vad::Fsmn(network) = vad else { unreachable!() };
+    let mut buffer = AudioBuffer::new(SignalKind::Frames, 0);
+    buffer.extend(&clip("en"), &POOL);
+    let silence = network.silence(&buffer, 0..buffer.frame_count(), &POOL).unwrap();
+    let difference = largest_difference(&silence, &floats(&data(expected)));
     println!("largest difference {difference:.1e}");
     assert!(difference < 1e-3, "{difference}");
-    let one_by_one = (0..silence.len()).step_by(7).map(|frame| network.silence(&tape, frame..frame + 1, &POOL));
+    let one_by_one = (0..silence.len()).step_by(7).map(|frame| network.silence(&buffer, frame..frame + 1, &POOL));
     assert!(one_by_one.map(|silence| silence.unwrap()[0]).eq(silence.iter().copied().step_by(7)));
 }
 
@@ -192,7 +202,7 @@ fn memory_does_not_grow_with_the_audio() {
         let mut segmenter = Segmenter::new(vad, limits, SignalKind::Samples, POOL.clone());
         for index in 0..120 {
             segmenter.push((index * SECOND) as u64, second).unwrap();
-            assert!(segmenter.tape.held_bytes() < 600_000);
+            assert!(segmenter.buffer.held_bytes() < 600_000);
         }
     }
 }

@@ -1,24 +1,33 @@
 //! Times the model on generated segments, as a whole and op by op.
 
+use std::cell::RefCell;
 use std::f32::consts::TAU;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
+
+use super::pipeline::{Pipeline, RECOGNIZER};
 use crate::audio::SAMPLE_RATE;
-use crate::engine::{Engine, OfKind, Prepared};
-use crate::graph::{Graph, Node};
+use crate::backend;
+use crate::engine::OfKind;
+use crate::graph::{Graph, Job, Node, Runner};
+use crate::model::{Probe, Request, run_directly};
 use crate::segment::LONGEST_SEGMENT_MS;
 use crate::{Error, ErrorKind};
 
+/// Brisk speech gives about this many.
+const TOKENS_PER_SECOND: f64 = 10.0 / 3.0;
 const SHORTEST_SECONDS: f64 = 0.1;
 /// All the segments are held at once; these are 1.3 GB of features.
 const MOST_SECONDS: f64 = 36_000.0;
 
 /// Generated segments to time the model on, from [`Transcriber::benchmark`](crate::Transcriber::benchmark).
 pub struct Benchmark {
-    engine: Arc<Engine>,
-    segments: Vec<Prepared>,
+    pipeline: Arc<Pipeline>,
+    seconds: f64,
+    segments: Vec<Arc<Request>>,
 }
 
 /// What all the ops of one kind and shape took.
@@ -38,18 +47,22 @@ pub struct OpTime {
 }
 
 impl Benchmark {
-    pub(super) fn new(engine: Arc<Engine>, seconds: f64, batch: usize) -> Result<Self, Error> {
+    pub(super) fn new(pipeline: Arc<Pipeline>, seconds: f64, batch: usize) -> Result<Self, Error> {
         let longest = f64::from(LONGEST_SEGMENT_MS) / 1000.0;
         if !(SHORTEST_SECONDS..=longest).contains(&seconds) || batch == 0 || seconds * batch as f64 > MOST_SECONDS {
             let rule = format!("a benchmark takes one or more segments of {SHORTEST_SECONDS} to {longest} s");
             return Err(Error::new(ErrorKind::Usage, format!("{rule}, and at most {MOST_SECONDS} s in all")));
         }
-        engine.scheduler.ready()?;
-        let segments = engine.pool.map(0..batch, |index| {
-            let signal = engine.model.signal_kind().of(&babble(seconds, index), &engine.pool);
-            Prepared { input: Arc::new(engine.model.input(&signal, true)), size: engine.model.size(signal.len()) }
-        });
-        Ok(Self { engine, segments })
+        pipeline.engine.scheduler.ready()?;
+        let tokens = (seconds * TOKENS_PER_SECOND).round() as usize;
+        Ok(Self { segments: generate(&pipeline, seconds, batch, tokens), pipeline, seconds })
+    }
+
+    /// Has a model that generates its text, as Whisper does, decode exactly this many tokens for each segment, within
+    /// the model's limit. The default is 100 for 30 s.
+    #[must_use]
+    pub fn tokens(self, tokens: usize) -> Self {
+        Self { segments: generate(&self.pipeline, self.seconds, self.segments.len(), tokens), ..self }
     }
 
     /// Takes every segment from features to token ids as real work goes, transfers included, and gives the time.
@@ -59,8 +72,8 @@ impl Benchmark {
     /// When the backend fails.
     pub fn run(&self) -> Result<Duration, Error> {
         let started = Instant::now();
-        for ticket in self.engine.scheduler.submit(&self.segments, self.engine.model.default_query()) {
-            std::hint::black_box(ticket.recv().of_kind(ErrorKind::Backend)??.best_ids());
+        for ticket in self.pipeline.engine.scheduler.submit(RECOGNIZER, self.segments.iter().cloned()) {
+            ticket.response.recv().of_kind(ErrorKind::Backend)??;
         }
         Ok(started.elapsed())
     }
@@ -71,19 +84,20 @@ impl Benchmark {
     ///
     /// When the backend fails.
     pub fn profile(&self) -> Result<Vec<OpTime>, Error> {
-        let model = &self.engine.model;
-        let (backend, capacity) =
-            self.engine.scheduler.first_backend().ok_or("the device has failed").of_kind(ErrorKind::Backend)?;
-        let size = self.segments[0].size;
-        let fitting = (capacity.rows / size.rows).min(capacity.value_bytes / size.value_bytes).max(1);
-        let graphs = self.segments.len().div_ceil(fitting);
-        let mut table = Vec::new();
-        for segments in self.segments.chunks(self.segments.len().div_ceil(graphs)) {
-            let items: Vec<_> = segments.iter().map(|segment| (&*segment.input, model.default_query())).collect();
-            let batch = model.batch(&items);
-            let times = backend.profile(&batch.job()).of_kind(ErrorKind::Backend)?;
-            batch.graph.nodes.iter().zip(times).for_each(|(node, time)| add(&mut table, &batch.graph, node, time));
-        }
+        let profile = self.pipeline.engine.scheduler.with_backend(RECOGNIZER, |backend, capacity| {
+            let (network, size) = (&*self.pipeline.model.recognizer, self.segments[0].size);
+            let fitting = match network.weights().caches() {
+                [] => (capacity.rows / size.rows).min(capacity.value_bytes / size.value_bytes).max(1),
+                _ => capacity.slots,
+            };
+            let (profiler, graphs) =
+                (Profiler { backend, table: RefCell::default() }, self.segments.len().div_ceil(fitting));
+            for segments in self.segments.chunks(self.segments.len().div_ceil(graphs)) {
+                run_directly(network, &profiler, segments)?;
+            }
+            anyhow::Ok(profiler.table.into_inner())
+        });
+        let mut table = profile.context("the device has failed").flatten().of_kind(ErrorKind::Backend)?;
         table.sort_by_key(|row| std::cmp::Reverse(row.time));
         Ok(table)
     }
@@ -92,6 +106,34 @@ impl Benchmark {
 impl fmt::Debug for Benchmark {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Benchmark").field("segments", &self.segments.len()).finish_non_exhaustive()
+    }
+}
+
+fn generate(pipeline: &Pipeline, seconds: f64, batch: usize, tokens: usize) -> Vec<Arc<Request>> {
+    let (recognizer, pool) = (&pipeline.model.recognizer, &pipeline.engine.pool);
+    pool.map(0..batch, |index| {
+        recognizer.probe(&recognizer.signal_kind().of(&babble(seconds, index), pool), Probe::Benchmark { tokens })
+    })
+}
+
+struct Profiler<'a> {
+    backend: &'a dyn backend::Backend,
+    table: RefCell<Vec<OpTime>>,
+}
+
+impl Runner for Profiler<'_> {
+    fn run(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
+        let (results, times) = self.backend.profile(job)?;
+        job.graph
+            .nodes
+            .iter()
+            .zip(times)
+            .for_each(|(node, time)| add(&mut self.table.borrow_mut(), job.graph, node, time));
+        Ok(results)
+    }
+
+    fn slots(&self) -> usize {
+        self.backend.capacity().slots
     }
 }
 

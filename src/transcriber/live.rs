@@ -3,35 +3,46 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::cutter::Cut;
+use super::in_flight::InFlight;
 use super::input::check_samples;
-use super::options::{Options, Recipe};
-use super::readings::{Heard, Readings};
-use super::update::{Update, seconds};
+use super::pipeline::{Pipeline, ResolvedOptions};
+use super::update::Update;
+use super::windows::Window;
 use crate::audio::Resampler;
-use crate::engine::{Engine, OfKind};
+use crate::decode::seconds;
+use crate::engine::OfKind;
+use crate::model::{Decoded, LanguageVotes};
 use crate::segment::{Segmenter, Speech};
-use crate::{Error, ErrorKind, Segment};
+use crate::{Error, ErrorKind, Options, Segment};
 
 /// A session of live audio, from [`Transcriber::live`](crate::Transcriber::live). Its memory does not grow with time.
 ///
 /// Each stretch of speech gives [`Update::SpeechStarted`], [`Update::SpeechStopped`] and [`Update::Segment`], in that
 /// order. Times count from the session's first sample.
 pub struct Live {
-    engine: Arc<Engine>,
-    recipe: Arc<Recipe>,
+    pipeline: Arc<Pipeline>,
+    options: Arc<ResolvedOptions>,
     resampler: Resampler,
     segmenter: Segmenter,
     /// The 16 kHz samples so far.
     position: u64,
     /// The start of speech that the caller has been told of, until it is told of the end.
     announced: Option<u64>,
+    languages: LanguageVotes,
 }
 
 impl Live {
-    pub(super) fn new(engine: Arc<Engine>, recipe: Arc<Recipe>, sample_rate: u32) -> Result<Self, Error> {
+    pub(super) fn new(pipeline: Arc<Pipeline>, options: Arc<ResolvedOptions>, sample_rate: u32) -> Result<Self, Error> {
         let resampler = Resampler::new(sample_rate).of_kind(ErrorKind::Usage)?;
-        Ok(Self { segmenter: recipe.segmenter(&engine), engine, recipe, resampler, position: 0, announced: None })
+        Ok(Self {
+            segmenter: options.segmenter(&pipeline),
+            pipeline,
+            options,
+            resampler,
+            position: 0,
+            announced: None,
+            languages: LanguageVotes::new(),
+        })
     }
 
     /// Adds mono samples within ±1. If they end a segment, this waits for its text.
@@ -53,7 +64,7 @@ impl Live {
     ///
     /// When the backend fails.
     pub fn partial(&self) -> Result<Option<Segment>, Error> {
-        self.segmenter.peek().map_or(Ok(None), |speech| Ok(self.read(speech)?.segment))
+        self.segmenter.peek().map_or(Ok(None), |speech| Ok(self.recognize(speech)?.0.segments.pop()))
     }
 
     /// Ends the open segment now and waits for its text. Call it after the last samples; more may still follow.
@@ -76,7 +87,7 @@ impl Live {
     ///
     /// When the options do not suit the model, in which case nothing changes.
     pub fn set_options(&mut self, options: &Options) -> Result<(), Error> {
-        self.recipe = Arc::new(Recipe::new(&self.engine, options)?);
+        self.options = Arc::new(ResolvedOptions::new(&self.pipeline, options)?);
         Ok(())
     }
 
@@ -85,7 +96,7 @@ impl Live {
         let mut rest = Vec::new();
         self.resampler.finish(&mut rest);
         self.position += rest.len() as u64;
-        self.segmenter = self.recipe.segmenter(&self.engine);
+        self.segmenter = self.options.segmenter(&self.pipeline);
         self.announced = None;
     }
 
@@ -103,9 +114,10 @@ impl Live {
                 on_update(Update::SpeechStarted(seconds(start)));
             }
             on_update(Update::SpeechStopped(seconds(end)));
-            let heard = self.read(speech)?;
-            heard.warning.into_iter().for_each(|text| on_update(Update::Warning(text)));
-            on_update(Update::Segment(heard.segment.unwrap_or_else(|| wordless(start, end))));
+            let mut decoded;
+            (decoded, self.languages) = self.recognize(speech)?;
+            decoded.warnings.into_iter().for_each(|text| on_update(Update::Warning(text)));
+            on_update(Update::Segment(decoded.segments.pop().unwrap_or_else(|| wordless(start, end))));
         }
         match (self.announced, self.segmenter.open_since()) {
             (None, Some(start)) => {
@@ -123,13 +135,15 @@ impl Live {
         Ok(())
     }
 
-    fn read(&self, speech: Speech) -> Result<Heard, Error> {
-        let mut readings = Readings::new(&self.engine, &self.recipe);
-        readings.submit(vec![Cut { speech, channel: None }]);
+    /// Also gives the session's languages with this speech counted.
+    fn recognize(&self, speech: Speech) -> Result<(Decoded, LanguageVotes), Error> {
+        let mut in_flight = InFlight::new(&self.pipeline, &*self.options.decoder);
+        in_flight.languages = self.languages.clone();
+        in_flight.submit(vec![Window { speech: vec![speech], channel: None }]);
         loop {
-            readings.wait(None);
-            if let Some(heard) = readings.take_finished().pop() {
-                return heard;
+            in_flight.wait(None);
+            if let Some(finished) = in_flight.take_finished().pop() {
+                return Ok((finished?.1, in_flight.languages));
             }
         }
     }

@@ -1,21 +1,20 @@
 //! Drives one input from its first byte to its last segment.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
-use super::cutter::{Cut, Cutter, end_of};
+use super::channels::{ChannelSegmenter, end_of};
 use super::feed::{Feed, Piece};
+use super::in_flight::{InFlight, Origin};
 use super::input::{Input, Source};
-use super::options::Recipe;
-use super::readings::Readings;
-use super::update::{Update, seconds};
+use super::pipeline::{Pipeline, ResolvedOptions};
+use super::update::Update;
+use super::windows::{Packer, Window};
 use crate::audio::Notice;
-use crate::decode::SpeechTally;
-use crate::engine::{Engine, OfKind, Prepared, guarded};
-use crate::features::{FRAME_SHIFT, MEL_BINS};
-use crate::segment::Speech;
+use crate::decode::{SpeechTally, seconds};
+use crate::engine::{OfKind, guarded};
 use crate::{Error, ErrorKind};
 
 /// An input alone goes to the VAD in portions of this many seconds for each thread, within the bounds below. Inputs
@@ -23,14 +22,13 @@ use crate::{Error, ErrorKind};
 const PORTION_PER_THREAD: usize = 20;
 const LONE_PORTION: (usize, usize) = (40, 120);
 const SHORTEST_PORTION: usize = 10;
-/// SenseVoice's rows of features.
-const STACKED_COLUMNS: usize = 560;
-const FRAMES_PER_ROW: usize = 6;
+/// How long speech from a pipe that has run dry waits for more to fill its window. A live source is not held up.
+const PACKING_PATIENCE: Duration = Duration::from_millis(300);
 
 struct Recording<'a> {
-    engine: &'a Engine,
-    recipe: &'a Recipe,
-    readings: Readings<'a>,
+    pipeline: &'a Pipeline,
+    options: &'a ResolvedOptions,
+    in_flight: InFlight<'a>,
     tally: SpeechTally,
     on_update: &'a mut dyn FnMut(Update) -> ControlFlow<()>,
     expected_seconds: Option<f64>,
@@ -40,40 +38,47 @@ struct Recording<'a> {
 
 /// Returns where the audio ends, in seconds.
 pub(super) fn transcribe(
-    engine: &Engine,
-    recipe: &Recipe,
+    pipeline: &Pipeline,
+    options: &ResolvedOptions,
     input: Input,
     on_update: &mut dyn FnMut(Update) -> ControlFlow<()>,
 ) -> Result<f64, Error> {
-    engine.open_inputs.fetch_add(1, Relaxed);
-    let (readings, tally) = (Readings::new(engine, recipe), SpeechTally::default());
-    let mut recording = Recording { engine, recipe, readings, tally, on_update, expected_seconds: None, settled: 0 };
-    engine.reporter.stage("loading audio");
+    pipeline.open_inputs.fetch_add(1, Relaxed);
+    let (in_flight, tally) = (InFlight::new(pipeline, &*options.decoder), SpeechTally::default());
+    let mut recording =
+        Recording { pipeline, options, in_flight, tally, on_update, expected_seconds: None, settled: 0 };
+    pipeline.engine.reporter.stage("loading audio");
     let Input { source, decode, max_seconds, stop } = input;
-    let cutter = Cutter::new(engine, recipe, decode.split_channels);
+    let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
     let feed = match source {
-        Source::Media(media) => Feed::media(media, decode, engine.serial),
-        Source::Samples { samples, rate } => Feed::samples(samples, rate, engine.serial),
+        Source::Media(media) => Feed::media(media, decode, pipeline.engine.serial),
+        Source::Samples { samples, rate } => Feed::samples(samples, rate, pipeline.engine.serial),
         Source::Features(rows) => return recording.read_features(rows, max_seconds),
     };
-    recording.read_audio(feed.of_kind(ErrorKind::Input)?, cutter, max_seconds, &stop)
+    recording.read_audio(feed.of_kind(ErrorKind::Input)?, segmenter, max_seconds, &stop)
 }
 
 impl Recording<'_> {
     fn read_audio(
         &mut self,
         mut feed: Feed,
-        mut cutter: Cutter,
+        mut segmenter: ChannelSegmenter,
         max_seconds: f64,
         stop: &AtomicBool,
     ) -> Result<f64, Error> {
-        let reporter = &self.engine.reporter;
+        let reporter = &self.pipeline.engine.reporter;
         let (mut samples, mut segments, mut end_sample) = (0, 0, 0);
-        let mut vad_unannounced = self.recipe.detect_speech;
+        let mut vad_unannounced = self.options.detect_speech;
+        let (mut packer, mut starved) = (Packer::new(self.pipeline.model.recognizer.window_samples()), Duration::ZERO);
         let ending = loop {
             self.hand_on()?;
-            while !self.readings.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty() && !stop.load(Relaxed)) {
-                self.readings.wait(feed.pipe().filter(|_| self.readings.has_room()));
+            while !self.in_flight.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty() && !stop.load(Relaxed)) {
+                if starved > PACKING_PATIENCE {
+                    self.submit(Vec::from_iter(packer.flush()))?;
+                }
+                let (pipe, since) = (feed.pipe().filter(|_| self.in_flight.has_room()), Instant::now());
+                self.in_flight.wait(pipe);
+                starved += pipe.map_or(Duration::ZERO, |_| since.elapsed());
                 self.hand_on()?;
             }
 
@@ -103,21 +108,26 @@ impl Recording<'_> {
             if (complete || samples > 0) && std::mem::take(&mut vad_unannounced) {
                 reporter.stage("running VAD");
             }
-            let cuts = guarded(|| {
-                let mut cuts = cutter.push(&chunks)?;
+            let found = guarded(|| {
+                let mut found = segmenter.push(&chunks)?;
                 if ending.is_some() {
-                    cuts.append(&mut cutter.finish()?);
+                    found.append(&mut segmenter.finish()?);
                 }
-                Ok(cuts)
+                Ok(found)
             });
-            let cuts = cuts.of_kind(ErrorKind::Backend)?;
+            let found = found.of_kind(ErrorKind::Backend)?;
             drop(chunks);
-            segments += cuts.len();
-            if complete && self.recipe.detect_speech {
+            segments += found.len();
+            if complete && self.options.detect_speech {
                 reporter.stage_with("VAD ready", format_args!("{segments} segments"));
             }
-            self.submit(cuts)?;
-            self.settled = cutter.settled();
+            if !found.is_empty() {
+                starved = Duration::ZERO;
+            }
+            let mut windows = packer.push(found, segmenter.settled());
+            windows.extend(ending.as_ref().and_then(|_| packer.flush()));
+            self.submit(windows)?;
+            self.settled = packer.first_start().unwrap_or(segmenter.settled());
             if let Some(ending) = ending {
                 break ending;
             }
@@ -130,50 +140,48 @@ impl Recording<'_> {
     }
 
     fn read_features(&mut self, rows: Vec<f32>, max_seconds: f64) -> Result<f64, Error> {
-        let model = &self.engine.model;
-        let frames = rows.len() / STACKED_COLUMNS * FRAMES_PER_ROW;
-        let samples = (frames * FRAME_SHIFT) as u64;
+        let (samples, request, decoding) = self.options.decoder.start_from_features(rows).of_kind(ErrorKind::Input)?;
         check_length(seconds(samples), max_seconds)?;
-        let input = Arc::new(model.input_from_stacked(rows, self.recipe.cmvn).of_kind(ErrorKind::Input)?);
-        let cut = Cut { speech: Speech::unheard(samples), channel: None };
-        self.readings.submit_prepared(vec![(cut, Prepared { input, size: model.size(frames * MEL_BINS) })]);
+        self.in_flight.submit_started(vec![(Origin::default(), request, decoding)]);
         self.drain()?;
         Ok(seconds(samples))
     }
 
     fn portion_seconds(&self) -> usize {
-        let alone = (PORTION_PER_THREAD * self.engine.pool.threads()).clamp(LONE_PORTION.0, LONE_PORTION.1);
-        (alone / self.engine.open_inputs.load(Relaxed)).max(SHORTEST_PORTION)
+        let alone = (PORTION_PER_THREAD * self.pipeline.engine.pool.threads()).clamp(LONE_PORTION.0, LONE_PORTION.1);
+        (alone / self.pipeline.open_inputs.load(Relaxed)).max(SHORTEST_PORTION)
     }
 
-    fn submit(&mut self, cuts: Vec<Cut>) -> Result<(), Error> {
-        if !self.engine.serial {
-            self.readings.submit(cuts);
+    fn submit(&mut self, windows: Vec<Window>) -> Result<(), Error> {
+        if !self.pipeline.engine.serial {
+            self.in_flight.submit(windows);
             return Ok(());
         }
-        cuts.into_iter().try_for_each(|cut| {
-            self.settled = cut.speech.start;
-            self.readings.submit(vec![cut]);
+        windows.into_iter().try_for_each(|window| {
+            self.settled = window.speech[0].start;
+            self.in_flight.submit(vec![window]);
             self.drain()
         })
     }
 
     fn drain(&mut self) -> Result<(), Error> {
-        while self.readings.first_start().is_some() {
-            self.readings.wait(None);
+        while self.in_flight.first_start().is_some() {
+            self.in_flight.wait(None);
             self.hand_on()?;
         }
         Ok(())
     }
 
     fn hand_on(&mut self) -> Result<(), Error> {
-        for heard in self.readings.take_finished() {
-            let heard = heard?;
-            self.tally.add(&heard.speech, heard.segment.is_some());
-            let mut updates = heard.warning.map(Update::Warning).into_iter().chain(heard.segment.map(Update::Segment));
-            updates.try_for_each(|update| self.tell(update))?;
+        for finished in self.in_flight.take_finished() {
+            let (origin, decoded) = finished?;
+            self.tally.add(origin.voice_samples, !decoded.segments.is_empty());
+            let warnings = decoded.warnings.into_iter().map(Update::Warning);
+            warnings
+                .chain(decoded.segments.into_iter().map(Update::Segment))
+                .try_for_each(|update| self.tell(update))?;
         }
-        let done = seconds(self.readings.first_start().unwrap_or(self.settled));
+        let done = seconds(self.in_flight.first_start().unwrap_or(self.settled));
         self.tell(Update::Progress { done, total: self.expected_seconds })
     }
 
@@ -187,7 +195,7 @@ impl Recording<'_> {
 
 impl Drop for Recording<'_> {
     fn drop(&mut self) {
-        self.engine.open_inputs.fetch_sub(1, Relaxed);
+        self.pipeline.open_inputs.fetch_sub(1, Relaxed);
     }
 }
 

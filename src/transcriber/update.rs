@@ -1,7 +1,6 @@
 //! What a caller learns about its own audio as the work goes on.
 
 use crate::Segment;
-use crate::audio::SAMPLE_RATE;
 
 /// News of one input or live session. Times are seconds on its own timeline.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +24,4 @@ pub enum Update {
     Note(String),
     /// Something is wrong with the audio or the result, and the work goes on.
     Warning(String),
-}
-
-pub(super) fn seconds(samples: u64) -> f64 {
-    samples as f64 / f64::from(SAMPLE_RATE)
 }

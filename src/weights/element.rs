@@ -1,6 +1,6 @@
 //! The number formats of stored weights. Bytes are little-endian and may lie at any alignment.
 
-use half::f16;
+use half::{bf16, f16};
 
 pub(crate) const Q8_BLOCK_VALUES: usize = 32;
 /// An f16 scale, then 32 signed bytes.
@@ -11,6 +11,8 @@ pub(crate) enum Element {
     F32,
     F16,
     Q8,
+    /// Only in files: backends hold such a matrix as F16.
+    Bf16,
 }
 
 pub(crate) fn split_q8_block(block: &[u8; Q8_BLOCK_BYTES]) -> (f16, &[u8; Q8_BLOCK_VALUES]) {
@@ -22,7 +24,7 @@ impl Element {
     pub(crate) fn checked_bytes(self, count: usize) -> Option<usize> {
         match self {
             Self::F32 => count.checked_mul(4),
-            Self::F16 => count.checked_mul(2),
+            Self::F16 | Self::Bf16 => count.checked_mul(2),
             Self::Q8 => (count / Q8_BLOCK_VALUES).checked_mul(Q8_BLOCK_BYTES),
         }
     }
@@ -38,6 +40,11 @@ impl Element {
             Self::F16 => {
                 for (value, bytes) in values.iter_mut().zip(bytes.as_chunks().0) {
                     *value = f16::from_le_bytes(*bytes).to_f32();
+                }
+            }
+            Self::Bf16 => {
+                for (value, bytes) in values.iter_mut().zip(bytes.as_chunks().0) {
+                    *value = bf16::from_le_bytes(*bytes).to_f32();
                 }
             }
             Self::Q8 => {
@@ -58,6 +65,7 @@ impl Element {
         match self {
             Self::F32 => bytes.extend_from_slice(bytemuck::cast_slice(values)),
             Self::F16 => bytes.extend(values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes())),
+            Self::Bf16 => bytes.extend(values.iter().flat_map(|&value| bf16::from_f32(value).to_le_bytes())),
             Self::Q8 => {
                 for block in values.chunks_exact(Q8_BLOCK_VALUES) {
                     let step = Self::F32.peak(bytemuck::cast_slice(block)) / 127.0;
@@ -77,13 +85,15 @@ impl Element {
     pub(crate) fn peak(self, bytes: &[u8]) -> f32 {
         // Without their signs floats order as integers do, with NaN above infinity.
         let half_magnitude = |bytes: [u8; 2]| i16::from_le_bytes(bytes) & i16::MAX;
+        let largest_half = || bytes.as_chunks().0.iter().map(|bytes| half_magnitude(*bytes)).fold(0, i16::max);
         let widen = |bits: i16| f16::from_bits(bits.cast_unsigned()).to_f32();
         match self {
             Self::F32 => {
                 let magnitudes = bytes.as_chunks().0.iter().map(|bytes| i32::from_le_bytes(*bytes) & i32::MAX);
                 f32::from_bits(magnitudes.fold(0, i32::max).cast_unsigned())
             }
-            Self::F16 => widen(bytes.as_chunks().0.iter().map(|bytes| half_magnitude(*bytes)).fold(0, i16::max)),
+            Self::F16 => widen(largest_half()),
+            Self::Bf16 => bf16::from_bits(largest_half().cast_unsigned()).to_f32(),
             Self::Q8 => {
                 let scales = bytes.chunks_exact(Q8_BLOCK_BYTES).map(|block| half_magnitude([block[0], block[1]]));
                 128.0 * widen(scales.fold(0, i16::max))

@@ -19,12 +19,15 @@ pub(crate) struct Gguf {
     file: Arc<Mapping>,
     /// Each value's type and where it starts. Only those that a model asks for are decoded.
     keys: HashMap<String, (u32, usize)>,
+    /// Where the tensors' descriptions start, and their count.
+    descriptions: (usize, usize),
+    pub architecture: String,
     pub tensors: Tensors,
 }
 
 impl Gguf {
-    /// Opens a file of the given architecture. `wrong` words the error for any other, from its name.
-    pub(crate) fn open(path: &Path, architecture: &str, wrong: impl FnOnce(&str) -> String) -> Result<Self> {
+    /// Reads the keys alone, so that a file of another architecture is named as that, whatever its tensors are.
+    pub(crate) fn open_keys(path: &Path) -> Result<Self> {
         let file = Arc::new(Mapping::open(path)?);
         reject_impostor(file.bytes())?;
         ensure!(
@@ -37,16 +40,25 @@ impl Gguf {
         let tensor_count = cursor.count("tensors", MOST_ENTRIES)?;
         let key_count = cursor.count("keys", MOST_ENTRIES)?;
 
-        let mut gguf = Self { file: file.clone(), keys: HashMap::new(), tensors: Tensors(HashMap::new()) };
+        let (keys, descriptions, architecture, tensors) = Default::default();
+        let mut gguf = Self { file: file.clone(), keys, descriptions, architecture, tensors };
         for _ in 0..key_count {
             let (name, kind) = (cursor.name()?, cursor.u32()?);
             gguf.keys.insert(name.to_owned(), (kind, cursor.position));
             cursor.skip_value(kind).with_context(|| format!("key {name}"))?;
         }
-        let found = gguf.read("general.architecture", |cursor, kind| cursor.typed_text(kind))?;
-        ensure!(found == architecture, "{}", wrong(&found));
-        gguf.tensors = gguf.read_tensors(cursor, tensor_count)?;
+        gguf.descriptions = (cursor.position, tensor_count);
+        gguf.architecture = gguf.text("general.architecture")?.to_owned();
         Ok(gguf)
+    }
+
+    pub(crate) fn with_tensors(self) -> Result<Self> {
+        let (position, count) = self.descriptions;
+        Ok(Self { tensors: self.read_tensors(Cursor { bytes: self.file.bytes(), position }, count)?, ..self })
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Result<&str> {
+        self.read(key, Cursor::typed_text)
     }
 
     pub(crate) fn has(&self, key: &str) -> bool {
@@ -69,10 +81,10 @@ impl Gguf {
     }
 
     pub(crate) fn texts(&self, key: &str) -> Result<Vec<String>> {
-        self.read(key, |cursor, kind| cursor.array(kind, Cursor::typed_text))
+        self.read(key, |cursor, kind| cursor.array(kind, |cursor, kind| cursor.typed_text(kind).map(str::to_owned)))
     }
 
-    fn read<T>(&self, key: &str, decode: impl FnOnce(&mut Cursor, u32) -> Result<T>) -> Result<T> {
+    fn read<'a, T>(&'a self, key: &str, decode: impl FnOnce(&mut Cursor<'a>, u32) -> Result<T>) -> Result<T> {
         let &(kind, position) = self.keys.get(key).with_context(|| format!("key {key} is missing"))?;
         decode(&mut Cursor { bytes: self.file.bytes(), position }, kind).with_context(|| format!("key {key}"))
     }
@@ -147,9 +159,9 @@ impl<'a> Cursor<'a> {
         Ok(name)
     }
 
-    fn typed_text(&mut self, kind: u32) -> Result<String> {
+    fn typed_text(&mut self, kind: u32) -> Result<&'a str> {
         ensure!(kind == TEXT, "expected a string");
-        Ok(self.text()?.to_owned())
+        self.text()
     }
 
     fn number(&mut self, kind: u32) -> Result<usize> {

@@ -18,6 +18,9 @@ pub(crate) use gguf::Gguf;
 pub(crate) use mapping::Mapping;
 pub(crate) use safetensors::read_safetensors;
 
+pub(crate) const USE_TRANSFORMERS: &str =
+    "use a name from `sensevox models`, or the folder that transformers saves, with model.safetensors";
+
 #[derive(Clone)]
 enum Storage {
     File(Arc<Mapping>),
@@ -93,12 +96,17 @@ impl Tensor {
     }
 }
 
-/// The tensors of one model file.
+/// The tensors of one model.
+#[derive(Default)]
 pub(crate) struct Tensors(HashMap<String, Tensor>);
 
 impl Tensors {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub(crate) fn extend(&mut self, shard: Self) {
+        self.0.extend(shard.0);
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Tensor> {
@@ -153,6 +161,12 @@ fn reject_impostor(bytes: &[u8]) -> Result<()> {
     }
     if ["<!doctype", "<html", "<head", "<?xml", "<!--"].iter().any(|tag| opening.starts_with(tag)) {
         bail!("this is an HTML page, not a model: download the file from its /resolve/ address, not from /blob/");
+    }
+    if bytes.starts_with(b"lmgg") {
+        bail!("this is a whisper.cpp (ggml) file, which is not supported: {USE_TRANSFORMERS}");
+    }
+    if bytes.starts_with(b"PK\x03\x04") {
+        bail!("this is a PyTorch checkpoint or a zip archive, which is not supported: {USE_TRANSFORMERS}");
     }
     Ok(())
 }

@@ -20,7 +20,8 @@ pub(crate) fn read_safetensors(path: &Path) -> Result<Tensors> {
         let element = match info.dtype {
             Dtype::F32 => Element::F32,
             Dtype::F16 => Element::F16,
-            other => bail!("tensor {name} has the type {other:?}: only F32 and F16 are supported"),
+            Dtype::BF16 => Element::Bf16,
+            other => bail!("tensor {name} has the type {other:?}: only F32, F16 and BF16 are supported"),
         };
         let tensor = Tensor::in_file(&file, element, info.shape.clone(), data_start + info.data_offsets.0)
             .with_context(|| format!("tensor {name}"))?;

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::Kernels;
+use super::gemm::{Line, Rows, STRIP, gemm_f32};
 use super::isa::Isa;
 use super::math::{exponentiate, largest};
-use super::pack::PANEL;
-use super::product::{Line, Rows, STRIP, float_product};
+use super::packing::PANEL;
 use super::target::{Piece, Target};
 
 /// One head of one segment.
@@ -98,7 +98,7 @@ impl Head<'_> {
                 #[inline(always)]
                 || {
                     for (panel, keys) in keys.chunks(self.size).enumerate() {
-                        float_product(isa, queries, keys, lines);
+                        gemm_f32(isa, queries, keys, lines);
                         for (query, line) in lines.iter().enumerate() {
                             scores[query * panels + panel] = *line;
                         }
@@ -110,12 +110,7 @@ impl Head<'_> {
                         *inverse = exponentiate::<I>(scores, largest(scores), scale).recip();
                     }
                     for (panel, values) in values.chunks(self.rows).enumerate() {
-                        float_product(
-                            isa,
-                            Rows { items: scores.as_flattened(), stride: panels * PANEL },
-                            values,
-                            lines,
-                        );
+                        gemm_f32(isa, Rows { items: scores.as_flattened(), stride: panels * PANEL }, values, lines);
                         for (query, line) in lines.iter_mut().enumerate() {
                             for value in line.iter_mut() {
                                 *value *= inverse_sums[query];

@@ -1,10 +1,10 @@
-//! The CTC head. Logits exist only a small tile at a time; each tile leaves its rows' best tokens and sums.
+//! The output head. Logits exist only a small tile at a time; each tile leaves its rows' best tokens and sums.
 
 use super::Kernels;
 use super::isa::Isa;
-use super::linear::Left;
+use super::linear::Activations;
 use super::math::{exponentiate, largest, sum};
-use super::pack::Matrix;
+use super::packing::Matrix;
 use super::target::Target;
 use super::tile::Tile;
 use crate::graph::{Activation, MOST_CANDIDATES};
@@ -17,7 +17,7 @@ pub(super) type Masks<'a> = Option<(&'a [f32], &'a [f32])>;
 
 /// What is known of one row from some of its logits.
 #[derive(Clone, Copy)]
-struct Tally {
+struct TopK {
     largest: f32,
     /// Σ exp(logit − largest)
     sum: f32,
@@ -25,7 +25,7 @@ struct Tally {
     best: [(usize, f32); MOST_CANDIDATES],
 }
 
-impl Tally {
+impl TopK {
     const EMPTY: Self = Self { largest: f32::MIN, sum: 0.0, best: [(0, f32::NEG_INFINITY); MOST_CANDIDATES] };
 
     fn add_sum(&mut self, largest: f32, sum: f32) {
@@ -44,14 +44,14 @@ impl Tally {
 }
 
 impl<I: Isa> Kernels<'_, I> {
-    pub(super) fn head(self, left: Left, matrix: Matrix, candidates: usize, masks: Masks, results: &mut [f32]) {
+    pub(super) fn head(self, left: Activations, matrix: Matrix, candidates: usize, masks: Masks, results: &mut [f32]) {
         let tokens = matrix.dense.outputs;
         let band = left.band(results.len() / (2 * candidates));
         for (index, results) in results.chunks_mut(band * 2 * candidates).enumerate() {
             let (first_row, rows) = (index * band, results.len() / (2 * candidates));
             let masks = masks.map(|(classes, forbidden)| (classes, &forbidden[first_row..]));
-            let tallies = self.pool.map((0..tokens).step_by(TILES_PER_TASK * TILE_TOKENS), |start| {
-                let mut tallies = vec![Tally::EMPTY; rows];
+            let tops = self.pool.map((0..tokens).step_by(TILES_PER_TASK * TILE_TOKENS), |start| {
+                let mut tops = vec![TopK::EMPTY; rows];
                 let mut logits = vec![0.0; rows * TILE_TOKENS];
                 for first in (start..tokens).step_by(TILE_TOKENS).take(TILES_PER_TASK) {
                     let width = TILE_TOKENS.min(tokens - first);
@@ -63,13 +63,13 @@ impl<I: Isa> Kernels<'_, I> {
                         Activation::None,
                         Target::Store(Tile::new(logits, width)),
                     );
-                    tally(self.isa, logits, first, candidates, masks, &mut tallies);
+                    update_top_k(self.isa, logits, first, candidates, masks, &mut tops);
                 }
-                tallies
+                tops
             });
             for (row, results) in results.chunks_mut(2 * candidates).enumerate() {
-                let mut total = Tally::EMPTY;
-                for part in tallies.iter().map(|tallies| &tallies[row]) {
+                let mut total = TopK::EMPTY;
+                for part in tops.iter().map(|tops| &tops[row]) {
                     total.add_sum(part.largest, part.sum);
                     part.best[..candidates].iter().for_each(|&(token, logit)| total.offer(token, logit, candidates));
                 }
@@ -81,25 +81,25 @@ impl<I: Isa> Kernels<'_, I> {
     }
 }
 
-fn tally<I: Isa>(isa: I, logits: &mut [f32], first: usize, candidates: usize, masks: Masks, tallies: &mut [Tally]) {
+fn update_top_k<I: Isa>(isa: I, logits: &mut [f32], first: usize, candidates: usize, masks: Masks, tops: &mut [TopK]) {
     isa.run(
         #[inline(always)]
         || {
-            let width = logits.len() / tallies.len();
-            for (row, (logits, tally)) in logits.chunks_mut(width).zip(tallies).enumerate() {
+            let width = logits.len() / tops.len();
+            for (row, (logits, top_k)) in logits.chunks_mut(width).zip(tops).enumerate() {
                 let top = largest(logits);
-                if top > tally.best[candidates - 1].1 {
+                if top > top_k.best[candidates - 1].1 {
                     for (token, &logit) in (first..).zip(logits.iter()) {
-                        if logit > tally.best[candidates - 1].1
+                        if logit > top_k.best[candidates - 1].1
                             && masks
                                 .is_none_or(|(classes, forbidden)| classes[token] as u32 & forbidden[row] as u32 == 0)
                         {
-                            tally.offer(token, logit, candidates);
+                            top_k.offer(token, logit, candidates);
                         }
                     }
                 }
                 let nan_unless_finite = sum(logits, |logit| logit * 0.0);
-                tally.add_sum(top, exponentiate::<I>(logits, top, 1.0) + nan_unless_finite);
+                top_k.add_sum(top, exponentiate::<I>(logits, top, 1.0) + nan_unless_finite);
             }
         },
     );

@@ -14,7 +14,7 @@ pub(super) struct Layout<'a> {
     quantized: Vec<bool>,
 }
 
-pub(super) fn is_integer_product(graph: &Graph, node: &Node) -> bool {
+pub(super) fn is_q8_gemm(graph: &Graph, node: &Node) -> bool {
     node.op.dense().is_some_and(|dense| graph.weights().dense(dense).element == Element::Q8)
 }
 
@@ -31,18 +31,20 @@ fn scratch_bytes(graph: &Graph, quantized: &[bool], node: &Node) -> usize {
         Op::Attention { heads } => {
             attention::scratch_bytes(graph.segments(node.input), graph.columns(node.output), heads)
         }
-        _ if is_integer_product(graph, node) && !quantized[node.input.index()] => block_bytes(graph, node.input),
+        _ if is_q8_gemm(graph, node) && !quantized[node.input.index()] => block_bytes(graph, node.input),
         _ => 0,
     }
 }
 
 impl<'a> Layout<'a> {
     pub(super) fn plan(graph: &'a Graph) -> Self {
-        let mut quantized = graph.only_read_by(|node| is_integer_product(graph, node));
+        let mut quantized = graph.only_read_by(|node| is_q8_gemm(graph, node));
         graph.inputs.iter().for_each(|input| quantized[input.index()] = false);
         for node in &graph.nodes {
             let unit = match node.op {
                 Op::Attention { heads } => BLOCK * heads,
+                Op::CachedAttention { cache, .. } => BLOCK * graph.weights().cache(cache).heads,
+                Op::CachedScores { heads, .. } => BLOCK * heads.count_ones() as usize,
                 _ => BLOCK,
             };
             quantized[node.output.index()] &=

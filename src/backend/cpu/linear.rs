@@ -5,10 +5,10 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::block::Block;
+use super::gemm::{Line, Rows, STRIP, gemm_f32, gemm_q8, widen};
 use super::isa::Isa;
 use super::math::activate;
-use super::pack::{Matrix, PANEL};
-use super::product::{Line, Rows, STRIP, float_product, integer_product, widen};
+use super::packing::{Matrix, PANEL};
 use super::target::{Piece, Target};
 use super::tile::Tile;
 use super::{Kernels, TASKS_PER_THREAD};
@@ -25,12 +25,12 @@ const CACHE_LINE: usize = 64;
 struct AlignedLine(Line);
 
 #[derive(Clone, Copy)]
-pub(super) enum Left<'a> {
+pub(super) enum Activations<'a> {
     Floats(Rows<'a, f32>),
     Blocks(Rows<'a, Block>),
 }
 
-impl Left<'_> {
+impl Activations<'_> {
     pub(super) fn skip(self, rows: usize) -> Self {
         match self {
             Self::Floats(left) => Self::Floats(left.skip(rows)),
@@ -46,6 +46,24 @@ impl Left<'_> {
         }
     }
 
+    /// Calls `action` with the first `rows` between rows of zeros.
+    pub(super) fn with_padding<I: Isa>(self, rows: usize, padding: usize, action: impl FnOnce(Activations)) {
+        fn padded<T: Copy>(left: Rows<T>, rows: usize, padding: usize, zero: T) -> Vec<T> {
+            let zeros = vec![zero; padding * left.stride];
+            [&zeros, &left.items[..rows * left.stride], &zeros].concat()
+        }
+        match self {
+            _ if padding == 0 => action(self),
+            Self::Floats(left) => {
+                action(Activations::Floats(Rows { items: &padded(left, rows, padding, 0.0), ..left }))
+            }
+            Self::Blocks(left) => {
+                let zero = Block::quantize::<I>(&[0.0; PANEL]);
+                action(Activations::Blocks(Rows { items: &padded(left, rows, padding, zero), ..left }));
+            }
+        }
+    }
+
     /// The height of even bands that fit the cache.
     pub(super) fn band(self, rows: usize) -> usize {
         let row_bytes = match self {
@@ -58,7 +76,7 @@ impl Left<'_> {
 }
 
 impl<I: Isa> Kernels<'_, I> {
-    pub(super) fn linear(self, left: Left, matrix: Matrix, activation: Activation, target: Target) {
+    pub(super) fn linear(self, left: Activations, matrix: Matrix, activation: Activation, target: Target) {
         let band = left.band(target.rows());
         let groups = match self.pool.available() {
             1 => 1,
@@ -73,7 +91,7 @@ impl<I: Isa> Kernels<'_, I> {
     /// Fills `target` on this thread with the outputs from `first_output` on, which opens a panel.
     pub(super) fn multiply(
         self,
-        left: Left,
+        left: Activations,
         matrix: Matrix,
         first_output: usize,
         activation: Activation,
@@ -99,8 +117,8 @@ impl<I: Isa> Kernels<'_, I> {
                 shares.next().unwrap_or_default().iter().step_by(CACHE_LINE).for_each(|byte| isa.prefetch(byte));
                 let lines = cast_slice_mut(&mut strip[..STRIP.min(target.rows() - row)]);
                 match left.skip(row) {
-                    Left::Floats(left) => float_product(isa, left, cast_slice(panel), lines),
-                    Left::Blocks(left) => integer_product(isa, left, cast_slice(panel), lines),
+                    Activations::Floats(left) => gemm_f32(isa, left, cast_slice(panel), lines),
+                    Activations::Blocks(left) => gemm_q8(isa, left, cast_slice(panel), lines),
                 }
                 finish(isa, lines, &bias, activation, (row, column), &mut target);
             }
@@ -108,7 +126,14 @@ impl<I: Isa> Kernels<'_, I> {
     }
 
     /// Adds the convolution to one segment's `rows` in place.
-    pub(super) fn group_conv(self, rows: &mut [f32], matrix: Matrix, kernel: usize, groups: usize) {
+    pub(super) fn group_conv(
+        self,
+        rows: &mut [f32],
+        matrix: Matrix,
+        kernel: usize,
+        groups: usize,
+        activation: Activation,
+    ) {
         let width = matrix.dense.outputs;
         let (count, channels) = (rows.len() / width, width / groups);
         self.pool.each(Tile::new(rows, width).split_columns(channels).enumerate(), |(group, mut tile)| {
@@ -119,12 +144,12 @@ impl<I: Isa> Kernels<'_, I> {
             }
             let outputs = whole_panels(group * channels..(group + 1) * channels);
             let mut results = vec![0.0; count * outputs.len()];
-            let left = Left::Floats(Rows { items: &padded, stride: channels });
+            let left = Activations::Floats(Rows { items: &padded, stride: channels });
             self.multiply(
                 left,
                 matrix,
                 outputs.start,
-                Activation::Gelu,
+                activation,
                 Target::Store(Tile::new(&mut results, outputs.len())),
             );
             let mut target = Target::Add(tile);

@@ -2,14 +2,14 @@
 
 mod attention;
 mod block;
+mod gemm;
 mod head;
 mod isa;
+mod kv_cache;
 mod layout;
 mod linear;
 mod math;
-mod pack;
-mod pool;
-mod product;
+mod packing;
 mod rowwise;
 mod run;
 mod target;
@@ -21,8 +21,8 @@ use anyhow::{Context, Result};
 
 use super::Backend;
 use crate::graph::Weights;
+use crate::pool::Pool;
 use isa::{Isa, Visitor, visit_supported};
-pub(crate) use pool::Pool;
 
 /// Spare tasks even out threads that run at different speeds.
 const TASKS_PER_THREAD: usize = 4;

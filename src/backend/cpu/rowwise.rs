@@ -6,10 +6,10 @@ use super::Kernels;
 use super::block::{Block, quantize};
 use super::isa::Isa;
 use super::math::{activate, inverse_deviation, sum};
-use super::pack::PANEL;
+use super::packing::PANEL;
 use super::target::{Piece, Target};
 use super::tile::Tile;
-use crate::graph::{Activation, Filter};
+use crate::graph::{Activation, Filter, PositionEncoding, Weights};
 
 /// Less than this is not worth handing to another thread.
 const TASK_VALUES: usize = 8 << 10;
@@ -48,13 +48,29 @@ impl<I: Isa> Kernels<'_, I> {
         self.pool.each(tasks, |(values, blocks)| quantize(self.isa, values, blocks));
     }
 
-    pub(super) fn positions(self, x: &[f32], segments: &[Range<usize>], scale: f32, rates: &[f32], target: Target) {
+    pub(super) fn positions(
+        self,
+        x: &[f32],
+        segments: &[Range<usize>],
+        encoding: PositionEncoding,
+        weights: &Weights,
+        target: Target,
+    ) {
         self.by_rows(segments, target, |segment, row, result| {
-            let x = &x[row * result.len()..][..result.len()];
-            for (column, rate) in rates.iter().enumerate() {
-                let (sine, cosine) = ((row - segment.start + 1) as f32 * rate).sin_cos();
-                result[column] = x[column] * scale + sine;
-                result[rates.len() + column] = x[rates.len() + column] * scale + cosine;
+            let (x, position) = (&x[row * result.len()..][..result.len()], row - segment.start);
+            match encoding {
+                PositionEncoding::Sinusoidal { scale, rates } => {
+                    let rates = weights.table(rates);
+                    for (column, rate) in rates.iter().enumerate() {
+                        let (sine, cosine) = ((position + 1) as f32 * rate).sin_cos();
+                        result[column] = x[column] * scale + sine;
+                        result[rates.len() + column] = x[rates.len() + column] * scale + cosine;
+                    }
+                }
+                PositionEncoding::Learned(table) => {
+                    let terms = x.iter().zip(&weights.table(table)[position * x.len()..]);
+                    result.iter_mut().zip(terms).for_each(|(sum, (x, term))| *sum = x + term);
+                }
             }
         });
     }
@@ -111,7 +127,7 @@ impl<I: Isa> Kernels<'_, I> {
     }
 
     /// Normalises one segment's `rows` in place.
-    pub(super) fn channel_norm(self, rows: &mut [f32], table: &[f32], epsilon: f32) {
+    pub(super) fn channel_norm(self, rows: &mut [f32], table: &[f32], epsilon: f32, activation: Activation) {
         let (gain, bias) = table.split_at(table.len() / 2);
         let width = gain.len();
         let means = self.column_means(rows, &vec![0.0; width], false);
@@ -127,7 +143,7 @@ impl<I: Isa> Kernels<'_, I> {
                         for (((x, mean), scale), bias) in tile.row(row).iter_mut().zip(&means).zip(&scales).zip(bias) {
                             *x = I::mul_add(*x - mean, *scale, *bias);
                         }
-                        activate::<I>(tile.row(row), Activation::Gelu);
+                        activate::<I>(tile.row(row), activation);
                     }
                 },
             );

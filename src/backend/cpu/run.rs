@@ -1,26 +1,32 @@
 //! Runs a job's steps on one instruction set.
 
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
+use super::Kernels;
 use super::block::{BLOCK, Block};
+use super::gemm::Rows;
 use super::isa::Isa;
-use super::layout::{Layout, is_integer_product};
-use super::linear::Left;
-use super::pack::{Packed, anonymous_memory};
-use super::product::Rows;
+use super::kv_cache::{KvCache, Queries};
+use super::layout::{Layout, is_q8_gemm};
+use super::linear::Activations;
+use super::packing::{Packed, anonymous_memory};
 use super::target::Target;
 use super::tile::Tile;
-use super::{Kernels, Pool};
-use crate::backend::{Backend, Capacity, FLOAT_TOLERANCE, Job, Progress};
-use crate::graph::{Graph, Op, Weights};
+use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, Progress};
+use crate::graph::{CacheId, Capacity, DenseId, Graph, Job, Op, Weights};
+use crate::pool::Pool;
 
 /// Past a few hundred rows the weights' trip from memory is paid for, and larger graphs only spill the caches.
 const PACKED_ROWS: usize = 256;
+/// Sequences that decode together share each trip of the weights from memory. Past a few, their caches cost more.
+const MOST_SLOTS: usize = 8;
+const CACHES_BYTES: usize = 512 << 20;
 /// Eight bits cost about 1% of a row, and a few times that where one activation dwarfs its block.
 const INTEGER_TOLERANCE: f32 = 5e-2;
 
@@ -29,13 +35,26 @@ pub(super) struct Cpu<I> {
     pool: Arc<Pool>,
     weights: Arc<Weights>,
     packed: Packed,
+    slots: usize,
+    caches: Vec<Mutex<KvCache>>,
     idle_arenas: Mutex<Vec<MmapMut>>,
 }
 
 impl<I: Isa> Cpu<I> {
     pub(super) fn new(isa: I, weights: &Arc<Weights>, pool: &Arc<Pool>) -> Result<Self> {
         let packed = Packed::new(weights, I::WEIGHT_OFFSET, pool)?;
-        Ok(Self { isa, pool: pool.clone(), weights: weights.clone(), packed, idle_arenas: Mutex::default() })
+        let slots = weights.slots_within(MOST_SLOTS, CACHES_BYTES, usize::MAX);
+        let caches = weights.caches().iter().map(|&shape| KvCache::new(shape, slots).map(Mutex::new));
+        let caches = caches.collect::<Result<_>>()?;
+        Ok(Self {
+            isa,
+            pool: pool.clone(),
+            weights: weights.clone(),
+            packed,
+            slots,
+            caches,
+            idle_arenas: Mutex::default(),
+        })
     }
 
     fn execute(&self, job: &Job, progress: &dyn Fn(Progress), step_done: &mut dyn FnMut()) -> Result<Vec<Vec<f32>>> {
@@ -89,63 +108,68 @@ impl<I: Isa> Cpu<I> {
             .get_disjoint_mut([readable(node.input), second, layout.scratch(step), layout.value(node.output)])
             .expect("the arena plan keeps live values apart");
 
-        if node.overwrites() == Some(node.input) {
-            for segment in segments {
-                let rows = &mut cast_slice_mut(output)[segment.start * outputs..segment.end * outputs];
-                match node.op {
-                    Op::ChannelNorm { norm } => kernels.channel_norm(rows, weights.table(norm.table), norm.epsilon),
-                    Op::GroupConv { dense, kernel, groups } => {
-                        assert!(!is_integer_product(graph, node), "a grouped convolution has float weights");
-                        kernels.group_conv(rows, self.packed.matrix(weights, dense.index()), kernel, groups);
-                    }
-                    _ => unreachable!("only those ops work in place"),
+        let (x, second) = (&*x, cast_slice::<_, f32>(second));
+        let left = |scratch| self.left(kernels, x, scratch, is_q8_gemm(graph, node), inputs);
+        let matrix = |dense: DenseId| self.packed.matrix(weights, dense.index());
+        // A cache holds no invariant that a panic could break.
+        let cache = |id: CacheId| self.caches[id.index()].lock().unwrap_or_else(PoisonError::into_inner);
+        let target = |output| match layout.is_quantized(node.output) {
+            true => Target::Quantize(Tile::new(cast_slice_mut(output), outputs / BLOCK)),
+            false if node.overwrites().is_some() => Target::Add(Tile::new(cast_slice_mut(output), outputs)),
+            false => Target::Store(Tile::new(cast_slice_mut(output), outputs)),
+        };
+        let rows_of = |segment: &Range<usize>| segment.start * outputs..segment.end * outputs;
+        match node.op {
+            Op::Positions(encoding) => kernels.positions(cast_slice(x), segments, encoding, weights, target(output)),
+            Op::Linear { dense, activation, .. } => {
+                kernels.linear(left(scratch), matrix(dense), activation, target(output))
+            }
+            Op::Conv { dense, stride, padding, activation, .. } => {
+                let (left, mut target) = (left(scratch), target(output));
+                for (from, to) in segments.iter().zip(graph.segments(node.output)) {
+                    left.skip(from.start).with_padding::<I>(from.len(), padding, |left| {
+                        kernels.linear(left.step_by(stride), matrix(dense), activation, target.take_rows(to.len()));
+                    });
                 }
             }
-            return;
-        }
-
-        let (x, scratch) = (&*x, scratch);
-        let left = |scratch| self.left(kernels, x, scratch, is_integer_product(graph, node), inputs);
-        if let Op::Head { dense, candidates, mask } = node.op {
-            let masks = mask.map(|mask| (weights.table(mask.classes), cast_slice(second)));
-            let matrix = self.packed.matrix(weights, dense.index());
-            return kernels.head(left(scratch), matrix, candidates, masks, cast_slice_mut(output));
-        }
-        let mut target = if layout.is_quantized(node.output) {
-            Target::Quantize(Tile::new(cast_slice_mut(output), outputs / BLOCK))
-        } else if node.overwrites().is_some() {
-            Target::Add(Tile::new(cast_slice_mut(output), outputs))
-        } else {
-            Target::Store(Tile::new(cast_slice_mut(output), outputs))
-        };
-        match node.op {
-            Op::Positions { scale, rates } => {
-                kernels.positions(cast_slice(x), segments, scale, weights.table(rates), target)
-            }
-            Op::Linear { dense, activation, .. } => {
-                kernels.linear(left(scratch), self.packed.matrix(weights, dense.index()), activation, target);
-            }
-            Op::Conv { dense, stride, activation, .. } => {
-                let (left, matrix) = (left(scratch), self.packed.matrix(weights, dense.index()));
-                for (from, to) in segments.iter().zip(graph.segments(node.output)) {
-                    kernels.linear(
-                        left.skip(from.start).step_by(stride),
-                        matrix,
-                        activation,
-                        target.take_rows(to.len()),
-                    );
+            Op::GroupConv { dense, kernel, groups, activation } => {
+                assert!(!is_q8_gemm(graph, node), "a grouped convolution has float weights");
+                for segment in segments {
+                    let rows = &mut cast_slice_mut(output)[rows_of(segment)];
+                    kernels.group_conv(rows, matrix(dense), kernel, groups, activation);
                 }
             }
             Op::LayerNorm { norm, activation } => {
-                kernels.layer_norm(cast_slice(x), weights.table(norm.table), norm.epsilon, activation, target);
+                kernels.layer_norm(cast_slice(x), weights.table(norm.table), norm.epsilon, activation, target(output));
+            }
+            Op::ChannelNorm { norm, activation } => {
+                for segment in segments {
+                    let rows = &mut cast_slice_mut(output)[rows_of(segment)];
+                    kernels.channel_norm(rows, weights.table(norm.table), norm.epsilon, activation);
+                }
             }
             Op::Attention { heads } => {
-                kernels.attention(cast_slice(x), segments, heads, cast_slice_mut(scratch), target)
+                kernels.attention(cast_slice(x), segments, heads, cast_slice_mut(scratch), target(output));
+            }
+            Op::CacheWrite { cache: id, .. } => kernels.cache_write(&mut cache(id), cast_slice(output), second),
+            Op::CachedAttention { cache: id, keys } => {
+                kernels.cached_attention(
+                    &cache(id),
+                    Queries { x: cast_slice(x), keys, entries: second },
+                    target(output),
+                );
+            }
+            Op::CachedScores { cache: id, keys, heads } => {
+                let queries = Queries { x: cast_slice(x), keys, entries: second };
+                kernels.cached_scores(&cache(id), queries, heads, target(output));
             }
             Op::Fsmn { filter, .. } => {
-                kernels.fsmn(cast_slice(x), segments, weights.table(filter.table), filter, target)
+                kernels.fsmn(cast_slice(x), segments, weights.table(filter.table), filter, target(output));
             }
-            Op::ChannelNorm { .. } | Op::GroupConv { .. } | Op::Head { .. } => unreachable!("handled above"),
+            Op::Head { dense, candidates, mask } => {
+                let masks = mask.map(|mask| (weights.table(mask.classes), second));
+                kernels.head(left(scratch), matrix(dense), candidates, masks, cast_slice_mut(output));
+            }
         }
     }
 
@@ -157,9 +181,9 @@ impl<I: Isa> Cpu<I> {
         scratch: &'a mut [u8],
         integer: bool,
         columns: usize,
-    ) -> Left<'a> {
+    ) -> Activations<'a> {
         if !integer {
-            return Left::Floats(Rows { items: cast_slice(x), stride: columns });
+            return Activations::Floats(Rows { items: cast_slice(x), stride: columns });
         }
         let blocks = if scratch.is_empty() {
             x
@@ -167,7 +191,7 @@ impl<I: Isa> Cpu<I> {
             kernels.quantize(cast_slice(x), cast_slice_mut(scratch));
             scratch
         };
-        Left::Blocks(Rows { items: cast_slice(blocks), stride: columns / BLOCK })
+        Activations::Blocks(Rows { items: cast_slice(blocks), stride: columns / BLOCK })
     }
 }
 
@@ -176,25 +200,30 @@ impl<I: Isa> Backend for Cpu<I> {
         self.execute(job, progress, &mut || {})
     }
 
-    fn profile(&self, job: &Job) -> Result<Vec<Duration>> {
+    fn profile(&self, job: &Job) -> Result<(Vec<Vec<f32>>, Vec<Duration>)> {
         let mut times = Vec::new();
         let last = std::cell::Cell::new(Instant::now());
-        self.execute(job, &|_| last.set(Instant::now()), &mut || times.push(last.replace(Instant::now()).elapsed()))?;
-        Ok(times)
+        let results = self
+            .execute(job, &|_| last.set(Instant::now()), &mut || times.push(last.replace(Instant::now()).elapsed()))?;
+        Ok((results, times))
     }
 
-    fn lanes(&self) -> usize {
+    fn streams(&self) -> usize {
         self.pool.threads()
     }
 
     fn capacity(&self) -> Capacity {
-        Capacity { rows: PACKED_ROWS, value_bytes: usize::MAX }
+        Capacity { rows: PACKED_ROWS, value_bytes: usize::MAX, slots: self.slots }
     }
 
     fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
         let node = &graph.nodes[step];
-        let rounds = is_integer_product(graph, node) || Layout::plan(graph).is_quantized(node.output);
-        if rounds { INTEGER_TOLERANCE } else { FLOAT_TOLERANCE }
+        let rounds = is_q8_gemm(graph, node) || Layout::plan(graph).is_quantized(node.output);
+        match node.op {
+            _ if rounds => INTEGER_TOLERANCE,
+            Op::CachedAttention { .. } | Op::CachedScores { .. } => CACHE_TOLERANCE,
+            _ => FLOAT_TOLERANCE,
+        }
     }
 
     fn first_damaged_weight(&self) -> Result<Option<String>> {

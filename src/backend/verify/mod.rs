@@ -2,6 +2,7 @@
 
 mod samples;
 
+use std::cell::RefCell;
 use std::fmt;
 
 use anyhow::Result;
@@ -11,8 +12,9 @@ pub(crate) use samples::Samples;
 #[cfg(test)]
 pub(crate) use samples::noise;
 
-use super::{Backend, Job, reference};
-use crate::graph::{Activation, Graph, Node, Op, Value};
+use super::Backend;
+use super::reference::{self, Caches};
+use crate::graph::{Activation, Graph, Job, Node, Op, Runner, Value};
 
 /// Errors add up over a graph, but far more slowly than its steps do.
 const WHOLE_GRAPH_ALLOWANCE: f32 = 3.0;
@@ -54,6 +56,50 @@ pub(crate) struct Trace {
     values: Vec<Vec<f32>>,
 }
 
+/// The reference backend as a model's runner. It keeps the trace of every graph that it has run.
+#[derive(Default)]
+pub(crate) struct Tracer {
+    caches: RefCell<Caches>,
+    traces: RefCell<Vec<Trace>>,
+}
+
+impl Tracer {
+    pub(crate) fn into_traces(self) -> Vec<Trace> {
+        self.traces.into_inner()
+    }
+}
+
+impl Runner for Tracer {
+    fn run(&self, job: &Job) -> Result<Vec<Vec<f32>>> {
+        let inputs: Vec<_> = job.feeds.iter().map(|(_, pieces)| pieces.concat()).collect();
+        let values = reference::trace(job.graph, &inputs, &mut self.caches.borrow_mut());
+        let results = job.results.iter().map(|result| values[result.index()].clone()).collect();
+        self.traces.borrow_mut().push(Trace { graph: job.graph.clone(), values });
+        Ok(results)
+    }
+
+    /// As few as any backend has, so that the traces can be compared on all of them.
+    fn slots(&self) -> usize {
+        1
+    }
+}
+
+/// Compares graphs in the order that they were traced, since later ones may read what earlier ones cached.
+pub(crate) fn compare(traces: &[Trace], backend: &dyn Backend) -> Result<Result<Agreement, Divergence>> {
+    let mut total = Agreement::default();
+    for trace in traces {
+        match trace.compare(backend)? {
+            Ok(Agreement { steps, worst_step, whole_graph }) => {
+                total.steps += steps;
+                total.worst_step = total.worst_step.max(worst_step);
+                total.whole_graph = total.whole_graph.max(whole_graph);
+            }
+            divergence => return Ok(divergence),
+        }
+    }
+    Ok(Ok(total))
+}
+
 /// The largest errors of a backend that agrees with the reference.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Agreement {
@@ -63,17 +109,23 @@ pub(crate) struct Agreement {
 }
 
 impl Trace {
-    pub(crate) fn new(graph: Graph, inputs: &[Vec<f32>]) -> Self {
-        Self { values: reference::trace(&graph, inputs), graph }
-    }
-
     fn value(&self, value: Value) -> &[f32] {
         &self.values[value.index()]
     }
 
     /// Each op starts from the reference's inputs, so that one fault does not hide behind another.
-    pub(crate) fn compare(&self, backend: &dyn Backend) -> Result<Result<Agreement, Divergence>> {
+    fn compare(&self, backend: &dyn Backend) -> Result<Result<Agreement, Divergence>> {
         let graph = &self.graph;
+        // Small errors can reorder a head's candidates, so the last rows before it are compared. This
+        // comes first, so that the caches are left as the steps write them from the reference's values.
+        let last = graph.nodes.iter().take_while(|node| !matches!(node.op, Op::Head { .. })).last();
+        let last = last.expect("a graph does not start with its head");
+        let mut exposed = graph.clone();
+        exposed.outputs = vec![last.output];
+        let inputs = graph.inputs.iter().map(|&input| vec![self.value(input)]).collect();
+        let found = backend.run(&Job::whole(&exposed, inputs), &|_| {})?.remove(0);
+        let whole_graph = worst_row_error(&found, self.value(last.output), None, found.len());
+
         let (mut worst_step, mut loosest) = (0f32, 0f32);
         for (step, node) in graph.nodes.iter().enumerate() {
             let found = backend.run(&Job::step(graph, step, |value| self.value(value)), &|_| {})?.remove(0);
@@ -85,14 +137,6 @@ impl Trace {
             (worst_step, loosest) = (worst_step.max(error), loosest.max(tolerance));
         }
 
-        // Small errors can reorder a head's candidates, so the last rows before it are compared.
-        let last = graph.nodes.iter().take_while(|node| !matches!(node.op, Op::Head { .. })).last();
-        let last = last.expect("a graph does not start with its head");
-        let mut exposed = graph.clone();
-        exposed.outputs = vec![last.output];
-        let inputs = graph.inputs.iter().map(|&input| vec![self.value(input)]).collect();
-        let found = backend.run(&Job::whole(&exposed, inputs), &|_| {})?.remove(0);
-        let whole_graph = worst_row_error(&found, self.value(last.output), None, found.len());
         let tolerance = WHOLE_GRAPH_ALLOWANCE * loosest;
         Ok(if whole_graph > tolerance {
             Err(self.divergence(None, last, whole_graph, tolerance))

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Divergence, Trace};
+use super::{Divergence, Trace, Tracer, compare};
 use crate::backend::Backend;
 use crate::graph::Activation::{self, Gelu, Relu};
-use crate::graph::{Builder, DenseId, Filter, Mask, Norm, TableId, Value, Weights};
+use crate::graph::{
+    Builder, CacheRows, CacheShape, DenseId, Filter, Job, Mask, Norm, PositionEncoding, Runner, TableId, Value, Weights,
+};
 use crate::weights::Element::{self, F16, F32, Q8};
 use crate::weights::Tensor;
 
@@ -25,31 +27,28 @@ pub(crate) fn noise(seed: u64) -> impl Iterator<Item = f32> {
     std::iter::successors(Some(seed), next).skip(2).map(|state| (state >> 40) as f32 / (1 << 23) as f32 - 1.0)
 }
 
-/// Builds a graph on finished weights and gives its result.
-type Recipe = Box<dyn Fn(&mut Builder) -> Value>;
+/// Builds a graph on finished weights. Gives its result, and the content of each input but the first, which is noise.
+type Sample = Box<dyn Fn(&mut Builder) -> (Value, Vec<Vec<f32>>)>;
 
 impl Samples {
     pub(crate) fn new() -> Self {
         let mut maker = Maker::default();
-        let recipes =
-            [encoder(&mut maker), convolutions(&mut maker), odd_heads(&mut maker), large_vocabulary(&mut maker)];
-        let weights = Arc::new(maker.weights);
-        let traces = recipes.map(|recipe| {
+        let samples = [encoder, convolutions, odd_heads, large_vocabulary, decoder].map(|sample| sample(&mut maker));
+        let (weights, tracer) = (Arc::new(maker.weights), Tracer::default());
+        for sample in samples {
             let mut builder = Builder::new(&weights);
-            let result = recipe(&mut builder);
+            let (result, mut inputs) = sample(&mut builder);
             let graph = builder.finish(&[result]);
-            // Any second input is a head's masks.
-            let mut inputs = vec![noise(1).take(graph.len(graph.inputs[0])).collect()];
-            inputs
-                .extend(graph.inputs.get(1).map(|&masks| (0..graph.len(masks)).map(|row| (row % 4) as f32).collect()));
-            Trace::new(graph, &inputs)
-        });
-        Self { weights, traces: traces.into() }
+            inputs.insert(0, noise(1).take(graph.len(graph.inputs[0])).collect());
+            let job = Job::whole(&graph, inputs.iter().map(|input| vec![&input[..]]).collect());
+            tracer.run(&job).expect("the reference cannot fail");
+        }
+        Self { weights, traces: tracer.into_traces() }
     }
 
     /// `backend` holds `self.weights`.
     pub(crate) fn first_divergence(&self, backend: &dyn Backend) -> Result<Option<Divergence>> {
-        self.traces.iter().find_map(|trace| trace.compare(backend).map(Result::err).transpose()).transpose()
+        Ok(compare(&self.traces, backend)?.err())
     }
 }
 
@@ -87,12 +86,12 @@ impl Maker {
     }
 }
 
-/// Operands with a bound, which a backend may narrow or quantise.
-fn encoder(maker: &mut Maker) -> Recipe {
+/// Operands with a bound, which a backend may hold as f16 or quantise.
+fn encoder(maker: &mut Maker) -> Sample {
     let rates = maker.values(25, 0.5, 0.5);
     let rates = maker.table(rates);
     let (norms, memory) = ([50, 160, 160, 160].map(|width| maker.norm(width)), maker.filter(160, 11, 5));
-    let [project, qkv, merge, widen, narrow, small_qkv, small_merge] = [
+    let [project, qkv, merge, up, down, small_qkv, small_merge] = [
         (F32, 50, 160),
         (Q8, 160, 480),
         (Q8, 160, 160),
@@ -105,7 +104,7 @@ fn encoder(maker: &mut Maker) -> Recipe {
     Box::new(move |graph| {
         graph.enter("the sample encoder");
         let x = graph.input([1, 131, 18], 50);
-        let x = graph.positions(x, 2.0, rates);
+        let x = graph.positions(x, PositionEncoding::Sinusoidal { scale: 2.0, rates });
         let x = graph.layer_norm(x, norms[0], PLAIN);
         let x = graph.linear(x, project, PLAIN);
 
@@ -116,57 +115,101 @@ fn encoder(maker: &mut Maker) -> Recipe {
         let x = graph.add_linear(x, context, merge);
 
         let branch = graph.layer_norm(x, norms[2], PLAIN);
-        let branch = graph.linear(branch, widen, Relu);
-        let x = graph.add_linear(x, branch, narrow);
+        let branch = graph.linear(branch, up, Relu);
+        let x = graph.add_linear(x, branch, down);
 
-        // This norm's output is a residual too, so it is narrowed as a copy.
+        // This norm's output is a residual too, so only a copy of it becomes f16.
         let x = graph.layer_norm(x, norms[3], PLAIN);
         let branch = graph.linear(x, small_qkv, PLAIN);
         let context = graph.attention(branch, 1);
-        graph.add_linear(x, context, small_merge)
+        (graph.add_linear(x, context, small_merge), vec![])
     })
 }
 
-fn convolutions(maker: &mut Maker) -> Recipe {
-    let [first, second, grouped, widen, quantized] =
-        [(F32, 10, 70), (F16, 210, 36), (F32, 72, 36), (F32, 36, 96), (Q8, 96, 67)]
+fn convolutions(maker: &mut Maker) -> Sample {
+    let [first, second, grouped, up, quantized] =
+        [(F32, 10, 70), (F16, 210, 36), (F32, 72, 36), (F32, 36, 96), (Q8, 192, 67)]
             .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
-    let norm = maker.norm(70);
+    let (norm, positions) = (maker.norm(70), maker.values(70 * 36, 0.0, 1.0));
+    let positions = maker.table(positions);
     Box::new(move |graph| {
         graph.enter("the sample convolutions");
         let x = graph.input([703, 47], 1);
-        let x = graph.conv(x, first, 5, PLAIN);
-        let x = graph.channel_norm(x, norm);
-        let x = graph.conv(x, second, 2, Gelu);
-        let x = graph.group_conv(x, grouped, 3);
-        let x = graph.linear(x, widen, Gelu);
-        graph.linear(x, quantized, PLAIN)
+        let x = graph.conv(x, first, 5, 0, PLAIN);
+        let x = graph.channel_norm(x, norm, Gelu);
+        let x = graph.conv(x, second, 2, 1, Gelu);
+        let x = graph.positions(x, PositionEncoding::Learned(positions));
+        let x = graph.group_conv(x, grouped, 3, Gelu);
+        let x = graph.linear(x, up, Gelu);
+        (graph.conv(x, quantized, 1, 2, PLAIN), vec![])
     })
 }
 
 /// Heads that no cooperative matrix fits: one wider than a workgroup's span, and several narrow ones.
-fn odd_heads(maker: &mut Maker) -> Recipe {
+fn odd_heads(maker: &mut Maker) -> Sample {
     let memory = maker.filter(15, 20, 19);
     Box::new(move |graph| {
         graph.enter("the sample attention");
         let x = graph.input([70, 3], 3 * 135);
         let x = graph.attention(x, 1);
         let x = graph.attention(x, 5);
-        graph.fsmn(x, memory, None)
+        (graph.fsmn(x, memory, None), vec![])
     })
 }
 
-fn large_vocabulary(maker: &mut Maker) -> Recipe {
+fn large_vocabulary(maker: &mut Maker) -> Sample {
     const TOKENS: usize = 4203;
-    let (norms, narrow) = ([530, 32].map(|width| maker.norm(width)), maker.dense(F16, 530, 32));
+    let (norms, down) = ([530, 32].map(|width| maker.norm(width)), maker.dense(F16, 530, 32));
     let (head, classes) =
         (maker.dense(Q8, 32, TOKENS), maker.table((0..TOKENS).map(|token| (token % 3) as f32).collect()));
     Box::new(move |graph| {
         graph.enter("the sample head");
         let (x, forbidden) = (graph.input([2, 33], 530), graph.input([2, 33], 1));
         let x = graph.layer_norm(x, norms[0], Gelu);
-        let x = graph.linear(x, narrow, PLAIN);
+        let x = graph.linear(x, down, PLAIN);
         let x = graph.layer_norm(x, norms[1], PLAIN);
-        graph.head(x, head, 3, Some(Mask { classes, forbidden }))
+        (graph.head(x, head, 3, Some(Mask { classes, forbidden })), vec![(0..35).map(|row| (row % 4) as f32).collect()])
+    })
+}
+
+/// A few rows that attend to a cache, by range and by list, with products in each weight format.
+fn decoder(maker: &mut Maker) -> Sample {
+    const SLOT: usize = 600;
+    const QUERIES: usize = 5;
+    const LISTED: usize = 9;
+    let cache = maker.weights.add_cache(CacheShape { heads: 3, head_size: 24, slot_rows: SLOT, fewest_slots: 2 });
+    let norm = maker.norm(64);
+    let [first, up, down, query] = [(Q8, 64, 64), (Q8, 64, 1640), (F16, 1640, 72), (F32, 72, 72)]
+        .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
+    Box::new(move |graph| {
+        graph.enter("the sample decoder");
+        let (memory, places) = (graph.input([SLOT], 2 * 72), graph.input([SLOT], 1));
+        let (x, ranges, lists) =
+            (graph.input([QUERIES], 64), graph.input([QUERIES], 2), graph.input([QUERIES], 1 + LISTED));
+        graph.cache_write(memory, cache, places);
+        let x = graph.linear(x, first, PLAIN);
+        let x = graph.layer_norm(x, norm, PLAIN);
+        let x = graph.linear(x, up, Gelu);
+        let x = graph.linear(x, down, PLAIN);
+        let branch = graph.cached_attention(x, cache, CacheRows::List(lists));
+        let x = graph.add_linear(x, branch, query);
+        graph.cached_scores(x, cache, CacheRows::Range(ranges), 0b101);
+        let result = graph.cached_attention(x, cache, CacheRows::Range(ranges));
+
+        let places = (0..SLOT).map(|row| SLOT + row * 7 % SLOT);
+        let ranges = [SLOT, 1, 130, 515, 33].into_iter().flat_map(|count| [count, 2 * SLOT - count]);
+        let list =
+            |query: usize| [2 * query + 1].into_iter().chain((0..LISTED).map(move |key| SLOT + 61 * key + query));
+        let floats = |indices: Vec<usize>| indices.into_iter().map(|index| index as f32).collect();
+        let queries = noise(2).take(QUERIES * 64).collect();
+        (
+            result,
+            vec![
+                floats(places.collect()),
+                queries,
+                floats(ranges.collect()),
+                floats((0..QUERIES).flat_map(list).collect()),
+            ],
+        )
     })
 }

@@ -1,66 +1,28 @@
 //! Opens a device with the best tier that passes its self-test.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::device::Device;
-use super::pace::Pace;
-use super::pipelines::Pipelines;
-use super::resident::Resident;
-use super::verdict::Verdict;
-use super::{DeviceInfo, Driver, Fault, Tier, tiles};
-use crate::backend::Backend;
-use crate::backend::cpu::Pool;
+use super::api::device::Device;
+use super::kernels::pipelines::Pipelines;
+use super::kernels::tiles;
+use super::run::backend::VulkanBackend;
+use super::run::budget::SubmissionBudget;
+use super::run::context::DeviceContext;
+use super::self_test_cache::SelfTestCache;
+use super::{DeviceInfo, Driver, Settings, Tier};
 use crate::backend::verify::{Divergence, Samples};
+use crate::backend::{Backend, Fault};
 use crate::graph::Weights;
+use crate::pool::Pool;
 
-#[derive(Clone)]
-pub(crate) struct Settings {
-    /// `None` takes the best that works.
-    pub tier: Option<Tier>,
-    /// Waits for each submission, and compiles one pipeline at a time.
-    pub serial: bool,
-    /// Keeps submissions short, after a lost device.
-    pub cautious: bool,
-    /// Passes over a tier whose last self-test failed or crashed, rather than testing it again.
-    pub avoid_crashed: bool,
-    /// Where self-tests and compiled pipelines are remembered.
-    pub cache: Option<PathBuf>,
-    #[cfg(test)]
-    pub sabotage: Arc<super::tests::Sabotage>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let chosen = std::env::var_os("SENSEVOX_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        Self {
-            tier: None,
-            serial: false,
-            cautious: false,
-            avoid_crashed: false,
-            cache: chosen.or_else(|| Some(dirs::cache_dir()?.join("sensevox").join("vulkan"))),
-            #[cfg(test)]
-            sabotage: Arc::default(),
-        }
-    }
-}
-
-pub(crate) struct Gpu {
-    pub(super) pipelines: Pipelines,
-    pub(super) pace: Pace,
-    pub(super) device: Arc<Device>,
-}
+/// An open device, on which any number of models can be loaded.
+pub(crate) struct Gpu(pub(super) Arc<DeviceContext>);
 
 impl Gpu {
-    pub(crate) fn open(
-        driver: &Arc<Driver>,
-        index: usize,
-        settings: &Settings,
-        warn: &dyn Fn(String),
-    ) -> Result<Arc<Self>> {
+    pub(crate) fn open(driver: &Arc<Driver>, index: usize, settings: &Settings, warn: &dyn Fn(String)) -> Result<Self> {
         let info = &driver.devices()[index];
         let tiers: Vec<_> = info.tiers.iter().filter(|&&tier| settings.tier.is_none_or(|only| only == tier)).collect();
         let open = |tier: Tier| {
@@ -76,17 +38,17 @@ impl Gpu {
         open(**tiers.last().context("the device can run none of the kernels asked for")?)
     }
 
-    fn tested(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Arc<Self>> {
-        let verdict = Verdict::new(settings.cache.as_deref(), info, tier);
-        if let Some(cached) = verdict.passed() {
+    fn tested(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Self> {
+        let cache = SelfTestCache::new(settings.cache.as_deref(), info, tier);
+        if let Some(cached) = cache.passed() {
             return Self::untested(driver, info, tier, settings, &cached);
         }
-        let mut trial = verdict.trial();
-        if let Some(cached) = verdict.passed() {
+        let mut trial = cache.trial();
+        if let Some(cached) = cache.passed() {
             return Self::untested(driver, info, tier, settings, &cached);
         }
         if let Some(failure) = trial.earlier_failure().filter(|_| settings.avoid_crashed) {
-            bail!("{failure} (to try again, run once with --backend vulkan --kernels {})", tier.name());
+            bail!("{failure} (to try again, run once with `Backend::Vulkan` `Kernels::{tier:?}`)");
         }
         trial.begin();
         // The reference works while the driver compiles.
@@ -96,11 +58,11 @@ impl Gpu {
             if let Some(divergence) = gpu.self_test(&samples)? {
                 bail!("they failed the self-test: {divergence}");
             }
-            verdict.pass(&gpu.pipelines.cache_data()?);
+            cache.pass(&gpu.0.pipelines.cache_data()?);
             Ok(gpu)
         });
         // Memory may be free again next time.
-        let lasting = outcome.as_ref().err().filter(|cause| cause.downcast_ref() != Some(&Fault::OutOfMemory));
+        let lasting = outcome.as_ref().err().filter(|cause| Fault::of(cause) != Some(Fault::OutOfMemory));
         trial.end(&lasting.map(|cause| format!("{cause:#}")).unwrap_or_default());
         outcome
     }
@@ -112,21 +74,21 @@ impl Gpu {
         tier: Tier,
         settings: &Settings,
         cached_pipelines: &[u8],
-    ) -> Result<Arc<Self>> {
+    ) -> Result<Self> {
         ensure!(info.tiers.contains(&tier), "the device cannot run the {} kernels", tier.name());
         let device = Device::open(driver, info, tier, settings)?;
         let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let pipelines =
             Pipelines::new(&device, cached_pipelines, &Pool::new(if settings.serial { 1 } else { threads }))?;
-        Ok(Arc::new(Self { pipelines, pace: Pace::new(settings.cautious), device }))
+        Ok(Self(Arc::new(DeviceContext { pipelines, budget: SubmissionBudget::new(settings.cautious), device })))
     }
 
     /// Runs every pipeline on awkward shapes beside the reference.
-    pub(crate) fn self_test(self: &Arc<Self>, samples: &Samples) -> Result<Option<Divergence>> {
-        let mut resident = Resident::new(self, &samples.weights, &Arc::new(Pool::new(1)))?;
+    pub(crate) fn self_test(&self, samples: &Samples) -> Result<Option<Divergence>> {
+        let mut backend = VulkanBackend::new(&self.0, &samples.weights, &Arc::new(Pool::new(1)))?;
         for size in 0..tiles::SIZES {
-            resident.forced_tile = Some(size);
-            if let Some(divergence) = samples.first_divergence(&resident)? {
+            backend.forced_tile = Some(size);
+            if let Some(divergence) = samples.first_divergence(&backend)? {
                 return Ok(Some(divergence));
             }
         }
@@ -134,17 +96,17 @@ impl Gpu {
     }
 
     pub(crate) fn tier(&self) -> Tier {
-        self.device.tier
+        self.0.device.tier
     }
 
     pub(crate) fn info(&self) -> &DeviceInfo {
-        &self.device.info
+        &self.0.device.info
     }
 
     /// Gives the backend and the bytes that its weights take on the device.
-    pub(crate) fn load(self: &Arc<Self>, weights: &Arc<Weights>, pool: &Arc<Pool>) -> Result<(Arc<dyn Backend>, u64)> {
-        let resident = Resident::new(self, weights, pool)?;
-        let bytes = resident.store.bytes as u64;
-        Ok((Arc::new(resident), bytes))
+    pub(crate) fn load(&self, weights: &Arc<Weights>, pool: &Arc<Pool>) -> Result<(Arc<dyn Backend>, u64)> {
+        let backend = VulkanBackend::new(&self.0, weights, pool)?;
+        let bytes = backend.weights.bytes as u64;
+        Ok((Arc::new(backend), bytes))
     }
 }

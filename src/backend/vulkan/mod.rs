@@ -1,37 +1,23 @@
 //! The Vulkan backend.
 //!
-//! A [`Driver`] lists devices. A [`Gpu`] is one of them with the pipelines of a tier that has passed its self-test.
-//! Loading puts a model's weights in a `store`; each job is then `lower`ed to dispatches, which a `lane` submits.
+//! `api` wraps Vulkan's objects and `kernels` holds the shaders' pipelines. A [`Gpu`] is a device whose kernels have
+//! passed their self-test. Loading a model uploads its `weights`; each job is then `lower`ed to dispatches, which
+//! `run` submits.
 
-mod commands;
-mod descriptors;
-mod device;
-mod dispatch;
-mod driver;
+mod api;
 mod gpu;
-mod info;
 mod kernels;
-mod lane;
 mod lower;
-mod memory;
-mod narrowing;
-mod pace;
-mod panels;
-mod pipelines;
-mod probe;
-mod resident;
-mod slabs;
-mod stopwatch;
-mod store;
+mod run;
+mod self_test_cache;
 #[cfg(test)]
 mod tests;
-mod tiles;
-mod verdict;
+mod weights;
 
-pub(crate) use device::Fault;
-pub(crate) use driver::Driver;
-pub(crate) use gpu::{Gpu, Settings};
-pub(crate) use info::{DeviceInfo, DeviceKind, Tier, ranked};
+pub(crate) use api::driver::Driver;
+pub(crate) use api::info::{DeviceInfo, DeviceKind, Tier, ranked};
+pub(crate) use api::settings::Settings;
+pub(crate) use gpu::Gpu;
 
 /// Vulkan's largest permitted alignment of a binding.
 const ALIGNMENT: usize = 256;

@@ -10,19 +10,20 @@ use std::collections::HashSet;
 pub(crate) use list::parse_hotwords;
 use trie::{Trie, fold};
 
-use crate::model::{Candidate, Model, Vocabulary, WORD_MARK};
+use super::scores::Candidate;
+use super::vocabulary::{Vocabulary, WORD_MARK};
+
+/// A list in another script than the model's would otherwise fill the log.
+const MOST_NAMED: usize = 10;
 
 pub(crate) struct Hotwords {
     trie: Trie,
+    /// The phrases that no sequence of the model's pieces writes, in any letter case.
     unspellable: Vec<String>,
 }
 
 impl Hotwords {
-    pub(crate) fn new(model: &Model, phrases: &[String]) -> Self {
-        Self::in_vocabulary(model.vocabulary(), phrases)
-    }
-
-    pub(super) fn in_vocabulary(vocabulary: &Vocabulary, phrases: &[String]) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary, phrases: &[String]) -> Self {
         let pieces = Pieces::of(vocabulary);
         let phrases = phrases.iter().map(String::as_str).filter(|phrase| !phrase.trim().is_empty());
         let (usable, unspellable): (Vec<&str>, Vec<&str>) =
@@ -30,9 +31,12 @@ impl Hotwords {
         Self { trie: Trie::new(&usable), unspellable: unspellable.into_iter().map(str::to_owned).collect() }
     }
 
-    /// The phrases that no sequence of the model's pieces writes, in any letter case.
-    pub(crate) fn unspellable(&self) -> &[String] {
-        &self.unspellable
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let named = self.unspellable.iter().take(MOST_NAMED);
+        let named =
+            named.map(|phrase| format!("the model's vocabulary cannot spell the hotword {phrase:?}; it is left out"));
+        let others = self.unspellable.len().saturating_sub(MOST_NAMED);
+        named.chain((others > 0).then(|| format!("nor can it spell {others} more"))).collect()
     }
 
     /// Chooses one of each row's candidates.

@@ -4,7 +4,8 @@
 //! futures, so only the best of them is kept, and text in which no phrase completes is exactly the greedy text.
 
 use super::trie::{LARGEST_BONUS, State, Trie, worth};
-use crate::model::{Candidate, Vocabulary};
+use crate::decode::scores::Candidate;
+use crate::decode::vocabulary::Vocabulary;
 
 const BEAM_WIDTH: usize = 32;
 /// A piece that is worth more than a syllable can make a phrase with no support from other rows, so it must itself be

@@ -6,8 +6,8 @@
 
 use std::collections::HashMap;
 
+use crate::decode::vocabulary::WORD_MARK;
 use crate::decode::words::letters;
-use crate::model::WORD_MARK;
 use crate::script::Script;
 
 /// What a phrase earns for each letter, in nats: a longer one is less likely to fit the audio by chance.

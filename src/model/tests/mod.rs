@@ -1,10 +1,14 @@
 //! The models' graphs against what their original code computes. The `assert_` functions run on any backend.
 
+mod decoding;
 mod folder;
-pub(crate) mod sensevoice;
+mod fsmn_vad;
 pub(crate) mod wav2vec2;
 
 pub(crate) use folder::Folder;
+pub(crate) use fsmn_vad::assert_seeded_vad;
+
+pub(crate) use super::sensevoice::tests as sensevoice;
 
 /// What a backend multiplies float weights in, which sets how close it must come.
 pub(crate) type Operands = crate::weights::Element;

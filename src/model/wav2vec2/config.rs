@@ -1,14 +1,13 @@
 //! The JSON files of a wav2vec2 folder, as transformers writes them.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use crate::audio::SAMPLE_RATE;
-use crate::model::{Vocabulary, WORD_MARK};
+use crate::decode::{Vocabulary, WORD_MARK};
+use crate::model::folder::ModelFolder;
 
 pub(super) const FILES: [&str; 3] = ["config.json", "preprocessor_config.json", "vocab.json"];
 
@@ -19,7 +18,6 @@ const LARGEST_SIZE: usize = 1 << 20;
 #[derive(Deserialize)]
 #[serde(default)]
 pub(super) struct Config {
-    model_type: String,
     hidden_act: String,
     feat_extract_activation: String,
     feat_extract_norm: String,
@@ -44,7 +42,6 @@ pub(super) struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            model_type: String::new(),
             hidden_act: "gelu".into(),
             feat_extract_activation: "gelu".into(),
             feat_extract_norm: "group".into(),
@@ -69,8 +66,8 @@ impl Default for Config {
 }
 
 impl Config {
-    pub(super) fn read(folder: &Path) -> Result<Self> {
-        let config: Self = read_json(folder, "config.json")?;
+    pub(super) fn read(folder: &ModelFolder) -> Result<Self> {
+        let config: Self = folder.json("config.json")?;
         config.check_support().and_then(|()| config.check_sizes()).context("config.json")?;
         Ok(config)
     }
@@ -81,8 +78,7 @@ impl Config {
     }
 
     fn check_support(&self) -> Result<()> {
-        let choices: [(&str, &str, &[&str]); 4] = [
-            ("model_type", &self.model_type, &["wav2vec2"]),
+        let choices: [(&str, &str, &[&str]); 3] = [
             ("hidden_act", &self.hidden_act, &["gelu"]),
             ("feat_extract_activation", &self.feat_extract_activation, &["gelu"]),
             ("feat_extract_norm", &self.feat_extract_norm, &["group", "layer"]),
@@ -124,8 +120,8 @@ impl Config {
         Ok(())
     }
 
-    pub(super) fn read_vocabulary(&self, folder: &Path) -> Result<Vocabulary> {
-        let ids: HashMap<String, usize> = read_json(folder, "vocab.json")?;
+    pub(super) fn read_vocabulary(&self, folder: &ModelFolder) -> Result<Vocabulary> {
+        let ids: HashMap<String, usize> = folder.json("vocab.json")?;
         ensure!(!ids.is_empty(), "vocab.json holds no tokens");
         let mut pieces = vec![String::new(); self.vocab_size];
         // Tokenisers add markers that the head has no row for, and heads have rows for markers listed elsewhere.
@@ -137,19 +133,14 @@ impl Config {
 }
 
 /// Whether each segment is brought to zero mean and unit variance.
-pub(super) fn read_normalisation(folder: &Path) -> Result<bool> {
+pub(super) fn read_normalisation(folder: &ModelFolder) -> Result<bool> {
     #[derive(Deserialize)]
     struct Preprocessor {
         do_normalize: Option<bool>,
         sampling_rate: Option<u32>,
     }
-    let Preprocessor { do_normalize, sampling_rate } = read_json(folder, "preprocessor_config.json")?;
+    let Preprocessor { do_normalize, sampling_rate } = folder.json("preprocessor_config.json")?;
     let rate = sampling_rate.unwrap_or(SAMPLE_RATE);
     ensure!(rate == SAMPLE_RATE, "preprocessor_config.json: sampling_rate {rate} is not supported, only {SAMPLE_RATE}");
     Ok(do_normalize.unwrap_or(true))
-}
-
-fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
-    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(folder.join(name))?)?);
-    read().with_context(|| format!("cannot read {name}"))
 }

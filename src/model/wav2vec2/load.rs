@@ -1,46 +1,32 @@
 //! Reads wav2vec2's tensors under the names that transformers gives them.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::config::{Config, FILES, read_normalisation};
-use super::{Conv, ConvNorm, Layer, Wav2Vec2};
+use super::network::{Conv, ConvNorm, Layer, Wav2Vec2};
 use crate::graph::DenseId;
-use crate::model::loader::Loader;
-use crate::model::{Model, ModelOptions, Network};
-use crate::weights::{Element, Tensor, read_safetensors};
+use crate::model::folder::ModelFolder;
+use crate::model::loader::{Loader, Quantization, tap_after_tap};
 
 /// PyTorch's default: `layer_norm_eps` does not reach the convolutions.
 const CONV_EPSILON: f32 = 1e-5;
 
-pub(in crate::model) fn open(weights_file: &Path, options: ModelOptions) -> Result<Model> {
-    let folder = weights_file.parent().unwrap_or(Path::new(""));
-    let mut missing: Vec<&str> = FILES.into_iter().filter(|name| !folder.join(name).is_file()).collect();
-    missing.extend((!weights_file.is_file()).then_some(super::WEIGHTS_FILE));
-    ensure!(
-        missing.is_empty(),
-        "a wav2vec2 folder needs {}, which this one lacks; a GGUF model is named by its file",
-        missing.join(", ")
-    );
-    let config = Config::read(folder)?;
-    let tensors = read_safetensors(weights_file).context(super::WEIGHTS_FILE)?;
+/// Also counts the tensors.
+pub(super) fn load(folder: &ModelFolder, quantization: Quantization) -> Result<(Wav2Vec2, usize)> {
+    folder.require("wav2vec2", &FILES)?;
+    let (config, tensors) = (&Config::read(folder)?, folder.tensors()?);
     ensure!(
         tensors.find("lm_head.weight").is_some(),
         "tensor lm_head.weight is missing: only a model fine-tuned for CTC (Wav2Vec2ForCTC) can transcribe"
     );
-    let mut loader = Loader::new(&tensors, options.quantize);
-    let network = Network::Wav2Vec2(load_network(&mut loader, &config, read_normalisation(folder)?)?);
-    let vocabulary = config.read_vocabulary(folder)?;
-    Ok(Model { network, weights: Arc::new(loader.weights), vocabulary, tensor_count: tensors.len() })
-}
-
-fn load_network(loader: &mut Loader, config: &Config, normalises: bool) -> Result<Wav2Vec2> {
+    let (loader, normalises) =
+        (&mut Loader::new(&tensors, quantization == Quantization::Q8), read_normalisation(folder)?);
     let (width, epsilon) = (config.hidden_size, config.layer_norm_eps);
     let convs: Vec<Conv> = (0..config.conv_dim.len()).map(|at| load_conv(loader, config, at)).collect::<Result<_>>()?;
     let channels = convs[convs.len() - 1].channels;
-    Ok(Wav2Vec2 {
+    let network = Wav2Vec2 {
         normalises,
         convs,
         projection_norm: loader.norm("wav2vec2.feature_projection.layer_norm", channels, epsilon)?,
@@ -53,7 +39,10 @@ fn load_network(loader: &mut Loader, config: &Config, normalises: bool) -> Resul
         heads: config.num_attention_heads,
         widest: config.intermediate_size.max(3 * width),
         head: loader.linear("lm_head", config.vocab_size, width)?,
-    })
+        vocabulary: config.read_vocabulary(folder)?,
+        weights: Arc::new(std::mem::take(&mut loader.weights)),
+    };
+    Ok((network, tensors.len()))
 }
 
 fn load_conv(loader: &mut Loader, config: &Config, index: usize) -> Result<Conv> {
@@ -61,9 +50,9 @@ fn load_conv(loader: &mut Loader, config: &Config, index: usize) -> Result<Conv>
     let (conv, norm) = (format!("{name}.conv"), format!("{name}.layer_norm"));
     let (channels, kernel) = (config.conv_dim[index], config.conv_kernel[index]);
     let inputs = index.checked_sub(1).map_or(1, |before| config.conv_dim[before]);
-    let values = loader.tensors.values(&format!("{conv}.weight"), &[channels, inputs, kernel])?;
+    let matrix = loader.conv_matrix(&conv, channels, inputs, kernel)?;
     let bias = if config.conv_bias { loader.bias(&conv, channels)? } else { vec![0.0; channels] };
-    let dense = loader.product(&conv, vec![tap_after_tap(&values, inputs, &vec![1.0; kernel])], bias, inputs);
+    let dense = loader.product(&conv, vec![matrix], bias, inputs);
     let norm = match index {
         _ if config.normalises_every_conv() => ConvNorm::Rows(loader.norm(&norm, channels, CONV_EPSILON)?),
         0 => ConvNorm::Channels(loader.norm(&norm, channels, CONV_EPSILON)?),
@@ -93,18 +82,6 @@ fn load_positions(loader: &mut Loader, config: &Config) -> Result<DenseId> {
     Ok(loader.weights.add_dense(NAME, vec![tap_after_tap(&direction, inputs, &gains)], bias))
 }
 
-/// From PyTorch's [outputs, inputs, taps] to [outputs, taps × inputs], with a gain for each tap.
-fn tap_after_tap(values: &[f32], inputs: usize, gains: &[f32]) -> Tensor {
-    let columns = inputs * gains.len();
-    let mut permuted = Vec::with_capacity(values.len());
-    for row in values.chunks(columns) {
-        for (tap, gain) in gains.iter().enumerate() {
-            permuted.extend(row.chunks_exact(gains.len()).map(|taps| taps[tap] * gain));
-        }
-    }
-    Tensor::from_values(Element::F32, &[values.len() / columns, columns], &permuted)
-}
-
 fn load_layer(loader: &mut Loader, config: &Config, index: usize) -> Result<Layer> {
     let (width, hidden, epsilon) = (config.hidden_size, config.intermediate_size, config.layer_norm_eps);
     let name = format!("wav2vec2.encoder.layers.{index}");
@@ -118,8 +95,8 @@ fn load_layer(loader: &mut Loader, config: &Config, index: usize) -> Result<Laye
         qkv: loader.product(&part("attention.{q,k,v}_proj"), matrices, bias, width),
         attention_out: loader.linear(&part("attention.out_proj"), width, width)?,
         attention_norm: loader.norm(&part("layer_norm"), width, epsilon)?,
-        widen: loader.linear(&part("feed_forward.intermediate_dense"), hidden, width)?,
-        narrow: loader.linear(&part("feed_forward.output_dense"), width, hidden)?,
+        ffn_up: loader.linear(&part("feed_forward.intermediate_dense"), hidden, width)?,
+        ffn_down: loader.linear(&part("feed_forward.output_dense"), width, hidden)?,
         feed_forward_norm: loader.norm(&part("final_layer_norm"), width, epsilon)?,
         name: name.into(),
     })

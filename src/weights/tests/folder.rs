@@ -44,7 +44,7 @@ fn a_missing_or_damaged_file_is_named() {
 #[test]
 fn a_config_that_does_not_fit_is_named() {
     for (key, value, cause) in [
-        ("model_type", json!("whisper"), "model_type \"whisper\" is not supported"),
+        ("model_type", json!("hubert"), "model_type \"hubert\" is not supported"),
         ("adapter_attn_dim", json!(16), "language adapters"),
         ("hidden_size", json!(128), "has shape [64, 32], expected [128, 32]"),
         ("hidden_size", json!(1u64 << 40), "hidden_size has the impossible value"),

@@ -6,14 +6,13 @@ use serde_json::json;
 use super::*;
 use crate::features::SignalKind;
 use crate::model::tests::Folder;
-use crate::segment::{FsmnVad, Limits, Segmenter, Vad};
+use crate::segment::{Limits, Segmenter};
 use crate::testing::fuzz::{Effort, fuzz};
-use crate::testing::{asset, seeded};
-use crate::weights::Gguf;
+use crate::testing::{data, seeded};
 
-fn fuzz_gguf(path: &Path, architecture: &str, effort: Effort, run: impl Fn(&Path) -> Result<()>) {
+fn fuzz_gguf(path: &Path, effort: Effort, run: impl Fn(&Path) -> Result<()>) {
     run(path).unwrap();
-    let tensors = Gguf::open(path, architecture, str::to_owned).unwrap().tensors;
+    let tensors = open_gguf(path).tensors;
     let header = tensors.0.values().map(|tensor| tensor.range.start).min().unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     fuzz(&[std::fs::read(path).unwrap()], header, effort, |bytes| {
@@ -23,7 +22,7 @@ fn fuzz_gguf(path: &Path, architecture: &str, effort: Effort, run: impl Fn(&Path
 }
 
 fn fuzz_recogniser(effort: Effort) {
-    fuzz_gguf(&crate::testing::data("standin-tiny-q8.gguf"), "sensevoice-small", effort, |path| run(path, false));
+    fuzz_gguf(&data("standin-tiny-q8.gguf"), effort, |path| run(path, false));
 }
 
 fn fuzz_safetensors(effort: Effort) {
@@ -80,10 +79,10 @@ mod slow {
     }
 
     #[test]
-    #[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED, and time: SENSEVOX_FUZZ_SECONDS"]
+    #[ignore = "needs time: SENSEVOX_FUZZ_SECONDS"]
     fn vad() {
-        fuzz_gguf(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), "fsmn-vad", Effort::Environment, |path| {
-            let vad = Vad::Fsmn(Arc::new(FsmnVad::open(path, &POOL)?));
+        fuzz_gguf(&data("seeded/fsmn-vad.gguf"), Effort::Environment, |path| {
+            let vad = load_vad(path, &POOL)?;
             let mut segmenter = Segmenter::new(vad, Limits::default(), SignalKind::Frames, POOL.clone());
             segmenter.push(0, &noise(1).take(2_000).collect::<Vec<_>>())?;
             segmenter.finish().map(drop)

@@ -3,9 +3,7 @@
 use tempfile::NamedTempFile;
 
 use super::*;
-use crate::segment::FsmnVad;
-use crate::testing::data;
-use crate::weights::Gguf;
+use crate::testing::{clip, data};
 
 const MATRIX: &str = "encoder.encoders.0.feed_forward.w_1.weight";
 /// Where a matrix's fields lie after its name.
@@ -54,10 +52,12 @@ fn renamed(old: &str, new: &str) -> Vec<u8> {
 
 #[test]
 fn things_saved_in_a_model_s_place_are_named() {
-    let cases: [(&[u8], &str); 6] = [
+    let cases: [(&[u8], &str); 8] = [
         (b"", "is empty"),
         (b"\n<!DOCTYPE html><html><body>Sign in</body></html>", "HTML page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4ae4\nsize 254208320\n", "Git LFS pointer"),
+        (b"lmgg\x99\xca\0\0", "whisper.cpp (ggml) file"),
+        (b"PK\x03\x04", "PyTorch checkpoint"),
         (b"RIFF\0\0\0\0WAVE", "not a model"),
         (b"GGUF\x01\0\0\0", "version 1"),
         (b"GGUF\0\0\0\x03", "little-endian"),
@@ -74,13 +74,13 @@ fn other_architectures_are_named_with_the_file_to_get() {
     for (architecture, cause) in [
         ("SenseVoiceSmall", "another port's layout"),
         ("sensevoice", "sensevoice-small-q8.gguf"),
-        ("fsmn-vad", "goes after --vad"),
+        ("fsmn-vad", "goes after `Config::vad_model`"),
         ("llama", "\"llama\""),
     ] {
         assert_refused(saved(&renamed("sensevoice-small", architecture)).path(), cause);
     }
-    let error = format!("{:#}", FsmnVad::open(&data("standin-tiny-q8.gguf"), &POOL).err().unwrap());
-    assert!(error.contains("standin-tiny-q8.gguf") && error.contains("goes after --model"), "{error}");
+    let error = format!("{:#}", load_vad(&data("standin-tiny-q8.gguf"), &POOL).err().unwrap());
+    assert!(error.contains("standin-tiny-q8.gguf") && error.contains("goes after the model's path"), "{error}");
 }
 
 #[test]
@@ -129,11 +129,11 @@ fn each_fault_in_the_header_is_named() {
 #[test]
 fn a_file_without_a_vocabulary_gives_only_ids() {
     let file = saved(&renamed("sv.vocab", "xx.vocab"));
-    assert!(run(file.path(), false).unwrap_err().to_string().contains("use --ids"));
-    let loaded = Loaded::on_cpu(file.path(), ModelOptions::default());
-    let reader = Reader::new(&loaded.model, ReadOptions { ids: true, ..ReadOptions::default() }).unwrap();
-    let scores = loaded.scores(&[(&loaded.input(&crate::testing::clip("en")), reader.query())]).remove(0);
-    let (segment, _) = crate::decode::tests::done(reader.read(&Speech::unheard(78_000), &scores, None).unwrap());
+    assert!(run(file.path(), false).unwrap_err().to_string().contains("use `Options::ids`"));
+    let loaded = Loaded::on_cpu(file.path(), Quantization::None);
+    let (decoder, speech) =
+        (loaded.decoder(&Options { ids: true, ..Options::default() }).unwrap(), loaded.speech(&clip("en")));
+    let segment = loaded.recognize(&*decoder, vec![speech], &mut LanguageVotes::new()).unwrap().segments.pop();
     assert_eq!(segment.unwrap().text, "294 302 299 304 74 196 44 201 92 58 1 112 106 202");
 }
 
@@ -141,7 +141,7 @@ fn a_file_without_a_vocabulary_gives_only_ids() {
 fn a_nan_or_an_infinity_in_any_kind_of_tensor_is_an_error() {
     let names = [MATRIX, "embed.weight", "ctc.ctc_lo.bias", "encoder.encoders0.0.self_attn.linear_q_k_v.weight"];
     for kind in ["q8", "f16"] {
-        let file = Gguf::open(&data(&format!("standin-tiny-{kind}.gguf")), "sensevoice-small", str::to_owned).unwrap();
+        let file = open_gguf(&data(&format!("standin-tiny-{kind}.gguf")));
         for (name, value) in names.into_iter().flat_map(|name| [(name, f32::NAN), (name, f32::NEG_INFINITY)]) {
             let tensor = file.tensors.find(name).unwrap();
             // A Q8 block opens with its f16 scale.

@@ -5,24 +5,26 @@ mod fuzz;
 mod gguf;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Element, NotFinite};
+use super::{Element, Gguf, NotFinite};
+use crate::Options;
 use crate::backend::cpu;
-use crate::decode::{ReadOptions, Reader};
-use crate::model::{Model, ModelOptions};
-use crate::segment::Speech;
+use crate::model::{LanguageVotes, Model, Quantization};
 use crate::testing::{Loaded, POOL, noise};
+use crate::transcriber::load_vad;
 
-/// Takes a model as far as a run does: loads it, runs a scrap of noise and reads the result.
+/// Takes a model as far as a run does: loads it, runs a scrap of noise and decodes the result.
 fn run(path: &Path, quantize: bool) -> Result<()> {
-    let model = Arc::new(Model::open(path, ModelOptions { quantize })?);
-    let loaded = Loaded { backend: cpu::load(model.weights(), cpu::kernel_sets()[0], &POOL)?, model };
-    let reader = Reader::new(&loaded.model, ReadOptions::default())?;
-    let input = loaded.input(&noise(1).take(2_000).collect::<Vec<_>>());
-    reader.read(&Speech::unheard(2_000), &loaded.scores(&[(&input, reader.query())])[0], None).map(drop)
+    let model = Model::open(path, Quantization::q8_if(quantize))?;
+    let loaded = Loaded { backend: cpu::load(model.recognizer.weights(), cpu::kernel_sets()[0], &POOL)?, model };
+    let speech = loaded.speech(&noise(1).take(2_000).collect::<Vec<_>>());
+    loaded.recognize(&*loaded.decoder(&Options::default())?, vec![speech], &mut LanguageVotes::new()).map(drop)
+}
+
+fn open_gguf(path: &Path) -> Gguf {
+    Gguf::open_keys(path).unwrap().with_tensors().unwrap()
 }
 
 #[track_caller]
@@ -43,7 +45,9 @@ fn assert_not_finite(path: &Path, tensor: &str) {
 fn each_number_format_returns_its_values_within_its_precision() {
     for scale in [0.0, 1e-3, 1.0, 6e4] {
         let values: Vec<f32> = noise(1).map(|value| scale * value).take(96).collect();
-        for (element, precision) in [(Element::F32, 0.0), (Element::F16, 5e-4), (Element::Q8, 4.1e-3)] {
+        for (element, precision) in
+            [(Element::F32, 0.0), (Element::F16, 5e-4), (Element::Bf16, 4e-3), (Element::Q8, 4.1e-3)]
+        {
             let (mut bytes, mut decoded) = (Vec::new(), vec![0.0; values.len()]);
             element.encode(&values, &mut bytes);
             element.decode(&bytes, &mut decoded);

@@ -1,19 +1,21 @@
 //! Turns a job's nodes into dispatches, each within the device's limits and a budget of work.
 
-mod products;
+mod attention;
+mod gemm;
+pub(super) mod precision;
 mod rowwise;
 
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use super::dispatch::{Constants, Dispatch, Matrix};
-use super::kernels::{Kernel, Kernels};
-use super::narrowing::{Form, forms};
-use super::store::{Store, Weight};
+use super::kernels::dispatch::{Dispatch, MOST_ARGUMENTS, Matrix};
+use super::kernels::set::{Kernel, Kernels};
+use super::weights::upload::{DeviceWeights, Weight};
 use super::{ALIGNMENT, DeviceInfo};
-use crate::backend::Job;
-use crate::graph::{Activation, Arena, Graph, Node, Op, Value};
+use crate::graph::{Activation, Arena, Graph, Job, Node, Op, Value};
+use gemm::Gemm;
+use precision::{Precision, precisions};
 
 /// Moving an element through memory takes about as long as this many operations.
 const WORK_PER_ELEMENT: f64 = 100.0;
@@ -24,7 +26,7 @@ const WHOLE_TILES: usize = 128;
 pub(super) struct Target<'a> {
     pub info: &'a DeviceInfo,
     pub kernels: &'a Kernels,
-    pub store: &'a Store,
+    pub weights: &'a DeviceWeights,
     /// The most work for one dispatch.
     pub budget: f64,
     /// The self-test tries each size of tile on the same shapes.
@@ -32,8 +34,8 @@ pub(super) struct Target<'a> {
 }
 
 /// The arena holds the graph's values, and after them the tables of segments.
-pub(super) struct Plan {
-    pub forms: Vec<Form>,
+pub(crate) struct Plan {
+    pub precisions: Vec<Precision>,
     pub arena: Arena,
     /// Each segment's first row and length. A table starts on a multiple of the alignment, and none is there twice.
     pub tables: Vec<[u32; 2]>,
@@ -41,6 +43,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    pub fn work(&self) -> f64 {
+        self.dispatches.iter().map(|dispatch| dispatch.work).sum()
+    }
+
     pub fn bytes(&self) -> usize {
         self.arena.bytes + size_of_val(&self.tables[..])
     }
@@ -48,18 +54,18 @@ impl Plan {
 
 pub(super) fn lower(job: &Job, target: &Target) -> Result<Plan> {
     let graph = job.graph;
-    let forms = match target.kernels.coopmat {
-        Some(_) => forms(graph, &target.store.magnitudes),
-        None => vec![Form::Floats; graph.values().count()],
+    let precisions = match target.kernels.coopmat {
+        Some(_) => precisions(graph, &target.weights.magnitudes),
+        None => vec![Precision::F32; graph.values().count()],
     };
-    let value_bytes = |value: Value| graph.len(value) * forms[value.index()].element_bytes();
+    let value_bytes = |value: Value| graph.len(value) * precisions[value.index()].element_bytes();
     let scratch_bytes = |node: &Node| match node.op {
         Op::ChannelNorm { .. } => rowwise::measures_bytes(graph, node),
-        _ => products::scratch_bytes(graph, node, forms[node.input.index()]),
+        _ => gemm::scratch_bytes(graph, node, precisions[node.input.index()]),
     };
     let arena = Arena::plan(graph, value_bytes, scratch_bytes);
     // The first table is empty, and stands in for the bindings that a kernel does not use.
-    let plan = Plan { forms, arena, tables: vec![[0; 2]; ALIGNMENT / 8], dispatches: Vec::new() };
+    let plan = Plan { precisions, arena, tables: vec![[0; 2]; ALIGNMENT / 8], dispatches: Vec::new() };
     let mut lowering = Lowering { graph, target, plan, tables: Vec::new(), step: 0, work_per_row: 0.0 };
     job.steps.clone().for_each(|step| lowering.node(step));
 
@@ -68,7 +74,7 @@ pub(super) fn lower(job: &Job, target: &Target) -> Result<Plan> {
         ensure!(
             dispatch.windows.iter().all(|window| window.len() <= limits.binding_bytes)
                 && dispatch.grid.iter().all(|&size| size <= limits.grid),
-            "a segment is too long for this device's {}: shorten the segments with --vad-maxseg",
+            "a segment is too long for this device's {}: shorten the segments with `Options::max_segment_ms`",
             graph.nodes[dispatch.step].op.name()
         );
     }
@@ -86,14 +92,14 @@ struct Lowering<'a> {
 }
 
 /// A dispatch as an op asks for it.
-struct Call {
+struct Call<'a> {
     kernel: Kernel,
     weight: Option<Weight>,
     source: Matrix,
     target: Matrix,
     side: Option<Range<usize>>,
-    /// The constants after the two views.
-    constants: Constants,
+    /// Those after the two views.
+    arguments: &'a [u32],
     grid: [usize; 3],
     /// How many of the node's output rows this is worth.
     rows: usize,
@@ -107,24 +113,31 @@ impl Lowering<'_> {
             (graph.flops(node) + WORK_PER_ELEMENT * graph.len(node.output) as f64) / graph.rows(node.output) as f64;
         match node.op {
             Op::Linear { dense, activation, .. } => self.linear(node, dense, activation),
-            Op::Conv { dense, kernel, stride, activation } => self.conv(node, dense, kernel, stride, activation),
-            Op::GroupConv { dense, kernel, groups } => self.group_conv(node, dense, kernel, groups),
+            Op::Conv { dense, kernel, stride, padding, activation } => {
+                self.conv(node, Gemm::plain(dense, activation), kernel, stride, padding)
+            }
+            Op::GroupConv { dense, kernel, groups, activation } => {
+                self.group_conv(node, Gemm::plain(dense, activation), kernel, groups)
+            }
             Op::Head { dense, candidates, mask } => self.head(node, dense, candidates, mask),
-            Op::Positions { scale, rates } => self.positions(node, scale, rates),
+            Op::Positions(encoding) => self.positions(node, encoding),
             Op::LayerNorm { norm, activation } => self.layer_norm(node, norm, activation),
-            Op::ChannelNorm { norm } => self.channel_norm(node, norm),
+            Op::ChannelNorm { norm, activation } => self.channel_norm(node, norm, activation),
             Op::Attention { heads } => self.attention(node, heads),
+            Op::CacheWrite { cache, rows } => self.cache_write(node, cache, rows),
+            Op::CachedAttention { cache, keys } => self.cached_attention(node, cache, keys, 0),
+            Op::CachedScores { cache, keys, heads } => self.cached_attention(node, cache, keys, heads),
             Op::Fsmn { filter, residual } => self.fsmn(node, filter, residual.is_some()),
         }
     }
 
-    fn form(&self, value: Value) -> Form {
-        self.plan.forms[value.index()]
+    fn precision(&self, value: Value) -> Precision {
+        self.plan.precisions[value.index()]
     }
 
     fn matrix(&self, value: Value) -> Matrix {
         let (rows, columns) = (self.graph.rows(value), self.graph.columns(value));
-        Matrix::new(self.plan.arena.value(value), self.form(value).element_bytes(), rows, columns)
+        Matrix::new(self.plan.arena.value(value), self.precision(value).element_bytes(), rows, columns)
     }
 
     fn scratch(&self) -> usize {
@@ -177,14 +190,17 @@ impl Lowering<'_> {
         self.plan.arena.bytes + 8 * entries.start..self.plan.arena.bytes + 8 * entries.end
     }
 
-    fn push(&mut self, Call { kernel, weight, source, target, side, constants, grid, rows }: Call) {
+    fn push(&mut self, Call { kernel, weight, source, target, side, arguments: own, grid, rows }: Call) {
+        let mut arguments = [0; MOST_ARGUMENTS];
+        let words = source.view().into_iter().chain(target.view()).chain(own.iter().copied());
+        words.enumerate().for_each(|(index, word)| arguments[index] = word);
         let unused = self.plan.arena.bytes..self.plan.arena.bytes + ALIGNMENT;
         self.plan.dispatches.push(Dispatch {
             kernel,
             access: self.target.kernels.access(kernel, source.access(&target)),
             weight,
             windows: [source.window(), target.window(), side.unwrap_or(unused)],
-            constants: Constants::default().view(&source).view(&target).then(&constants),
+            arguments,
             grid,
             step: self.step,
             work: rows as f64 * self.work_per_row,

@@ -7,11 +7,11 @@ use anyhow::Result;
 use ash::vk;
 
 use super::{Sabotage, Validated};
-use crate::backend::Job;
+use crate::backend::Fault;
 use crate::backend::verify::noise;
-use crate::backend::vulkan::pace::Pace;
-use crate::backend::vulkan::{Fault, Gpu, Settings, Tier};
-use crate::graph::{Activation, Builder, Graph, Norm, Weights};
+use crate::backend::vulkan::run::budget::SubmissionBudget;
+use crate::backend::vulkan::{Gpu, Settings, Tier};
+use crate::graph::{Activation, Builder, Graph, Job, Norm, Weights};
 use crate::testing::POOL;
 
 /// Long enough for two submissions.
@@ -31,11 +31,13 @@ fn lifetime(validated: &Validated, settings: &Settings) -> (Result<()>, Option<V
     let job = Job::whole(&graph, vec![vec![&input]]);
     let mut steps = || {
         let mut gpu = Gpu::untested(&validated.driver, validated.info(), Tier::Portable, settings, &[])?;
-        Arc::get_mut(&mut gpu).unwrap().pace = Pace::unhurried();
-        gpu.pipelines.cache_data()?;
+        Arc::get_mut(&mut gpu.0).unwrap().budget = SubmissionBudget::unhurried();
+        gpu.0.pipelines.cache_data()?;
         let (backend, _) = gpu.load(&weights, &POOL)?;
         backend.first_damaged_weight()?;
-        let outcome = backend.run(&job, &|_| {}).and_then(|_| backend.profile(&job));
+        // The second run records its commands to keep, and the third replays them.
+        let outcome =
+            (0..3).try_for_each(|_| backend.run(&job, &|_| {}).map(drop)).and_then(|()| backend.profile(&job));
         if !outcome.as_ref().is_err_and(|cause| cause.downcast_ref() == Some(&Fault::Lost)) {
             result = Some(backend.run(&job, &|_| {})?);
         }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Sabotage, TIERS, Validated};
 use crate::backend::verify::Samples;
-use crate::backend::vulkan::info::Limits;
+use crate::backend::vulkan::api::info::Limits;
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::testing::POOL;
 
@@ -31,9 +31,9 @@ fn both_tiers_pass_the_self_test_and_it_runs_every_pipeline() {
     for tier in TIERS {
         let gpu = validated.gpu(tier);
         assert_eq!(gpu.self_test(&Samples::new()).unwrap(), None, "{tier:?}");
-        let dispatched = gpu.device.settings.sabotage.dispatched.lock().unwrap();
-        for recipe in gpu.pipelines.kernels.recipes() {
-            assert!(dispatched.contains(&(recipe.kernel, recipe.access)), "{:?} {:?}", recipe.kernel, recipe.access);
+        let dispatched = gpu.0.device.settings.sabotage.dispatched.lock().unwrap();
+        for (place, spec) in gpu.0.pipelines.kernels.specs().into_iter().enumerate() {
+            assert!(dispatched.contains(&place), "{:?} {:?}", spec.kernel, spec.access);
         }
     }
 }
@@ -54,8 +54,8 @@ fn the_portable_tier_passes_within_the_guaranteed_limits() {
 fn values_larger_than_a_binding_are_divided() {
     let (validated, samples) = (Validated::new(), Samples::new());
     let real = validated.info();
-    // Room for the largest weight and the longest segment, but not for a whole value or all the weights.
-    let limits = Limits { binding_bytes: 272 << 10, allocation_bytes: 1 << 20, ..real.limits };
+    // Room for the cache and the longest segment, but not for a whole value, the largest matrix or all the weights.
+    let limits = Limits { binding_bytes: 384 << 10, allocation_bytes: 1 << 20, ..real.limits };
     for tier in TIERS {
         let gpu = validated.gpu_with(&DeviceInfo { limits, ..real.clone() }, tier, Sabotage::default());
         let (backend, _) = gpu.load(&samples.weights, &POOL).unwrap();

@@ -7,41 +7,18 @@ mod models;
 mod mutants;
 mod transfers;
 
-use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 
 use ash::ext::debug_utils;
 use ash::vk;
 
-use super::kernels::{Access, Kernel};
-use super::{DeviceInfo, Driver, Gpu, Settings, Tier, ranked};
+use super::api::sabotage::Sabotage;
+use crate::backend::vulkan::{DeviceInfo, Driver, Gpu, Settings, Tier, ranked};
 
 const TIERS: [Tier; 2] = [Tier::Coopmat, Tier::Portable];
 
-/// Faults for a device to meet. Release builds have nothing of the kind.
-#[derive(Default)]
-pub(crate) struct Sabotage {
-    /// SPIR-V to use in place of a shader's.
-    shaders: HashMap<&'static str, Vec<u8>>,
-    /// Every call that could have failed, in order.
-    calls: Mutex<Vec<&'static str>>,
-    pub(super) dispatched: Mutex<Vec<(Kernel, Access)>>,
-    /// The index of the call that fails, and how.
-    failure: Option<(usize, vk::Result)>,
-}
-
 impl Sabotage {
-    pub(super) fn shader(&self, name: &str) -> Option<&[u8]> {
-        self.shaders.get(name).map(Vec::as_slice)
-    }
-
-    pub(super) fn intercept(&self, call: &'static str) -> Result<(), vk::Result> {
-        let mut calls = self.calls.lock().unwrap();
-        calls.push(call);
-        self.failure.filter(|(index, _)| index + 1 == calls.len()).map_or(Ok(()), |(_, code)| Err(code))
-    }
-
     fn settings(self) -> Settings {
         Settings { cache: None, sabotage: Arc::new(self), ..Settings::default() }
     }
@@ -94,11 +71,11 @@ impl Validated {
         ranked(self.driver.devices())[0]
     }
 
-    fn gpu(&self, tier: Tier) -> Arc<Gpu> {
+    fn gpu(&self, tier: Tier) -> Gpu {
         self.gpu_with(self.info(), tier, Sabotage::default())
     }
 
-    fn gpu_with(&self, info: &DeviceInfo, tier: Tier, sabotage: Sabotage) -> Arc<Gpu> {
+    fn gpu_with(&self, info: &DeviceInfo, tier: Tier, sabotage: Sabotage) -> Gpu {
         Gpu::untested(&self.driver, info, tier, &sabotage.settings(), &[]).unwrap()
     }
 }

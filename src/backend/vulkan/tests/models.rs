@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::{Sabotage, TIERS, Validated};
 use crate::backend::Backend;
-use crate::backend::vulkan::info::Limits;
+use crate::backend::vulkan::api::info::Limits;
 use crate::backend::vulkan::{DeviceInfo, Gpu, Tier};
 use crate::graph::Weights;
-use crate::model::tests::Operands;
 use crate::model::tests::sensevoice::assert_tiny_standins;
 use crate::model::tests::wav2vec2::{assert_small_wav2vec2, assert_trained_wav2vec2};
+use crate::model::tests::{Operands, assert_seeded_vad};
 use crate::testing::{Load, POOL};
 
-fn loader(gpu: Arc<Gpu>) -> impl Fn(&Arc<Weights>) -> Arc<dyn Backend> {
+fn loader(gpu: Gpu) -> impl Fn(&Arc<Weights>) -> Arc<dyn Backend> {
     move |weights| gpu.load(weights, &POOL).unwrap().0
 }
 
@@ -32,7 +32,8 @@ fn the_tiny_files_match_funasr() {
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
-fn small_wav2vec2_models_match_the_reference() {
+fn seeded_models_match_their_original_code() {
+    on_both_tiers(assert_seeded_vad);
     on_both_tiers(assert_small_wav2vec2);
 }
 
@@ -54,7 +55,7 @@ fn whole_models_run_within_the_guaranteed_limits() {
 
 mod slow {
     use super::*;
-    use crate::model::ModelOptions;
+    use crate::model::Quantization;
     use crate::model::tests::sensevoice::assert_generated_standin;
     use crate::testing::{Loaded, asset, load_on_cpu, relative_error, samples};
 
@@ -76,8 +77,8 @@ mod slow {
         let utterance = samples(&asset("SENSEVOX_SHARED", "librispeech/121-121726-0002.flac"));
         let speech: Vec<f32> = utterance.into_iter().cycle().take(30 * 16_000).collect();
         let [found, expected] = [&on_gpu as Load, &load_on_cpu].map(|load| {
-            let loaded = Loaded::on(load, &asset("SENSEVOX_WAV2VEC2", ""), ModelOptions::default());
-            loaded.encoder_output(&loaded.model.batch(&[(&loaded.input(&speech), loaded.model.default_query())]))
+            let loaded = Loaded::on(load, &asset("SENSEVOX_WAV2VEC2", ""), Quantization::None);
+            loaded.encoder_output(&[loaded.request(&speech)])
         });
         assert!(relative_error(&found, &expected) < 1e-4);
     }

@@ -5,19 +5,19 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{Sabotage, Validated};
-use crate::backend::vulkan::kernels::Kernels;
-use crate::backend::vulkan::verdict::Verdict;
+use crate::backend::vulkan::kernels::set::Kernels;
+use crate::backend::vulkan::self_test_cache::SelfTestCache;
 use crate::backend::vulkan::{Gpu, Settings, Tier};
-use crate::diagnosis::backends::{Examiner, Target};
+use crate::diagnosis::backends::{Checker, Target};
 use crate::testing::POOL;
 
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
-const MUTANTS: [Mutant; 10] = [
+const MUTANTS: [Mutant; 13] = [
     Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "layer_norm"),
-    Mutant("product", "s < SPLITS;", "s < SPLITS - 1;", "linear"),
-    Mutant("coop_product", "if (k < depth)", "if (k + 8 < depth)", "linear"),
+    Mutant("gemm", "s < SPLIT_K;", "s < SPLIT_K - 1;", "linear"),
+    Mutant("coop_gemm", "if (k < depth)", "if (k + 8 < depth)", "linear"),
     Mutant("attention", "uvec4(segment.y))", "uvec4(segment.y + 1))", "attention"),
     Mutant(
         "coop_attention",
@@ -29,7 +29,10 @@ const MUTANTS: [Mutant; 10] = [
     Mutant("positions", "float(row + 1)", "float(segment.x + row + 1)", "positions"),
     Mutant("copy", "source.offset + group * columns", "source.offset + group * (columns - 4)", "group_conv"),
     Mutant("channel_norm", "squares / float(rows)", "squares / float(rows - 1)", "channel_norm"),
-    Mutant("best_tokens", "span = THREADS / 2", "span = THREADS / 4", "head"),
+    Mutant("top_k", "span = THREADS / 2", "span = THREADS / 4", "head"),
+    Mutant("gemv", "first_k < depth;", "first_k + 8 < depth;", "linear"),
+    Mutant("cache_write", "? peak : NOT", "? 1.01 * peak : NOT", "kv_attention"),
+    Mutant("kv_attention", "weight = key < count ?", "weight = key + 1 < max(count, 2) ?", "kv_attention"),
 ];
 
 impl Mutant {
@@ -63,8 +66,8 @@ fn open(validated: &Validated, settings: &Settings) -> (anyhow::Result<Tier>, St
 #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and glslc"]
 fn each_wrong_shader_is_named_and_its_tier_refused() {
     let validated = Validated::new();
-    let recipes = Kernels::new(validated.info(), Tier::Coopmat).recipes();
-    assert!(recipes.iter().all(|recipe| MUTANTS.iter().any(|mutant| mutant.0 == recipe.shader.name)));
+    let specs = Kernels::new(validated.info(), Tier::Coopmat).specs();
+    assert!(specs.iter().all(|spec| MUTANTS.iter().any(|mutant| mutant.0 == spec.shader.name)));
     for mutant in &MUTANTS {
         let settings = Settings { tier: Some(mutant.tier()), ..mutant.sabotage().settings() };
         let refusal = format!("{:#}", open(&validated, &settings).0.expect_err(mutant.0));
@@ -75,7 +78,7 @@ fn each_wrong_shader_is_named_and_its_tier_refused() {
         );
         let (driver, info) = (validated.driver.clone(), Box::new(validated.info().clone()));
         let target = Target::Gpu { driver, info, tier: mutant.tier(), settings };
-        let findings = Examiner::new(None, &POOL).examine(&target, &|_| {});
+        let findings = Checker::new(None, &POOL).check(&target, &|_| {});
         assert!(findings[0].is_fault() && findings[0].divergence.as_ref().unwrap().op == mutant.3, "{findings:?}");
     }
 }
@@ -91,7 +94,7 @@ fn a_failed_tier_gives_way_to_the_next_until_it_is_asked_for() {
 
     let sound = auto(Sabotage::default());
     let (tier, warning) = open(&validated, &sound);
-    assert!(tier.unwrap() == Tier::Portable && warning.contains("--backend vulkan --kernels coopmat"), "{warning}");
+    assert!(tier.unwrap() == Tier::Portable && warning.contains("`Backend::Vulkan` `Kernels::Coopmat`"), "{warning}");
     assert!(!sound.sabotage.calls.lock().unwrap().contains(&"vkQueueSubmit"), "a pass is remembered too");
 
     assert_eq!(open(&validated, &Settings { avoid_crashed: false, ..sound.clone() }).0.unwrap(), Tier::Coopmat);
@@ -103,8 +106,8 @@ fn a_failed_tier_gives_way_to_the_next_until_it_is_asked_for() {
 fn a_crash_in_the_self_test_is_avoided_and_a_damaged_cache_is_rebuilt() {
     let (validated, folder) = (Validated::new(), tempfile::tempdir().unwrap());
     let auto = Settings { cache: Some(folder.path().into()), avoid_crashed: true, ..Sabotage::default().settings() };
-    let verdict = |tier| Verdict::new(Some(folder.path()), validated.info(), tier);
-    verdict(Tier::Coopmat).trial().begin();
+    let cache = |tier| SelfTestCache::new(Some(folder.path()), validated.info(), tier);
+    cache(Tier::Coopmat).trial().begin();
     let (tier, warning) = open(&validated, &auto);
     assert!(
         tier.unwrap() == Tier::Portable && warning.contains("crashed") && warning.contains("try again"),
@@ -112,12 +115,12 @@ fn a_crash_in_the_self_test_is_avoided_and_a_damaged_cache_is_rebuilt() {
     );
 
     let mut files = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let cache = files.find(|path| path.extension().unwrap() == "pipelines").unwrap();
-    let whole = std::fs::read(&cache).unwrap();
+    let file = files.find(|path| path.extension().unwrap() == "pipelines").unwrap();
+    let whole = std::fs::read(&file).unwrap();
     for damaged in [&whole[..whole.len() - 1], b"", &vec![0; whole.len()]] {
-        std::fs::write(&cache, damaged).unwrap();
-        assert_eq!(verdict(Tier::Portable).passed(), None);
+        std::fs::write(&file, damaged).unwrap();
+        assert_eq!(cache(Tier::Portable).passed(), None);
     }
     assert_eq!(open(&validated, &auto).0.unwrap(), Tier::Portable);
-    assert!(verdict(Tier::Portable).passed().is_some());
+    assert!(cache(Tier::Portable).passed().is_some());
 }

@@ -8,11 +8,11 @@ use proptest::test_runner::{Config, TestRng, TestRunner};
 use super::{TIERS, Validated};
 use crate::backend::Backend;
 use crate::backend::verify::Samples;
-use crate::backend::vulkan::commands::Commands;
-use crate::backend::vulkan::device::Device;
-use crate::backend::vulkan::memory::Buffer;
-use crate::backend::vulkan::resident::Resident;
-use crate::backend::vulkan::slabs::Slabs;
+use crate::backend::vulkan::api::commands::Commands;
+use crate::backend::vulkan::api::device::Device;
+use crate::backend::vulkan::api::memory::Buffer;
+use crate::backend::vulkan::run::backend::VulkanBackend;
+use crate::backend::vulkan::weights::slabs::Slabs;
 use crate::backend::vulkan::{Settings, Tier};
 use crate::testing::POOL;
 
@@ -73,11 +73,11 @@ fn an_upload_of_many_staging_buffers_arrives_whole() {
 fn one_changed_byte_on_the_device_names_its_weight() {
     let (validated, samples) = (Validated::new(), Samples::new());
     for tier in TIERS {
-        let resident = Resident::new(&validated.gpu(tier), &samples.weights, &POOL).unwrap();
-        assert_eq!(resident.first_damaged_weight().unwrap(), None);
-        let byte = resident.store.slabs.read(999..1000).unwrap()[0];
-        write(&resident.store.slabs, &[(999..1000, &[byte ^ 1])]);
-        assert_eq!(resident.first_damaged_weight().unwrap().as_ref(), Some(&samples.weights.denses()[0].name));
+        let backend = VulkanBackend::new(&validated.gpu(tier).0, &samples.weights, &POOL).unwrap();
+        assert_eq!(backend.first_damaged_weight().unwrap(), None);
+        let byte = backend.weights.slabs.read(999..1000).unwrap()[0];
+        write(&backend.weights.slabs, &[(999..1000, &[byte ^ 1])]);
+        assert_eq!(backend.first_damaged_weight().unwrap().as_ref(), Some(&samples.weights.denses()[0].name));
     }
 }
 

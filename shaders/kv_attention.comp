@@ -1,0 +1,117 @@
+#version 450
+// One head of one query attends to a cache. First each thread scores whole keys, then a team adds up each octet of
+// the values. The grid is queries, heads.
+#include "values.glsl"
+#include "kv_cache.glsl"
+
+layout(local_size_x_id = 0) in;
+layout(constant_id = 1) const uint THREADS = 128;
+layout(set = 0, binding = 0) readonly buffer CacheOctets { uvec4 cache_octets[]; };
+layout(set = 0, binding = 0) readonly buffer CacheScales { float cache_scales[]; };
+
+// As `CacheShape` limits them.
+const uint WIDEST_HEAD = 128, LONGEST_SLOT = 1536;
+// Loads that are in flight together.
+const uint BATCH = 8;
+
+shared vec4 query[WIDEST_HEAD / 4];
+shared float scores[LONGEST_SLOT];
+shared float partials[THREADS];
+shared vec4 partial_sums[2 * THREADS];
+
+uint own, entry, count, first_key;
+
+uint key_row(uint key) {
+    key = min(key, count - 1);
+    return min(entries_are_lists ? uint(entries[entry + 1 + key]) : first_key + key, cache_rows - 1);
+}
+
+vec4 unpack(uvec2 words) { return vec4(unpackSnorm2x16(words.x), unpackSnorm2x16(words.y)); }
+
+float score(uint head, uint row) {
+    vec4 sums = vec4(0);
+    float scale = cache_scales[scale_index(head, row)] * inversesqrt(float(8 * octets));
+    for (uint first = 0; first < octets; first += BATCH) {
+        uvec4 keys[BATCH];
+        [[unroll]] for (uint b = 0; b < BATCH; b++) keys[b] = cache_octets[octet_index(head, min(first + b, octets - 1), row)];
+        [[unroll]] for (uint b = 0; b < BATCH; b++) {
+            sums = fma(query[2 * (first + b)], unpack(keys[b].xy), fma(query[2 * (first + b) + 1], unpack(keys[b].zw), sums));
+        }
+    }
+    return (sums.x + sums.y + sums.z + sums.w) * scale;
+}
+
+float largest_of_all(float largest) {
+    partials[own] = largest;
+    barrier();
+    if (own < 16) {
+        [[unroll]] for (uint i = 16; i < THREADS; i += 16) largest = max(largest, partials[own + i]);
+        partials[own] = largest;
+    }
+    barrier();
+    [[unroll]] for (uint i = 0; i < 16; i++) largest = max(largest, partials[i]);
+    barrier();
+    return largest;
+}
+
+void main() {
+    uint row = gl_WorkGroupID.x, head = gl_WorkGroupID.y;
+    own = gl_LocalInvocationIndex;
+    entry = first_entry + row * entry_stride;
+    count = clamp(uint(entries[entry]), 1, LONGEST_SLOT);
+    first_key = uint(entries[entry + 1]);
+    if (scored_heads != 0) {
+        uint rest = scored_heads;
+        for (uint skipped = 0; skipped < gl_WorkGroupID.y; skipped++) rest &= rest - 1;
+        head = findLSB(rest);
+    }
+    uint start = (source.offset + row * source.stride) / 4 + 2 * head * octets;
+    if (own < WIDEST_HEAD / 4) query[own] = own < 2 * octets ? source_vectors[start + own] : vec4(0);
+    barrier();
+
+    if (scored_heads != 0) {
+        uint first = target.offset + row * target.stride + gl_WorkGroupID.y * score_columns;
+        for (uint key = own; key < score_columns; key += THREADS) {
+            target_scalars[first + key] = key < count ? score(head, key_row(key)) : 0.0;
+        }
+        return;
+    }
+    float largest = -3e38;
+    for (uint key = own; key < count; key += THREADS) {
+        scores[key] = score(head, key_row(key));
+        largest = max(largest, scores[key]);
+    }
+    largest = largest_of_all(largest);
+
+    uint team = THREADS / octets, octet = own / team;
+    vec4 low = vec4(0), high = vec4(0);
+    float total = 0.0;
+    if (octet < octets) for (uint first = own % team; first < count; first += BATCH * team) {
+        uvec4 values[BATCH];
+        float scales[BATCH];
+        [[unroll]] for (uint b = 0; b < BATCH; b++) {
+            uint cached = key_row(first + b * team);
+            values[b] = cache_octets[octet_index(heads + head, octet, cached)];
+            scales[b] = cache_scales[scale_index(heads + head, cached)];
+        }
+        [[unroll]] for (uint b = 0; b < BATCH; b++) {
+            uint key = first + b * team;
+            float weight = key < count ? exp(scores[key] - largest) : 0.0;
+            total += weight;
+            low = fma(vec4(weight * scales[b]), unpack(values[b].xy), low);
+            high = fma(vec4(weight * scales[b]), unpack(values[b].zw), high);
+        }
+    }
+    partials[own] = total;
+    partial_sums[2 * own] = low;
+    partial_sums[2 * own + 1] = high;
+    barrier();
+    if (own >= 2 * octets) return;
+    vec4 sums = vec4(0);
+    total = 0.0;
+    for (uint member = 0; member < min(team, count); member++) {
+        sums += partial_sums[2 * (own / 2 * team + member) + own % 2];
+        total += partials[member];
+    }
+    target_vectors[(target.offset + row * target.stride) / 4 + 2 * head * octets + own] = sums / total;
+}

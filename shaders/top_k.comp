@@ -1,0 +1,89 @@
+#version 450
+// Reduces a row of logits to its best tokens and their log-probabilities. One workgroup takes a row.
+#include "values.glsl"
+#include "table.glsl"
+
+layout(local_size_x_id = 0) in;
+layout(constant_id = 1) const uint THREADS = 256;
+layout(push_constant) uniform Arguments {
+    View source;
+    View target;
+    uint tokens;
+    uint candidates;
+    bool masked;
+    uint first_mask;
+};
+
+layout(set = 1, binding = 2) readonly buffer Forbidden { float forbidden[]; };
+
+const uint BATCH = 4, NO_TOKEN = 0xFFFFFFFFu;
+const float LOWEST = -3.4e38;
+
+struct TopK {
+    float largest;
+    // Σ exp(logit − largest), or negative once a logit was not finite.
+    float sum;
+    float best;
+    uint token;
+};
+
+shared TopK partials[THREADS];
+
+TopK merge(TopK a, TopK b) {
+    float largest = max(a.largest, b.largest);
+    float sum = a.sum * exp(max(a.largest - largest, -100.0)) + b.sum * exp(max(b.largest - largest, -100.0));
+    bool first = a.best > b.best || (a.best == b.best && a.token < b.token);
+    return TopK(largest, min(a.sum, b.sum) < 0.0 ? -1.0 : sum, first ? a.best : b.best, first ? a.token : b.token);
+}
+
+// The best of this thread's tokens that rank after `previous`. Rows are padded to whole vectors.
+TopK scan(TopK previous, uint mask) {
+    TopK top_k = TopK(LOWEST, 0.0, LOWEST, NO_TOKEN);
+    uint start = (source.offset + gl_WorkGroupID.x * source.stride) / 4;
+    bool finite = true;
+    for (uint first = gl_LocalInvocationIndex; 4 * first < tokens; first += BATCH * THREADS) {
+        vec4 batch[BATCH];
+        [[unroll]] for (uint b = 0; b < BATCH; b++) batch[b] = source_vectors[start + min(first + b * THREADS, (tokens - 1) / 4)];
+        [[unroll]] for (uint b = 0; b < BATCH; b++) {
+            uint token = 4 * (first + b * THREADS);
+            if (token >= tokens) continue;
+            vec4 logits = mix(vec4(LOWEST), batch[b], lessThan(token + uvec4(0, 1, 2, 3), uvec4(tokens)));
+            float top = max(max(logits.x, logits.y), max(logits.z, logits.w)), largest = max(top_k.largest, top);
+            vec4 terms = exp(max(logits - largest, -100.0));
+            top_k.sum = top_k.sum * exp(max(top_k.largest - largest, -100.0)) + terms.x + terms.y + terms.z + terms.w;
+            top_k.largest = largest;
+            [[unroll]] for (uint i = 0; i < 4; i++) finite = finite && is_finite(logits[i]);
+            if (top > top_k.best) [[unroll]] for (uint i = 0; i < 4; i++) {
+                bool later = logits[i] < previous.best || (logits[i] == previous.best && token + i > previous.token);
+                if (logits[i] > top_k.best && later && (mask == 0 || (uint(table[token + i]) & mask) == 0)) {
+                    top_k.best = logits[i];
+                    top_k.token = token + i;
+                }
+            }
+        }
+    }
+    if (!finite) top_k.sum = -1.0;
+    return top_k;
+}
+
+void main() {
+    uint own = gl_LocalInvocationIndex, mask = masked ? uint(forbidden[first_mask + gl_WorkGroupID.x]) : 0;
+    TopK found = TopK(0.0, 0.0, -LOWEST, 0);
+    for (uint rank = 0; rank < candidates; rank++) {
+        partials[own] = scan(found, mask);
+        barrier();
+        for (uint span = THREADS / 2; span > 0; span /= 2) {
+            if (own < span) partials[own] = merge(partials[own], partials[own + span]);
+            barrier();
+        }
+        found = partials[0];
+        barrier();
+        if (own == 0) {
+            uint index = target.offset + gl_WorkGroupID.x * target.stride + 2 * rank;
+            bool none = found.token == NO_TOKEN;
+            float log_probability = none ? uintBitsToFloat(0xFF800000u) : found.best - found.largest - log(found.sum);
+            target_scalars[index] = none ? 0.0 : float(found.token);
+            target_scalars[index + 1] = found.sum < 0.0 ? NOT_A_NUMBER : log_probability;
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Key-value caches, and attention over them for the few queries of a decoder's step. This is bound by memory traffic.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+use bytemuck::{cast_slice, cast_slice_mut};
+use memmap2::MmapMut;
+
+use super::Kernels;
+use super::block::MAGIC;
+use super::isa::Isa;
+use super::math::{exponentiate, largest};
+use super::target::{Piece, Target};
+use crate::graph::{CacheRows, CacheShape};
+
+/// Partial sums of a dot product: the compiler may not reorder float sums by itself.
+const WAYS: usize = 16;
+/// Rows ahead to prefetch. The hardware's own prefetcher stops at each page.
+const LOOKAHEAD: usize = 16;
+
+/// Each head's keys lie together, row after row, and so do its values. Rows cost no memory until they are written.
+pub(super) struct KvCache {
+    shape: CacheShape,
+    rows: usize,
+    quants: MmapMut,
+    scales: MmapMut,
+}
+
+/// One head's keys, or its values.
+struct Plane<'a> {
+    quants: &'a [i16],
+    scales: &'a [f32],
+}
+
+/// The queries of a step, and the cache rows that each attends to.
+#[derive(Clone, Copy)]
+pub(super) struct Queries<'a> {
+    pub x: &'a [f32],
+    pub keys: CacheRows,
+    pub entries: &'a [f32],
+}
+
+impl KvCache {
+    pub(super) fn new(shape: CacheShape, slots: usize) -> Result<Self> {
+        let rows = shape.rows(slots);
+        let map = |bytes| MmapMut::map_anon(2 * shape.heads * rows * bytes).context("not enough memory for the cache");
+        Ok(Self { shape, rows, quants: map(shape.head_size * size_of::<i16>())?, scales: map(size_of::<f32>())? })
+    }
+
+    fn plane(&self, index: usize) -> Plane<'_> {
+        let size = self.rows * self.shape.head_size;
+        Plane {
+            quants: &cast_slice(&self.quants)[index * size..][..size],
+            scales: &cast_slice(&self.scales)[index * self.rows..][..self.rows],
+        }
+    }
+}
+
+impl<I: Isa> Kernels<'_, I> {
+    pub(super) fn cache_write(self, cache: &mut KvCache, x: &[f32], places: &[f32]) {
+        let (size, stride) = (cache.shape.head_size, x.len() / places.len());
+        let x = &x[stride - 2 * cache.shape.width()..];
+        let quants = cast_slice_mut::<_, i16>(&mut cache.quants).chunks_mut(cache.rows * size);
+        let planes = quants.zip(cast_slice_mut::<_, f32>(&mut cache.scales).chunks_mut(cache.rows));
+        self.pool.each(planes.enumerate(), |(plane, (quants, scales))| {
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    for (row, &place) in places.iter().enumerate() {
+                        let (vector, place) = (&x[row * stride + plane * size..][..size], place as usize);
+                        scales[place] = quantize::<I>(vector, &mut quants[place * size..][..size]);
+                    }
+                },
+            );
+        });
+    }
+
+    pub(super) fn cached_attention(self, cache: &KvCache, queries: Queries, target: Target) {
+        let CacheShape { heads, head_size, .. } = cache.shape;
+        let scale = (head_size as f32).sqrt().recip();
+        self.by_head(queries, target, head_size, |query, rows, Piece { column, mut target, .. }| {
+            let head = column / head_size;
+            let (mut weights, mut sums) = (vec![0.0; rows.len()], [0.0; CacheShape::WIDEST_HEAD]);
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    cache.plane(head).dot(self.isa, &query[column..][..head_size], rows, &mut weights);
+                    let top = largest(&weights);
+                    let inverse = exponentiate::<I>(&mut weights, top, scale).recip();
+                    let (values, sums) = (cache.plane(heads + head), &mut sums[..head_size]);
+                    // The sums stay in registers, in as few passes over the rows as their width allows.
+                    let done = values.add_up::<I, 64>(self.isa, rows, &weights, sums, 0..head_size);
+                    values.add_up::<I, 8>(self.isa, rows, &weights, sums, done..head_size);
+                    sums.iter_mut().for_each(|sum| *sum *= inverse);
+                    target.put::<I>(0, 0, sums);
+                },
+            );
+        });
+    }
+
+    pub(super) fn cached_scores(self, cache: &KvCache, queries: Queries, heads: u32, target: Target) {
+        let CacheShape { head_size, slot_rows, .. } = cache.shape;
+        let heads: Vec<usize> = (0..cache.shape.heads).filter(|head| heads >> head & 1 == 1).collect();
+        self.by_head(queries, target, slot_rows, |query, rows, Piece { column, mut target, .. }| {
+            let (head, mut scores) = (heads[column / slot_rows], vec![0.0; slot_rows]);
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    cache.plane(head).dot(self.isa, &query[head * head_size..][..head_size], rows, &mut scores);
+                    scores.iter_mut().for_each(|score| *score /= (head_size as f32).sqrt());
+                    target.put::<I>(0, 0, &scores);
+                },
+            );
+        });
+    }
+
+    /// Calls `task` for each query and head, which has `columns` of the target.
+    fn by_head(self, queries: Queries, target: Target, columns: usize, task: impl Fn(&[f32], &[usize], Piece) + Sync) {
+        let count = target.rows();
+        let entries = queries.entries.chunks(queries.entries.len() / count);
+        let rows: Vec<Vec<usize>> = entries.map(|entry| queries.keys.resolve(entry).collect()).collect();
+        let mut pieces = target.split(1, columns);
+        // Neighbouring queries often read the same rows, which then stay in the processor's cache.
+        pieces.sort_by_key(|piece| piece.column);
+        self.pool
+            .each(pieces, |piece| task(&queries.x[piece.row * (queries.x.len() / count)..], &rows[piece.row], piece));
+    }
+}
+
+/// Gives the scale, which is not finite if a value is not.
+#[inline(always)]
+fn quantize<I: Isa>(values: &[f32], quants: &mut [i16]) -> f32 {
+    // As integers, magnitudes order with NaN on top.
+    let peak = values.iter().fold(1e-20f32.to_bits(), |peak, value| peak.max(value.abs().to_bits()));
+    let scale = f32::from_bits(peak) / f32::from(i16::MAX);
+    let inverse = scale.recip();
+    for (quant, &value) in quants.iter_mut().zip(values) {
+        *quant = I::mul_add(value, inverse, MAGIC).to_bits() as i16;
+    }
+    scale
+}
+
+impl Plane<'_> {
+    #[inline(always)]
+    fn prefetch<I: Isa>(&self, isa: I, rows: &[usize], index: usize, size: usize) {
+        if let Some(row) = rows.get(index + LOOKAHEAD) {
+            cast_slice::<_, u8>(&self.quants[row * size..][..size])
+                .iter()
+                .step_by(64)
+                .for_each(|byte| isa.prefetch(byte));
+        }
+    }
+
+    #[inline(always)]
+    fn dot<I: Isa>(&self, isa: I, query: &[f32], rows: &[usize], scores: &mut [f32]) {
+        let (query_chunks, query_rest) = query.as_chunks::<WAYS>();
+        for (index, (score, &row)) in scores.iter_mut().zip(rows).enumerate() {
+            self.prefetch(isa, rows, index, query.len());
+            let (chunks, rest) = self.quants[row * query.len()..][..query.len()].as_chunks::<WAYS>();
+            let mut sums = [0.0; WAYS];
+            for (query, key) in query_chunks.iter().zip(chunks) {
+                for way in 0..WAYS {
+                    sums[way] = I::mul_add(query[way], key[way].into(), sums[way]);
+                }
+            }
+            let fours: [f32; 4] =
+                std::array::from_fn(|way| (sums[way] + sums[way + 8]) + (sums[way + 4] + sums[way + 12]));
+            let rest: f32 = query_rest.iter().zip(rest).map(|(query, &key)| query * f32::from(key)).sum();
+            *score = ((fours[0] + fours[2]) + (fours[1] + fours[3]) + rest) * self.scales[row];
+        }
+    }
+
+    /// Fills as many whole runs of `WIDTH` among the `columns` of `sums` as there are, and says where they end.
+    #[inline(always)]
+    fn add_up<I: Isa, const WIDTH: usize>(
+        &self,
+        isa: I,
+        rows: &[usize],
+        weights: &[f32],
+        sums: &mut [f32],
+        columns: Range<usize>,
+    ) -> usize {
+        let (size, mut column) = (sums.len(), columns.start);
+        for run in sums[columns].as_chunks_mut::<WIDTH>().0 {
+            let mut totals = [0.0; WIDTH];
+            for (index, (&row, weight)) in rows.iter().zip(weights).enumerate() {
+                self.prefetch(isa, rows, index, size);
+                let (weight, values) = (weight * self.scales[row], &self.quants[row * size + column..][..WIDTH]);
+                for lane in 0..WIDTH {
+                    totals[lane] = I::mul_add(weight, values[lane].into(), totals[lane]);
+                }
+            }
+            *run = totals;
+            column += WIDTH;
+        }
+        column
+    }
+}

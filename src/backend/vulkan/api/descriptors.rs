@@ -1,0 +1,68 @@
+//! Descriptor sets. Set 0 binds a weight or a cache; set 1 binds a dispatch's source, target and side table in the arena.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use ash::vk;
+
+use super::device::{Device, Owned};
+
+const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
+
+/// The layout of a set of N buffers.
+pub(crate) struct SetLayout<const N: usize>(pub Owned<vk::DescriptorSetLayout>);
+
+pub(crate) struct Sets {
+    pub sets: Vec<vk::DescriptorSet>,
+    room: usize,
+    pool: Owned<vk::DescriptorPool>,
+}
+
+impl<const N: usize> SetLayout<N> {
+    pub fn new(device: &Arc<Device>) -> Result<Self> {
+        let binding = vk::DescriptorSetLayoutBinding::default().descriptor_type(STORAGE).descriptor_count(1);
+        let bindings: [_; N] =
+            std::array::from_fn(|index| binding.binding(index as u32).stage_flags(vk::ShaderStageFlags::COMPUTE));
+        let request = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        // SAFETY: the bindings are distinct, and fewer than any device's limit.
+        let create = |raw: &ash::Device| unsafe { raw.create_descriptor_set_layout(&request, None) };
+        Ok(Self(device.create("vkCreateDescriptorSetLayout", create)?))
+    }
+
+    /// One set for each entry, in the pool of `spent` if that has room. No pending work uses `spent`.
+    pub fn sets(&self, entries: &[[vk::DescriptorBufferInfo; N]], spent: Option<Sets>) -> Result<Sets> {
+        let device = &self.0.device;
+        let (pool, room) = match spent.filter(|spent| spent.room >= entries.len()) {
+            Some(Sets { pool, room, .. }) => {
+                // SAFETY: no pending work uses the pool's sets.
+                device.call("vkResetDescriptorPool", |raw| unsafe {
+                    raw.reset_descriptor_pool(*pool, Default::default())
+                })?;
+                (pool, room)
+            }
+            None => {
+                let room = entries.len().next_power_of_two();
+                let sizes = [vk::DescriptorPoolSize { ty: STORAGE, descriptor_count: (N * room) as u32 }];
+                let request = vk::DescriptorPoolCreateInfo::default().max_sets(room as u32).pool_sizes(&sizes);
+                // SAFETY: no count is zero.
+                (
+                    device.create("vkCreateDescriptorPool", |raw| unsafe {
+                        raw.create_descriptor_pool(&request, None)
+                    })?,
+                    room,
+                )
+            }
+        };
+        let layouts = vec![*self.0; entries.len()];
+        let request = vk::DescriptorSetAllocateInfo::default().descriptor_pool(*pool).set_layouts(&layouts);
+        // SAFETY: the pool is empty and has room for these sets.
+        let sets = device.call("vkAllocateDescriptorSets", |raw| unsafe { raw.allocate_descriptor_sets(&request) })?;
+        let write = vk::WriteDescriptorSet::default().descriptor_type(STORAGE);
+        let writes: Vec<_> =
+            sets.iter().zip(entries).map(|(&set, entry)| write.dst_set(set).buffer_info(entry)).collect();
+        // SAFETY: the sets are new, and each write runs over consecutive bindings of one type.
+        unsafe { device.raw.update_descriptor_sets(&writes, &[]) };
+        Ok(Sets { sets, room, pool })
+    }
+}

@@ -1,0 +1,177 @@
+//! What is known of a device before it is opened, and which devices and tiers come first.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Tier {
+    Coopmat,
+    Portable,
+}
+
+impl Tier {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Coopmat => "coopmat",
+            Self::Portable => "portable",
+        }
+    }
+}
+
+/// In order of preference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DeviceKind {
+    Discrete,
+    Integrated,
+    Virtual,
+    Software,
+}
+
+impl DeviceKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Discrete => "discrete",
+            Self::Integrated => "integrated",
+            Self::Virtual => "virtual",
+            Self::Software => "software",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Limits {
+    pub binding_bytes: usize,
+    pub allocation_bytes: usize,
+    pub shared_bytes: usize,
+    pub threads: usize,
+    /// Workgroups along any one axis.
+    pub grid: usize,
+}
+
+impl fmt::Display for Limits {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { binding_bytes, allocation_bytes, shared_bytes, threads, grid } = self;
+        write!(formatter, "{} MiB a binding, {} MiB an allocation, ", binding_bytes >> 20, allocation_bytes >> 20)?;
+        write!(formatter, "{} KiB shared, {threads} threads, {grid} workgroups", shared_bytes >> 10)
+    }
+}
+
+/// A device's cooperative matrices: `lanes` threads multiply m × k by k × n.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Fragment {
+    pub lanes: usize,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+impl fmt::Display for Fragment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}×{}×{} on {} lanes", self.m, self.n, self.k, self.lanes)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct DeviceInfo {
+    pub index: usize,
+    pub name: String,
+    pub kind: DeviceKind,
+    pub vendor_id: u32,
+    pub driver: String,
+    pub api_version: String,
+    pub memory_bytes: u64,
+    /// Best first. None if the device cannot be used.
+    pub tiers: Vec<Tier>,
+    pub limits: Limits,
+    pub fragment: Option<Fragment>,
+    /// Multiprocessors or compute units, estimated where the driver does not say.
+    pub cores: usize,
+    /// Changes whenever compiled pipelines stop being valid.
+    #[serde(skip)]
+    pub(crate) identity: String,
+    #[serde(skip)]
+    pub(crate) queue_family: u32,
+    /// `None` if the queue cannot tell the time.
+    #[serde(skip)]
+    pub(crate) nanoseconds_per_tick: Option<f32>,
+    #[serde(skip)]
+    pub(crate) is_portability_subset: bool,
+}
+
+/// The usable devices, best first: by kind, then by memory, then as the loader lists them.
+pub(crate) fn ranked(devices: &[DeviceInfo]) -> Vec<&DeviceInfo> {
+    let mut usable: Vec<_> = devices.iter().filter(|info| !info.tiers.is_empty()).collect();
+    usable.sort_by_key(|info| (info.kind, Reverse(info.memory_bytes)));
+    usable
+}
+
+impl Limits {
+    /// The least that Vulkan 1.1 allows.
+    pub(crate) const GUARANTEED: Self =
+        Self { binding_bytes: 1 << 27, allocation_bytes: 1 << 30, shared_bytes: 16 << 10, threads: 128, grid: 65_535 };
+}
+
+#[cfg(test)]
+impl DeviceInfo {
+    pub(crate) fn recorded(index: usize, name: &str, kind: DeviceKind, gigabytes: u64) -> Self {
+        Self {
+            index,
+            name: name.into(),
+            kind,
+            vendor_id: 0,
+            driver: String::new(),
+            api_version: "1.3.0".into(),
+            memory_bytes: gigabytes << 30,
+            tiers: vec![Tier::Portable],
+            limits: Limits::GUARANTEED,
+            fragment: None,
+            cores: 8,
+            identity: String::new(),
+            queue_family: 0,
+            nanoseconds_per_tick: None,
+            is_portability_subset: false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DeviceKind::{Discrete, Integrated, Software};
+    use super::*;
+
+    type Listed = (&'static str, DeviceKind, u64);
+    const RADEON: Listed = ("AMD Radeon RX 7600", Discrete, 8);
+    const GEFORCE: Listed = ("NVIDIA GeForce RTX 4090", Discrete, 24);
+    // An integrated GPU reports the host's memory, often more than a card has.
+    const BUILT_IN: Listed = ("AMD Radeon 780M Graphics", Integrated, 32);
+    const LAVAPIPE: Listed = ("llvmpipe", Software, 64);
+
+    fn order(list: &[Listed]) -> Vec<usize> {
+        let devices = list.iter().enumerate();
+        let devices: Vec<_> =
+            devices.map(|(index, &(name, kind, size))| DeviceInfo::recorded(index, name, kind, size)).collect();
+        ranked(&devices).iter().map(|info| info.index).collect()
+    }
+
+    #[test]
+    fn devices_rank_by_kind_whatever_the_order_of_the_list() {
+        assert_eq!(order(&[RADEON, BUILT_IN]), [0, 1]);
+        assert_eq!(order(&[BUILT_IN, RADEON]), [1, 0]);
+        assert_eq!(order(&[LAVAPIPE, BUILT_IN]), [1, 0]);
+        assert_eq!(order(&[RADEON, LAVAPIPE, GEFORCE, RADEON]), [2, 0, 3, 1]);
+        assert_eq!(order(&[BUILT_IN]), [0]);
+        assert_eq!(order(&[LAVAPIPE]), [0]);
+        assert_eq!(order(&[]), [0; 0]);
+    }
+
+    #[test]
+    fn a_device_without_a_tier_is_left_out() {
+        assert!(
+            ranked(&[DeviceInfo { tiers: vec![], ..DeviceInfo::recorded(0, "Vulkan 1.0", Discrete, 2) }]).is_empty()
+        );
+    }
+}

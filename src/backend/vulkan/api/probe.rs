@@ -1,0 +1,218 @@
+//! Asks the driver what a device is and can do.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, FromBytesUntilNulError};
+
+use ash::{amd, arm, khr, nv, vk};
+
+use super::info::{DeviceInfo, DeviceKind, Fragment, Limits, Tier};
+
+const INTEL: u32 = 0x8086;
+
+pub(crate) fn has_extension(offered: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+}
+
+/// What the cooperative-matrix tier needs switched on.
+#[derive(Default)]
+pub(crate) struct MatrixFeatures {
+    core_1_2: vk::PhysicalDeviceVulkan12Features<'static>,
+    core_1_3: vk::PhysicalDeviceVulkan13Features<'static>,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
+}
+
+impl MatrixFeatures {
+    pub(crate) fn wanted() -> Self {
+        let mut features = Self::default();
+        features.switches().into_iter().for_each(|switch| *switch = vk::TRUE);
+        features
+    }
+
+    pub(crate) fn chain(&mut self) -> vk::PhysicalDeviceFeatures2<'_> {
+        let head = vk::PhysicalDeviceFeatures2::default();
+        head.push_next(&mut self.core_1_2).push_next(&mut self.core_1_3).push_next(&mut self.matrices)
+    }
+
+    fn switches(&mut self) -> [&mut vk::Bool32; 6] {
+        [
+            &mut self.core_1_2.shader_float16,
+            &mut self.core_1_2.vulkan_memory_model,
+            &mut self.core_1_3.subgroup_size_control,
+            &mut self.core_1_3.compute_full_subgroups,
+            &mut self.core_1_3.maintenance4,
+            &mut self.matrices.cooperative_matrix,
+        ]
+    }
+}
+
+struct Probe<'a> {
+    entry: &'a ash::Entry,
+    instance: &'a ash::Instance,
+    physical: vk::PhysicalDevice,
+    base: vk::PhysicalDeviceProperties,
+    extensions: Vec<vk::ExtensionProperties>,
+}
+
+pub(crate) fn probe(
+    entry: &ash::Entry,
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+    index: usize,
+) -> DeviceInfo {
+    // SAFETY: the device came from this instance.
+    let (base, extensions, memory, families) = unsafe {
+        (
+            instance.get_physical_device_properties(physical),
+            instance.enumerate_device_extension_properties(physical).unwrap_or_default(),
+            instance.get_physical_device_memory_properties(physical),
+            instance.get_physical_device_queue_family_properties(physical),
+        )
+    };
+    let probe = Probe { entry, instance, physical, base, extensions };
+    let is_recent = base.api_version >= vk::API_VERSION_1_1;
+    // A queue without graphics leaves the desktop responsive.
+    let family = (0..).zip(families).filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+    let family = family.min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
+    let maker: vk::PhysicalDeviceDriverProperties =
+        probe.properties(base.api_version >= vk::API_VERSION_1_2 || probe.has(khr::driver_properties::NAME));
+    let allocations: vk::PhysicalDeviceMaintenance3Properties = probe.properties(is_recent);
+    let heaps = memory.memory_heaps_as_slice().iter();
+    let heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+
+    let fragment = probe.fragment();
+    let tiers = match fragment {
+        _ if !is_recent || family.is_none() => vec![],
+        None => vec![Tier::Portable],
+        Some(_) if probe.matrices_are_slow(maker.driver_id) => vec![Tier::Portable, Tier::Coopmat],
+        Some(_) => vec![Tier::Coopmat, Tier::Portable],
+    };
+    let driver = match text(maker.driver_name_as_c_str()) {
+        name if name.is_empty() => format!("version {:#x}", base.driver_version),
+        name => format!("{name} {}", text(maker.driver_info_as_c_str())),
+    };
+    let version = [vk::api_version_major, vk::api_version_minor, vk::api_version_patch];
+    DeviceInfo {
+        index,
+        name: text(base.device_name_as_c_str()),
+        kind: probe.kind(),
+        vendor_id: base.vendor_id,
+        api_version: version.map(|part| part(base.api_version).to_string()).join("."),
+        memory_bytes: heaps.map(|heap| heap.size).max().unwrap_or(0),
+        tiers,
+        limits: Limits {
+            binding_bytes: base.limits.max_storage_buffer_range as usize,
+            allocation_bytes: allocations.max_memory_allocation_size.min(u32::MAX.into()) as usize,
+            shared_bytes: base.limits.max_compute_shared_memory_size as usize,
+            threads: base.limits.max_compute_work_group_invocations.min(base.limits.max_compute_work_group_size[0])
+                as usize,
+            grid: base.limits.max_compute_work_group_count.into_iter().fold(u32::MAX, u32::min) as usize,
+        },
+        fragment,
+        cores: probe.cores(),
+        identity: format!(
+            "{:?}",
+            (base.vendor_id, base.device_id, base.driver_version, &driver, base.pipeline_cache_uuid)
+        ),
+        driver,
+        queue_family: family.map_or(0, |(index, _)| index),
+        nanoseconds_per_tick: family
+            .and_then(|(_, family)| (family.timestamp_valid_bits > 0).then_some(base.limits.timestamp_period)),
+        is_portability_subset: probe.has(khr::portability_subset::NAME),
+    }
+}
+
+fn text(name: Result<&CStr, FromBytesUntilNulError>) -> String {
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Probe<'_> {
+    fn has(&self, extension: &CStr) -> bool {
+        has_extension(&self.extensions, extension)
+    }
+
+    /// All zeros unless the device `knows` this structure.
+    fn properties<T: vk::ExtendsPhysicalDeviceProperties2 + Default>(&self, knows: bool) -> T {
+        let mut properties = T::default();
+        if knows && self.base.api_version >= vk::API_VERSION_1_1 {
+            let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut properties);
+            // SAFETY: the device came from this instance and supports the structure.
+            unsafe { self.instance.get_physical_device_properties2(self.physical, &mut chain) };
+        }
+        properties
+    }
+
+    fn kind(&self) -> DeviceKind {
+        match self.base.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
+            vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
+            vk::PhysicalDeviceType::CPU => DeviceKind::Software,
+            _ => DeviceKind::Virtual,
+        }
+    }
+
+    fn cores(&self) -> usize {
+        let nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV =
+            self.properties(self.has(nv::shader_sm_builtins::NAME));
+        let amd: vk::PhysicalDeviceShaderCoreProperties2AMD =
+            self.properties(self.has(amd::shader_core_properties2::NAME));
+        let arm: vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM =
+            self.properties(self.has(arm::shader_core_builtins::NAME));
+        match nvidia.shader_sm_count.max(amd.active_compute_unit_count).max(arm.shader_core_count) {
+            0 if self.kind() == DeviceKind::Discrete => 32,
+            0 => 8,
+            stated => stated as usize,
+        }
+    }
+
+    fn subgroups(&self) -> vk::PhysicalDeviceSubgroupSizeControlProperties<'static> {
+        self.properties(self.base.api_version >= vk::API_VERSION_1_3)
+    }
+
+    /// The largest cooperative matrix that the shaders can use.
+    fn fragment(&self) -> Option<Fragment> {
+        let (subgroups, limits) = (self.subgroups(), &self.base.limits);
+        let lanes = subgroups.max_subgroup_size.min(32);
+        let suits = self.has(khr::cooperative_matrix::NAME)
+            && subgroups.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && lanes >= subgroups.min_subgroup_size.max(8)
+            && limits.max_compute_shared_memory_size >= 32 << 10
+            && limits.max_compute_work_group_invocations >= 256;
+        if !suits {
+            return None;
+        }
+        let Self { entry, instance, .. } = self;
+        let mut features = MatrixFeatures::default();
+        let extension = khr::cooperative_matrix::Instance::new(entry, instance);
+        // SAFETY: the device came from this instance, and has Vulkan 1.3 and the extension.
+        let listed = unsafe {
+            instance.get_physical_device_features2(self.physical, &mut features.chain());
+            extension.get_physical_device_cooperative_matrix_properties(self.physical).ok()?
+        };
+        let shapes = |sums: vk::ComponentTypeKHR| {
+            let halves = vk::ComponentTypeKHR::FLOAT16;
+            let listed = listed.iter().filter(move |matrix| {
+                [matrix.a_type, matrix.b_type, matrix.c_type, matrix.result_type] == [halves, halves, sums, sums]
+                    && matrix.scope == vk::ScopeKHR::SUBGROUP
+            });
+            listed.map(|matrix| [matrix.m_size, matrix.n_size, matrix.k_size].map(|size| size as usize))
+        };
+        let usable = shapes(vk::ComponentTypeKHR::FLOAT32).filter(|shape| {
+            shape.iter().all(|size| [8, 16].contains(size))
+                && shapes(vk::ComponentTypeKHR::FLOAT16).any(|narrow| narrow == *shape)
+        });
+        let [m, n, k] = usable.max_by_key(|shape| shape.iter().product::<usize>())?;
+        let enabled = features.switches().into_iter().all(|switch| *switch == vk::TRUE);
+        enabled.then_some(Fragment { lanes: lanes as usize, m, n, k })
+    }
+
+    /// Both quirks are recorded in llama.cpp's `ggml_vk_khr_cooperative_matrix_support`.
+    fn matrices_are_slow(&self, driver: vk::DriverId) -> bool {
+        if [vk::DriverId::AMD_PROPRIETARY, vk::DriverId::AMD_OPEN_SOURCE].contains(&driver) {
+            // These drivers emulate matrices before RDNA3, which is also the first with mixed-sign dot products.
+            let dots: vk::PhysicalDeviceShaderIntegerDotProductProperties = self.properties(true);
+            return dots.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated == vk::FALSE;
+        }
+        // The first Arc, which Xe2 follows with subgroups of at least 16.
+        self.base.vendor_id == INTEL && self.subgroups().min_subgroup_size < 16
+    }
+}

@@ -1,0 +1,111 @@
+//! Attention over a segment's own rows, and over key-value caches.
+
+use std::f32::consts::LOG2_E;
+
+use super::{Call, Lowering, pieces};
+use crate::backend::vulkan::ALIGNMENT;
+use crate::backend::vulkan::kernels::dispatch::Matrix;
+use crate::backend::vulkan::kernels::set::{Access, Kernel, PORTABLE_QUERIES, SPANS, coopmat_queries};
+use crate::backend::vulkan::kernels::shaders::{attention, kv_cache};
+use crate::backend::vulkan::weights::upload::Weight;
+use crate::graph::{CacheId, CacheRows, Node, Value};
+
+impl Lowering<'_> {
+    pub(super) fn attention(&mut self, node: &Node, heads: usize) {
+        let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let head_size = target.columns / heads;
+        let (kernels, span) = (self.target.kernels, SPANS[usize::from(head_size > SPANS[0])]);
+        // Each head must be aligned by itself.
+        let (source, target) = (source.in_groups(3 * heads), target.in_groups(heads));
+        let is_general = kernels.access(Kernel::Attention { span }, source.access(&target)) == Access::Any;
+        let (kernel, span, tile_queries) = match kernels.coopmat {
+            Some((fragment, _)) if source.is_f16() && target.is_f16() && head_size <= span => {
+                (Kernel::CoopAttention { span }, span, coopmat_queries(fragment))
+            }
+            _ if is_general => (Kernel::Attention { span: SPANS[0] }, SPANS[0], PORTABLE_QUERIES),
+            _ => (Kernel::Attention { span }, span, PORTABLE_QUERIES),
+        };
+        let [query_gain, key_gain, value_gain] = self.precision(node.input).gains();
+        let score_gain = LOG2_E / (head_size as f32).sqrt() / (query_gain * key_gain);
+        let target_gain = self.precision(node.output).gains()[0] / value_gain;
+        let most = self.most_rows(&[source, target]).next_multiple_of(tile_queries);
+        for group in self.segment_groups(node) {
+            // Only a segment that is too much work by itself is divided here.
+            for queries in pieces(group.longest, most) {
+                self.push(Call {
+                    kernel,
+                    weight: None,
+                    source: source.slice(&group.rows),
+                    target: target.slice(&group.rows),
+                    side: Some(group.table.clone()),
+                    arguments: &attention::Arguments {
+                        heads,
+                        head_size,
+                        first_query: queries.start,
+                        score_gain,
+                        target_gain,
+                    }
+                    .words(),
+                    grid: [queries.len().div_ceil(tile_queries), heads * head_size.div_ceil(span), group.count],
+                    rows: group.rows.len() * queries.len() / group.longest,
+                });
+            }
+        }
+    }
+
+    pub(super) fn cache_write(&mut self, node: &Node, cache: CacheId, places: Value) {
+        let shape = self.graph.weights().cache(cache);
+        let (x, places) = (self.matrix(node.input).last_columns(2 * shape.width()), self.matrix(places));
+        for rows in pieces(x.rows, self.most_rows(&[x])) {
+            let (x, places) = (x.slice(&rows), places.slice(&rows));
+            self.push(Call {
+                kernel: Kernel::CacheWrite,
+                weight: Some(Weight::Cache(cache)),
+                source: x,
+                target: x,
+                side: Some(places.window()),
+                arguments: &self.cache_arguments(cache, places).words(),
+                grid: [rows.len().div_ceil(32), shape.heads, 1],
+                rows: rows.len(),
+            });
+        }
+    }
+
+    /// With `scored_heads`, gives those heads' scores instead.
+    pub(super) fn cached_attention(&mut self, node: &Node, cache: CacheId, keys: CacheRows, scored_heads: u32) {
+        let (source, target, entries) = (self.matrix(node.input), self.matrix(node.output), self.matrix(keys.value()));
+        for rows in pieces(source.rows, self.most_rows(&[source, target, entries])) {
+            let arguments = kv_cache::Arguments {
+                entries_are_lists: matches!(keys, CacheRows::List(_)),
+                scored_heads: scored_heads as usize,
+                ..self.cache_arguments(cache, entries.slice(&rows))
+            };
+            let heads = if scored_heads == 0 { arguments.heads } else { scored_heads.count_ones() as usize };
+            self.push(Call {
+                kernel: Kernel::KvAttention,
+                weight: Some(Weight::Cache(cache)),
+                source: source.slice(&rows),
+                target: target.slice(&rows),
+                side: Some(entries.slice(&rows).window()),
+                arguments: &arguments.words(),
+                grid: [rows.len(), heads, 1],
+                rows: rows.len(),
+            });
+        }
+    }
+
+    fn cache_arguments(&self, cache: CacheId, entries: Matrix) -> kv_cache::Arguments {
+        let shape = self.graph.weights().cache(cache);
+        kv_cache::Arguments {
+            rows: entries.rows,
+            heads: shape.heads,
+            octets: shape.head_size / 8,
+            cache_rows: shape.rows(self.target.weights.slots),
+            first_entry: entries.start % ALIGNMENT / size_of::<f32>(),
+            entry_stride: entries.stride,
+            entries_are_lists: false,
+            scored_heads: 0,
+            score_columns: shape.slot_rows,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Decides which values may be held as f16, and by what they are scaled first.
+//!
+//! Nothing is measured or clamped. A norm's output is bounded whatever its input, and that bound carries through one
+//! product and through attention, which covers the operands of an encoder. Each is scaled by a power of two so that
+//! even its bound fits f16. A value without a bound stays f32, and its product runs on the portable kernel.
+
+use half::f16;
+
+use crate::backend::vulkan::weights::magnitudes::{Magnitudes, Thirds, peak};
+use crate::backend::vulkan::weights::packing::power_of_two_within;
+use crate::graph::{Graph, Node, Op, Value};
+
+/// Half of f16's range: the rest absorbs the rounding of the operands that a bound was worked out from.
+const SCALED_BOUND: f32 = 32_768.0;
+/// Halves are read eight at a time.
+const OCTET: usize = 8;
+
+/// How a value lies in the arena.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Precision {
+    F32,
+    /// Kept as floats, but a product may convert a copy to f16 with this gain.
+    Bounded(f32),
+    /// Multiplied by these gains.
+    F16(Thirds),
+}
+
+impl Precision {
+    pub fn element_bytes(self) -> usize {
+        if matches!(self, Self::F16(_)) { size_of::<f16>() } else { size_of::<f32>() }
+    }
+
+    pub fn gains(self) -> Thirds {
+        if let Self::F16(gains) = self { gains } else { [1.0; 3] }
+    }
+
+    /// `values` are whole rows.
+    pub fn encode(self, values: &[f32], columns: usize, bytes: &mut [u8]) {
+        let Self::F16(gains) = self else { return bytes.copy_from_slice(bytemuck::cast_slice(values)) };
+        for (index, (value, bytes)) in values.iter().zip(bytes.as_chunks_mut().0).enumerate() {
+            *bytes = f16::from_f32(value * gains[index % columns * 3 / columns]).to_le_bytes();
+        }
+    }
+
+    pub fn decode(self, bytes: &[u8], columns: usize) -> Vec<f32> {
+        let Self::F16(gains) = self else { return bytemuck::pod_collect_to_vec(bytes) };
+        let halves = bytes.as_chunks().0.iter().map(|bytes| f16::from_le_bytes(*bytes).to_f32());
+        halves.enumerate().map(|(index, half)| half / gains[index % columns * 3 / columns]).collect()
+    }
+}
+
+/// The precision of each value, by index.
+pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precision> {
+    let has_whole_heads = |node: &Node| match node.op {
+        Op::Attention { heads } => graph.columns(node.output).is_multiple_of(heads * OCTET),
+        _ => true,
+    };
+    let read_whole = graph.only_read_by(|node| matches!(node.op, Op::Linear { .. } | Op::Head { .. }));
+    let read_in_thirds = graph.only_read_by(|node| {
+        matches!(node.op, Op::Attention { .. } | Op::Fsmn { .. })
+            && graph.columns(node.input) == 3 * graph.columns(node.output)
+            && has_whole_heads(node)
+    });
+    let gain = |bound: f32| power_of_two_within(SCALED_BOUND, bound);
+
+    let count = graph.values().count();
+    let (mut bounds, mut row_sums) = (vec![None::<Thirds>; count], vec![None::<f32>; count]);
+    let mut precisions = vec![Precision::F32; count];
+    for node in &graph.nodes {
+        let [input, output] = [node.input, node.output].map(Value::index);
+        bounds[output] = match node.op {
+            Op::LayerNorm { norm, .. } => {
+                let (bound, row_sum) = magnitudes.norms[norm.table.index()];
+                row_sums[output] = Some(row_sum);
+                Some([bound; 3])
+            }
+            Op::Linear { dense, residual: None, .. } => {
+                let (weights, biases) = magnitudes.denses[dense.index()];
+                row_sums[input].map(|row_sum| [0, 1, 2].map(|third| row_sum * weights[third] + biases[third]))
+            }
+            // A weighted mean of the values.
+            Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
+            Op::Linear { residual: Some(_), .. }
+            | Op::Positions(_)
+            | Op::Conv { .. }
+            | Op::GroupConv { .. }
+            | Op::ChannelNorm { .. }
+            | Op::CacheWrite { .. }
+            | Op::CachedAttention { .. }
+            | Op::CachedScores { .. }
+            | Op::Fsmn { .. }
+            | Op::Head { .. } => None,
+        };
+        let usable = |bound: &Thirds| bound.iter().all(|&third| third < 1e16);
+        if let Some(bound) = bounds[output].filter(usable).filter(|_| graph.columns(node.output).is_multiple_of(OCTET))
+        {
+            precisions[output] = match (read_whole[output], read_in_thirds[output]) {
+                _ if !has_whole_heads(node) => Precision::Bounded(gain(peak(&bound))),
+                (true, _) => Precision::F16([gain(peak(&bound)); 3]),
+                (_, true) => Precision::F16(bound.map(gain)),
+                _ => Precision::Bounded(gain(peak(&bound))),
+            };
+        }
+    }
+    precisions
+}

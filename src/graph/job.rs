@@ -1,0 +1,56 @@
+//! A graph with its inputs, and what a model sees of the device that runs it.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::{Graph, Value};
+
+/// Some consecutive nodes of a graph to run, what they start from, and what to bring back.
+pub(crate) struct Job<'a> {
+    pub graph: &'a Graph,
+    pub steps: Range<usize>,
+    /// Each value's rows, in pieces that are laid end to end.
+    pub feeds: Vec<(Value, Vec<&'a [f32]>)>,
+    pub results: Vec<Value>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn whole(graph: &'a Graph, inputs: Vec<Vec<&'a [f32]>>) -> Self {
+        assert_eq!(inputs.len(), graph.inputs.len());
+        let feeds = graph.inputs.iter().copied().zip(inputs).collect();
+        Self { graph, steps: 0..graph.nodes.len(), feeds, results: graph.outputs.clone() }
+    }
+
+    /// One node, run just as it is within the whole graph.
+    pub(crate) fn step(graph: &'a Graph, step: usize, value: impl Fn(Value) -> &'a [f32]) -> Self {
+        let node = &graph.nodes[step];
+        let feeds = node.inputs().map(|input| (input, vec![value(input)])).collect();
+        Self { graph, steps: step..step + 1, feeds, results: vec![node.output] }
+    }
+}
+
+/// How much work is worth batching on a device.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Capacity {
+    /// Rows of an encoder's graph.
+    pub rows: usize,
+    /// The largest size of one value, in bytes.
+    pub value_bytes: usize,
+    /// The sequences that the key-value caches have room for.
+    pub slots: usize,
+}
+
+/// Runs a model's jobs on some device. The caches keep their content for as long as the model holds this.
+pub(crate) trait Runner {
+    /// The rows of each of the job's results.
+    fn run(&self, job: &Job) -> Result<Vec<Vec<f32>>>;
+
+    /// As `run`, for a decoder's steps, which are too many to log.
+    fn run_step(&self, job: &Job) -> Result<Vec<Vec<f32>>> {
+        self.run(job)
+    }
+
+    /// See [`Capacity::slots`].
+    fn slots(&self) -> usize;
+}

@@ -1,0 +1,96 @@
+//! A model's folder as transformers saves it: JSON files, and safetensors in one file or in shards.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::weights::{Tensors, USE_TRANSFORMERS, read_safetensors};
+
+const WEIGHTS_FILE: &str = "model.safetensors";
+const SHARD_INDEX: &str = "model.safetensors.index.json";
+
+pub(super) struct ModelFolder {
+    path: PathBuf,
+    /// The weights, or the index of their shards.
+    pub weights_file: PathBuf,
+}
+
+impl ModelFolder {
+    /// `None` unless the path is a folder or a safetensors file.
+    pub(super) fn at(path: &Path) -> Option<Self> {
+        if path.is_dir() {
+            let is_sharded = path.join(SHARD_INDEX).is_file() && !path.join(WEIGHTS_FILE).is_file();
+            return Some(Self {
+                path: path.into(),
+                weights_file: path.join(if is_sharded { SHARD_INDEX } else { WEIGHTS_FILE }),
+            });
+        }
+        let is_weights = path.is_file() && path.extension().is_some_and(|extension| extension == "safetensors");
+        is_weights.then(|| Self { path: path.parent().unwrap_or(Path::new("")).into(), weights_file: path.into() })
+    }
+
+    pub(super) fn model_type(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Config {
+            #[serde(default)]
+            model_type: String,
+        }
+        ensure!(
+            self.weights_file.is_file() || !self.has("model.bin"),
+            "this is a CTranslate2 (faster-whisper) folder, whose model.bin is not supported: {USE_TRANSFORMERS}"
+        );
+        self.require("model", &["config.json"])?;
+        Ok(self.json::<Config>("config.json")?.model_type)
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.path.join(name).is_file()
+    }
+
+    /// Names all the files that are missing at once.
+    pub(super) fn require(&self, kind: &str, names: &[&str]) -> Result<()> {
+        let mut missing: Vec<&str> = names.iter().copied().filter(|name| !self.has(name)).collect();
+        missing.extend((!self.weights_file.is_file()).then_some(WEIGHTS_FILE));
+        let missing = missing.join(", ");
+        ensure!(
+            missing.is_empty(),
+            "a {kind} folder needs {missing}, which this one lacks; a GGUF model is named by its file"
+        );
+        Ok(())
+    }
+
+    pub(super) fn text(&self, name: &str) -> Result<String> {
+        std::fs::read_to_string(self.path.join(name)).with_context(|| format!("cannot read {name}"))
+    }
+
+    pub(super) fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        parse(name, &self.text(name)?)
+    }
+
+    pub(super) fn tensors(&self) -> Result<Tensors> {
+        #[derive(Deserialize)]
+        struct Index {
+            weight_map: HashMap<String, String>,
+        }
+        if !self.weights_file.ends_with(SHARD_INDEX) {
+            return read_safetensors(&self.weights_file).context(WEIGHTS_FILE);
+        }
+        let mut tensors = Tensors::default();
+        for shard in self.json::<Index>(SHARD_INDEX)?.weight_map.into_values().collect::<BTreeSet<_>>() {
+            ensure!(
+                Path::new(&shard).file_name() == Some(shard.as_ref()),
+                "{SHARD_INDEX} names {shard:?}, outside the folder"
+            );
+            tensors.extend(read_safetensors(&self.path.join(&shard)).context(shard)?);
+        }
+        Ok(tensors)
+    }
+}
+
+/// Editors on Windows put a byte-order mark before JSON.
+pub(super) fn parse<'a, T: Deserialize<'a>>(name: &str, json: &'a str) -> Result<T> {
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).with_context(|| format!("cannot read {name}"))
+}

@@ -1,0 +1,77 @@
+//! A model as the transcriber sees it: a front end that turns speech into requests, and a decoder that turns the
+//! responses into segments. Both run on the caller's threads, which leaves the engine's to the device.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::network::{Network, Request, Response};
+use crate::features::SignalKind;
+use crate::segment::Speech;
+use crate::{Options, Segment};
+
+pub(crate) trait Recognizer: Network {
+    fn signal_kind(&self) -> SignalKind;
+
+    /// For a model that reads windows of a fixed length: their samples. Speech is then packed into them.
+    fn window_samples(&self) -> Option<usize> {
+        None
+    }
+
+    /// Fails with [`Unsupported`](crate::options::Unsupported), or because the model's files lack something.
+    fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>>;
+
+    /// A request whose response is not decoded. `signal` is not empty.
+    fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Probe {
+    /// The work of the default options, with this many tokens from a model that generates them.
+    Benchmark { tokens: usize },
+    /// The least work that reaches every op, because the reference backend is slow.
+    Check,
+}
+
+/// A recogniser with its options.
+pub(crate) trait Decoder: Send + Sync {
+    /// What is wrong with the options, short of an error.
+    fn warnings(&self) -> Vec<String>;
+
+    /// The capacity that `start` needs in its `room`, so that one thread can allocate it and another fill it.
+    fn input_len(&self, speech: &[Speech]) -> usize;
+
+    /// `speech` is one stretch, or as many as a window holds.
+    fn start(&self, speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>);
+
+    /// For features that were computed elsewhere. Also gives the samples that they cover.
+    fn start_from_features(&self, _rows: Vec<f32>) -> Result<(u64, Arc<Request>, Box<dyn Decoding + '_>)> {
+        bail!("this model reads samples, not features: give it an audio file")
+    }
+}
+
+/// Speech on its way to text, which may take several passes through the network.
+pub(crate) trait Decoding: Send {
+    fn resume(&mut self, response: Response) -> Result<Step>;
+
+    /// Called with each result once all the earlier speech of its input is final, which may change the verdict.
+    fn review(&mut self, decoded: Decoded, _earlier: &mut LanguageVotes) -> Step {
+        Step::Done(decoded)
+    }
+}
+
+pub(crate) enum Step {
+    Again(Arc<Request>),
+    Done(Decoded),
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Decoded {
+    /// At most one for each stretch of speech, in order.
+    pub segments: Vec<Segment>,
+    pub warnings: Vec<String>,
+}
+
+/// How many seconds of an input's speech have been in each language.
+pub(crate) type LanguageVotes = BTreeMap<String, f64>;

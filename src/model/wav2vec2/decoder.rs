@@ -1,0 +1,64 @@
+//! wav2vec2 as a recogniser: one pass, and plain CTC.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::network::Wav2Vec2;
+use crate::Options;
+use crate::decode::Scores;
+use crate::decode::ctc::CtcDecoder;
+use crate::features::SignalKind;
+use crate::model::network::{Request, Response};
+use crate::model::recognizer::{Decoded, Decoder, Decoding, Probe, Recognizer, Step};
+use crate::segment::Speech;
+
+impl Recognizer for Wav2Vec2 {
+    fn signal_kind(&self) -> SignalKind {
+        SignalKind::Samples
+    }
+
+    fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
+        Ok(Box::new(Wav2Vec2Decoder { ctc: CtcDecoder::new(&self.vocabulary, options), model: self }))
+    }
+
+    fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request> {
+        self.request(Vec::new(), signal, if probe == Probe::Check { 2 } else { 1 })
+    }
+}
+
+struct Wav2Vec2Decoder {
+    model: Arc<Wav2Vec2>,
+    ctc: CtcDecoder,
+}
+
+impl Decoder for Wav2Vec2Decoder {
+    fn warnings(&self) -> Vec<String> {
+        self.ctc.warnings()
+    }
+
+    fn input_len(&self, speech: &[Speech]) -> usize {
+        self.model.input_len(speech[0].signal.len())
+    }
+
+    fn start(&self, mut speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
+        let mut speech = speech.remove(0);
+        let request = self.model.request(room, &std::mem::take(&mut speech.signal), self.ctc.candidates());
+        (request, Box::new(Pending { decoder: self, speech }))
+    }
+}
+
+struct Pending<'a> {
+    decoder: &'a Wav2Vec2Decoder,
+    speech: Speech,
+}
+
+impl Decoding for Pending<'_> {
+    fn resume(&mut self, response: Response) -> Result<Step> {
+        let (Wav2Vec2Decoder { model, ctc }, best) = (self.decoder, response.into_outputs().remove(0));
+        let hypothesis = ctc.search(&Scores::new(&best.values, best.columns), &model.vocabulary, 0, &self.speech)?;
+        let segment =
+            hypothesis.has_words.then(|| ctc.segment(hypothesis, &model.vocabulary, model.row_times(), &self.speech));
+        Ok(Step::Done(Decoded { segments: Vec::from_iter(segment), warnings: Vec::new() }))
+    }
+}

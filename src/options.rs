@@ -1,0 +1,58 @@
+//! The choices that may differ from one input to the next.
+
+use std::fmt;
+
+use crate::segment::Limits;
+
+/// How audio is segmented and recognised. Start from [`Options::default`] and set what differs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// One language, by code or English name, or those that detection may choose from. Empty or `auto` allows any. wav2vec2 ignores it.
+    pub languages: Vec<String>,
+    /// Phrases to favour where something like them was said.
+    pub hotwords: Vec<String>,
+    /// Writes punctuation, capitals and digits, where the model can. Default true.
+    pub itn: bool,
+    /// Normalises SenseVoice's features, as FunASR's own code does. Default true.
+    pub cmvn: bool,
+    /// Keeps the model's `<|…|>` tags in each segment's text.
+    pub keep_tags: bool,
+    /// Makes each segment's text its token ids.
+    pub ids: bool,
+    /// Drops what is not speech. Without it, audio is cut only at quiet points, to keep segments short. Default true.
+    pub detect_speech: bool,
+    /// The longest segment, from 1,000 to 120,000. Default 30,000.
+    pub max_segment_ms: u32,
+    /// The silence that ends a segment. Default 800.
+    pub silence_ms: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let limits = Limits::default();
+        Self {
+            languages: Vec::new(),
+            hotwords: Vec::new(),
+            itn: true,
+            cmvn: true,
+            keep_tags: false,
+            ids: false,
+            detect_speech: true,
+            max_segment_ms: limits.longest_ms,
+            silence_ms: limits.silence_ms,
+        }
+    }
+}
+
+/// Options that ask for what the model cannot do.
+#[derive(Debug)]
+pub(crate) struct Unsupported(pub String);
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unsupported {}

@@ -1,0 +1,96 @@
+//! The loaded models with the engine that runs them, and options once they are checked against those.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::Context;
+
+use crate::decode::parse_hotwords;
+use crate::engine::{Engine, HostNetwork, NetworkId, OfKind, Reporter, StartingEngine};
+use crate::model::{Decoder, FsmnVad, Model, open_vad};
+use crate::options::Unsupported;
+use crate::pool::Pool;
+use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, Vad};
+use crate::{Config, Error, ErrorKind, Event, Options};
+
+pub(super) const RECOGNIZER: NetworkId = NetworkId(0);
+const SAMPLES_PER_MS: usize = crate::audio::SAMPLE_RATE as usize / 1000;
+
+pub(super) struct Pipeline {
+    pub engine: Engine,
+    pub model: Model,
+    vad: Vad,
+    /// How many inputs are being read now.
+    pub open_inputs: AtomicUsize,
+}
+
+impl Pipeline {
+    /// Returns once the files are read. Meanwhile and afterwards, another thread gets the devices ready.
+    pub fn start(path: &Path, config: &Config, observer: Box<dyn Fn(Event) + Send + Sync>) -> Result<Self, Error> {
+        let starting = StartingEngine::new(config, Reporter::new(Model::family_of(path), observer))?;
+        let vad = config.vad_model.as_deref().map_or(Ok(Vad::Energy), |path| load_vad(path, &starting.pool));
+        let vad = vad.of_kind(ErrorKind::Model)?;
+        let model = Model::open(path, config.quantization()).of_kind(ErrorKind::Model)?;
+        let engine = starting.load(vec![model.recognizer.clone()], path.display().to_string(), model.tensor_count)?;
+        Ok(Self { engine, model, vad, open_inputs: 0.into() })
+    }
+}
+
+/// On the host, so that audio is segmented while the devices still get ready.
+pub(crate) fn load_vad(path: &Path, pool: &Arc<Pool>) -> anyhow::Result<Vad> {
+    let load = || {
+        let network = Arc::new(open_vad(path)?);
+        anyhow::Ok((HostNetwork::load(network.clone(), pool)?, network))
+    };
+    let (host, network) = load().with_context(|| format!("cannot load the VAD model {}", path.display()))?;
+    let (reach, earlier_rows) = (network.reach, network.history);
+    let model = move |frames| {
+        let response = host.run(network.request(frames))?;
+        response.map(FsmnVad::silence).context("the VAD model gave a NaN: its file may be damaged")
+    };
+    Ok(Vad::Fsmn(NeuralVad { model: Arc::new(model), reach, earlier_rows }))
+}
+
+impl Options {
+    /// Adds the hotwords of a text file's content, one phrase a line.
+    ///
+    /// # Errors
+    ///
+    /// When the list is not UTF-8.
+    pub fn add_hotword_list(&mut self, list: &[u8]) -> Result<(), Error> {
+        self.hotwords.extend(parse_hotwords(list).of_kind(ErrorKind::Usage)?);
+        Ok(())
+    }
+}
+
+pub(super) struct ResolvedOptions {
+    pub decoder: Box<dyn Decoder>,
+    pub detect_speech: bool,
+    pub warnings: Vec<String>,
+    limits: Limits,
+}
+
+impl ResolvedOptions {
+    pub fn new(pipeline: &Pipeline, options: &Options) -> Result<Self, Error> {
+        let (recognizer, longest_ms) = (&pipeline.model.recognizer, options.max_segment_ms);
+        if !(SHORTEST_LIMIT_MS..=LONGEST_SEGMENT_MS).contains(&longest_ms) {
+            let problem =
+                format!("the longest segment must be {SHORTEST_LIMIT_MS} to {LONGEST_SEGMENT_MS} ms, not {longest_ms}");
+            return Err(Error::new(ErrorKind::Usage, problem));
+        }
+        let decoder = recognizer.clone().decoder(options).map_err(|cause| {
+            Error::caused_by(if cause.is::<Unsupported>() { ErrorKind::Usage } else { ErrorKind::Model }, cause)
+        })?;
+        let warnings = decoder.warnings();
+        warnings.iter().for_each(|text| pipeline.engine.reporter.warn(text.clone()));
+        let window_ms = recognizer.window_samples().map_or(u32::MAX, |samples| (samples / SAMPLES_PER_MS) as u32);
+        let limits = Limits { longest_ms: longest_ms.min(window_ms), silence_ms: options.silence_ms };
+        Ok(Self { decoder, detect_speech: options.detect_speech, warnings, limits })
+    }
+
+    pub fn segmenter(&self, pipeline: &Pipeline) -> Segmenter {
+        let vad = if self.detect_speech { pipeline.vad.clone() } else { Vad::None };
+        Segmenter::new(vad, self.limits, pipeline.model.recognizer.signal_kind(), pipeline.engine.pool.clone())
+    }
+}
