@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::engine::OfKind;
-use crate::hub::{self, Cache, Entry, Hub};
+use crate::hub::{self, Cache, Entry, FetchError, Hub};
 use crate::{Config, Error, ErrorKind, Event, Options, Transcriber};
 
 const VAD_MODEL: &str = "fsmn-vad";
@@ -92,14 +91,14 @@ impl Opener {
     ///
     /// When a model cannot be found, downloaded or read, or the options do not suit it.
     pub fn open(mut self, config: &Config, options: &Options) -> Result<Transcriber, Error> {
-        let model = self.find_model(options).of_kind(ErrorKind::Model)?;
+        let model = self.find_model(options).map_err(model_error)?;
         if let Some(warning) = model.entry.as_ref().and_then(|entry| choice::language_warning(entry, options)) {
             self.warn(warning);
         }
         let mut config = config.clone();
         let mut cached = Vec::from_iter(model.entry.clone());
         if config.vad_model.is_none()
-            && let Some(vad) = self.find_vad(&model).of_kind(ErrorKind::Model)?
+            && let Some(vad) = self.find_vad(&model).map_err(model_error)?
         {
             config.vad_model = Some(vad.path);
             cached.extend(vad.entry);
@@ -115,7 +114,7 @@ impl Opener {
     ///
     /// When the model cannot be found or downloaded.
     pub fn locate(mut self, options: &Options) -> Result<PathBuf, Error> {
-        Ok(self.find_model(options).of_kind(ErrorKind::Model)?.path)
+        Ok(self.find_model(options).map_err(model_error)?.path)
     }
 
     fn find_model(&mut self, options: &Options) -> Result<Located> {
@@ -188,6 +187,14 @@ fn find_offline(vad: &Entry, model: &Path) -> Result<Located> {
         format!("there is no {}, nor a copy in the cache; `sensevox models pull fsmn-vad` gets one", shown(&beside))
     })?;
     Ok(Located { path: cache.path(vad), entry: Some(vad.clone()) })
+}
+
+/// A [`FetchError`]'s message holds its cause and ends with a path, so its source must not be appended.
+fn model_error(cause: anyhow::Error) -> Error {
+    match cause.downcast_ref::<FetchError>() {
+        Some(failure) => Error::new(ErrorKind::Model, failure),
+        None => Error::new(ErrorKind::Model, cause),
+    }
 }
 
 /// The cache trusts a file's size, so its hash is worth reading only once loading has failed.

@@ -12,8 +12,8 @@ arecord() { cat a.wav; }
 sbatch() { SLURM_ARRAY_TASK_ID=3 sh -c "${@: -1}"; }
 "#;
 
-/// Benchmarks and the Ray example, which `slow` runs, and what takes two GPUs.
-const NOT_RUN_HERE: [&str; 4] = ["benches/", "examples/ray/", "sensevox bench", "--device 0,1"];
+/// Benchmarks and the Ray example, which `slow` runs, other tests, and what takes two GPUs.
+const NOT_RUN_HERE: [&str; 5] = ["benches/", "cargo test", "examples/ray/", "sensevox bench", "--device 0,1"];
 
 fn commands(page: &Path) -> Vec<String> {
     let text = std::fs::read_to_string(page).unwrap();

@@ -143,3 +143,12 @@ fn an_english_model_warns_of_another_language() {
         assert_eq!(run.stderr.contains("warning: wav2vec2-en knows only English"), warns, "{run:?}");
     }
 }
+
+#[test]
+fn a_failed_request_gives_its_cause_once_and_ends_with_the_files_place() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hub = Hub { url: format!("http://{}", listener.local_addr().unwrap()), requests: unbounded().1 };
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let run = hub.serves(&mut Sandbox::new().bare("a.wav")).fails(1, "the request failed");
+    assert!(run.stderr.ends_with("sensevoice-small-q8.gguf\n"), "{run:?}");
+}
