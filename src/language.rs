@@ -39,6 +39,10 @@ pub fn language_name(code: &str) -> Option<&'static str> {
     NAMES.iter().find(|(known, _)| *known == code).map(|(_, name)| *name)
 }
 
+pub(crate) fn codes() -> [&'static str; NAMES.len()] {
+    NAMES.map(|(code, _)| code)
+}
+
 /// `en` for `EN`, `English`, `en-US` or `en_US.UTF-8`.
 pub(crate) fn code_of(text: &str) -> String {
     let text = text.trim().to_lowercase();

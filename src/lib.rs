@@ -1,4 +1,4 @@
-//! Speech recognition with SenseVoice and wav2vec2, on Vulkan or the CPU.
+//! Speech recognition with SenseVoice, Whisper and wav2vec2, on Vulkan or the CPU.
 //!
 //! Load a [`Transcriber`] once, and use it from any number of threads:
 //!
@@ -46,7 +46,7 @@ pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_
 pub use language::language_name;
 pub use list::read_list;
 pub use open::{Opener, VadModel};
-pub use options::Options;
+pub use options::{ChineseScript, Options};
 pub use score::Score;
 pub use transcriber::{Benchmark, Input, Live, OpTime, Transcriber, Update};
 pub use transcript::{Segment, Summary, Transcript, Word};

@@ -8,9 +8,18 @@ use crate::segment::Limits;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Options {
-    /// One language, by code or English name, or those that detection may choose from. Empty or `auto` allows any. wav2vec2 ignores it.
+    /// One language, by code or English name, or those that detection may choose from. Empty or `auto` allows any.
+    /// wav2vec2 ignores it.
     pub languages: Vec<String>,
-    /// Phrases to favour where something like them was said.
+    /// Writes English, whatever is spoken. Only Whisper can.
+    pub translate: bool,
+    /// Text that Whisper takes as spoken before each window, whose spellings and style it tends to follow.
+    pub prompt: String,
+    /// The hypotheses that Whisper keeps as it decodes, from 1 to 8. Default 1, which is greedy.
+    pub beam_size: usize,
+    /// The script for Chinese text. Left out, it stays as the model wrote it.
+    pub chinese: Option<ChineseScript>,
+    /// Phrases to favour where something like them was said. `phrase :2.5` gives one a weight, of at most 5.
     pub hotwords: Vec<String>,
     /// Writes punctuation, capitals and digits, where the model can. Default true.
     pub itn: bool,
@@ -33,6 +42,10 @@ impl Default for Options {
         let limits = Limits::default();
         Self {
             languages: Vec::new(),
+            translate: false,
+            prompt: String::new(),
+            beam_size: 1,
+            chinese: None,
             hotwords: Vec::new(),
             itn: true,
             cmvn: true,
@@ -43,6 +56,16 @@ impl Default for Options {
             silence_ms: limits.silence_ms,
         }
     }
+}
+
+/// A way to write Chinese.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChineseScript {
+    /// As in mainland China and Singapore.
+    Simplified,
+    /// In the forms that are standard in Taiwan.
+    Traditional,
 }
 
 /// Options that ask for what the model cannot do.

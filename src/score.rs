@@ -1,5 +1,7 @@
 //! Word and character errors between a reference and what was heard.
 
+mod english;
+
 use std::iter::Sum;
 
 use serde::Serialize;
@@ -26,7 +28,17 @@ pub struct Score {
 impl Score {
     /// Compares two texts without regard to case, punctuation or how Unicode composes their letters.
     pub fn of(reference: &str, hypothesis: &str) -> Self {
-        let (reference, hypothesis) = (words(reference), words(hypothesis));
+        Self::of_words(words(reference), words(hypothesis))
+    }
+
+    /// As [`Self::of`], once both texts write numbers, spellings and contractions by Whisper's rules for English.
+    pub fn of_english(reference: &str, hypothesis: &str) -> Self {
+        let [reference, hypothesis] =
+            [reference, hypothesis].map(|text| english::normalize(text).split_whitespace().map(String::from).collect());
+        Self::of_words(reference, hypothesis)
+    }
+
+    fn of_words(reference: Vec<String>, hypothesis: Vec<String>) -> Self {
         let (reference_characters, hypothesis_characters) = (characters(&reference), characters(&hypothesis));
         Self {
             words: reference.len(),

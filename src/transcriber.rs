@@ -97,7 +97,7 @@ impl Transcriber {
         &self.options.warnings
     }
 
-    /// The model's family: `sensevoice` or `wav2vec2`.
+    /// The model's family: `sensevoice`, `whisper` or `wav2vec2`.
     pub fn family(&self) -> &'static str {
         self.pipeline.model.family
     }

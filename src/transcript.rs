@@ -44,7 +44,7 @@ pub(crate) fn languages(segments: &[Segment]) -> Vec<&str> {
 pub struct Summary {
     /// Where the audio ends.
     pub duration: f64,
-    /// The model's family: `sensevoice` or `wav2vec2`.
+    /// The model's family: `sensevoice`, `whisper` or `wav2vec2`.
     pub model: String,
     /// The backend that finished the work: `cpu` or `vulkan`.
     pub backend: String,
@@ -74,6 +74,15 @@ pub struct Segment {
     pub events: Vec<String>,
     /// The geometric mean of the tokens' probabilities.
     pub confidence: f32,
+    /// Whisper's mean log-probability of the tokens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub avg_logprob: Option<f32>,
+    /// Whisper's probability that the window which held this stretch had no speech.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_speech_prob: Option<f32>,
+    /// For Whisper, the text's size divided by its size in zlib's format. Text that repeats has a high one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression_ratio: Option<f32>,
     /// The words in order; they do not overlap and lie within the segment.
     pub words: Vec<Word>,
 }

@@ -25,7 +25,7 @@ Examples:
 
 Exit status: 0 if all went well, 1 if an input or the run failed, 2 for wrong usage, 130 after Ctrl-C.";
 
-/// Speech to text with SenseVoice and wav2vec2, on any GPU or the CPU
+/// Speech to text with SenseVoice, Whisper and wav2vec2, on any GPU or the CPU
 #[derive(Parser)]
 #[command(name = "sensevox", version, after_help = EXAMPLES, max_term_width = 120)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -144,9 +144,21 @@ pub struct OutputArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Recognition")]
 pub struct SpeechArgs {
-    /// zh, yue, en, ja or ko; or several to choose from [default: auto]
+    /// A code such as en, zh or de; or several to choose from [default: auto]
     #[arg(short, long, value_name = "CODE,…", value_delimiter = ',')]
     pub language: Vec<String>,
+    /// Write English, whatever is spoken (Whisper)
+    #[arg(long)]
+    pub translate: bool,
+    /// Text taken as spoken before, for its spellings and style (Whisper)
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// Hypotheses to keep, up to 8; 1 is greedy (Whisper)
+    #[arg(long, value_name = "N", default_value_t = Options::default().beam_size, value_parser = beam_size)]
+    pub beam_size: usize,
+    /// Write Chinese as simplified or traditional
+    #[arg(long, value_name = "SCRIPT", hide_possible_values = true)]
+    pub chinese: Option<ScriptName>,
     /// A phrase to favour; may be repeated
     #[arg(long, value_name = "PHRASE")]
     pub hotword: Vec<String>,
@@ -202,9 +214,9 @@ pub struct ModelArgs {
     /// Download from huggingface or modelscope
     #[arg(long, default_value = "huggingface", hide_possible_values = true)]
     pub hub: HubName,
-    /// Convert a float model to q8 as it loads
-    #[arg(long, value_name = "q8", value_parser = ["q8"], hide_possible_values = true)]
-    pub quantize: Option<String>,
+    /// q8, or none for the file's own precision [default: q8 for Whisper]
+    #[arg(long, value_name = "TYPE", hide_possible_values = true)]
+    pub quantize: Option<QuantizationName>,
     /// auto, cpu or vulkan
     #[arg(long, default_value = "auto", hide_possible_values = true)]
     pub backend: BackendName,
@@ -256,6 +268,9 @@ pub struct BenchArgs {
     /// How many different segments to run at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count)]
     pub batch: usize,
+    /// The tokens that Whisper decodes for each segment [default: 100 for 30 s]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub tokens: Option<usize>,
     /// How many runs to time [default: at least 3, for at least a second]
     #[arg(long, value_name = "N", value_parser = count)]
     pub runs: Option<usize>,
@@ -274,6 +289,9 @@ pub struct EvalArgs {
     /// A line for each recording: its name or path, a tab, and what is said
     #[arg(long, alias = "refs", value_name = "TSV")]
     pub references: PathBuf,
+    /// Also disregard how numbers, spellings and contractions are written, by Whisper's rules
+    #[arg(long, value_name = "LANGUAGE", value_parser = ["english"])]
+    pub normalize: Option<String>,
     /// Print JSON, with each recording's text and errors
     #[arg(long)]
     pub json: bool,
@@ -338,6 +356,22 @@ pub enum KernelsName {
     Auto,
     Portable,
     Coopmat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum QuantizationName {
+    None,
+    Q8,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ScriptName {
+    Simplified,
+    Traditional,
+}
+
+fn beam_size(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|size| (1..=8).contains(size)).ok_or("give a whole number from 1 to 8")
 }
 
 fn count(text: &str) -> Result<usize, &'static str> {

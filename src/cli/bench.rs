@@ -47,6 +47,7 @@ pub fn run(args: &BenchArgs, serial: bool, log: &Log) -> Result<()> {
     options.ids = true;
     let transcriber = Setup { options, vad: VadModel::Energy, vad_file: None }.start(&args.model, serial, log)?;
     let benchmark = transcriber.benchmark(args.seconds, args.batch)?;
+    let benchmark = args.tokens.into_iter().fold(benchmark, Benchmark::tokens);
     repeat(&benchmark, 1, WARM_UP)?;
     let mut times = match args.runs {
         Some(runs) => repeat(&benchmark, runs, Duration::ZERO)?,

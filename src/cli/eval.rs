@@ -47,11 +47,12 @@ pub fn run(args: EvalArgs, serial: bool, log: &Log) -> Result<()> {
         sender.send(pair).ok();
     }
     drop(sender);
+    let score = if args.normalize.is_some() { Score::of_english } else { Score::of };
     let work = |(mut input, reference): (Found, String), outbox: &Outbox<_>| {
         let name = shown(&input.path);
         outbox.send(recognise(&transcriber, &mut input, &progress, outbox, log).context(name).map(|text| Scored {
             input: input.path.to_string_lossy().into_owned(),
-            score: Score::of(&reference, &text),
+            score: score(&reference, &text),
             reference,
             text,
         }));

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sensevox::{Backend, Config, Kernels, Opener, Options, Transcriber, VadModel};
+use sensevox::{Backend, ChineseScript, Config, Kernels, Opener, Options, Transcriber, VadModel};
 
-use super::args::{BackendName, KernelsName, ModelArgs, SpeechArgs};
+use super::args::{BackendName, KernelsName, ModelArgs, QuantizationName, ScriptName, SpeechArgs};
 use super::{Usage, download};
 use crate::log::{Log, shown};
 
@@ -24,6 +24,13 @@ impl Setup {
     pub fn new(speech: &SpeechArgs, log: &Log) -> Result<Self> {
         let mut options = Options::default();
         options.languages = speech.language.clone();
+        options.translate = speech.translate;
+        options.prompt = speech.prompt.clone().unwrap_or_default();
+        options.beam_size = speech.beam_size;
+        options.chinese = speech.chinese.map(|script| match script {
+            ScriptName::Simplified => ChineseScript::Simplified,
+            ScriptName::Traditional => ChineseScript::Traditional,
+        });
         options.hotwords = speech.hotword.clone();
         for path in &speech.hotwords {
             options.hotwords.extend(read_hotwords(path, log)?);
@@ -106,6 +113,7 @@ pub fn hardware(args: &ModelArgs, log: &Log) -> Result<Config> {
     }
     config.cpu_kernels = args.cpu_kernels.clone();
     config.threads = args.threads;
-    config.quantize = args.quantize.is_some();
+    config.quantize = args.quantize == Some(QuantizationName::Q8);
+    config.keep_precision = args.quantize == Some(QuantizationName::None);
     Ok(config)
 }

@@ -7,7 +7,7 @@ use sensevox::output::Format;
 use super::Usage;
 
 /// Flags, alone or with a value, that mean the same as ours. Their underscores have become hyphens.
-const SAME: [(&str, &str); 15] = [
+const SAME: [(&str, &str); 19] = [
     ("--output-format all", "--format txt,vtt,srt,tsv,json"),
     ("--output-format", "--format"),
     ("--max-line-count", "--max-lines"),
@@ -15,6 +15,10 @@ const SAME: [(&str, &str); 15] = [
     ("--device cuda", "--backend cuda"),
     ("--device mps", "--backend auto"),
     ("--task transcribe", ""),
+    ("--task translate", "--translate"),
+    ("-tr", "--translate"),
+    ("--initial-prompt", "--prompt"),
+    ("-bs", "--beam-size"),
     ("--word-timestamps true", ""),
     ("--word-timestamps false", ""),
     ("--file", ""),

@@ -9,6 +9,7 @@ use super::timing::{self, RowTimes};
 use super::vocabulary::Vocabulary;
 use super::{seconds, words};
 use crate::graph::MOST_CANDIDATES;
+use crate::options::Unsupported;
 use crate::segment::Speech;
 use crate::{Options, Segment};
 
@@ -17,6 +18,7 @@ pub(crate) struct CtcDecoder {
     hotwords: Option<Hotwords>,
     keep_tags: bool,
     ids: bool,
+    warnings: Vec<String>,
 }
 
 /// The best path through one segment's scores.
@@ -30,13 +32,19 @@ pub(crate) struct Hypothesis {
 }
 
 impl CtcDecoder {
-    pub(crate) fn new(vocabulary: &Vocabulary, options: &Options) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary, options: &Options) -> Result<Self> {
+        ensure!(!options.translate, Unsupported("this model cannot do `Options::translate`: use whisper-small".into()));
         let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::new(vocabulary, &options.hotwords));
-        Self { hotwords, keep_tags: options.keep_tags, ids: options.ids }
+        let mut warnings = hotwords.as_ref().map_or_else(Vec::new, Hotwords::warnings);
+        let given = [("`Options::prompt`", !options.prompt.is_empty()), ("`Options::beam_size`", options.beam_size != 1)];
+        for (setting, _) in given.into_iter().filter(|&(_, is_given)| is_given) {
+            warnings.push(format!("{setting} is for Whisper, and this model ignores it"));
+        }
+        Ok(Self { hotwords, keep_tags: options.keep_tags, ids: options.ids, warnings })
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.hotwords.as_ref().map_or_else(Vec::new, Hotwords::warnings)
+        self.warnings.clone()
     }
 
     /// How many candidates the head must give for each row.

@@ -3,6 +3,7 @@
 //! `ctc` collapses rows into tokens, after `hotwords` has chosen among each row's candidates. `words` spells the
 //! tokens out of a `vocabulary`, and `timing` places the words.
 
+mod chinese;
 pub(crate) mod ctc;
 mod hotwords;
 mod scores;
@@ -13,8 +14,9 @@ pub(crate) mod timing;
 mod vocabulary;
 pub(crate) mod words;
 
-pub(crate) use hotwords::parse_hotwords;
-pub(crate) use scores::{Candidate, Scores, Token};
+pub(crate) use chinese::convert_chinese;
+pub(crate) use hotwords::{HotwordMatch, Hotwords, parse_hotwords};
+pub(crate) use scores::{Candidate, Scores, Token, mean_probability};
 pub(crate) use tally::SpeechTally;
 pub(crate) use vocabulary::{Piece, Vocabulary, WORD_MARK};
 

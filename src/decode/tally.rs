@@ -22,7 +22,7 @@ impl SpeechTally {
         (!self.any_text && voice >= SUSPICIOUS_SECONDS).then(|| {
             format!(
                 "the VAD found {voice:.1} s of speech, but the model gave no text for any of it: \
-                 run `sensevox check`, or try `Options::cmvn = false`"
+                 run `sensevox check`, or with SenseVoice try `Options::cmvn = false`"
             )
         })
     }

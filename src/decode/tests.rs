@@ -42,7 +42,7 @@ fn with_hotwords(script: &str, phrases: &[&str]) -> String {
 
 #[test]
 fn pieces_group_into_words_with_their_punctuation() {
-    let cases: [(&str, &str, &[&str]); 8] = [
+    let cases: [(&str, &str, &[&str]); 10] = [
         ("h h e l _ l o ▁ ▁ _ ▁ y o u ▁", "hello you", &["hello", "you"]),
         ("▁He ▁said , ▁ \" it ' s ▁ $ 3 . 5 \" .", "He said, \"it's $3.5\".", &["He", "said,", "\"it's", "$3.5\"."]),
         ("早 上 9 点 ， 用 i Phone 。", "早上9点，用iPhone。", &["早", "上", "9", "点，", "用", "iPhone。"]),
@@ -50,6 +50,8 @@ fn pieces_group_into_words_with_their_punctuation() {
         ("▁3 시 에 ▁가 요 .", "3시에 가요.", &["3시에", "가요."]),
         ("▁yes ▁ — ▁no ▁ !", "yes — no !", &["yes", "— no!"]),
         ("▁a <unk> ▁b", "a b", &["a", "b"]),
+        ("▁今日 は ▁ 晴 れ 、 ▁9 ▁時", "今日は晴れ、9時", &["今", "日", "は", "晴", "れ、", "9", "時"]),
+        ("▁OK . ▁請 ▁go", "OK. 請go", &["OK.", "請", "go"]),
         ("你好", "你好", &["你", "好"]),
     ];
     for (script, line, expected) in cases {
@@ -134,6 +136,13 @@ fn a_phrase_in_a_long_list_needs_more_support() {
     let list: Vec<&str> = others.iter().map(String::as_str).chain(["vulkan"]).collect();
     assert_eq!(with_hotwords("▁vul can|kan:3", &list), "vulcan");
     assert_eq!(with_hotwords("▁vul can|kan:2", &list), "vulkan");
+}
+
+#[test]
+fn a_weight_multiplies_a_phrase_s_bonus() {
+    assert_eq!(with_hotwords("▁vul can|kan:12", &["vulkan :2.5"]), "vulkan");
+    assert_eq!(with_hotwords("▁vul can|kan:12", &["vulkan", "vul :5"]), "vulcan");
+    assert_eq!(with_hotwords("▁vul can|kan:4", &["vulkan\t0.5"]), "vulcan");
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub(crate) fn place(words: Vec<Spelling>, times: RowTimes, speech: &Speech) -> V
     let placed = words.into_iter().zip(starts.windows(2)).map(|(word, bounds)| {
         let (start, next) = (bounds[0], bounds[1]);
         let last = &word.tokens[word.tokens.len() - 1];
-        let longest = PIECE_SECONDS + LETTER_SECONDS * word.last_letters as f64;
+        let longest = longest_piece(word.last_letters);
         let earliest = time(last.rows.end).max(start + times.step).min(next);
         let latest = (time(last.rows.start) + longest).max(earliest).min(next);
         let end = fading(&speech.loudness, start, earliest, latest);
@@ -45,6 +45,14 @@ pub(crate) fn place(words: Vec<Spelling>, times: RowTimes, speech: &Speech) -> V
         Word { probability: mean_probability(&word.tokens), text: word.text, start, end }
     });
     placed.collect()
+}
+
+fn longest_piece(letters: usize) -> f64 {
+    PIECE_SECONDS + LETTER_SECONDS * letters as f64
+}
+
+pub(crate) fn longest_piece_frames(letters: usize) -> usize {
+    (longest_piece(letters) / FRAME_SECONDS).round() as usize
 }
 
 fn start_of(word: &Spelling, times: RowTimes, time: &impl Fn(usize) -> f64, loudness: &[f32]) -> f64 {
@@ -56,7 +64,7 @@ fn start_of(word: &Spelling, times: RowTimes, time: &impl Fn(usize) -> f64, loud
 }
 
 /// Gives each word its own time where one piece holds several. The last entry is the segment's end.
-fn spread_shared_starts(starts: &mut [f64], step: f64) {
+pub(crate) fn spread_shared_starts(starts: &mut [f64], step: f64) {
     for index in 1..starts.len() - 1 {
         starts[index] = starts[index].max(starts[index - 1] + step / 2.0);
     }

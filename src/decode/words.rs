@@ -2,7 +2,7 @@
 
 use super::scores::Token;
 use super::vocabulary::{Piece, Vocabulary, WORD_MARK};
-use crate::script::Script;
+use crate::script::{Script, space_between_words};
 
 /// Marks that belong to the word after them even where no space shows it.
 const OPENING_MARKS: &str = "“‘「『《〈【（〝";
@@ -20,15 +20,15 @@ pub(crate) struct Spelling {
 }
 
 /// A rough measure of how long text takes to say: a digit or a CJK character is worth three letters.
-pub(super) fn letters(text: &str) -> usize {
+pub(crate) fn letters(text: &str) -> usize {
     let worth = |character: char| if character.is_numeric() || Script::of(character) != Script::Other { 3 } else { 1 };
     text.chars().filter(|character| character.is_alphanumeric()).map(worth).sum()
 }
 
-/// With spaces only where the model put them.
+/// With spaces only where the model put them, and none beside Chinese or Japanese, where SenseVoice marks words too.
 pub(super) fn line(tokens: &[Token], vocabulary: &Vocabulary, keep_tags: bool) -> String {
     let mut line = String::new();
-    let (mut begun, mut space_due) = (false, false);
+    let (mut written, mut space_due) = (String::new(), false);
     for token in tokens {
         match vocabulary.piece(token.id) {
             Piece::Tag(name) if keep_tags => line.extend(["<|", name, "|>"]),
@@ -36,10 +36,12 @@ pub(super) fn line(tokens: &[Token], vocabulary: &Vocabulary, keep_tags: bool) -
             Piece::Text(text) => {
                 for character in text.chars() {
                     if is_space(character) {
-                        space_due = begun;
+                        space_due = true;
                     } else {
-                        line.extend(std::mem::take(&mut space_due).then_some(' ').into_iter().chain([character]));
-                        begun = true;
+                        let is_spaced = std::mem::take(&mut space_due)
+                            && space_between_words(&written, character.encode_utf8(&mut [0; 4]));
+                        line.extend(is_spaced.then_some(' ').into_iter().chain([character]));
+                        written.push(character);
                     }
                 }
             }

@@ -65,7 +65,8 @@ impl Cache {
     ///
     /// When a file cannot be deleted, or the model is being downloaded.
     pub fn remove(&self, entry: &Entry) -> anyhow::Result<bool> {
-        let paths = self.files(entry).flat_map(|(_, path)| [partial_path(&path), path]);
+        let paths = self.files(entry).map(|(_, path)| path).chain([self.converted_path(entry)]);
+        let paths = paths.flat_map(|path| [partial_path(&path), path]);
         let paths = paths.chain(entry.is_repository().then(|| self.folder(entry).join(RECORD)));
         let present: Vec<_> = paths.filter(|path| path.symlink_metadata().is_ok()).collect();
         if present.is_empty() {
@@ -95,7 +96,7 @@ impl Cache {
     /// When the download fails or is not the pinned file, or when a file of another size is in the way; that file is
     /// left as it is. The next call resumes a download that broke off.
     pub fn fetch(&self, entry: &Entry, hub: Hub, progress: &mut dyn FnMut(u64, u64)) -> Result<PathBuf, FetchError> {
-        self.repair(entry, &[], hub, progress)
+        self.fetch_with(&Client::from_env(), entry, &[], hub, progress)
     }
 
     /// The model's files that have the right size but not the right hash. It reads them all.
@@ -105,7 +106,7 @@ impl Cache {
     }
 
     /// As [`fetch`](Self::fetch), but also replaces the files that [`damaged`](Self::damaged) gave. Each stays until
-    /// its replacement is complete.
+    /// its replacement is complete. A copy that was converted from them is made anew when it is next needed.
     ///
     /// # Errors
     ///
@@ -117,6 +118,7 @@ impl Cache {
         hub: Hub,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<PathBuf, FetchError> {
+        self.discard_converted(entry);
         self.fetch_with(&Client::from_env(), entry, damaged, hub, progress)
     }
 
@@ -188,6 +190,9 @@ impl Cache {
             fs::write(self.folder(entry).join(RECORD), serde_json::to_vec_pretty(&entry.0).map_err(io::Error::from)?)?;
         }
         let wanted = self.wanted(entry, damaged);
+        if !wanted.is_empty() {
+            self.discard_converted(entry);
+        }
         let mut finished = entry.bytes() - wanted.iter().map(|(file, _)| file.bytes).sum::<u64>();
         for (file, path) in wanted {
             fs::create_dir_all(self.folder(entry))?;
@@ -200,7 +205,7 @@ impl Cache {
     }
 
     /// Waits for any other download of the model, and reports its progress meanwhile.
-    fn wait_for_lock(&self, entry: &Entry, progress: &mut dyn FnMut(u64)) -> io::Result<File> {
+    pub(super) fn wait_for_lock(&self, entry: &Entry, progress: &mut dyn FnMut(u64)) -> io::Result<File> {
         fs::create_dir_all(&self.dir)?;
         loop {
             if let Some(lock) = self.try_lock(entry)? {
@@ -228,7 +233,7 @@ impl Cache {
     }
 
     /// A catalogue model of one file needs no folder of its own.
-    fn folder(&self, entry: &Entry) -> PathBuf {
+    pub(super) fn folder(&self, entry: &Entry) -> PathBuf {
         let is_lone_file = entry.0.files.len() == 1 && !entry.is_repository();
         if is_lone_file { self.dir.clone() } else { self.dir.join(file_name(entry)) }
     }
@@ -244,6 +249,6 @@ impl Cache {
     }
 }
 
-fn file_name(entry: &Entry) -> String {
+pub(super) fn file_name(entry: &Entry) -> String {
     entry.name().replace([':', '/'], "--")
 }

@@ -117,6 +117,10 @@ mod tests {
             ("sensevoice-f16", 470_197_600),
             ("fsmn-vad", 1_720_512),
             ("wav2vec2-en", 377_609_947),
+            ("whisper-tiny", 153_732_858),
+            ("whisper-base", 293_075_182),
+            ("whisper-small", 969_666_371),
+            ("whisper-turbo", 1_620_540_569),
         ];
         assert_eq!(sizes, expected);
         assert_eq!(find("fsmn-vad").unwrap().licence(), "Apache-2.0");

@@ -11,6 +11,7 @@
 mod cache;
 mod catalogue;
 mod client;
+mod converted;
 mod download;
 mod environment;
 mod error;

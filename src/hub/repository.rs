@@ -11,7 +11,7 @@ use super::error::Cause;
 use super::{Hub, REPOSITORY_PREFIX};
 
 /// The values of `model_type` and of GGUF's `general.architecture` that can be run. Others are not downloaded.
-const ARCHITECTURES: [&str; 2] = ["sensevoice", "wav2vec2"];
+const ARCHITECTURES: [&str; 3] = ["sensevoice", "wav2vec2", "whisper"];
 
 /// What the hub's API says of a repository.
 #[derive(Deserialize)]
@@ -86,7 +86,7 @@ fn choose<'a>(listing: &'a Listing, wanted: Option<&str>) -> Result<Vec<&'a List
     };
     let check = |architecture: &Value| match architecture.as_str() {
         Some(found) if !ARCHITECTURES.iter().any(|known| found.split('-').next() == Some(known)) => {
-            Err(format!("it holds a {found:?} model, and only {} can be run", ARCHITECTURES.join(" and ")))
+            Err(format!("it holds a {found:?} model, and only these can be run: {}", ARCHITECTURES.join(", ")))
         }
         _ => Ok(()),
     };

@@ -11,7 +11,9 @@ mod sensevoice;
 #[cfg(test)]
 pub(crate) mod tests;
 mod wav2vec2;
+mod whisper;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,10 +27,12 @@ pub(crate) use recognizer::{Decoded, Decoder, Decoding, LanguageVotes, Probe, Re
 
 use crate::weights::Gguf;
 
-const FAMILIES: [Family; 2] = [sensevoice::FAMILY, wav2vec2::FAMILY];
+const FAMILIES: [Family; 3] = [sensevoice::FAMILY, wav2vec2::FAMILY, whisper::FAMILY];
 
 /// Loads a recogniser, and counts its tensors.
 type Open<Source> = fn(&Source, Quantization) -> Result<(Arc<dyn Recognizer>, usize)>;
+
+type Convert = fn(&ModelFolder, &mut dyn Write) -> Result<()>;
 
 struct Family {
     name: &'static str,
@@ -36,6 +40,8 @@ struct Family {
     gguf: Option<(&'static str, Open<Gguf>)>,
     /// Its folders as transformers saves them, by `model_type`.
     folder: Option<(&'static str, Open<ModelFolder>)>,
+    /// Writes such a folder as a GGUF file in its default precision, for a family whose folders are slow to load.
+    convert: Option<Convert>,
 }
 
 /// A recogniser of any family.
@@ -69,6 +75,18 @@ impl Model {
     /// The family that [`Self::open`] will find, for the log. A path that it will refuse counts as the first.
     pub(crate) fn family_of(path: &Path) -> &'static str {
         identify(path).map_or(FAMILIES[0].name, |(family, _)| family)
+    }
+
+    /// What writes the folder at a path as a GGUF file, if its family has that.
+    pub(crate) fn converter(path: &Path) -> Option<impl FnOnce(&mut dyn Write) -> Result<()>> {
+        let (name, Source::Folder(folder, _)) = identify(path).ok()? else { return None };
+        let convert = FAMILIES.iter().find(|family| family.name == name)?.convert?;
+        Some(move |output: &mut dyn Write| convert(&folder, output))
+    }
+
+    /// Whether a GGUF file has its header and all of its tensors.
+    pub(crate) fn is_intact(path: &Path) -> bool {
+        Gguf::open_keys(path).and_then(Gguf::with_tensors).is_ok()
     }
 
     /// The file that holds the weights of the model at a path, or that lists their shards.

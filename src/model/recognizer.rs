@@ -68,7 +68,7 @@ pub(crate) enum Step {
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Decoded {
-    /// At most one for each stretch of speech, in order.
+    /// In order. A stretch of speech has at most one, unless its language changes.
     pub segments: Vec<Segment>,
     pub warnings: Vec<String>,
 }

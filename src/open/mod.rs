@@ -9,6 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use crate::hub::{self, Cache, Entry, FetchError, Hub};
+use crate::model::{Model, Quantization};
+use crate::options::Unsupported;
 use crate::{Config, Error, ErrorKind, Event, Options, Transcriber};
 
 const VAD_MODEL: &str = "fsmn-vad";
@@ -103,8 +105,9 @@ impl Opener {
             config.vad_model = Some(vad.path);
             cached.extend(vad.entry);
         }
+        let path = if config.quantization() == Quantization::None { None } else { converted(&model) };
         let on_event = self.on_event;
-        Transcriber::start(model.path, &config, options, move |event| on_event(event))
+        Transcriber::start(path.unwrap_or(model.path), &config, options, move |event| on_event(event))
             .map_err(|error| with_repair_advice(error, &cached))
     }
 
@@ -137,7 +140,7 @@ impl Opener {
         };
         match found {
             Err(cause) if self.vad == VadModel::Auto => {
-                self.warn(format!("finding speech by its energy, which noise can fool: {cause}"));
+                self.warn(format!("finding speech by its energy, which noise can fool: {}", first_line(&cause)));
                 Ok(None)
             }
             found => found.map(Some),
@@ -178,6 +181,21 @@ fn catalogue_entry(name: &str) -> &'static Entry {
     hub::find(name).expect("the name is in the catalogue")
 }
 
+/// A cached model's quick form, if its family has one. Without it, as in a read-only cache, the folder serves as well.
+fn converted(model: &Located) -> Option<PathBuf> {
+    let (entry, cache) = (model.entry.as_ref()?, Cache::from_env().ok()?);
+    let make = || cache.converted(entry, Model::converter(&model.path)?).ok();
+    make().filter(|path| Model::is_intact(path)).or_else(|| {
+        cache.discard_converted(entry);
+        make().filter(|path| Model::is_intact(path))
+    })
+}
+
+/// A [`FetchError`]'s cause, without the lines that say how to download by hand.
+fn first_line(cause: &anyhow::Error) -> String {
+    cause.to_string().lines().next().unwrap_or_default().to_owned()
+}
+
 fn find_offline(vad: &Entry, model: &Path) -> Result<Located> {
     let beside = Cache::at(model.parent().unwrap_or(model)).path(vad);
     if beside.is_file() {
@@ -193,6 +211,7 @@ fn find_offline(vad: &Entry, model: &Path) -> Result<Located> {
 fn model_error(cause: anyhow::Error) -> Error {
     match cause.downcast_ref::<FetchError>() {
         Some(failure) => Error::new(ErrorKind::Model, failure),
+        None if cause.is::<Unsupported>() => Error::new(ErrorKind::Usage, cause),
         None => Error::new(ErrorKind::Model, cause),
     }
 }

@@ -84,6 +84,12 @@ struct SegmentObject<'a> {
     emotion: Option<&'a str>,
     events: &'a [String],
     confidence: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    avg_logprob: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_speech_prob: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compression_ratio: Option<f32>,
     words: Vec<WordObject<'a>>,
 }
 
@@ -100,6 +106,9 @@ impl<'a> SegmentObject<'a> {
             emotion: segment.emotion.as_deref(),
             events: &segment.events,
             confidence: segment.confidence,
+            avg_logprob: segment.avg_logprob,
+            no_speech_prob: segment.no_speech_prob,
+            compression_ratio: segment.compression_ratio,
             words: segment.words.iter().map(WordObject::new).collect(),
         }
     }

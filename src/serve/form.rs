@@ -56,6 +56,7 @@ impl Form {
                 "file" => upload = Some(reader.upload(&mut field).await?),
                 "language" | "languages" => options.add_languages(&reader.text(&mut field, "language").await?),
                 "hotwords" | "keywords" => options.add_hotwords(&reader.text(&mut field, "hotwords").await?),
+                "prompt" => options.prompt = reader.text(&mut field, "prompt").await?,
                 "response_format" => reply.format = format(&reader.text(&mut field, "response_format").await?)?,
                 "stream" => reply.stream = stream(&reader.text(&mut field, "stream").await?)?,
                 "include" => reply.include_srt |= reader.text(&mut field, "include").await? == "srt",
@@ -65,7 +66,7 @@ impl Form {
                 "model" => {
                     reply.lists_languages = reader.text(&mut field, "model").await?.starts_with("gpt-transcribe")
                 }
-                // `prompt`, `temperature` and their like mean nothing to these models.
+                // `temperature` and its like mean nothing to these models.
                 _ => while reader.wait(field.chunk()).await?.is_some() {},
             }
         }

@@ -31,11 +31,12 @@ pub struct Reply {
     pub lists_languages: bool,
 }
 
-/// A transcript, and what was amiss with its audio.
+/// A transcript, and what was amiss with its audio or its options.
 #[derive(Default)]
 pub struct Outcome {
     pub transcript: Transcript,
     pub warnings: Vec<String>,
+    pub is_translation: bool,
 }
 
 impl Reply {
@@ -61,7 +62,7 @@ impl Reply {
         event
     }
 
-    fn plain(&self, Outcome { transcript, warnings }: &Outcome) -> Value {
+    fn plain(&self, Outcome { transcript, warnings, .. }: &Outcome) -> Value {
         let mut object = json!({"text": transcript.text()});
         if self.include_srt {
             object["srt"] = subtitles(transcript, Format::Srt).into();
@@ -79,7 +80,7 @@ impl Reply {
         let Transcript { segments, summary, .. } = &outcome.transcript;
         let mut object = self.plain(outcome);
         add_tags(&mut object, &outcome.transcript);
-        object["task"] = "transcribe".into();
+        object["task"] = if outcome.is_translation { "translate" } else { "transcribe" }.into();
         object["duration"] = rounded(summary.duration).into();
         // A stream's last event may state only tokens.
         if !self.stream {
@@ -156,11 +157,11 @@ fn segment(id: usize, segment: &Segment) -> Value {
         "events": segment.events,
         "confidence": rounded(confidence),
         "avg_logprob": rounded(confidence.ln()),
-        // These belong to Whisper's decoder. Typed clients require them, and these values pass clients' filters.
+        // Typed clients require these of every model, and the defaults pass their filters.
+        "compression_ratio": rounded(segment.compression_ratio.unwrap_or(1.0).into()),
+        "no_speech_prob": rounded(segment.no_speech_prob.unwrap_or(0.0).into()),
         "seek": 0,
         "temperature": 0.0,
-        "compression_ratio": 1.0,
-        "no_speech_prob": 0.0,
     })
 }
 

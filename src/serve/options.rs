@@ -12,6 +12,8 @@ pub const MOST_TEXT_BYTES: usize = 256 << 10;
 pub struct RequestOptions {
     pub languages: Vec<String>,
     pub hotwords: Vec<String>,
+    pub prompt: String,
+    pub translate: bool,
 }
 
 impl RequestOptions {
@@ -29,12 +31,17 @@ impl RequestOptions {
         self.hotwords.extend(items(list).map(str::to_owned));
     }
 
-    /// Languages replace the server's, and hotwords join them.
+    /// Languages and a prompt replace the server's, and hotwords join them.
     pub fn merged(&self, server: &Server) -> Options {
         let mut options = server.options.clone();
         if !self.languages.is_empty() {
             options.languages.clone_from(&self.languages);
         }
+        // Clients send a prompt to any model, and have no use for a warning that it is ignored.
+        if !self.prompt.is_empty() && server.transcriber.family() == "whisper" {
+            options.prompt.clone_from(&self.prompt);
+        }
+        options.translate |= self.translate;
         options.hotwords.extend_from_slice(&self.hotwords);
         options
     }
@@ -46,7 +53,12 @@ pub fn transcriber(server: &Server, options: &Options) -> Result<Transcriber, Ap
         return Ok(server.transcriber.clone());
     }
     // The rest was checked at the start, or cannot be wrong.
-    server.transcriber.with_options(options).map_err(|cause| ApiError::invalid("language", cause))
+    server.transcriber.with_options(options).map_err(|cause| match cause.to_string() {
+        message if message.contains("`Options::translate`") => {
+            ApiError::invalid("model", "this server's model cannot translate; start it with -m whisper-small")
+        }
+        message => ApiError::invalid("language", message),
+    })
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

@@ -22,6 +22,7 @@ const PAGE_POLICY: &str =
 pub fn router(server: Arc<Server>) -> Router {
     let guarded = Router::new()
         .route("/v1/audio/transcriptions", post(transcriptions::create))
+        .route("/v1/audio/translations", post(transcriptions::translate))
         .route("/v1/realtime", get(realtime::open))
         .route("/v1/models", get(models))
         .route("/v1/models/{*name}", get(async |State(server): State<Arc<Server>>| Json(model(&server))))

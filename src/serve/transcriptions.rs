@@ -1,4 +1,5 @@
-//! `POST /v1/audio/transcriptions`: queues an upload, transcribes it, and answers at the end or as it goes.
+//! `POST /v1/audio/transcriptions` and `translations`: queues an upload, transcribes it, and answers at the end or as
+//! it goes.
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
@@ -28,6 +29,14 @@ enum WorkerMessage {
 }
 
 pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Result<Response, ApiError> {
+    answer(server, request, false).await
+}
+
+pub async fn translate(State(server): State<Arc<Server>>, request: Request) -> Result<Response, ApiError> {
+    answer(server, request, true).await
+}
+
+async fn answer(server: Arc<Server>, request: Request, translate: bool) -> Result<Response, ApiError> {
     let limits = server.limits;
     if request.body().size_hint().lower() > limits.upload_bytes() as u64 {
         return Err(too_large(&limits));
@@ -35,7 +44,8 @@ pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Resu
     let queued = server.queue.clone().try_acquire_owned().map_err(|_| {
         ApiError::busy("queue_full", format!("the queue of {} uploads is full; try again shortly", limits.max_queue))
     })?;
-    let form = Form::read(request, limits).await?;
+    let mut form = Form::read(request, limits).await?;
+    form.options.translate = translate;
     let running = server.running.clone().acquire_owned().await.map_err(ApiError::internal)?;
 
     let (listener, mut messages) = unbounded_channel();
@@ -58,9 +68,12 @@ pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Resu
 }
 
 fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMessage>) -> Result<Outcome, ApiError> {
-    let transcriber = options::transcriber(server, &form.options.merged(server))?;
+    let options = form.options.merged(server);
+    let transcriber = options::transcriber(server, &options)?;
     let input = form.upload.input().map_err(ApiError::internal)?;
-    let mut outcome = Outcome::default();
+    let asked_for = transcriber.warnings().iter().filter(|text| !server.transcriber.warnings().contains(text));
+    let warnings = asked_for.map(with_flags).collect();
+    let mut outcome = Outcome { warnings, is_translation: options.translate, ..Outcome::default() };
     let segments = &mut outcome.transcript.segments;
     let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {
         match update {

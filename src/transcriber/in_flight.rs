@@ -7,10 +7,11 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Select, TryRecvError};
 
 use super::feed::Piece;
-use super::pipeline::{Pipeline, RECOGNIZER};
+use super::pipeline::{Pipeline, RECOGNIZER, ResolvedOptions};
 use super::windows::Window;
+use crate::decode::convert_chinese;
 use crate::engine::{OfKind, Ticket, guarded};
-use crate::model::{Decoded, Decoder, Decoding, LanguageVotes, Request, Step};
+use crate::model::{Decoded, Decoding, LanguageVotes, Request, Step};
 use crate::{Error, ErrorKind};
 
 /// The longest that a caller waits without a chance to cancel.
@@ -27,7 +28,7 @@ pub(super) struct Origin {
 
 pub(super) struct InFlight<'a> {
     pipeline: &'a Pipeline,
-    decoder: &'a dyn Decoder,
+    options: &'a ResolvedOptions,
     open: VecDeque<Entry<'a>>,
     pub languages: LanguageVotes,
 }
@@ -45,15 +46,15 @@ enum State {
 }
 
 impl<'a> InFlight<'a> {
-    pub fn new(pipeline: &'a Pipeline, decoder: &'a dyn Decoder) -> Self {
-        Self { pipeline, decoder, open: VecDeque::new(), languages: LanguageVotes::new() }
+    pub fn new(pipeline: &'a Pipeline, options: &'a ResolvedOptions) -> Self {
+        Self { pipeline, options, open: VecDeque::new(), languages: LanguageVotes::new() }
     }
 
     pub fn submit(&mut self, windows: Vec<Window>) {
         if windows.is_empty() {
             return;
         }
-        let (decoder, pool) = (self.decoder, &self.pipeline.engine.pool);
+        let (decoder, pool) = (&*self.options.decoder, &self.pipeline.engine.pool);
         let _seat = pool.seat();
         // Allocated here, since an allocator keeps the peak of each thread, and in time every thread would have one.
         let rooms = windows.into_iter().map(|window| (Vec::with_capacity(decoder.input_len(&window.speech)), window));
@@ -107,7 +108,10 @@ impl<'a> InFlight<'a> {
             };
             match decoded.map(|decoded| entry.decoding.review(decoded, &mut self.languages)) {
                 Ok(Step::Done(mut decoded)) => {
-                    decoded.segments.iter_mut().for_each(|segment| segment.channel = entry.origin.channel);
+                    for segment in &mut decoded.segments {
+                        segment.channel = entry.origin.channel;
+                        self.options.chinese.into_iter().for_each(|script| convert_chinese(segment, script));
+                    }
                     finished.push(Ok((entry.origin, decoded)));
                 }
                 Ok(Step::Again(request)) => {

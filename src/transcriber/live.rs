@@ -64,7 +64,7 @@ impl Live {
     ///
     /// When the backend fails.
     pub fn partial(&self) -> Result<Option<Segment>, Error> {
-        self.segmenter.peek().map_or(Ok(None), |speech| Ok(self.recognize(speech)?.0.segments.pop()))
+        self.segmenter.peek().map_or(Ok(None), |speech| Ok(joined(self.recognize(speech)?.0.segments)))
     }
 
     /// Ends the open segment now and waits for its text. Call it after the last samples; more may still follow.
@@ -114,10 +114,10 @@ impl Live {
                 on_update(Update::SpeechStarted(seconds(start)));
             }
             on_update(Update::SpeechStopped(seconds(end)));
-            let mut decoded;
+            let decoded;
             (decoded, self.languages) = self.recognize(speech)?;
             decoded.warnings.into_iter().for_each(|text| on_update(Update::Warning(text)));
-            on_update(Update::Segment(decoded.segments.pop().unwrap_or_else(|| wordless(start, end))));
+            on_update(Update::Segment(joined(decoded.segments).unwrap_or_else(|| wordless(start, end))));
         }
         match (self.announced, self.segmenter.open_since()) {
             (None, Some(start)) => {
@@ -137,7 +137,7 @@ impl Live {
 
     /// Also gives the session's languages with this speech counted.
     fn recognize(&self, speech: Speech) -> Result<(Decoded, LanguageVotes), Error> {
-        let mut in_flight = InFlight::new(&self.pipeline, &*self.options.decoder);
+        let mut in_flight = InFlight::new(&self.pipeline, &self.options);
         in_flight.languages = self.languages.clone();
         in_flight.submit(vec![Window { speech: vec![speech], channel: None }]);
         loop {
@@ -147,6 +147,16 @@ impl Live {
             }
         }
     }
+}
+
+/// A stretch of speech is one turn, even where its language changes. It keeps the labels of its first part.
+fn joined(segments: Vec<Segment>) -> Option<Segment> {
+    segments.into_iter().reduce(|mut turn, next| {
+        (turn.text, turn.end) = (crate::script::join([&turn.text[..], &next.text]), next.end);
+        turn.ids.extend(next.ids);
+        turn.words.extend(next.words);
+        turn
+    })
 }
 
 impl fmt::Debug for Live {

@@ -12,7 +12,7 @@ use crate::model::{Decoder, FsmnVad, Model, open_vad};
 use crate::options::Unsupported;
 use crate::pool::Pool;
 use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, Vad};
-use crate::{Config, Error, ErrorKind, Event, Options};
+use crate::{ChineseScript, Config, Error, ErrorKind, Event, Options};
 
 pub(super) const RECOGNIZER: NetworkId = NetworkId(0);
 const SAMPLES_PER_MS: usize = crate::audio::SAMPLE_RATE as usize / 1000;
@@ -57,7 +57,7 @@ impl Options {
     ///
     /// # Errors
     ///
-    /// When the list is not UTF-8.
+    /// When the list is neither UTF-8 nor UTF-16.
     pub fn add_hotword_list(&mut self, list: &[u8]) -> Result<(), Error> {
         self.hotwords.extend(parse_hotwords(list).of_kind(ErrorKind::Usage)?);
         Ok(())
@@ -67,6 +67,7 @@ impl Options {
 pub(super) struct ResolvedOptions {
     pub decoder: Box<dyn Decoder>,
     pub detect_speech: bool,
+    pub chinese: Option<ChineseScript>,
     pub warnings: Vec<String>,
     limits: Limits,
 }
@@ -86,7 +87,7 @@ impl ResolvedOptions {
         warnings.iter().for_each(|text| pipeline.engine.reporter.warn(text.clone()));
         let window_ms = recognizer.window_samples().map_or(u32::MAX, |samples| (samples / SAMPLES_PER_MS) as u32);
         let limits = Limits { longest_ms: longest_ms.min(window_ms), silence_ms: options.silence_ms };
-        Ok(Self { decoder, detect_speech: options.detect_speech, warnings, limits })
+        Ok(Self { decoder, detect_speech: options.detect_speech, chinese: options.chinese, warnings, limits })
     }
 
     pub fn segmenter(&self, pipeline: &Pipeline) -> Segmenter {

@@ -44,7 +44,7 @@ pub(super) fn transcribe(
     on_update: &mut dyn FnMut(Update) -> ControlFlow<()>,
 ) -> Result<f64, Error> {
     pipeline.open_inputs.fetch_add(1, Relaxed);
-    let (in_flight, tally) = (InFlight::new(pipeline, &*options.decoder), SpeechTally::default());
+    let (in_flight, tally) = (InFlight::new(pipeline, options), SpeechTally::default());
     let mut recording =
         Recording { pipeline, options, in_flight, tally, on_update, expected_seconds: None, settled: 0 };
     pipeline.engine.reporter.stage("loading audio");

@@ -11,9 +11,10 @@ use super::{Element, Mapping, Tensor, Tensors, reject_impostor};
 const MOST_ENTRIES: usize = 1 << 16;
 const MOST_ARRAY_ITEMS: usize = 1 << 21;
 const MOST_AXES: u32 = 4;
-const DEFAULT_ALIGNMENT: usize = 32;
-const TEXT: u32 = 8;
-const ARRAY: u32 = 9;
+pub(super) const DEFAULT_ALIGNMENT: usize = 32;
+pub(super) const TEXT: u32 = 8;
+pub(super) const ARRAY: u32 = 9;
+pub(super) const ELEMENT_TYPES: [(u32, Element); 3] = [(0, Element::F32), (1, Element::F16), (8, Element::Q8)];
 
 pub(crate) struct Gguf {
     file: Arc<Mapping>,
@@ -193,11 +194,9 @@ impl<'a> Cursor<'a> {
         ensure!(axes <= MOST_AXES, "its shape claims {axes} axes: the file is damaged");
         let mut shape = (0..axes).map(|_| self.u64()).collect::<Result<Vec<_>>>()?;
         shape.reverse();
-        let element = match self.u32()? {
-            0 => Element::F32,
-            1 => Element::F16,
-            8 => Element::Q8,
-            other => bail!("its type {other} is not supported: use a file of F32, F16 or Q8_0 tensors"),
+        let code = self.u32()?;
+        let Some((_, element)) = ELEMENT_TYPES.into_iter().find(|&(known, _)| known == code) else {
+            bail!("its type {code} is not supported: use a file of F32, F16 or Q8_0 tensors");
         };
         Ok(Description { element, shape, offset: self.u64()? })
     }

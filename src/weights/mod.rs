@@ -2,6 +2,7 @@
 
 mod element;
 mod gguf;
+mod gguf_writer;
 mod mapping;
 mod safetensors;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub(crate) use element::{Element, Q8_BLOCK_VALUES, split_q8_block};
 pub(crate) use gguf::Gguf;
+pub(crate) use gguf_writer::{GgufValue, write_gguf};
 pub(crate) use mapping::Mapping;
 pub(crate) use safetensors::read_safetensors;
 
@@ -107,6 +109,13 @@ impl Tensors {
 
     pub(crate) fn extend(&mut self, shard: Self) {
         self.0.extend(shard.0);
+    }
+
+    /// By name.
+    pub(crate) fn sorted(&self) -> Vec<(&str, &Tensor)> {
+        let mut tensors: Vec<_> = self.0.iter().map(|(name, tensor)| (&name[..], tensor)).collect();
+        tensors.sort_by_key(|(name, _)| *name);
+        tensors
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Tensor> {

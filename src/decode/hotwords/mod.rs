@@ -8,6 +8,8 @@ mod trie;
 use std::collections::HashSet;
 
 pub(crate) use list::parse_hotwords;
+use list::split_weight;
+pub(crate) use trie::State as HotwordMatch;
 use trie::{Trie, fold};
 
 use super::scores::Candidate;
@@ -23,12 +25,25 @@ pub(crate) struct Hotwords {
 }
 
 impl Hotwords {
-    pub(crate) fn new(vocabulary: &Vocabulary, phrases: &[String]) -> Self {
+    pub(crate) fn new(vocabulary: &Vocabulary, entries: &[String]) -> Self {
         let pieces = Pieces::of(vocabulary);
-        let phrases = phrases.iter().map(String::as_str).filter(|phrase| !phrase.trim().is_empty());
-        let (usable, unspellable): (Vec<&str>, Vec<&str>) =
-            phrases.partition(|phrase| phrase.split_whitespace().all(|word| pieces.can_spell(word)));
-        Self { trie: Trie::new(&usable), unspellable: unspellable.into_iter().map(str::to_owned).collect() }
+        Self::of_spellable(entries, |word| pieces.can_spell(word))
+    }
+
+    /// For a vocabulary of bytes.
+    pub(crate) fn of_any_spelling(entries: &[String]) -> Self {
+        Self::of_spellable(entries, |_| true)
+    }
+
+    fn of_spellable(entries: &[String], can_spell: impl Fn(&str) -> bool) -> Self {
+        let weighted = entries.iter().map(|entry| split_weight(entry)).filter(|(phrase, _)| !phrase.is_empty());
+        let weighted = weighted.map(|(phrase, weight)| (phrase, weight.unwrap_or(1.0)));
+        let (usable, unspellable): (Vec<_>, Vec<_>) =
+            weighted.partition(|(phrase, _)| phrase.split_whitespace().all(&can_spell));
+        Self {
+            trie: Trie::new(&usable),
+            unspellable: unspellable.into_iter().map(|(phrase, _)| phrase.into()).collect(),
+        }
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
@@ -37,6 +52,16 @@ impl Hotwords {
             named.map(|phrase| format!("the model's vocabulary cannot spell the hotword {phrase:?}; it is left out"));
         let others = self.unspellable.len().saturating_sub(MOST_NAMED);
         named.chain((others > 0).then(|| format!("nor can it spell {others} more"))).collect()
+    }
+
+    /// The match after `text`, and the bonus of the phrases that it completes.
+    pub(crate) fn advance(&self, before: HotwordMatch, text: &str) -> (HotwordMatch, f32) {
+        self.trie.advance(before, text)
+    }
+
+    /// The bonus that a phrase under way would earn with its letters so far.
+    pub(crate) fn promise(&self, state: HotwordMatch) -> f32 {
+        self.trie.promise(state)
     }
 
     /// Chooses one of each row's candidates.

@@ -3,7 +3,7 @@
 //! A prefix is scored by its best alignment. Prefixes that end in the same token and trie state have the same
 //! futures, so only the best of them is kept, and text in which no phrase completes is exactly the greedy text.
 
-use super::trie::{LARGEST_BONUS, State, Trie, worth};
+use super::trie::{State, Trie, worth};
 use crate::decode::scores::Candidate;
 use crate::decode::vocabulary::Vocabulary;
 
@@ -35,7 +35,7 @@ pub(super) fn best_path<'a>(
 ) -> Vec<Candidate> {
     let blank = Candidate { id: vocabulary.blank(), log_probability: 0.0 };
     let mut beams = vec![vec![Prefix {
-        state: Trie::START,
+        state: State::START,
         last: blank,
         written: (blank.id, false),
         score: 0.0,
@@ -61,7 +61,7 @@ fn extend(beam: &[Prefix], row: &[Candidate], trie: &Trie, vocabulary: &Vocabula
     for &candidate in row {
         // The need for acoustic support: no phrase can pay for a less likely token.
         let cost = row[0].log_probability - candidate.log_probability;
-        if cost > LARGEST_BONUS {
+        if cost > trie.largest_bonus {
             break;
         }
         let (text, rivals, strays) = (vocabulary.text(candidate.id), next.len(), candidate.id != row[0].id);
@@ -91,7 +91,7 @@ fn extend(beam: &[Prefix], row: &[Candidate], trie: &Trie, vocabulary: &Vocabula
     }
     // The best prefix by score alone always stays, in case every phrase under way comes to nothing.
     let safest = *next.iter().max_by(|left, right| left.score.total_cmp(&right.score)).expect("no beam is empty");
-    next.retain(|prefix| prefix.score >= safest.score - LARGEST_BONUS);
+    next.retain(|prefix| prefix.score >= safest.score - trie.largest_bonus);
     next.sort_by(|left, right| right.outlook.total_cmp(&left.outlook));
     if next.iter().skip(BEAM_WIDTH).any(|prefix| prefix.score == safest.score) {
         next[BEAM_WIDTH - 1] = safest;

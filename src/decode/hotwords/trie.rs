@@ -12,18 +12,33 @@ use crate::script::Script;
 
 /// What a phrase earns for each letter, in nats: a longer one is less likely to fit the audio by chance.
 const LETTER_BONUS: f32 = 1.0;
-pub(super) const LARGEST_BONUS: f32 = 10.0;
+const LARGEST_BONUS: f32 = 10.0;
+/// A weight multiplies its phrase's bonus. Beyond this, a phrase would win wherever the model offers its pieces.
+const LARGEST_WEIGHT: f32 = 5.0;
 /// The longer a list, the less likely each of its phrases: all lose this times the logarithm of their number.
 const CROWD_DISCOUNT: f32 = 0.5;
 const BREAK: char = ' ';
 
 /// The longest start of a phrase that the text ends with.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct State(u32);
+pub(crate) struct State(u32);
+
+impl State {
+    /// Where a segment's text begins: after a break.
+    pub(super) const START: Self = Self(1);
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self::START
+    }
+}
 
 const ROOT: State = State(0);
 
 pub(super) struct Trie {
+    /// The most that any phrase can earn.
+    pub largest_bonus: f32,
     nodes: Vec<Node>,
     children: HashMap<(State, char), State>,
 }
@@ -59,17 +74,18 @@ fn symbols(text: &str) -> impl Iterator<Item = char> {
 }
 
 impl Trie {
-    /// Where a segment's text begins: after a break.
-    pub(super) const START: State = State(1);
-
-    pub(super) fn new(phrases: &[&str]) -> Self {
+    /// Each phrase comes with its weight.
+    pub(super) fn new(phrases: &[(&str, f32)]) -> Self {
         let discount = CROWD_DISCOUNT * (phrases.len() as f32).ln();
         let root = Node { symbol: '\0', fallback: ROOT, promise: 0.0, bonus: 0.0 };
         let nodes = vec![root, Node { symbol: BREAK, ..root }];
-        let mut trie = Self { nodes, children: HashMap::from([((ROOT, BREAK), Self::START)]) };
+        let mut trie =
+            Self { largest_bonus: LARGEST_BONUS, nodes, children: HashMap::from([((ROOT, BREAK), State::START)]) };
         let mut links = Vec::new();
-        for phrase in phrases {
-            let (mut state, mut depth) = (Self::START, 0);
+        for &(phrase, weight) in phrases {
+            let weight = weight.clamp(0.0, LARGEST_WEIGHT);
+            trie.largest_bonus = trie.largest_bonus.max(weight * LARGEST_BONUS);
+            let (mut state, mut depth, mut worth_so_far) = (State::START, 0, 0.0);
             for symbol in symbols(phrase).chain([BREAK]) {
                 let parent = trie.node(state);
                 if symbol == BREAK && parent.symbol == BREAK {
@@ -77,13 +93,15 @@ impl Trie {
                 }
                 depth += 1;
                 state = *trie.children.entry((state, symbol)).or_insert_with(|| {
-                    let promise = parent.promise + worth(symbol.encode_utf8(&mut [0; 4]));
                     links.push((depth, state, trie.nodes.len()));
-                    trie.nodes.push(Node { symbol, promise: promise.min(LARGEST_BONUS), ..root });
+                    trie.nodes.push(Node { symbol, ..root });
                     State(trie.nodes.len() as u32 - 1)
                 });
+                worth_so_far = LARGEST_BONUS.min(worth_so_far + worth(symbol.encode_utf8(&mut [0; 4])));
+                let node = &mut trie.nodes[state.0 as usize];
+                node.promise = node.promise.max(weight * worth_so_far);
             }
-            trie.nodes[state.0 as usize].bonus = (trie.node(state).promise - discount).max(0.0);
+            trie.nodes[state.0 as usize].bonus = (weight * worth_so_far - discount).max(0.0);
         }
         // A node's fallback is found from those of shallower nodes.
         links.sort_by_key(|&(depth, ..)| depth);

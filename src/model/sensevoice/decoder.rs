@@ -41,7 +41,7 @@ impl Recognizer for SenseVoice {
             options.ids || self.vocabulary.has_text(),
             "the model has no vocabulary (key sv.vocab), so it can give only token ids: use `Options::ids`, or a newer file"
         );
-        let ctc = CtcDecoder::new(&self.vocabulary, options);
+        let ctc = CtcDecoder::new(&self.vocabulary, options)?;
         let query = languages.first_query(Query { itn: options.itn, candidates: ctc.candidates(), ..Query::PLAIN });
         Ok(Box::new(SenseVoiceDecoder { model: self, ctc, languages, query, cmvn: options.cmvn }))
     }

@@ -20,4 +20,5 @@ pub(super) const FAMILY: Family = Family {
         Ok((Arc::new(SenseVoice::load(file, quantization)?), file.tensors.len()))
     })),
     folder: None,
+    convert: None,
 };

@@ -19,7 +19,7 @@ impl Recognizer for Wav2Vec2 {
     }
 
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
-        Ok(Box::new(Wav2Vec2Decoder { ctc: CtcDecoder::new(&self.vocabulary, options), model: self }))
+        Ok(Box::new(Wav2Vec2Decoder { ctc: CtcDecoder::new(&self.vocabulary, options)?, model: self }))
     }
 
     fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request> {

@@ -16,4 +16,5 @@ pub(super) const FAMILY: Family = Family {
         let (model, tensors) = load::load(folder, quantization)?;
         Ok((Arc::new(model), tensors))
     })),
+    convert: None,
 };

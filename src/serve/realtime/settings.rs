@@ -49,6 +49,9 @@ impl Settings {
                 settings.options.hotwords.clear();
                 settings.options.add_hotwords(&list);
             }
+            if let Some(prompt) = list(transcription, ["prompt"])? {
+                settings.options.prompt = prompt;
+            }
         }
         if let Some(list) = list(session, ["include"])? {
             settings.include_srt = list.lines().any(|name| name == "srt");
@@ -71,7 +74,7 @@ impl Settings {
 
     pub fn describe(&self, server: &Server) -> Value {
         let detection = self.server_vad.then(|| json!({"type": "server_vad", "silence_duration_ms": self.silence_ms}));
-        let RequestOptions { languages, hotwords } = &self.options;
+        let RequestOptions { languages, hotwords, .. } = &self.options;
         json!({
             "object": "realtime.transcription_session",
             "type": "transcription",

@@ -1,0 +1,105 @@
+//! Continuous batching: all open sequences take each step together, and one that ends gives its place to the next.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::network::{ROW_FRAMES, Whisper};
+use super::pass::Pass;
+use super::search::WIDEST_BEAM;
+use super::sequence::{Place, Progress, Sequence};
+use super::step::{Step, StepResults};
+use crate::graph::{Graph, Job, Runner};
+use crate::model::network::{Request, Requests, Response};
+
+pub(super) struct Batch<'a> {
+    model: &'a Whisper,
+    runner: &'a dyn Runner,
+    /// A window takes one slot of the audio caches, and a lane of the text caches for each hypothesis of its beam.
+    free_slots: Vec<usize>,
+    free_lanes: Vec<usize>,
+    /// Taken from the queue, but short of lanes.
+    waiting: VecDeque<Arc<Request>>,
+    open: Vec<Sequence<'a>>,
+    /// By rows and candidates.
+    graphs: HashMap<(usize, usize), Graph>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(model: &'a Whisper, runner: &'a dyn Runner) -> Self {
+        // The lowest are used first, so that memory that is never needed is never touched.
+        let [free_slots, free_lanes] = [1, WIDEST_BEAM].map(|fewest| (0..runner.slots().max(fewest)).rev().collect());
+        let (waiting, open, graphs) = Default::default();
+        Self { model, runner, free_slots, free_lanes, waiting, open, graphs }
+    }
+
+    pub(super) fn run(mut self, requests: &mut dyn Requests) -> Result<()> {
+        loop {
+            let abandoned: Vec<_> = self.open.extract_if(.., |open| !requests.is_wanted(&open.request)).collect();
+            abandoned.into_iter().for_each(|sequence| self.vacate(sequence.place));
+            if self.admit(requests)? {
+                continue;
+            }
+            if self.open.is_empty() {
+                return Ok(());
+            }
+            self.step(requests)?;
+        }
+    }
+
+    /// Encodes as many further windows as one graph holds, and says whether there were any.
+    fn admit(&mut self, requests: &mut dyn Requests) -> Result<bool> {
+        if self.waiting.is_empty() && !self.free_slots.is_empty() {
+            self.waiting.extend(requests.take(self.free_slots.len()));
+        }
+        let first = self.open.len();
+        while let Some(beam) = self.waiting.front().map(|request| request.content::<Pass>().limits.beam)
+            && let Some(spare) = self.free_lanes.len().checked_sub(beam)
+            && let Some((request, slot)) = self.waiting.pop_front().zip(self.free_slots.pop())
+        {
+            self.open.push(Sequence::new(self.model, request, Place { slot, lanes: self.free_lanes.split_off(spare) }));
+        }
+        let admitted = &self.open[first..];
+        if admitted.is_empty() {
+            return Ok(false);
+        }
+        let features = admitted.iter().map(|sequence| &sequence.request.content::<Pass>().features[..]).collect();
+        let rows: Vec<f32> = admitted.iter().flat_map(Sequence::window_rows).map(|row| row as f32).collect();
+        let frames: Vec<_> = admitted.iter().map(|sequence| sequence.window_rows().len() * ROW_FRAMES).collect();
+        self.runner.run(&Job::whole(&self.model.encoder_graph(&frames), vec![features, vec![&rows]]))?;
+        Ok(true)
+    }
+
+    fn step(&mut self, requests: &mut dyn Requests) -> Result<()> {
+        let (mut step, mut candidates) = (Step::new(self.model), 1);
+        let mut rows = Vec::with_capacity(self.open.len());
+        for sequence in &self.open {
+            let first = step.rows();
+            sequence.feed(&mut step);
+            rows.push(first..step.rows());
+            candidates = candidates.max(sequence.request.content::<Pass>().candidates());
+        }
+        let graph = self.graphs.entry((step.rows(), candidates));
+        let graph = graph.or_insert_with(|| self.model.step_graph(step.rows(), candidates));
+        let results = StepResults::new(&step, self.runner.run_step(&step.job(graph))?);
+        for (mut sequence, rows) in std::mem::take(&mut self.open).into_iter().zip(rows) {
+            let response = match sequence.advance(&results, rows) {
+                Progress::Open => {
+                    self.open.push(sequence);
+                    continue;
+                }
+                Progress::NotFinite => None,
+                Progress::Done(outcome) => Some(Response::new(outcome)),
+            };
+            requests.answer(&sequence.request, response);
+            self.vacate(sequence.place);
+        }
+        Ok(())
+    }
+
+    fn vacate(&mut self, place: Place) {
+        self.free_slots.push(place.slot);
+        self.free_lanes.extend(place.lanes);
+    }
+}

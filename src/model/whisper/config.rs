@@ -1,0 +1,192 @@
+//! What a Whisper model has besides its tensors: two JSON files and the tokens, from a folder or from a GGUF file.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::mel::{HOP, WINDOW_FRAMES};
+use crate::audio::SAMPLE_RATE;
+use crate::graph::CacheShape;
+use crate::model::folder::{ModelFolder, parse};
+use crate::weights::{Gguf, GgufValue, USE_TRANSFORMERS};
+
+pub(super) const CONFIG: &str = "config.json";
+pub(super) const GENERATION: &str = "generation_config.json";
+const PREPROCESSOR: &str = "preprocessor_config.json";
+const TOKENIZER: &str = "tokenizer.json";
+/// What transformers' slow tokenizer saves in its place, as many fine-tunes do.
+const SLOW_TOKENIZER: [&str; 2] = ["vocab.json", "added_tokens.json"];
+
+const CONFIG_KEY: &str = "whisper.config";
+const GENERATION_KEY: &str = "whisper.generation_config";
+const TOKENS_KEY: &str = "tokenizer.ggml.tokens";
+
+/// Far above any real size, and low enough that products of sizes cannot overflow.
+const LARGEST_SIZE: usize = 1 << 20;
+/// Room for the opening tokens and some text.
+const FEWEST_POSITIONS: usize = 32;
+
+pub(super) struct Description {
+    pub config: String,
+    pub generation: String,
+    /// By id, in GPT-2's printable spelling of bytes. Empty where the tokenizer lists none.
+    pub tokens: Vec<String>,
+}
+
+impl Description {
+    pub(super) fn of_folder(folder: &ModelFolder) -> Result<Self> {
+        let is_slow = !folder.has(TOKENIZER) && SLOW_TOKENIZER.iter().all(|name| folder.has(name));
+        let files = [CONFIG, GENERATION, PREPROCESSOR, if is_slow { SLOW_TOKENIZER[0] } else { TOKENIZER }];
+        folder.require("Whisper", &files)?;
+        let (config, generation) = (folder.text(CONFIG)?, folder.text(GENERATION)?);
+        let sizes = Config::parse(&config)?;
+        folder.json::<Preprocessor>(PREPROCESSOR)?.check(&sizes).context(PREPROCESSOR)?;
+        let mut tokens = vec![String::new(); sizes.vocab_size];
+        for (text, id) in read_token_ids(folder, is_slow)? {
+            let lacking = || format!("{} has the id {id}, beyond the vocab_size of {CONFIG}", files[3]);
+            *tokens.get_mut(id).with_context(lacking)? = text;
+        }
+        Ok(Self { config, generation, tokens })
+    }
+
+    pub(super) fn of_gguf(file: &Gguf) -> Result<Self> {
+        ensure!(file.has(CONFIG_KEY), "this Whisper file has another program's layout: {USE_TRANSFORMERS}");
+        let (config, generation) = (file.text(CONFIG_KEY)?.into(), file.text(GENERATION_KEY)?.into());
+        Ok(Self { config, generation, tokens: file.texts(TOKENS_KEY)? })
+    }
+
+    pub(super) fn gguf_keys(&self) -> [(&str, GgufValue<'_>); 3] {
+        [
+            (CONFIG_KEY, GgufValue::Text(&self.config)),
+            (GENERATION_KEY, GgufValue::Text(&self.generation)),
+            (TOKENS_KEY, GgufValue::Texts(&self.tokens)),
+        ]
+    }
+}
+
+fn read_token_ids(folder: &ModelFolder, is_slow: bool) -> Result<Vec<(String, usize)>> {
+    type Ids = HashMap<String, usize>;
+    #[derive(Deserialize)]
+    struct File {
+        model: Bpe,
+        added_tokens: Vec<Added>,
+    }
+    #[derive(Deserialize)]
+    struct Bpe {
+        vocab: Ids,
+    }
+    #[derive(Deserialize)]
+    struct Added {
+        id: usize,
+        content: String,
+    }
+    if is_slow {
+        let [vocabulary, added] = SLOW_TOKENIZER.map(|name| folder.json::<Ids>(name));
+        return Ok(vocabulary?.into_iter().chain(added?).collect());
+    }
+    let File { model, added_tokens } = folder.json(TOKENIZER)?;
+    Ok(model.vocab.into_iter().chain(added_tokens.into_iter().map(|added| (added.content, added.id))).collect())
+}
+
+#[derive(Deserialize)]
+pub(super) struct Config {
+    pub d_model: usize,
+    pub vocab_size: usize,
+    pub num_mel_bins: usize,
+    pub encoder_layers: usize,
+    pub encoder_attention_heads: usize,
+    pub encoder_ffn_dim: usize,
+    pub decoder_layers: usize,
+    pub decoder_attention_heads: usize,
+    pub decoder_ffn_dim: usize,
+    pub max_source_positions: usize,
+    pub max_target_positions: usize,
+    activation_function: Option<String>,
+    tie_word_embeddings: Option<bool>,
+    #[serde(default)]
+    scale_embedding: bool,
+}
+
+impl Config {
+    pub(super) fn parse(json: &str) -> Result<Self> {
+        let config: Self = parse(CONFIG, json)?;
+        config.check().context(CONFIG)?;
+        Ok(config)
+    }
+
+    pub(super) fn cache(&self, slot_rows: usize, fewest_slots: usize) -> CacheShape {
+        let heads = self.decoder_attention_heads;
+        CacheShape { heads, head_size: self.d_model / heads, slot_rows, fewest_slots }
+    }
+
+    fn check(&self) -> Result<()> {
+        let activation = self.activation_function.as_deref().unwrap_or("gelu");
+        ensure!(activation == "gelu", "activation_function {activation:?} is not supported, only gelu");
+        ensure!(!self.scale_embedding, "scale_embedding is not supported");
+        ensure!(self.tie_word_embeddings != Some(false), "an output matrix apart from the embedding is not supported");
+        let heads = [
+            ("encoder_attention_heads", self.encoder_attention_heads),
+            ("decoder_attention_heads", self.decoder_attention_heads),
+        ];
+        let others = [
+            ("d_model", self.d_model),
+            ("vocab_size", self.vocab_size),
+            ("num_mel_bins", self.num_mel_bins),
+            ("encoder_layers", self.encoder_layers),
+            ("encoder_ffn_dim", self.encoder_ffn_dim),
+            ("decoder_layers", self.decoder_layers),
+            ("decoder_ffn_dim", self.decoder_ffn_dim),
+        ];
+        for (key, size) in heads.into_iter().chain(others) {
+            ensure!((1..=LARGEST_SIZE).contains(&size), "{key} has the impossible value {size}");
+        }
+        for (key, size) in heads {
+            ensure!(self.d_model.is_multiple_of(size), "{key} is {size}, which does not divide d_model");
+        }
+        let (source, target) = (self.max_source_positions, self.max_target_positions);
+        ensure!(2 * source == WINDOW_FRAMES, "max_source_positions is {source}: only windows of 30 s are supported");
+        ensure!(
+            target >= FEWEST_POSITIONS && self.cache(target, 1).is_supported(),
+            "a decoder of {target} positions and {} heads is not supported at this width",
+            self.decoder_attention_heads
+        );
+        Ok(())
+    }
+}
+
+/// The special ids in here only confirm the tokenizer's, since they move from one version of Whisper to the next.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Generation {
+    pub alignment_heads: Option<Vec<(usize, usize)>>,
+    pub suppress_tokens: Option<Vec<i64>>,
+    pub begin_suppress_tokens: Option<Vec<i64>>,
+    pub is_multilingual: Option<bool>,
+    /// A fine-tune's own language, whose detection has often been trained away.
+    pub language: Option<String>,
+    pub decoder_start_token_id: Option<u32>,
+    pub no_timestamps_token_id: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Preprocessor {
+    feature_size: Option<usize>,
+    sampling_rate: Option<usize>,
+    hop_length: Option<usize>,
+}
+
+impl Preprocessor {
+    fn check(&self, config: &Config) -> Result<()> {
+        let stated = [
+            ("feature_size", self.feature_size, config.num_mel_bins),
+            ("sampling_rate", self.sampling_rate, SAMPLE_RATE as usize),
+            ("hop_length", self.hop_length, HOP),
+        ];
+        for (key, value, expected) in stated {
+            let value = value.unwrap_or(expected);
+            ensure!(value == expected, "{key} is {value}, where this model needs {expected}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! Whisper's request and response: one trip of some audio through the encoder and the decoder.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::languages::{Prior, Verdict};
+use super::network::{ROW_FRAMES, Whisper};
+use super::search::{Ending, Limits, Written};
+use super::settings::Settings;
+use crate::graph::MOST_CANDIDATES;
+use crate::model::network::{Request, Size};
+
+pub(super) struct Pass {
+    pub features: Vec<f32>,
+    /// The frames that hold audio. The rest is padding.
+    pub audio_frames: usize,
+    /// Frames whose language is also told apart from the rest.
+    pub phrases: Vec<Range<usize>>,
+    pub prior: Prior,
+    pub limits: Limits,
+    pub settings: Arc<Settings>,
+}
+
+impl Pass {
+    pub(super) fn into_request(self, model: &Whisper) -> Arc<Request> {
+        let rows = self.features.len() / model.mel.bins() / ROW_FRAMES;
+        Request::new(Size { rows, value_bytes: rows * model.widest * size_of::<f32>() }, self)
+    }
+
+    pub(super) fn audio_rows(&self) -> usize {
+        self.audio_frames.div_ceil(ROW_FRAMES)
+    }
+
+    /// How many tokens the head must offer at each step.
+    pub(super) fn candidates(&self) -> usize {
+        if self.limits.beam > 1 { MOST_CANDIDATES } else { 1 }
+    }
+}
+
+pub(super) enum Outcome {
+    /// Nothing was decoded, because the phrases are not all in one language. These are their languages.
+    Mixed { phrases: Vec<usize>, overall: usize },
+    Decoded(Hypothesis),
+}
+
+pub(super) struct Hypothesis {
+    /// `None` for an English-only model.
+    pub language: Option<Verdict>,
+    pub no_speech_probability: f32,
+    /// With the end token, if the text came to one.
+    pub tokens: Vec<Written>,
+    pub ending: Ending,
+}

@@ -1,0 +1,152 @@
+//! Beam search over the decoder's best tokens. A beam of one is greedy.
+
+use std::sync::Arc;
+
+use super::network::TokenClass;
+use super::tokenizer::{Tokenizer, take_text};
+use crate::decode::{Candidate, HotwordMatch, Hotwords};
+use crate::graph::MOST_CANDIDATES;
+
+pub(super) const WIDEST_BEAM: usize = MOST_CANDIDATES;
+/// Text may be a loop once it ends in this many copies of something, and they make this many tokens.
+const LOOP_COPIES: usize = 3;
+const LOOP_TOKENS: usize = 24;
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub beam: usize,
+    pub fewest_tokens: usize,
+    pub most_tokens: usize,
+    pub stops_at_loop: bool,
+}
+
+impl Limits {
+    pub(super) fn within(self, room: usize) -> Self {
+        Self { most_tokens: self.most_tokens.min(room), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    EndToken,
+    /// At a loop, or at the limit.
+    CutOff,
+}
+
+#[derive(Clone)]
+pub(super) struct Written {
+    pub id: u32,
+    pub log_probability: f32,
+    /// Where the decoder listened as it chose this token.
+    pub alignment_scores: Arc<Vec<f32>>,
+}
+
+/// What a step says of one hypothesis.
+pub(super) struct Offer<'a> {
+    pub candidates: &'a [Candidate],
+    pub alignment_scores: Arc<Vec<f32>>,
+}
+
+#[derive(Clone, Default)]
+struct Path {
+    tokens: Vec<Written>,
+    /// The text cache's rows, up to the one for the token that is fed next.
+    past: Vec<u32>,
+    tail: Tail,
+}
+
+/// All that the next token's score depends on.
+#[derive(Clone, Default)]
+struct Tail {
+    /// The log-probability, and what hotwords have earned.
+    score: f32,
+    hotword: HotwordMatch,
+    unfinished_character: Vec<u8>,
+}
+
+pub(super) struct Beam {
+    limits: Limits,
+    /// The first row of each lane. A path writes to the lane of its rank, and reads its past wherever that lies.
+    lanes: Vec<u32>,
+    last_opening_token: u32,
+    open: Vec<Path>,
+    ended: Vec<Path>,
+}
+
+impl Beam {
+    /// The first lane holds the `opening`, whose last token is yet to be fed.
+    pub(super) fn new(opening: &[u32], lanes: Vec<u32>, limits: Limits) -> Self {
+        let root = Path { past: (lanes[0]..).take(opening.len()).collect(), ..Path::default() };
+        Self { limits, lanes, last_opening_token: opening[opening.len() - 1], open: vec![root], ended: Vec::new() }
+    }
+
+    /// Each open path's next token to feed, and its rows.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = (u32, &[u32])> {
+        self.open.iter().map(|path| (path.tokens.last().map_or(self.last_opening_token, |last| last.id), &path.past[..]))
+    }
+
+    pub(super) fn forbidden(&self) -> u8 {
+        let written = self.open[0].tokens.len();
+        let first = if written == 0 { TokenClass::NOT_FIRST } else { 0 };
+        TokenClass::SUPPRESSED | first | if written < self.limits.fewest_tokens { TokenClass::END } else { 0 }
+    }
+
+    /// Extends the paths, and gives the best once the search is over.
+    pub(super) fn advance(
+        &mut self,
+        offers: &[Offer],
+        tokenizer: &Tokenizer,
+        hotwords: Option<&Hotwords>,
+    ) -> Option<(Vec<Written>, Ending)> {
+        let mut extensions = Vec::new();
+        for (parent, (path, offer)) in self.open.iter().zip(offers).enumerate() {
+            for &candidate in offer.candidates.iter().filter(|candidate| candidate.log_probability.is_finite()) {
+                let tail = path.tail.after(candidate, tokenizer, hotwords);
+                let outlook = tail.score + hotwords.map_or(0.0, |hotwords| hotwords.promise(tail.hotword));
+                extensions.push((outlook, parent, candidate, tail));
+            }
+        }
+        extensions.sort_by(|left, right| right.0.total_cmp(&left.0));
+        let leader_ends = extensions[0].2.id == tokenizer.end;
+        let mut parents = std::mem::take(&mut self.open);
+        for (_, parent, Candidate { id, log_probability }, tail) in extensions {
+            let Some(lane) = self.lanes.get(self.open.len()) else { break };
+            let is_only_heir = offers[parent].candidates.len() == 1;
+            let mut path = if is_only_heir { std::mem::take(&mut parents[parent]) } else { parents[parent].clone() };
+            path.tokens.push(Written { id, log_probability, alignment_scores: offers[parent].alignment_scores.clone() });
+            path.past.push(lane + path.past.len() as u32);
+            if id == tokenizer.end { &mut self.ended } else { &mut self.open }.push(Path { tail, ..path });
+        }
+        if leader_ends {
+            // By the mean, or the shortest text would win.
+            let mean = |path: &Path| path.tail.score / path.tokens.len() as f32;
+            let best = self.ended.drain(..).max_by(|left, right| mean(left).total_cmp(&mean(right)));
+            return best.map(|best| (best.tokens, Ending::EndToken));
+        }
+        let leader = &mut self.open[0].tokens;
+        let is_over = leader.len() >= self.limits.most_tokens || (self.limits.stops_at_loop && loop_in(leader).is_some());
+        is_over.then(|| (std::mem::take(leader), Ending::CutOff))
+    }
+}
+
+impl Tail {
+    fn after(&self, candidate: Candidate, tokenizer: &Tokenizer, hotwords: Option<&Hotwords>) -> Self {
+        let mut next = Self { score: self.score + candidate.log_probability, ..self.clone() };
+        if let Some(hotwords) = hotwords {
+            let bytes = if candidate.id == tokenizer.end { b" " } else { tokenizer.bytes(candidate.id) };
+            next.unfinished_character.extend(bytes);
+            let (hotword, earned) = hotwords.advance(self.hotword, &take_text(&mut next.unfinished_character));
+            (next.hotword, next.score) = (hotword, next.score + earned);
+        }
+        next
+    }
+}
+
+/// If the tokens end in a loop: how many remain with only one copy of it.
+pub(super) fn loop_in(tokens: &[Written]) -> Option<usize> {
+    (1..=tokens.len() / LOOP_COPIES).find_map(|period| {
+        let pairs = tokens.iter().rev().zip(tokens.iter().rev().skip(period));
+        let repeated = pairs.take_while(|(later, earlier)| later.id == earlier.id).count();
+        (repeated + period >= LOOP_TOKENS.max(LOOP_COPIES * period)).then_some(tokens.len() - repeated)
+    })
+}

@@ -1,0 +1,96 @@
+//! The rows of one step of the decoder, gathered from all its sequences, and what comes back for each.
+
+use std::ops::Range;
+
+use super::mel::WINDOW_FRAMES;
+use super::network::{ROW_FRAMES, Whisper};
+use crate::decode::{Candidate, Scores};
+use crate::graph::{Graph, Job};
+
+/// The rows of a slot in the audio caches.
+pub(super) const SLOT_ROWS: usize = WINDOW_FRAMES / ROW_FRAMES;
+
+/// One token to feed.
+pub(super) struct Row<'a> {
+    pub token: u32,
+    /// The text cache's rows for the tokens before it, and last for itself.
+    pub past: &'a [u32],
+    /// The audio cache's rows that it attends to.
+    pub heard: Range<usize>,
+    /// A mask of [`TokenClass`](super::network::TokenClass)es.
+    pub forbidden: u8,
+}
+
+pub(super) struct Step<'a> {
+    model: &'a Whisper,
+    embedded: Vec<f32>,
+    written: Vec<f32>,
+    past: Vec<f32>,
+    heard: Vec<f32>,
+    forbidden: Vec<f32>,
+}
+
+impl<'a> Step<'a> {
+    pub(super) fn new(model: &'a Whisper) -> Self {
+        let (embedded, written, past, heard, forbidden) = Default::default();
+        Self { model, embedded, written, past, heard, forbidden }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.written.len()
+    }
+
+    pub(super) fn push(&mut self, row: Row) {
+        let (model, first, position) = (self.model, self.embedded.len(), row.past.len() - 1);
+        self.embedded.resize(first + model.width, 0.0);
+        let embedded = &mut self.embedded[first..];
+        model.weights.dense(model.embedding).row_values(row.token as usize, embedded);
+        embedded.iter_mut().zip(&model.text_positions[position * model.width..]).for_each(|(sum, add)| *sum += add);
+        self.written.push(row.past[position] as f32);
+        self.past.push(row.past.len() as f32);
+        self.past.extend(row.past.iter().map(|&row| row as f32));
+        self.past.resize(self.rows() * (1 + model.positions()), 0.0);
+        self.heard.extend([row.heard.len() as f32, row.heard.start as f32]);
+        self.forbidden.push(row.forbidden.into());
+    }
+
+    pub(super) fn job(&'a self, graph: &'a Graph) -> Job<'a> {
+        let inputs = [&self.embedded, &self.written, &self.past, &self.heard, &self.forbidden];
+        Job::whole(graph, inputs.map(|input| vec![&input[..]]).into())
+    }
+}
+
+pub(super) struct StepResults {
+    rows: usize,
+    best: Scores,
+    language_logits: Vec<f32>,
+    /// For each layer that has alignment heads.
+    alignment_scores: Vec<Vec<f32>>,
+}
+
+impl StepResults {
+    pub(super) fn new(step: &Step, mut outputs: Vec<Vec<f32>>) -> Self {
+        let (rows, best) = (step.rows(), outputs.remove(0));
+        let language_logits = step.model.language_head.map_or_else(Vec::new, |_| outputs.remove(0));
+        Self { rows, best: Scores::new(&best, best.len() / rows), language_logits, alignment_scores: outputs }
+    }
+
+    pub(super) fn candidates(&self, row: usize) -> &[Candidate] {
+        self.best.each_row().nth(row).expect("the step had this row")
+    }
+
+    pub(super) fn language_logits(&self, row: usize) -> &[f32] {
+        self.row(&self.language_logits, row)
+    }
+
+    /// Each alignment head's scores for the first `audio_rows` rows of the encoder, head after head.
+    pub(super) fn alignment_scores(&self, row: usize, audio_rows: usize) -> Vec<f32> {
+        let heads = self.alignment_scores.iter().flat_map(|layer| self.row(layer, row).chunks(SLOT_ROWS));
+        heads.map(|scores| &scores[..audio_rows]).collect::<Vec<_>>().concat()
+    }
+
+    fn row<'a>(&self, values: &'a [f32], row: usize) -> &'a [f32] {
+        let columns = values.len() / self.rows;
+        &values[row * columns..][..columns]
+    }
+}

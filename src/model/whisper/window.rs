@@ -1,0 +1,126 @@
+//! Stretches of speech laid end to end, and where their sound and their pauses lie. All is in frames of 10 ms.
+
+use std::ops::Range;
+
+use super::mel::{HOP, WINDOW_FRAMES};
+use crate::decode::seconds;
+use crate::segment::Speech;
+
+/// A frame sounds when it is this many decibels above its stretch's background, and within the range below its loud
+/// frames. In heavy noise, half of what the loud frames reach will do.
+const ABOVE_BACKGROUND: f32 = 6.0;
+const SPEECH_RANGE: f32 = 25.0;
+/// Where the language may change: at a pause this long, and no more often than it can be told.
+const PHRASE_PAUSE: usize = 25;
+const SHORTEST_PHRASE: usize = 150;
+/// The frames over which a cut should be quiet.
+const CUT_FRAMES: usize = 20;
+
+pub(super) fn seconds_in(frames: usize) -> f64 {
+    seconds((frames * HOP) as u64)
+}
+
+pub(super) struct Window {
+    samples: Vec<f32>,
+    loudness: Vec<f32>,
+    sounding: Vec<bool>,
+    pub stretches: Vec<Stretch>,
+}
+
+pub(super) struct Stretch {
+    pub frames: Range<usize>,
+    /// On the media's timeline.
+    pub samples: Range<u64>,
+    pub is_voice: bool,
+}
+
+impl Stretch {
+    /// A frame's time on the media's timeline, kept within the stretch.
+    pub(super) fn time(&self, frame: usize) -> f64 {
+        seconds((self.samples.start + (frame.saturating_sub(self.frames.start) * HOP) as u64).min(self.samples.end))
+    }
+}
+
+impl Window {
+    pub(super) fn new(speech: Vec<Speech>) -> Self {
+        let (loudness, sounding, stretches) = Default::default();
+        let samples = Vec::with_capacity(speech.iter().map(|speech| speech.signal.len() + HOP).sum());
+        let mut window = Self { samples, loudness, sounding, stretches };
+        for Speech { start, end, signal, mut loudness, is_voice } in speech {
+            let first = window.frames();
+            let frames = first..(first + signal.len().div_ceil(HOP)).min(WINDOW_FRAMES);
+            window.samples.extend(signal);
+            window.samples.resize(frames.end * HOP, 0.0);
+            loudness.resize(frames.len(), loudness.last().copied().unwrap_or(0.0));
+            let threshold = sounding_level(loudness.clone());
+            window.sounding.extend(loudness.iter().map(|&level| level > threshold));
+            window.loudness.extend(loudness);
+            window.stretches.push(Stretch { frames, samples: start..end, is_voice });
+        }
+        window
+    }
+
+    pub(super) fn frames(&self) -> usize {
+        self.loudness.len()
+    }
+
+    pub(super) fn samples(&self, frames: &Range<usize>) -> &[f32] {
+        &self.samples[frames.start * HOP..frames.end * HOP]
+    }
+
+    /// The index of the stretch that holds a frame.
+    pub(super) fn stretch_at(&self, frame: usize) -> usize {
+        self.stretches.partition_point(|stretch| stretch.frames.end <= frame).min(self.stretches.len() - 1)
+    }
+
+    /// Some frames as messages name them.
+    pub(super) fn describe(&self, frames: &Range<usize>) -> String {
+        let [start, end] = [frames.start, frames.end - 1].map(|frame| self.stretches[self.stretch_at(frame)].time(frame));
+        format!("from {start:.2} s to {end:.2} s")
+    }
+
+    pub(super) fn sounding_frames(&self, frames: &Range<usize>) -> usize {
+        self.sounding[frames.clone()].iter().filter(|&&sounds| sounds).count()
+    }
+
+    /// The runs of at least `shortest` quiet frames within these.
+    pub(super) fn pauses(&self, frames: Range<usize>, shortest: usize) -> impl Iterator<Item = Range<usize>> {
+        let mut end = frames.start;
+        self.sounding[frames].chunk_by(|before, after| before == after).filter_map(move |run| {
+            end += run.len();
+            (!run[0] && run.len() >= shortest).then(|| end - run.len()..end)
+        })
+    }
+
+    /// Divides these frames at their pauses and between stretches.
+    pub(super) fn phrases(&self, frames: &Range<usize>) -> Vec<Range<usize>> {
+        let seams = self.stretches.iter().map(|stretch| stretch.frames.start).filter(|seam| frames.contains(seam));
+        let pauses = self.pauses(frames.clone(), PHRASE_PAUSE).filter(|pause| {
+            self.stretch_at(pause.start.saturating_sub(1)) == self.stretch_at(pause.end)
+        });
+        let mut cuts: Vec<usize> = seams.chain(pauses.map(|pause| pause.start.midpoint(pause.end))).collect();
+        cuts.sort_unstable();
+        let (mut phrases, mut start) = (Vec::new(), frames.start);
+        for cut in cuts {
+            let is_enough = |frames: Range<usize>| frames.len() >= SHORTEST_PHRASE && self.sounding_frames(&frames) >= SHORTEST_PHRASE / 3;
+            if is_enough(start..cut) && is_enough(cut..frames.end) {
+                phrases.push(std::mem::replace(&mut start, cut)..cut);
+            }
+        }
+        phrases.push(start..frames.end);
+        phrases
+    }
+
+    /// The quietest frame in the middle half of at least a second's frames.
+    pub(super) fn quiet_middle(&self, frames: &Range<usize>) -> usize {
+        let level = |frame: &usize| self.loudness[frame - CUT_FRAMES / 2..][..CUT_FRAMES].iter().sum::<f32>();
+        let middle = frames.start + frames.len() / 4..frames.end - frames.len() / 4;
+        middle.min_by(|left, right| level(left).total_cmp(&level(right))).expect("a second has a middle")
+    }
+}
+
+fn sounding_level(mut loudness: Vec<f32>) -> f32 {
+    loudness.sort_unstable_by(f32::total_cmp);
+    let loud = loudness.get(loudness.len() * 9 / 10).copied().unwrap_or(0.0);
+    ABOVE_BACKGROUND.min(loud / 2.0).max(loud - SPEECH_RANGE)
+}

@@ -1,0 +1,95 @@
+//! Joins a pass's tokens into words, and places those in its window.
+
+use std::ops::Range;
+
+use super::align::{Span, align};
+use super::network::ROW_FRAMES;
+use super::search::Written;
+use super::tokenizer::{Tokenizer, take_text};
+use super::window::Window;
+use crate::decode::timing::longest_piece_frames;
+use crate::decode::words::{group, letters};
+use crate::decode::{Token, mean_probability};
+
+/// Longer than the closure of a consonant.
+const PAUSE_FRAMES: usize = 12;
+
+pub(super) struct PlacedWord {
+    pub text: String,
+    /// Its part of the line, with the space before it.
+    pub written: String,
+    /// The tokens that begin in that part.
+    pub tokens: Vec<Token>,
+    pub probability: f32,
+    pub frames: Range<usize>,
+    /// The frame that is most surely its own.
+    pub anchor: usize,
+}
+
+/// `frames` are those of the window that the pass heard.
+pub(super) fn place(written: &[Written], tokenizer: &Tokenizer, window: &Window, frames: &Range<usize>) -> Vec<PlacedWord> {
+    let pieces = spell(written, tokenizer);
+    let frame = |row: usize| (frames.start + row * ROW_FRAMES).min(frames.end);
+    let spans = align(written, frames.len().div_ceil(ROW_FRAMES)).into_iter();
+    let spans: Vec<_> = spans.map(|Span { rows, peak }| Span { rows: frame(rows.start)..frame(rows.end), peak: frame(peak) }).collect();
+
+    let spellings = group(pieces.iter().map(|(token, text)| (token, &text[..])));
+    // Each character with the token that it begins in. A token that only completes one has a place but no character.
+    let mut line = pieces.iter().flat_map(|(token, text)| {
+        let mut characters = text.chars();
+        [(Some(token), characters.next())].into_iter().chain(characters.map(|character| (None, Some(character))))
+    }).peekable();
+    let mut words: Vec<PlacedWord> = Vec::new();
+    for spelling in spellings {
+        let (mut part, mut tokens) = (String::new(), Vec::new());
+        let mut unseen = spelling.text.chars().filter(|character| !character.is_whitespace()).count();
+        while let Some((token, character)) = line.next_if(|(_, character)| unseen > 0 || character.is_none()) {
+            tokens.extend(token.cloned());
+            part.extend(character);
+            unseen -= usize::from(character.is_some_and(|character| !character.is_whitespace()));
+        }
+        let [first, last] = [0, spelling.tokens.len() - 1].map(|at| spelling.tokens[at].rows.start);
+        let start = onset(&spans[first], letters(&pieces[first].1), window);
+        let end = fading(&spans[last], start, spelling.last_letters, window, frames.end);
+        if let Some(before) = words.last_mut() {
+            before.frames.end = before.frames.end.min(start).max(before.frames.start);
+        }
+        let (probability, anchor) = (mean_probability(&spelling.tokens), spans[first].peak.max(start));
+        words.push(PlacedWord { text: spelling.text, written: part, tokens, probability, frames: start..end, anchor });
+    }
+    words
+}
+
+/// The text tokens, each with the characters that begin in it. A token's `rows` give its place in `written`.
+fn spell(written: &[Written], tokenizer: &Tokenizer) -> Vec<(Token, String)> {
+    let (mut pieces, mut pending, mut owner) = (Vec::<(Token, String)>::new(), Vec::new(), 0);
+    for (at, &Written { id, log_probability, .. }) in written.iter().enumerate().filter(|(_, token)| token.id != tokenizer.end) {
+        pieces.push((Token { id, rows: at..at + 1, log_probability }, String::new()));
+        for &byte in tokenizer.bytes(id) {
+            if pending.is_empty() {
+                owner = at;
+            }
+            pending.push(byte);
+            let text = take_text(&mut pending);
+            let shown = text.chars().map(|character| if character.is_whitespace() { ' ' } else { character });
+            pieces[owner].1.extend(shown.filter(|character| !character.is_control()));
+        }
+    }
+    pieces
+}
+
+/// A word starts with its span, unless that begins with a pause or with something that was not written.
+fn onset(span: &Span, letters: usize, window: &Window) -> usize {
+    let earliest = span.rows.start.max(span.peak.saturating_sub(longest_piece_frames(letters)));
+    let pauses = window.pauses(earliest..span.rows.end, 1).filter(|pause| {
+        (pause.start == earliest || (pause.len() >= PAUSE_FRAMES && pause.start <= span.peak)) && pause.end < span.rows.end
+    });
+    pauses.last().map_or(earliest, |pause| pause.end)
+}
+
+/// A word ends at the first pause after its last piece, and the next word may cut it shorter.
+fn fading(span: &Span, start: usize, letters: usize, window: &Window, limit: usize) -> usize {
+    let from = span.rows.start.max(start);
+    let latest = (span.peak.max(from) + longest_piece_frames(letters)).min(limit);
+    window.pauses(from..latest, PAUSE_FRAMES).find(|pause| pause.start > from).map_or(latest, |pause| pause.start)
+}
