@@ -51,7 +51,8 @@ impl Tokenizer {
         let (bytes, mut tokens) = (spelt_bytes(), Vec::with_capacity(spelt.len()));
         for (id, token) in text.iter().enumerate() {
             let token: Option<Vec<u8>> = token.chars().map(|symbol| bytes.get(symbol as usize).copied()).collect();
-            let token = token.filter(|token| !token.is_empty());
+            // The last one is empty in the multilingual models.
+            let token = token.filter(|token| !token.is_empty() || id + 1 == text.len());
             tokens.push(token.with_context(|| format!("tokenizer.json has no byte-level token with the id {id}"))?);
         }
         tokens.extend(special.iter().map(|name| name.clone().into_bytes()));
