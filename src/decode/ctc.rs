@@ -36,7 +36,8 @@ impl CtcDecoder {
         ensure!(!options.translate, Unsupported("this model cannot do `Options::translate`: use whisper-small".into()));
         let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::new(vocabulary, &options.hotwords));
         let mut warnings = hotwords.as_ref().map_or_else(Vec::new, Hotwords::warnings);
-        let given = [("`Options::prompt`", !options.prompt.is_empty()), ("`Options::beam_size`", options.beam_size != 1)];
+        let given =
+            [("`Options::prompt`", !options.prompt.is_empty()), ("`Options::beam_size`", options.beam_size != 1)];
         for (setting, _) in given.into_iter().filter(|&(_, is_given)| is_given) {
             warnings.push(format!("{setting} is for Whisper, and this model ignores it"));
         }

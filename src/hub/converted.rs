@@ -14,7 +14,11 @@ const BUFFER_BYTES: usize = 1 << 20;
 
 impl Cache {
     /// Gives the converted file's path, after `convert` has written it if it was not there.
-    pub(crate) fn converted(&self, entry: &Entry, convert: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<PathBuf> {
+    pub(crate) fn converted(
+        &self,
+        entry: &Entry,
+        convert: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<PathBuf> {
         let path = self.converted_path(entry);
         if path.is_file() {
             return Ok(path);

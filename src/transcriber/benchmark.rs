@@ -50,7 +50,10 @@ impl Benchmark {
     pub(super) fn new(pipeline: Arc<Pipeline>, seconds: f64, batch: usize) -> Result<Self, Error> {
         let window = pipeline.model.recognizer.window_samples().map(|samples| crate::decode::seconds(samples as u64));
         let longest = window.unwrap_or(f64::from(LONGEST_SEGMENT_MS) / 1000.0);
-        if !(SHORTEST_SECONDS..=longest).contains(&seconds) || batch == 0 || window.unwrap_or(seconds) * batch as f64 > MOST_SECONDS {
+        if !(SHORTEST_SECONDS..=longest).contains(&seconds)
+            || batch == 0
+            || window.unwrap_or(seconds) * batch as f64 > MOST_SECONDS
+        {
             let rule = format!("a benchmark takes one or more segments of {SHORTEST_SECONDS} to {longest} s");
             return Err(Error::new(ErrorKind::Usage, format!("{rule}, and at most {MOST_SECONDS} s in all")));
         }

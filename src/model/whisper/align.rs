@@ -64,9 +64,9 @@ fn warp(gains: &[f32], rows: usize) -> Vec<usize> {
     let before = |totals: &[f32], token: usize, row: usize| {
         let moves = [(1, 1), (0, 1), (1, 0)].into_iter().filter(|&(tokens, steps)| tokens <= token && steps <= row);
         let cells = moves.map(|(tokens, steps)| (token - tokens, row - steps));
-        cells.map(|(token, row)| (totals[token * rows + row], token, row)).reduce(|best, other| {
-            if other.0 > best.0 { other } else { best }
-        })
+        cells
+            .map(|(token, row)| (totals[token * rows + row], token, row))
+            .reduce(|best, other| if other.0 > best.0 { other } else { best })
     };
     let mut starts = vec![0; gains.len() / rows];
     for token in 0..starts.len() {

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::faults;
 use super::languages::Prior;
 use super::mel::{HOP, WINDOW_FRAMES};
 use super::network::{ROW_FRAMES, Whisper};
 use super::pass::{Hypothesis, Outcome, Pass};
-use super::search::{Ending, Limits, loop_in};
+use super::search::{Ending, Limits};
 use super::segments::{self, Passage};
 use super::settings::Settings;
 use super::window::{Window, seconds_in};
-use super::words::{self, PlacedWord};
+use super::words;
 use crate::Options;
 use crate::features::SignalKind;
 use crate::model::network::{Request, Response};
@@ -27,11 +28,8 @@ const SHORTEST_PART: usize = 400;
 const TOKENS_PER_SECOND: f64 = 40.0;
 const SPARE_TOKENS: usize = 16;
 const RESCUE_BEAM: usize = 5;
-/// Sounding frames without a word that are worth a pass of their own, and that are worth a warning after it.
-const SKIPPED_FRAMES: usize = 80;
+/// Sounding frames that are worth a warning if they stay without words.
 const LOST_FRAMES: usize = 200;
-/// A translation's words follow the audio only loosely.
-const SKIPPED_IN_TRANSLATION: usize = 400;
 const MOST_RETRIES: usize = 3;
 /// How sure of a language outside those allowed the model must be for a warning, and for how many frames.
 const FOREIGN: (f32, usize) = (0.9, 300);
@@ -116,7 +114,7 @@ impl Decoding for Pending<'_> {
     fn resume(&mut self, response: Response) -> Result<Step> {
         let part = self.parts.pop().expect("a part is in flight");
         match response.into_content() {
-            Outcome::Mixed { phrases, overall } => self.divide_by_language(&part, &phrases, overall),
+            Outcome::Mixed(languages) => self.divide_by_language(&part, &languages),
             Outcome::Decoded(hypothesis) => self.judge(part, hypothesis),
         }
         if !self.parts.is_empty() {
@@ -134,7 +132,7 @@ impl Decoding for Pending<'_> {
         let changes = |Passage { language, frames, .. }: &Passage| {
             let Some(verdict) = language.as_ref().filter(|_| !prior.is_empty()) else { return false };
             let best = self.settings.languages.choose(&verdict.probabilities, frames.len(), &prior);
-            best.is_some_and(|(best, _)| best != verdict.chosen && earlier.contains_key(&codes[best]))
+            best.is_some_and(|best| best != verdict.chosen && earlier.contains_key(&codes[best]))
         };
         if !self.knows_earlier_speech && self.passages.iter().any(changes) {
             self.knows_earlier_speech = true;
@@ -180,43 +178,27 @@ impl Pending<'_> {
     }
 
     /// Whisper would translate or skip all but one language. Each run of phrases is detected anew, by itself.
-    fn divide_by_language(&mut self, part: &Part, languages: &[usize], _overall: usize) {
+    fn divide_by_language(&mut self, part: &Part, languages: &[Option<usize>]) {
         let phrases: Vec<_> = part.phrases.iter().zip(languages).collect();
         for run in phrases.chunk_by(|before, after| before.1 == after.1).rev() {
             let frames = run[0].0.start..run[run.len() - 1].0.end;
-            self.parts.push(Part { frames, phrases: Vec::new(), ..part.clone() });
+            self.parts.push(Part { phrases: self.phrases(&frames), frames, ..part.clone() });
         }
     }
 
-    fn judge(&mut self, part: Part, mut hypothesis: Hypothesis) {
+    fn judge(&mut self, part: Part, hypothesis: Hypothesis) {
         let frames = &part.frames;
-        if std::env::var_os("WDEBUG").is_some() {
-            let text: Vec<u8> = hypothesis.tokens.iter().flat_map(|t| self.model.tokenizer.bytes(t.id).to_vec()).collect();
-            let lp = hypothesis.tokens.iter().map(|t| t.log_probability).sum::<f32>() / hypothesis.tokens.len() as f32;
-            eprintln!("PASS {} r{} ns {:.3} lp {:.2} snd {} {:?} {:?} {}", self.window.describe(frames), part.retries, hypothesis.no_speech_probability, lp, self.window.sounding_frames(frames), hypothesis.language.as_ref().map(|v| (v.chosen, v.guess())), hypothesis.ending, String::from_utf8_lossy(&text));
-        }
-        if hypothesis.is_invented() {
+        let words = words::place(&hypothesis.tokens, &self.model.tokenizer, &self.window, frames);
+        if faults::is_invented(&hypothesis, &words, &self.window, frames) {
             return self.warn_of_loss(frames);
         }
-        let prior = hypothesis.language.as_ref().map_or_else(Prior::new, |verdict| vec![(verdict.chosen, 1.0)]);
         if hypothesis.ending == Ending::CutOff {
-            if frames.len() > SHORTEST_PART {
-                let cut = self.window.quiet_middle(frames);
-                let half = |frames| Part { frames, prior: prior.clone(), phrases: Vec::new(), ..part };
-                return self.parts.extend([cut..frames.end, frames.start..cut].map(half));
-            }
-            if !part.is_rescue {
-                return self.parts.push(Part { is_rescue: true, ..part });
-            }
-            hypothesis.tokens.truncate(loop_in(&hypothesis.tokens).unwrap_or(usize::MAX));
-            let place = self.window.describe(frames);
-            self.warnings.push(format!("the model wrote on without end {place}; its text there is cut short"));
+            return self.retry_loop(part);
         }
-        let words = words::place(&hypothesis.tokens, &self.model.tokenizer, &self.window, frames);
-        for skipped in self.skipped(frames, &words).into_iter().rev() {
-            if part.retries < MOST_RETRIES && skipped != *frames && hypothesis.ending == Ending::EndToken {
-                let (phrases, prior, retries) = (self.phrases(&skipped), prior.clone(), part.retries + 1);
-                self.parts.push(Part { frames: skipped, prior, phrases, retries, is_rescue: false });
+        for skipped in faults::skipped(&words, &self.window, frames, self.settings.translate).into_iter().rev() {
+            if part.retries < MOST_RETRIES && skipped != *frames {
+                let (phrases, retries) = (self.phrases(&skipped), part.retries + 1);
+                self.parts.push(Part { frames: skipped, phrases, retries, is_rescue: false, ..part.clone() });
             } else {
                 self.warn_of_loss(&skipped);
             }
@@ -227,12 +209,22 @@ impl Pending<'_> {
         self.passages.push(passage);
     }
 
-    /// The gaps between the words that hold much sound.
-    fn skipped(&self, frames: &Range<usize>, words: &[PlacedWord]) -> Vec<Range<usize>> {
-        let starts = [frames.start].into_iter().chain(words.iter().map(|word| word.frames.end));
-        let gaps = starts.zip(words.iter().map(|word| word.frames.start).chain([frames.end]));
-        let least = if self.settings.translate { SKIPPED_IN_TRANSLATION } else { SKIPPED_FRAMES };
-        gaps.map(|(start, end)| start..end.max(start)).filter(|gap| self.window.sounding_frames(gap) >= least).collect()
+    /// Halves audio whose text did not end, and gives the shortest a beam.
+    fn retry_loop(&mut self, part: Part) {
+        let Range { start, end } = part.frames;
+        if end - start > SHORTEST_PART {
+            let cut = self.window.quiet_middle(&part.frames);
+            self.parts.extend([cut..end, start..cut].map(|frames| Part {
+                frames,
+                phrases: Vec::new(),
+                ..part.clone()
+            }));
+        } else if !part.is_rescue {
+            self.parts.push(Part { is_rescue: true, ..part });
+        } else {
+            let place = self.window.describe(&part.frames);
+            self.warnings.push(format!("the model only repeated itself {place}, so there is no text for that"));
+        }
     }
 
     /// Only FSMN-VAD can tell that the sound was a voice.
@@ -256,12 +248,5 @@ impl Pending<'_> {
                 codes[verdict.chosen]
             )
         })
-    }
-}
-
-impl Hypothesis {
-    fn is_invented(&self) -> bool {
-        let mean = self.tokens.iter().map(|token| token.log_probability).sum::<f32>() / self.tokens.len() as f32;
-        self.no_speech_probability > 0.6 && (mean < -0.5 || self.ending == Ending::CutOff)
     }
 }

@@ -2,15 +2,14 @@
 //!
 //! A language is a place among the tokenizer's.
 
-use std::ops::Range;
-
 use super::window::seconds_in;
 
 /// A language that has been spoken all along is favoured by one plus this, divided by the seconds in question: the
 /// model's guess is poor for a word or two, and good for a whole window.
-const PRIOR_SECONDS: f32 = 30.0;
-/// How sure the model must be of a language to take a phrase for it, against the rest of its window.
-const SURE: f32 = 0.5;
+const PRIOR_SECONDS: f32 = 10.0;
+/// A phrase whose window's language is less likely than this may be in another, and is in one that is more than sure.
+const DOUBTFUL: f32 = 0.1;
+const SURE: f32 = 0.7;
 
 /// Each language's share of the speech so far.
 pub(super) type Prior = Vec<(usize, f32)>;
@@ -32,28 +31,28 @@ impl AllowedLanguages {
 
     pub(super) fn detect(&self, logits: &[f32], frames: usize, prior: &Prior) -> Option<Verdict> {
         let probabilities = softmax(logits);
-        Some(Verdict { chosen: self.choose(&probabilities, frames, prior)?.0, probabilities })
+        Some(Verdict { chosen: self.choose(&probabilities, frames, prior)?, probabilities })
     }
 
-    /// The best language, and its probability among those allowed.
-    pub(super) fn choose(&self, probabilities: &[f32], frames: usize, prior: &Prior) -> Option<(usize, f32)> {
+    pub(super) fn choose(&self, probabilities: &[f32], frames: usize, prior: &Prior) -> Option<usize> {
         let weight = |language: usize| {
             let share = prior.iter().find(|(known, _)| *known == language).map_or(0.0, |(_, share)| *share);
             probabilities[language] * (1.0 + share * PRIOR_SECONDS / seconds_in(frames) as f32)
         };
-        let best = self.0.iter().copied().max_by(|&left, &right| weight(left).total_cmp(&weight(right)))?;
-        Some((best, weight(best) / self.0.iter().map(|&language| weight(language)).sum::<f32>()))
+        self.0.iter().copied().max_by(|&left, &right| weight(left).total_cmp(&weight(right)))
     }
 
-    /// The language of each phrase, from its logits and its frames, if they are not all the same.
+    /// The language of each phrase, from its logits, if they are not all the same. `None` is some other language.
     pub(super) fn mixture<'a>(
         &self,
         overall: usize,
-        phrases: impl Iterator<Item = (&'a [f32], &'a Range<usize>)>,
-    ) -> Option<Vec<usize>> {
-        let languages = phrases.map(|(logits, frames)| {
-            let best = self.choose(&softmax(logits), frames.len(), &Prior::new());
-            best.filter(|&(_, probability)| probability > SURE).map_or(overall, |(language, _)| language)
+        phrases: impl Iterator<Item = &'a [f32]>,
+    ) -> Option<Vec<Option<usize>>> {
+        let languages = phrases.map(|logits| {
+            let probabilities = softmax(&self.0.iter().map(|&language| logits[language]).collect::<Vec<_>>());
+            let above = |least: f32| self.0.iter().zip(&probabilities).filter(move |(_, odds)| **odds > least);
+            let mut fitting = above(SURE).chain(above(DOUBTFUL).filter(|(language, _)| **language == overall));
+            fitting.next().map(|(language, _)| *language)
         });
         Some(languages.collect::<Vec<_>>()).filter(|languages| languages.windows(2).any(|pair| pair[0] != pair[1]))
     }

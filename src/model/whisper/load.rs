@@ -59,7 +59,8 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
     };
     let audio_positions = positions("encoder", config.max_source_positions)?;
     let text_positions = positions("decoder", config.max_target_positions)?;
-    let encoder = (0..config.encoder_layers).map(|index| encoder_layer(loader, config, index)).collect::<Result<_>>()?;
+    let encoder =
+        (0..config.encoder_layers).map(|index| encoder_layer(loader, config, index)).collect::<Result<_>>()?;
     let heads = alignment_heads(config, &generation).into_iter().enumerate();
     let decoder = heads.map(|(index, heads)| decoder_layer(loader, config, index, heads)).collect::<Result<_>>()?;
     let embedding = loader.matrix(EMBEDDING, config.vocab_size, width)?;

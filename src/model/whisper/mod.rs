@@ -8,6 +8,7 @@ mod batch;
 mod config;
 mod convert;
 mod decoder;
+mod faults;
 mod languages;
 mod load;
 mod mel;

@@ -38,8 +38,8 @@ impl Pass {
 }
 
 pub(super) enum Outcome {
-    /// Nothing was decoded, because the phrases are not all in one language. These are their languages.
-    Mixed { phrases: Vec<usize>, overall: usize },
+    /// Nothing was decoded, because the phrases are not all in one language. These are their languages, where sure.
+    Mixed(Vec<Option<usize>>),
     Decoded(Hypothesis),
 }
 

@@ -82,7 +82,9 @@ impl Beam {
 
     /// Each open path's next token to feed, and its rows.
     pub(super) fn inputs(&self) -> impl Iterator<Item = (u32, &[u32])> {
-        self.open.iter().map(|path| (path.tokens.last().map_or(self.last_opening_token, |last| last.id), &path.past[..]))
+        self.open
+            .iter()
+            .map(|path| (path.tokens.last().map_or(self.last_opening_token, |last| last.id), &path.past[..]))
     }
 
     pub(super) fn forbidden(&self) -> u8 {
@@ -113,7 +115,11 @@ impl Beam {
             let Some(lane) = self.lanes.get(self.open.len()) else { break };
             let is_only_heir = offers[parent].candidates.len() == 1;
             let mut path = if is_only_heir { std::mem::take(&mut parents[parent]) } else { parents[parent].clone() };
-            path.tokens.push(Written { id, log_probability, alignment_scores: offers[parent].alignment_scores.clone() });
+            path.tokens.push(Written {
+                id,
+                log_probability,
+                alignment_scores: offers[parent].alignment_scores.clone(),
+            });
             path.past.push(lane + path.past.len() as u32);
             if id == tokenizer.end { &mut self.ended } else { &mut self.open }.push(Path { tail, ..path });
         }
@@ -124,7 +130,7 @@ impl Beam {
             return best.map(|best| (best.tokens, Ending::EndToken));
         }
         let leader = &mut self.open[0].tokens;
-        let is_over = leader.len() >= self.limits.most_tokens || (self.limits.stops_at_loop && loop_in(leader).is_some());
+        let is_over = leader.len() >= self.limits.most_tokens || (self.limits.stops_at_loop && ends_in_loop(leader));
         is_over.then(|| (std::mem::take(leader), Ending::CutOff))
     }
 }
@@ -142,11 +148,10 @@ impl Tail {
     }
 }
 
-/// If the tokens end in a loop: how many remain with only one copy of it.
-pub(super) fn loop_in(tokens: &[Written]) -> Option<usize> {
-    (1..=tokens.len() / LOOP_COPIES).find_map(|period| {
+fn ends_in_loop(tokens: &[Written]) -> bool {
+    (1..=tokens.len() / LOOP_COPIES).any(|period| {
         let pairs = tokens.iter().rev().zip(tokens.iter().rev().skip(period));
-        let repeated = pairs.take_while(|(later, earlier)| later.id == earlier.id).count();
-        (repeated + period >= LOOP_TOKENS.max(LOOP_COPIES * period)).then_some(tokens.len() - repeated)
+        period + pairs.take_while(|(later, earlier)| later.id == earlier.id).count()
+            >= LOOP_TOKENS.max(LOOP_COPIES * period)
     })
 }

@@ -30,7 +30,8 @@ impl Passage {
 }
 
 pub(super) fn build(passages: &[Passage], window: &Window, settings: &Settings, tokenizer: &Tokenizer) -> Vec<Segment> {
-    let mut words: Vec<_> = passages.iter().flat_map(|passage| passage.words.iter().map(move |word| (word, passage))).collect();
+    let mut words: Vec<_> =
+        passages.iter().flat_map(|passage| passage.words.iter().map(move |word| (word, passage))).collect();
     words.sort_by_key(|(word, _)| word.anchor);
     let key = |(word, passage): &(&PlacedWord, &Passage)| (window.stretch_at(word.anchor), passage.language());
     let runs: Vec<_> = words.chunk_by(|before, after| key(before) == key(after)).collect();
@@ -84,7 +85,12 @@ fn segment(
 }
 
 /// Words that follow each other between `start` and `end`, each with some time of its own.
-fn timed<'a>(words: impl Iterator<Item = &'a PlacedWord> + Clone, stretch: &Stretch, start: f64, end: f64) -> Vec<Word> {
+fn timed<'a>(
+    words: impl Iterator<Item = &'a PlacedWord> + Clone,
+    stretch: &Stretch,
+    start: f64,
+    end: f64,
+) -> Vec<Word> {
     let (offset, step) = (|frame| stretch.time(frame).clamp(start, end) - start, seconds_in(4));
     let mut starts: Vec<f64> = words.clone().map(|word| offset(word.frames.start)).chain([end - start]).collect();
     spread_shared_starts(&mut starts, step);

@@ -34,7 +34,10 @@ enum Stage {
     /// The start token alone: once over the whole window, and once over each phrase.
     Detecting,
     /// All the opening tokens but the last, with which the search begins.
-    Opening { tokens: Vec<u32>, fed: usize },
+    Opening {
+        tokens: Vec<u32>,
+        fed: usize,
+    },
     Searching(Beam),
 }
 
@@ -91,9 +94,9 @@ impl<'a> Sequence<'a> {
                 let overall = self.language.as_ref().map(|verdict| verdict.chosen);
                 let logits = rows.skip(1).map(|row| results.language_logits(row));
                 if let Some(overall) = overall
-                    && let Some(phrases) = choice.mixture(overall, logits.zip(&pass.phrases))
+                    && let Some(phrases) = choice.mixture(overall, logits)
                 {
-                    return Progress::Done(Outcome::Mixed { phrases, overall });
+                    return Progress::Done(Outcome::Mixed(phrases));
                 }
                 self.stage = Stage::Opening { tokens: pass.settings.opening(tokenizer, overall), fed: 0 };
             }

@@ -38,7 +38,9 @@ impl Tokenizer {
         let (end, start, translate) = (find("<|endoftext|>")?, find("<|startoftranscript|>")?, find("<|translate|>")?);
         let no_timestamps = find("<|notimestamps|>")?;
         ensure!(end < start && start < translate, "tokenizer.json has its special tokens out of order");
-        for (stated, id) in [(generation.decoder_start_token_id, start), (generation.no_timestamps_token_id, no_timestamps)] {
+        for (stated, id) in
+            [(generation.decoder_start_token_id, start), (generation.no_timestamps_token_id, no_timestamps)]
+        {
             ensure!(
                 stated.is_none_or(|stated| stated == id),
                 "tokenizer.json and {GENERATION} give {} different ids: they belong to different models",
@@ -89,7 +91,10 @@ impl Tokenizer {
             ensure!(single_bytes == 256 && are_distinct, "its tokens repeat, or do not hold every byte");
             CoreBPE::new(ranks.collect(), Default::default(), PRETOKENIZER)
         });
-        Ok(encoder.as_ref().map_err(|cause| anyhow!("tokenizer.json cannot encode text: {cause}"))?.encode_ordinary(text))
+        Ok(encoder
+            .as_ref()
+            .map_err(|cause| anyhow!("tokenizer.json cannot encode text: {cause}"))?
+            .encode_ordinary(text))
     }
 }
 

@@ -12,7 +12,7 @@ const ABOVE_BACKGROUND: f32 = 6.0;
 const SPEECH_RANGE: f32 = 25.0;
 /// Where the language may change: at a pause this long, and no more often than it can be told.
 const PHRASE_PAUSE: usize = 25;
-const SHORTEST_PHRASE: usize = 150;
+const SHORTEST_PHRASE: usize = 200;
 /// The frames over which a cut should be quiet.
 const CUT_FRAMES: usize = 20;
 
@@ -75,7 +75,8 @@ impl Window {
 
     /// Some frames as messages name them.
     pub(super) fn describe(&self, frames: &Range<usize>) -> String {
-        let [start, end] = [frames.start, frames.end - 1].map(|frame| self.stretches[self.stretch_at(frame)].time(frame));
+        let [start, end] =
+            [frames.start, frames.end - 1].map(|frame| self.stretches[self.stretch_at(frame)].time(frame));
         format!("from {start:.2} s to {end:.2} s")
     }
 
@@ -95,14 +96,16 @@ impl Window {
     /// Divides these frames at their pauses and between stretches.
     pub(super) fn phrases(&self, frames: &Range<usize>) -> Vec<Range<usize>> {
         let seams = self.stretches.iter().map(|stretch| stretch.frames.start).filter(|seam| frames.contains(seam));
-        let pauses = self.pauses(frames.clone(), PHRASE_PAUSE).filter(|pause| {
-            self.stretch_at(pause.start.saturating_sub(1)) == self.stretch_at(pause.end)
-        });
+        let pauses = self
+            .pauses(frames.clone(), PHRASE_PAUSE)
+            .filter(|pause| self.stretch_at(pause.start.saturating_sub(1)) == self.stretch_at(pause.end));
         let mut cuts: Vec<usize> = seams.chain(pauses.map(|pause| pause.start.midpoint(pause.end))).collect();
         cuts.sort_unstable();
         let (mut phrases, mut start) = (Vec::new(), frames.start);
         for cut in cuts {
-            let is_enough = |frames: Range<usize>| frames.len() >= SHORTEST_PHRASE && self.sounding_frames(&frames) >= SHORTEST_PHRASE / 3;
+            let is_enough = |frames: Range<usize>| {
+                frames.len() >= SHORTEST_PHRASE && self.sounding_frames(&frames) >= SHORTEST_PHRASE / 2
+            };
             if is_enough(start..cut) && is_enough(cut..frames.end) {
                 phrases.push(std::mem::replace(&mut start, cut)..cut);
             }

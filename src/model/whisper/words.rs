@@ -27,18 +27,27 @@ pub(super) struct PlacedWord {
 }
 
 /// `frames` are those of the window that the pass heard.
-pub(super) fn place(written: &[Written], tokenizer: &Tokenizer, window: &Window, frames: &Range<usize>) -> Vec<PlacedWord> {
+pub(super) fn place(
+    written: &[Written],
+    tokenizer: &Tokenizer,
+    window: &Window,
+    frames: &Range<usize>,
+) -> Vec<PlacedWord> {
     let pieces = spell(written, tokenizer);
     let frame = |row: usize| (frames.start + row * ROW_FRAMES).min(frames.end);
     let spans = align(written, frames.len().div_ceil(ROW_FRAMES)).into_iter();
-    let spans: Vec<_> = spans.map(|Span { rows, peak }| Span { rows: frame(rows.start)..frame(rows.end), peak: frame(peak) }).collect();
+    let spans: Vec<_> =
+        spans.map(|Span { rows, peak }| Span { rows: frame(rows.start)..frame(rows.end), peak: frame(peak) }).collect();
 
     let spellings = group(pieces.iter().map(|(token, text)| (token, &text[..])));
     // Each character with the token that it begins in. A token that only completes one has a place but no character.
-    let mut line = pieces.iter().flat_map(|(token, text)| {
-        let mut characters = text.chars();
-        [(Some(token), characters.next())].into_iter().chain(characters.map(|character| (None, Some(character))))
-    }).peekable();
+    let mut line = pieces
+        .iter()
+        .flat_map(|(token, text)| {
+            let mut characters = text.chars();
+            [(Some(token), characters.next())].into_iter().chain(characters.map(|character| (None, Some(character))))
+        })
+        .peekable();
     let mut words: Vec<PlacedWord> = Vec::new();
     for spelling in spellings {
         let (mut part, mut tokens) = (String::new(), Vec::new());
@@ -63,7 +72,9 @@ pub(super) fn place(written: &[Written], tokenizer: &Tokenizer, window: &Window,
 /// The text tokens, each with the characters that begin in it. A token's `rows` give its place in `written`.
 fn spell(written: &[Written], tokenizer: &Tokenizer) -> Vec<(Token, String)> {
     let (mut pieces, mut pending, mut owner) = (Vec::<(Token, String)>::new(), Vec::new(), 0);
-    for (at, &Written { id, log_probability, .. }) in written.iter().enumerate().filter(|(_, token)| token.id != tokenizer.end) {
+    for (at, &Written { id, log_probability, .. }) in
+        written.iter().enumerate().filter(|(_, token)| token.id != tokenizer.end)
+    {
         pieces.push((Token { id, rows: at..at + 1, log_probability }, String::new()));
         for &byte in tokenizer.bytes(id) {
             if pending.is_empty() {
@@ -82,7 +93,8 @@ fn spell(written: &[Written], tokenizer: &Tokenizer) -> Vec<(Token, String)> {
 fn onset(span: &Span, letters: usize, window: &Window) -> usize {
     let earliest = span.rows.start.max(span.peak.saturating_sub(longest_piece_frames(letters)));
     let pauses = window.pauses(earliest..span.rows.end, 1).filter(|pause| {
-        (pause.start == earliest || (pause.len() >= PAUSE_FRAMES && pause.start <= span.peak)) && pause.end < span.rows.end
+        (pause.start == earliest || (pause.len() >= PAUSE_FRAMES && pause.start <= span.peak))
+            && pause.end < span.rows.end
     });
     pauses.last().map_or(earliest, |pause| pause.end)
 }
