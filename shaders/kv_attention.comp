@@ -13,6 +13,7 @@ layout(set = 0, binding = 0) readonly buffer CacheScales { float cache_scales[];
 const uint WIDEST_HEAD = 128, LONGEST_SLOT = 1536;
 // Loads that are in flight together.
 const uint BATCH = 8;
+const uint GATHERERS = 8;
 
 shared vec4 query[WIDEST_HEAD / 4];
 shared float scores[LONGEST_SLOT];
@@ -25,8 +26,6 @@ uint key_row(uint key) {
     key = min(key, count - 1);
     return min(entries_are_lists ? uint(entries[entry + 1 + key]) : first_key + key, cache_rows - 1);
 }
-
-vec4 unpack(uvec2 words) { return vec4(unpackSnorm2x16(words.x), unpackSnorm2x16(words.y)); }
 
 float score(uint head, uint row) {
     vec4 sums = vec4(0);
@@ -44,12 +43,12 @@ float score(uint head, uint row) {
 float largest_of_all(float largest) {
     partials[own] = largest;
     barrier();
-    if (own < 16) {
-        [[unroll]] for (uint i = 16; i < THREADS; i += 16) largest = max(largest, partials[own + i]);
+    if (own < 32) {
+        [[unroll]] for (uint i = 32; i < THREADS; i += 32) largest = max(largest, partials[own + i]);
         partials[own] = largest;
     }
     barrier();
-    [[unroll]] for (uint i = 0; i < 16; i++) largest = max(largest, partials[i]);
+    [[unroll]] for (uint i = 0; i < 32; i++) largest = max(largest, partials[i]);
     barrier();
     return largest;
 }
@@ -106,12 +105,22 @@ void main() {
     partial_sums[2 * own] = low;
     partial_sums[2 * own + 1] = high;
     barrier();
-    if (own >= 2 * octets) return;
+    // In two rounds, since one thread would take long over a whole team.
+    uint vector = own % (2 * octets), member = own / (2 * octets), gatherers = min(GATHERERS, team / 2);
     vec4 sums = vec4(0);
     total = 0.0;
-    for (uint member = 0; member < min(team, count); member++) {
-        sums += partial_sums[2 * (own / 2 * team + member) + own % 2];
-        total += partials[member];
+    if (member < gatherers) for (uint other = member; other < team; other += gatherers) {
+        sums += partial_sums[2 * (vector / 2 * team + other) + vector % 2];
+        total += partials[other];
+    }
+    barrier();
+    partials[own] = total;
+    partial_sums[own] = sums;
+    barrier();
+    if (member > 0) return;
+    for (uint other = 1; other < gatherers; other++) {
+        sums += partial_sums[2 * octets * other + own];
+        total += partials[2 * octets * other];
     }
     target_vectors[(target.offset + row * target.stride) / 4 + 2 * head * octets + own] = sums / total;
 }

@@ -14,17 +14,29 @@ layout(push_constant) uniform Arguments {
     float target_gain;
 };
 
-const uint TEAM = 32, TEAMS = 4, STRIDE = 4 * TEAM;
+layout(constant_id = 1) const uint TEAM = 32;
+const uint TEAMS = 128 / TEAM, STRIDE = 4 * TEAM;
 // Vectors that a thread keeps in registers. The rest of a wider row is read again for each pass.
 const uint HELD = 4;
 
 shared float partials[2][TEAMS * TEAM];
+shared float subtotals[2][TEAMS * TEAM];
 
 float team_mean(uint pass, vec4 sums) {
-    partials[pass][gl_LocalInvocationIndex] = sums.x + sums.y + sums.z + sums.w;
+    uint own = gl_LocalInvocationIndex, first = own / TEAM * TEAM;
+    partials[pass][own] = sums.x + sums.y + sums.z + sums.w;
     barrier();
     vec4 totals = vec4(0);
-    [[unroll]] for (uint m = 0; m < TEAM; m++) totals[m % 4] += partials[pass][gl_LocalInvocationIndex / TEAM * TEAM + m];
+    if (TEAM <= 32) {
+        [[unroll]] for (uint m = 0; m < TEAM; m++) totals[m % 4] += partials[pass][first + m];
+    } else {
+        // Two rounds make for less code, which is what a lone row waits for.
+        [[unroll]] for (uint m = 0; m < TEAM / 8; m++) totals[m % 4] += partials[pass][first + own % 8 * (TEAM / 8) + m];
+        subtotals[pass][own] = totals.x + totals.y + totals.z + totals.w;
+        barrier();
+        totals = vec4(0);
+        [[unroll]] for (uint m = 0; m < 8; m++) totals[m % 4] += subtotals[pass][first + m];
+    }
     return (totals.x + totals.y + totals.z + totals.w) / float(columns);
 }
 

@@ -42,8 +42,11 @@ TopK scan(TopK previous, uint mask) {
     uint start = (source.offset + gl_WorkGroupID.x * source.stride) / 4;
     bool finite = true;
     for (uint first = gl_LocalInvocationIndex; 4 * first < tokens; first += BATCH * THREADS) {
-        vec4 batch[BATCH];
+        vec4 batch[BATCH], classes[BATCH];
         [[unroll]] for (uint b = 0; b < BATCH; b++) batch[b] = source_vectors[start + min(first + b * THREADS, (tokens - 1) / 4)];
+        if (masked) [[unroll]] for (uint b = 0; b < BATCH; b++) {
+            classes[b] = load_table(0, 4 * min(first + b * THREADS, (tokens - 1) / 4), tokens);
+        }
         [[unroll]] for (uint b = 0; b < BATCH; b++) {
             uint token = 4 * (first + b * THREADS);
             if (token >= tokens) continue;
@@ -55,7 +58,7 @@ TopK scan(TopK previous, uint mask) {
             [[unroll]] for (uint i = 0; i < 4; i++) finite = finite && is_finite(logits[i]);
             if (top > top_k.best) [[unroll]] for (uint i = 0; i < 4; i++) {
                 bool later = logits[i] < previous.best || (logits[i] == previous.best && token + i > previous.token);
-                if (logits[i] > top_k.best && later && (mask == 0 || (uint(table[token + i]) & mask) == 0)) {
+                if (logits[i] > top_k.best && later && (mask == 0 || (uint(classes[b][i]) & mask) == 0)) {
                     top_k.best = logits[i];
                     top_k.token = token + i;
                 }

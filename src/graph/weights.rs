@@ -118,6 +118,8 @@ pub(crate) struct CacheShape {
     pub slot_rows: usize,
     /// Slots that it has even on a device with room for fewer sequences.
     pub fewest_slots: usize,
+    /// Whether eight bits will do, as they do beside weights of eight. A backend need not use that.
+    pub is_coarse: bool,
 }
 
 impl CacheShape {

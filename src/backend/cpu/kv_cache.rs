@@ -3,20 +3,18 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
 use super::Kernels;
 use super::block::MAGIC;
-use super::isa::Isa;
+use super::isa::{Isa, WIDEST_VECTOR};
 use super::math::{exponentiate, largest};
 use super::target::{Piece, Target};
 use crate::graph::{CacheRows, CacheShape};
 
-/// Partial sums of a dot product: the compiler may not reorder float sums by itself.
-const WAYS: usize = 16;
 /// Rows ahead to prefetch. The hardware's own prefetcher stops at each page.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 
 /// Each head's keys lie together, row after row, and so do its values. Rows cost no memory until they are written.
 pub(super) struct KvCache {
@@ -27,9 +25,34 @@ pub(super) struct KvCache {
 }
 
 /// One head's keys, or its values.
-struct Plane<'a> {
-    quants: &'a [i16],
+struct Plane<'a, Q> {
+    quants: &'a [Q],
     scales: &'a [f32],
+}
+
+/// What a cache holds its values as.
+trait Quant: Pod + Into<f32> + Send + Sync {
+    const LARGEST: f32;
+
+    fn from_low_bits(bits: u32) -> Self;
+}
+
+impl Quant for i8 {
+    const LARGEST: f32 = Self::MAX as f32;
+
+    #[inline(always)]
+    fn from_low_bits(bits: u32) -> Self {
+        bits as Self
+    }
+}
+
+impl Quant for i16 {
+    const LARGEST: f32 = Self::MAX as f32;
+
+    #[inline(always)]
+    fn from_low_bits(bits: u32) -> Self {
+        bits as Self
+    }
 }
 
 /// The queries of a step, and the cache rows that each attends to.
@@ -44,10 +67,11 @@ impl KvCache {
     pub(super) fn new(shape: CacheShape, slots: usize) -> Result<Self> {
         let rows = shape.rows(slots);
         let map = |bytes| MmapMut::map_anon(2 * shape.heads * rows * bytes).context("not enough memory for the cache");
-        Ok(Self { shape, rows, quants: map(shape.head_size * size_of::<i16>())?, scales: map(size_of::<f32>())? })
+        let quant_bytes = if shape.is_coarse { size_of::<i8>() } else { size_of::<i16>() };
+        Ok(Self { shape, rows, quants: map(shape.head_size * quant_bytes)?, scales: map(size_of::<f32>())? })
     }
 
-    fn plane(&self, index: usize) -> Plane<'_> {
+    fn plane<Q: Quant>(&self, index: usize) -> Plane<'_, Q> {
         let size = self.rows * self.shape.head_size;
         Plane {
             quants: &cast_slice(&self.quants)[index * size..][..size],
@@ -58,9 +82,24 @@ impl KvCache {
 
 impl<I: Isa> Kernels<'_, I> {
     pub(super) fn cache_write(self, cache: &mut KvCache, x: &[f32], places: &[f32]) {
+        let write = if cache.shape.is_coarse { Self::write::<i8> } else { Self::write::<i16> };
+        write(self, cache, x, places);
+    }
+
+    pub(super) fn cached_attention(self, cache: &KvCache, queries: Queries, target: Target) {
+        let attend = if cache.shape.is_coarse { Self::attend::<i8> } else { Self::attend::<i16> };
+        attend(self, cache, queries, target);
+    }
+
+    pub(super) fn cached_scores(self, cache: &KvCache, queries: Queries, heads: u32, target: Target) {
+        let score = if cache.shape.is_coarse { Self::score::<i8> } else { Self::score::<i16> };
+        score(self, cache, queries, heads, target);
+    }
+
+    fn write<Q: Quant>(self, cache: &mut KvCache, x: &[f32], places: &[f32]) {
         let (size, stride) = (cache.shape.head_size, x.len() / places.len());
         let x = &x[stride - 2 * cache.shape.width()..];
-        let quants = cast_slice_mut::<_, i16>(&mut cache.quants).chunks_mut(cache.rows * size);
+        let quants = cast_slice_mut::<_, Q>(&mut cache.quants).chunks_mut(cache.rows * size);
         let planes = quants.zip(cast_slice_mut::<_, f32>(&mut cache.scales).chunks_mut(cache.rows));
         self.pool.each(planes.enumerate(), |(plane, (quants, scales))| {
             self.isa.run(
@@ -68,14 +107,14 @@ impl<I: Isa> Kernels<'_, I> {
                 || {
                     for (row, &place) in places.iter().enumerate() {
                         let (vector, place) = (&x[row * stride + plane * size..][..size], place as usize);
-                        scales[place] = quantize::<I>(vector, &mut quants[place * size..][..size]);
+                        scales[place] = quantize::<I, Q>(vector, &mut quants[place * size..][..size]);
                     }
                 },
             );
         });
     }
 
-    pub(super) fn cached_attention(self, cache: &KvCache, queries: Queries, target: Target) {
+    fn attend<Q: Quant>(self, cache: &KvCache, queries: Queries, target: Target) {
         let CacheShape { heads, head_size, .. } = cache.shape;
         let scale = (head_size as f32).sqrt().recip();
         self.by_head(queries, target, head_size, |query, rows, Piece { column, mut target, .. }| {
@@ -84,10 +123,10 @@ impl<I: Isa> Kernels<'_, I> {
             self.isa.run(
                 #[inline(always)]
                 || {
-                    cache.plane(head).dot(self.isa, &query[column..][..head_size], rows, &mut weights);
+                    cache.plane::<Q>(head).dot(self.isa, &query[column..][..head_size], rows, &mut weights);
                     let top = largest(&weights);
                     let inverse = exponentiate::<I>(&mut weights, top, scale).recip();
-                    let (values, sums) = (cache.plane(heads + head), &mut sums[..head_size]);
+                    let (values, sums) = (cache.plane::<Q>(heads + head), &mut sums[..head_size]);
                     // The sums stay in registers, in as few passes over the rows as their width allows.
                     let done = values.add_up::<I, 64>(self.isa, rows, &weights, sums, 0..head_size);
                     values.add_up::<I, 8>(self.isa, rows, &weights, sums, done..head_size);
@@ -98,7 +137,7 @@ impl<I: Isa> Kernels<'_, I> {
         });
     }
 
-    pub(super) fn cached_scores(self, cache: &KvCache, queries: Queries, heads: u32, target: Target) {
+    fn score<Q: Quant>(self, cache: &KvCache, queries: Queries, heads: u32, target: Target) {
         let CacheShape { head_size, slot_rows, .. } = cache.shape;
         let heads: Vec<usize> = (0..cache.shape.heads).filter(|head| heads >> head & 1 == 1).collect();
         self.by_head(queries, target, slot_rows, |query, rows, Piece { column, mut target, .. }| {
@@ -106,7 +145,7 @@ impl<I: Isa> Kernels<'_, I> {
             self.isa.run(
                 #[inline(always)]
                 || {
-                    cache.plane(head).dot(self.isa, &query[head * head_size..][..head_size], rows, &mut scores);
+                    cache.plane::<Q>(head).dot(self.isa, &query[head * head_size..][..head_size], rows, &mut scores);
                     scores.iter_mut().for_each(|score| *score /= (head_size as f32).sqrt());
                     target.put::<I>(0, 0, &scores);
                 },
@@ -129,18 +168,18 @@ impl<I: Isa> Kernels<'_, I> {
 
 /// Gives the scale, which is not finite if a value is not.
 #[inline(always)]
-fn quantize<I: Isa>(values: &[f32], quants: &mut [i16]) -> f32 {
+fn quantize<I: Isa, Q: Quant>(values: &[f32], quants: &mut [Q]) -> f32 {
     // As integers, magnitudes order with NaN on top.
     let peak = values.iter().fold(1e-20f32.to_bits(), |peak, value| peak.max(value.abs().to_bits()));
-    let scale = f32::from_bits(peak) / f32::from(i16::MAX);
+    let scale = f32::from_bits(peak) / Q::LARGEST;
     let inverse = scale.recip();
     for (quant, &value) in quants.iter_mut().zip(values) {
-        *quant = I::mul_add(value, inverse, MAGIC).to_bits() as i16;
+        *quant = Q::from_low_bits(I::mul_add(value, inverse, MAGIC).to_bits());
     }
     scale
 }
 
-impl Plane<'_> {
+impl<Q: Quant> Plane<'_, Q> {
     #[inline(always)]
     fn prefetch<I: Isa>(&self, isa: I, rows: &[usize], index: usize, size: usize) {
         if let Some(row) = rows.get(index + LOOKAHEAD) {
@@ -153,20 +192,21 @@ impl Plane<'_> {
 
     #[inline(always)]
     fn dot<I: Isa>(&self, isa: I, query: &[f32], rows: &[usize], scores: &mut [f32]) {
-        let (query_chunks, query_rest) = query.as_chunks::<WAYS>();
+        let (size, whole) = (query.len(), query.len() / I::LANES * I::LANES);
         for (index, (score, &row)) in scores.iter_mut().zip(rows).enumerate() {
-            self.prefetch(isa, rows, index, query.len());
-            let (chunks, rest) = self.quants[row * query.len()..][..query.len()].as_chunks::<WAYS>();
-            let mut sums = [0.0; WAYS];
-            for (query, key) in query_chunks.iter().zip(chunks) {
-                for way in 0..WAYS {
-                    sums[way] = I::mul_add(query[way], key[way].into(), sums[way]);
-                }
+            self.prefetch(isa, rows, index, size);
+            let (key, mut sums) = (&self.quants[row * size..][..size], isa.splat(0.0));
+            // In the instruction set's own terms: left to itself, the compiler makes vectors of two.
+            for (query, key) in query.chunks_exact(I::LANES).zip(key.chunks_exact(I::LANES)) {
+                let mut wide = [0.0; WIDEST_VECTOR];
+                wide.iter_mut().zip(key).for_each(|(wide, &key)| *wide = key.into());
+                sums = isa.fma(isa.load(query), isa.load(&wide), sums);
             }
-            let fours: [f32; 4] =
-                std::array::from_fn(|way| (sums[way] + sums[way + 8]) + (sums[way + 4] + sums[way + 12]));
-            let rest: f32 = query_rest.iter().zip(rest).map(|(query, &key)| query * f32::from(key)).sum();
-            *score = ((fours[0] + fours[2]) + (fours[1] + fours[3]) + rest) * self.scales[row];
+            let mut total = isa.sum(sums);
+            for column in whole..size {
+                total += query[column] * key[column].into();
+            }
+            *score = total * self.scales[row];
         }
     }
 

@@ -10,7 +10,7 @@ const WAYS: usize = 32;
 /// eˣ for x ≤ 0, to 2e-7 relative. It stops falling at e⁻⁶⁰, since products with smaller values would be subnormal
 /// and slow. NaN stays NaN.
 #[inline(always)]
-fn exp<I: Isa>(x: f32) -> f32 {
+pub(super) fn exp<I: Isa>(x: f32) -> f32 {
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
     let x = if x < -60.0 { -60.0 } else { x };
@@ -22,6 +22,16 @@ fn exp<I: Isa>(x: f32) -> f32 {
         series = I::mul_add(series, rest, coefficient);
     }
     series * f32::from_bits((shifted.to_bits() << 23).wrapping_add(1f32.to_bits()))
+}
+
+/// 2ˣ for x ≤ 0, to 0.2%, which is finer than a byte. It stops falling at 2⁻¹⁶.
+#[inline(always)]
+pub(super) fn coarse_exp2<I: Isa>(x: f32) -> f32 {
+    let x = if x > -16.0 { x } else { -16.0 };
+    let shifted = x + MAGIC;
+    let rest = x - (shifted - MAGIC);
+    let series = I::mul_add(I::mul_add(0.238_43, rest, 0.703_45), rest, 1.000_44);
+    f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23))
 }
 
 /// With formula 7.1.26 of Abramowitz and Stegun, whose error function is within 1.5e-7.

@@ -1,6 +1,7 @@
 //! The CPU backend: packed weights, integer products for Q8, and kernels chosen for the CPU at run time.
 
 mod attention;
+mod attention_q8;
 mod block;
 mod gemm;
 mod head;

@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
-use super::Kernels;
 use super::block::{BLOCK, Block};
 use super::gemm::Rows;
 use super::isa::Isa;
@@ -18,6 +17,7 @@ use super::linear::Activations;
 use super::packing::{Packed, anonymous_memory};
 use super::target::Target;
 use super::tile::Tile;
+use super::{Kernels, attention_q8};
 use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, Progress};
 use crate::graph::{CacheId, Capacity, DenseId, Graph, Job, Op, Weights};
 use crate::pool::Pool;
@@ -148,9 +148,12 @@ impl<I: Isa> Cpu<I> {
                     kernels.channel_norm(rows, weights.table(norm.table), norm.epsilon, activation);
                 }
             }
-            Op::Attention { heads } => {
-                kernels.attention(cast_slice(x), segments, heads, cast_slice_mut(scratch), target(output));
-            }
+            Op::Attention { heads } => match target(output) {
+                target if attention_q8::suits(segments, &target) => {
+                    kernels.attention_q8(cast_slice(x), segments, heads, scratch, target);
+                }
+                target => kernels.attention(cast_slice(x), segments, heads, cast_slice_mut(scratch), target),
+            },
             Op::CacheWrite { cache: id, .. } => kernels.cache_write(&mut cache(id), cast_slice(output), second),
             Op::CachedAttention { cache: id, keys } => {
                 kernels.cached_attention(
@@ -221,7 +224,9 @@ impl<I: Isa> Backend for Cpu<I> {
         let rounds = is_q8_gemm(graph, node) || Layout::plan(graph).is_quantized(node.output);
         match node.op {
             _ if rounds => INTEGER_TOLERANCE,
-            Op::CachedAttention { .. } | Op::CachedScores { .. } => CACHE_TOLERANCE,
+            Op::CachedAttention { cache, .. } | Op::CachedScores { cache, .. } => {
+                if graph.weights().cache(cache).is_coarse { INTEGER_TOLERANCE } else { CACHE_TOLERANCE }
+            }
             _ => FLOAT_TOLERANCE,
         }
     }

@@ -177,8 +177,14 @@ fn decoder(maker: &mut Maker) -> Sample {
     const SLOT: usize = 600;
     const QUERIES: usize = 5;
     const LISTED: usize = 9;
-    let cache = maker.weights.add_cache(CacheShape { heads: 3, head_size: 24, slot_rows: SLOT, fewest_slots: 2 });
-    let norm = maker.norm(64);
+    let cache = maker.weights.add_cache(CacheShape {
+        heads: 3,
+        head_size: 24,
+        slot_rows: SLOT,
+        fewest_slots: 2,
+        is_coarse: false,
+    });
+    let norms = [64, 1640].map(|width| maker.norm(width));
     let [first, up, down, query] = [(Q8, 64, 64), (Q8, 64, 1640), (F16, 1640, 72), (F32, 72, 72)]
         .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
     Box::new(move |graph| {
@@ -188,11 +194,13 @@ fn decoder(maker: &mut Maker) -> Sample {
             (graph.input([QUERIES], 64), graph.input([QUERIES], 2), graph.input([QUERIES], 1 + LISTED));
         graph.cache_write(memory, cache, places);
         let x = graph.linear(x, first, PLAIN);
-        let x = graph.layer_norm(x, norm, PLAIN);
+        let x = graph.layer_norm(x, norms[0], PLAIN);
         let x = graph.linear(x, up, Gelu);
+        let x = graph.layer_norm(x, norms[1], PLAIN);
         let x = graph.linear(x, down, PLAIN);
         let branch = graph.cached_attention(x, cache, CacheRows::List(lists));
         let x = graph.add_linear(x, branch, query);
+        graph.head(x, query, 2, None);
         graph.cached_scores(x, cache, CacheRows::Range(ranges), 0b101);
         let result = graph.cached_attention(x, cache, CacheRows::Range(ranges));
 

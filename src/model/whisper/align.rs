@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::languages::softmax;
 use super::search::Written;
+
+/// Keeps the rows that no token attends to from counting.
+const LEAST_VARIANCE: f32 = 1e-12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Span {
@@ -14,7 +16,7 @@ pub(super) struct Span {
 }
 
 pub(super) fn align(tokens: &[Written], rows: usize) -> Vec<Span> {
-    let Attention { raw, contrast } = Attention::of(tokens, rows);
+    let HeadSums { raw, contrast } = HeadSums::of(tokens, rows);
     let starts = warp(&contrast, rows);
     let ends = starts.iter().skip(1).chain([&rows]);
     let spans = starts.iter().zip(ends).zip(raw.chunks(rows)).map(|((&start, &end), weights)| {
@@ -25,19 +27,18 @@ pub(super) fn align(tokens: &[Written], rows: usize) -> Vec<Span> {
 }
 
 /// Matrices of tokens by rows, summed over the heads.
-struct Attention {
+struct HeadSums {
     raw: Vec<f32>,
     /// Each head's weight in standard deviations above that of the other tokens for the same row.
     contrast: Vec<f32>,
 }
 
-impl Attention {
+impl HeadSums {
     fn of(tokens: &[Written], rows: usize) -> Self {
         let (mut raw, mut contrast) = (vec![0.0; tokens.len() * rows], vec![0.0; tokens.len() * rows]);
-        for head in 0..tokens[0].alignment_scores.len() / rows {
-            let of_token = |token: &Written| softmax(&token.alignment_scores[head * rows..][..rows]);
-            let weights: Vec<Vec<f32>> = tokens.iter().map(of_token).collect();
-            let (mut means, mut scales) = (vec![0.0; rows], vec![f32::MIN_POSITIVE; rows]);
+        for head in 0..tokens[0].attention.heads() {
+            let weights: Vec<Vec<f32>> = tokens.iter().map(|token| token.attention.weights(head)).collect();
+            let (mut means, mut scales) = (vec![0.0; rows], vec![LEAST_VARIANCE; rows]);
             let share = (tokens.len() as f32).recip();
             for weights in &weights {
                 means.iter_mut().zip(weights).for_each(|(mean, weight)| *mean += share * weight);

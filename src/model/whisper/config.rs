@@ -117,7 +117,7 @@ impl Config {
 
     pub(super) fn cache(&self, slot_rows: usize, fewest_slots: usize) -> CacheShape {
         let heads = self.decoder_attention_heads;
-        CacheShape { heads, head_size: self.d_model / heads, slot_rows, fewest_slots }
+        CacheShape { heads, head_size: self.d_model / heads, slot_rows, fewest_slots, is_coarse: false }
     }
 
     fn check(&self) -> Result<()> {

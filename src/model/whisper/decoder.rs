@@ -53,13 +53,16 @@ impl Recognizer for Whisper {
             Probe::Benchmark { tokens } => (WINDOW_FRAMES, 1, tokens),
             Probe::Check => (audio_frames.next_multiple_of(ROW_FRAMES), 2, 2),
         };
+        // A guess of Chinese would add its prompt to the work.
+        let languages = self.tokenizer.languages.iter().take(1).cloned().collect();
+        let options = Options { languages, ..Options::default() };
         let pass = Pass {
             features: self.mel.compute(signal, frames, Vec::new()),
             audio_frames,
             phrases: Vec::new(),
             prior: Prior::new(),
             limits: Limits { beam, fewest_tokens: tokens, most_tokens: tokens, stops_at_loop: false },
-            settings: Arc::new(Settings::new(self, &Options::default()).expect("the defaults suit every model")),
+            settings: Arc::new(Settings::new(self, &options).expect("the defaults suit every model")),
         };
         pass.into_request(self)
     }

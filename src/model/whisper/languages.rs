@@ -66,7 +66,7 @@ impl Verdict {
     }
 }
 
-pub(super) fn softmax(logits: &[f32]) -> Vec<f32> {
+fn softmax(logits: &[f32]) -> Vec<f32> {
     let largest = logits.iter().copied().fold(f32::MIN, f32::max);
     let mut weights: Vec<f32> = logits.iter().map(|logit| (logit - largest).exp()).collect();
     let scale = weights.iter().sum::<f32>().recip();

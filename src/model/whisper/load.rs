@@ -9,7 +9,7 @@ use super::mel::LogMel;
 use super::network::{Attention, DecoderLayer, EncoderLayer, FeedForward, TokenClass, Whisper};
 use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
-use crate::graph::DenseId;
+use crate::graph::{CacheShape, DenseId};
 use crate::model::Recognizer;
 use crate::model::folder::{ModelFolder, parse};
 use crate::model::loader::{Loader, Quantization};
@@ -101,12 +101,14 @@ fn encoder_layer(loader: &mut Loader, config: &Config, index: usize) -> Result<E
 fn decoder_layer(loader: &mut Loader, config: &Config, index: usize, alignment_heads: u32) -> Result<DecoderLayer> {
     let (name, width) = (format!("model.decoder.layers.{index}"), config.d_model);
     let cross = format!("{name}.encoder_attn");
+    let audio_projection = projections(loader, &cross, "kv", width)?;
+    let is_coarse = loader.weights.dense(audio_projection).element == Element::Q8;
     Ok(DecoderLayer {
         attention: attention(loader, &format!("{name}.self_attn"), "qkv", width)?,
         text_cache: loader.weights.add_cache(config.cache(config.max_target_positions, WIDEST_BEAM)),
         cross_attention: attention(loader, &cross, "q", width)?,
-        audio_projection: projections(loader, &cross, "kv", width)?,
-        audio_cache: loader.weights.add_cache(config.cache(config.max_source_positions, 1)),
+        audio_projection,
+        audio_cache: loader.weights.add_cache(CacheShape { is_coarse, ..config.cache(config.max_source_positions, 1) }),
         alignment_heads,
         feed_forward: feed_forward(loader, &name, config.decoder_ffn_dim, width)?,
         name: name.into(),

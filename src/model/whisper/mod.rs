@@ -4,6 +4,7 @@
 //! engine's, a `batch` of `sequence`s steps through the graphs of `network`, each with its own `search`.
 
 mod align;
+mod attention;
 mod batch;
 mod config;
 mod convert;

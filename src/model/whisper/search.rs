@@ -1,7 +1,6 @@
 //! Beam search over the decoder's best tokens. A beam of one is greedy.
 
-use std::sync::Arc;
-
+use super::attention::Attention;
 use super::network::TokenClass;
 use super::tokenizer::{Tokenizer, take_text};
 use crate::decode::{Candidate, HotwordMatch, Hotwords};
@@ -37,14 +36,13 @@ pub(super) enum Ending {
 pub(super) struct Written {
     pub id: u32,
     pub log_probability: f32,
-    /// Where the decoder listened as it chose this token.
-    pub alignment_scores: Arc<Vec<f32>>,
+    pub attention: Attention,
 }
 
 /// What a step says of one hypothesis.
 pub(super) struct Offer<'a> {
     pub candidates: &'a [Candidate],
-    pub alignment_scores: Arc<Vec<f32>>,
+    pub attention: Attention,
 }
 
 #[derive(Clone, Default)]
@@ -115,11 +113,7 @@ impl Beam {
             let Some(lane) = self.lanes.get(self.open.len()) else { break };
             let is_only_heir = offers[parent].candidates.len() == 1;
             let mut path = if is_only_heir { std::mem::take(&mut parents[parent]) } else { parents[parent].clone() };
-            path.tokens.push(Written {
-                id,
-                log_probability,
-                alignment_scores: offers[parent].alignment_scores.clone(),
-            });
+            path.tokens.push(Written { id, log_probability, attention: offers[parent].attention.clone() });
             path.past.push(lane + path.past.len() as u32);
             if id == tokenizer.end { &mut self.ended } else { &mut self.open }.push(Path { tail, ..path });
         }

@@ -112,7 +112,7 @@ impl<'a> Sequence<'a> {
             Stage::Searching(beam) => {
                 let offers = rows.map(|row| Offer {
                     candidates: &results.candidates(row)[..pass.candidates()],
-                    alignment_scores: Arc::new(results.alignment_scores(row, pass.audio_rows())),
+                    attention: results.attention(row, pass.audio_rows()),
                 });
                 let hotwords = pass.settings.hotwords.as_ref();
                 if let Some((tokens, ending)) = beam.advance(&offers.collect::<Vec<_>>(), tokenizer, hotwords) {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::attention::Attention;
 use super::mel::WINDOW_FRAMES;
 use super::network::{ROW_FRAMES, Whisper};
 use crate::decode::{Candidate, Scores};
@@ -83,10 +84,11 @@ impl StepResults {
         self.row(&self.language_logits, row)
     }
 
-    /// Each alignment head's scores for the first `audio_rows` rows of the encoder, head after head.
-    pub(super) fn alignment_scores(&self, row: usize, audio_rows: usize) -> Vec<f32> {
-        let heads = self.alignment_scores.iter().flat_map(|layer| self.row(layer, row).chunks(SLOT_ROWS));
-        heads.map(|scores| &scores[..audio_rows]).collect::<Vec<_>>().concat()
+    pub(super) fn attention(&self, row: usize, audio_rows: usize) -> Attention {
+        Attention::new(
+            self.alignment_scores.iter().flat_map(|layer| self.row(layer, row).chunks(SLOT_ROWS)),
+            audio_rows,
+        )
     }
 
     fn row<'a>(&self, values: &'a [f32], row: usize) -> &'a [f32] {

@@ -109,6 +109,12 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn sum(self, vector: __m512) -> f32 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_reduce_add_ps(vector) }
+    }
+
+    #[inline(always)]
     fn prefetch(self, byte: &u8) {
         // SAFETY: every x86-64 CPU has the instruction.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }

@@ -11,6 +11,8 @@ mod portable;
 
 use half::f16;
 
+pub(super) const WIDEST_VECTOR: usize = 16;
+
 /// The vector operations of the matrix products. Other kernels are plain loops that the compiler vectorises.
 pub(super) trait Isa: Copy + Send + Sync + 'static {
     const NAME: &'static str;
@@ -42,6 +44,14 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     fn dot(self, sums: Self::Ints, weights: [Self::Ints; 2], activations: [Self::Ints; 2]) -> Self::Ints;
     /// The same bits.
     fn as_floats(self, vector: Self::Ints) -> Self::Floats;
+
+    /// Of all the lanes.
+    #[inline(always)]
+    fn sum(self, vector: Self::Floats) -> f32 {
+        let mut lanes = [0.0; WIDEST_VECTOR];
+        self.store(vector, &mut lanes);
+        lanes[..Self::LANES].chunks_exact(4).map(|four| (four[0] + four[2]) + (four[1] + four[3])).sum()
+    }
 
     #[inline(always)]
     fn prefetch(self, _byte: &u8) {}

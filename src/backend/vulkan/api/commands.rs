@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
@@ -12,6 +12,9 @@ use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
 use super::device::{Device, Owned};
 use super::info::DeviceKind;
 use super::memory::Buffer;
+
+/// A decoder's step is over within this on a fast device, and waking a thread that slept would add a fifth to it.
+const POLLING: Duration = Duration::from_micros(1500);
 
 struct Submission {
     buffer: vk::CommandBuffer,
@@ -58,7 +61,12 @@ impl Commands {
     /// Submits and waits. All that the recording names must still be alive and bound as it was.
     pub fn replay(&mut self, recording: &Recording) -> Result<()> {
         let submission = self.idle.pop().map_or_else(|| self.allocate(), Ok)?;
+        let (fence, started) = (*submission.fence, Instant::now());
         self.enqueue(recording.0, submission)?;
+        // SAFETY: the fence was submitted to this device.
+        while started.elapsed() < POLLING && unsafe { self.pool.device.raw.get_fence_status(fence) } == Ok(false) {
+            std::hint::spin_loop();
+        }
         self.wait(0)
     }
 

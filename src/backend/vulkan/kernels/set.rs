@@ -1,6 +1,6 @@
 //! The kernels of a tier: which shader each one is, and with what constants.
 
-use super::shaders::{attention, coop_attention, coop_gemm, fragments, gemv, kv_attention, top_k, values};
+use super::shaders::{attention, coop_attention, coop_gemm, fragments, gemv, kv_attention, layer_norm, top_k, values};
 use super::tiles::{self, SIZES, Tile};
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
@@ -14,6 +14,10 @@ pub(crate) const UNALIGNED_TILE: usize = 1;
 const ATTENTION_SUBGROUPS: usize = 4;
 /// The rows and columns of one workgroup of `shaders/gemv.comp`.
 pub(crate) const GEMV_TILE: [usize; 2] = [4, 8];
+/// The threads that share a row in `shaders/layer_norm.comp`. The second is its whole workgroup.
+pub(crate) const NORM_TEAMS: [usize; 2] = [32, 128];
+/// The most threads for a row of logits: among many rows, and among too few to fill a device.
+pub(crate) const TOP_K_THREADS: [usize; 2] = [256, 1024];
 /// The id that every shader of a chosen size gives `local_size_x`.
 const WORKGROUP_SIZE: u32 = 0;
 
@@ -26,12 +30,12 @@ pub(crate) enum Kernel {
     CoopAttention { span: usize },
     CacheWrite,
     KvAttention,
-    LayerNorm,
+    LayerNorm { team: usize },
     ChannelNorm,
     Fsmn,
     Positions,
     Copy,
-    TopK,
+    TopK { most: usize },
 }
 
 /// What a pipeline assumes of its matrices, with the codes of `shaders/values.glsl`.
@@ -109,8 +113,8 @@ impl Kernels {
             Kernel::Gemv { .. } => return Access::Floats,
             Kernel::Fsmn if is_coopmat => Access::Halves,
             Kernel::Attention { .. } if is_coopmat => Access::Any,
-            Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm | Kernel::Fsmn => Access::Floats,
-            Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK => Access::Any,
+            Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } | Kernel::Fsmn => Access::Floats,
+            Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK { .. } => Access::Any,
         };
         if best == fast { fast } else { Access::Any }
     }
@@ -121,6 +125,7 @@ impl Kernels {
             let serves_unaligned = match kernel {
                 Kernel::Gemm { size } => size == UNALIGNED_TILE,
                 Kernel::Attention { span } => span == SPANS[0],
+                Kernel::LayerNorm { team } => team == NORM_TEAMS[0],
                 _ => true,
             };
             for access in [Access::Floats, Access::Halves, Access::Any] {
@@ -175,12 +180,16 @@ impl Kernels {
         let kv_threads = if self.limits.shared_bytes >= 32 << 10 { 512 } else { 256 };
         add(Kernel::KvAttention, shader!("kv_attention"), &threads(kv_attention::THREADS, kv_threads));
         add(Kernel::CacheWrite, shader!("cache_write"), &[]);
-        add(Kernel::LayerNorm, shader!("layer_norm"), &[]);
+        for team in NORM_TEAMS {
+            add(Kernel::LayerNorm { team }, shader!("layer_norm"), &[(layer_norm::TEAM, team)]);
+        }
         add(Kernel::ChannelNorm, shader!("channel_norm"), &[]);
         add(Kernel::Fsmn, shader!("fsmn"), &[]);
         add(Kernel::Positions, shader!("positions"), &[]);
         add(Kernel::Copy, shader!("copy"), &[]);
-        add(Kernel::TopK, shader!("top_k"), &threads(top_k::THREADS, 256));
+        for most in TOP_K_THREADS {
+            add(Kernel::TopK { most }, shader!("top_k"), &threads(top_k::THREADS, most));
+        }
         specs
     }
 }

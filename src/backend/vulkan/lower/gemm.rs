@@ -4,7 +4,7 @@ use super::precision::Precision;
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::ALIGNMENT;
 use crate::backend::vulkan::kernels::dispatch::Matrix;
-use crate::backend::vulkan::kernels::set::{Access, GEMV_TILE, Kernel, UNALIGNED_TILE, element_code};
+use crate::backend::vulkan::kernels::set::{Access, GEMV_TILE, Kernel, TOP_K_THREADS, UNALIGNED_TILE, element_code};
 use crate::backend::vulkan::kernels::shaders::{copy, gemm, top_k};
 use crate::backend::vulkan::kernels::tiles;
 use crate::backend::vulkan::weights::packing::PackedLayout;
@@ -112,7 +112,7 @@ impl Lowering<'_> {
             let forbidden = mask.map(|mask| self.matrix(mask.forbidden).slice(&rows));
             let first_mask = forbidden.map_or(0, |forbidden| forbidden.start % ALIGNMENT / 4);
             self.push(Call {
-                kernel: Kernel::TopK,
+                kernel: Kernel::TopK { most: TOP_K_THREADS[usize::from(source.rows <= GEMV_ROWS)] },
                 weight: mask.map(|mask| Weight::Table(mask.classes)),
                 source: logits,
                 target: target.slice(&rows),

@@ -2,11 +2,13 @@
 
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
-use crate::backend::vulkan::kernels::set::Kernel;
+use crate::backend::vulkan::kernels::set::{Access, Kernel, NORM_TEAMS};
 use crate::backend::vulkan::kernels::shaders::{channel_norm, fsmn, layer_norm, positions};
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{Activation, Filter, Graph, Node, Norm, PositionEncoding};
 
+/// The columns that a thread of a layer norm keeps in registers.
+const HELD_COLUMNS: usize = 16;
 /// The rows that a channel norm measures together.
 const BLOCK_ROWS: usize = 128;
 
@@ -37,9 +39,11 @@ impl Lowering<'_> {
 
     pub(super) fn layer_norm(&mut self, node: &Node, norm: Norm, activation: Activation) {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let is_wide = source.columns > HELD_COLUMNS * NORM_TEAMS[0] && source.access(&target) == Access::Floats;
+        let team = NORM_TEAMS[usize::from(is_wide)];
         for rows in pieces(source.rows, self.most_rows(&[source])) {
             self.push(Call {
-                kernel: Kernel::LayerNorm,
+                kernel: Kernel::LayerNorm { team },
                 weight: Some(Weight::Table(norm.table)),
                 source: source.slice(&rows),
                 target: target.slice(&rows),
@@ -52,7 +56,7 @@ impl Lowering<'_> {
                     target_gain: self.precision(node.output).gains()[0],
                 }
                 .words(),
-                grid: [rows.len().div_ceil(4), 1, 1],
+                grid: [rows.len().div_ceil(NORM_TEAMS[1] / team), 1, 1],
                 rows: rows.len(),
             });
         }

@@ -31,7 +31,7 @@ const MUTANTS: [Mutant; 13] = [
     Mutant("channel_norm", "squares / float(rows)", "squares / float(rows - 1)", "channel_norm"),
     Mutant("top_k", "span = THREADS / 2", "span = THREADS / 4", "head"),
     Mutant("gemv", "first_k < depth;", "first_k + 8 < depth;", "linear"),
-    Mutant("cache_write", "? peak : NOT", "? 1.01 * peak : NOT", "kv_attention"),
+    Mutant("cache_write", "? peak /", "? 1.01 * peak /", "kv_attention"),
     Mutant("kv_attention", "weight = key < count ?", "weight = key + 1 < max(count, 2) ?", "kv_attention"),
 ];
 
