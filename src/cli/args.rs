@@ -127,7 +127,7 @@ pub struct OutputArgs {
     /// Write a file for each input and format into this folder
     #[arg(long, value_name = "DIR", group = "destination")]
     pub output_dir: Option<PathBuf>,
-    /// Pass over inputs whose outputs exist, to resume a run
+    /// Keep the outputs that exist, to resume a run
     #[arg(long, requires = "destination")]
     pub skip_existing: bool,
     /// Columns in a subtitle line; CJK counts two

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use sensevox::output::Writer;
+use sensevox::output::{Format, Writer};
 use sensevox::{Summary, Transcriber, Update};
 
 use super::atomic::cannot_write;
@@ -62,7 +62,7 @@ impl Worker<'_> {
     }
 
     fn write_shared(&self, mut input: Found, outbox: &Outbox<Message>) -> Result<Outcome> {
-        let mut writer = self.writer(SharedOutput(outbox), 0, &input);
+        let mut writer = self.writer(SharedOutput(outbox), self.settings.formats[0], &input);
         let outcome = self.recognise(&mut input, outbox, |update| Ok(write(&mut writer, update)?));
         match &outcome {
             Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => _ = writer.finish(summary)?,
@@ -74,9 +74,9 @@ impl Worker<'_> {
 
     fn write_files(&self, Job { mut input, outputs }: Job, outbox: &Outbox<Message>) -> Result<Outcome> {
         let mut writers = Vec::new();
-        for (index, path) in outputs.iter().enumerate() {
+        for (format, path) in &outputs {
             let file = OutputFile::create(path, input.is_pipe(), &self.settings.read_files, self.log)?;
-            writers.push((path, self.writer(file, index, &input)));
+            writers.push((path, self.writer(file, *format, &input)));
         }
         let outcome = self.recognise(&mut input, outbox, |update| {
             writers.iter_mut().try_for_each(|(path, writer)| write(writer, update).with_context(|| cannot_write(path)))
@@ -90,10 +90,10 @@ impl Worker<'_> {
         Ok(outcome)
     }
 
-    fn writer<W: Write>(&self, out: W, format_index: usize, input: &Found) -> Writer<W> {
+    fn writer<W: Write>(&self, out: W, format: Format, input: &Found) -> Writer<W> {
         let mut style = self.settings.style.clone();
         style.one_line = input.kind != Kind::Media;
-        Writer::new(out, self.settings.formats[format_index], &style, &input.path.to_string_lossy())
+        Writer::new(out, format, &style, &input.path.to_string_lossy())
     }
 
     fn recognise(

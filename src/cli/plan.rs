@@ -7,6 +7,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use crossbeam::channel::{Receiver, unbounded};
+use sensevox::output::Format;
 
 use super::inputs::{Entry, Found, Named};
 use super::naming::Namer;
@@ -17,8 +18,8 @@ use crate::log::Log;
 
 pub struct Job {
     pub input: Found,
-    /// One for each format under `--output-dir`, and otherwise none.
-    pub outputs: Vec<PathBuf>,
+    /// The files to write under `--output-dir`, and otherwise none.
+    pub outputs: Vec<(Format, PathBuf)>,
 }
 
 /// Only paths are queued, so the plan may run ahead to the end and give the progress bar its total. The thread is not
@@ -66,10 +67,15 @@ fn job_for(
         input.problem = Some(cause);
         Vec::new()
     });
-    if settings.skip_existing && !outputs.is_empty() && outputs.iter().all(|output| output.is_file()) {
-        warn_if_stale(&input.path, &outputs[0], log);
-        progress.skipped.fetch_add(1, Relaxed);
-        return None;
+    // An output that exists may hold corrections, so it stays even when another format is missing.
+    let outputs = settings.formats.iter().copied().zip(outputs);
+    let (kept, outputs): (Vec<_>, Vec<_>) = outputs.partition(|(_, path)| settings.skip_existing && path.is_file());
+    if let Some((_, first)) = kept.first() {
+        warn_if_stale(&input.path, first, log);
+        if outputs.is_empty() {
+            progress.skipped.fetch_add(1, Relaxed);
+            return None;
+        }
     }
     progress.add_input();
     Some(Job { input, outputs })

@@ -80,7 +80,8 @@ fn a_killed_run_leaves_only_whole_outputs_and_is_resumed() {
     sandbox.write("out/00.srt", "kept");
     sandbox.write("out/01.txt", "only one of its formats");
     sandbox.run("corpus --output-dir out --format txt,srt --skip-existing").exits(0).says("2 transcribed", "1 skipped");
-    assert_eq!((sandbox.read("out/00.txt"), sandbox.read("out/01.txt")), ("kept".into(), format!("{B}\n")));
+    assert_eq!([sandbox.read("out/00.txt"), sandbox.read("out/01.txt")], ["kept", "only one of its formats"]);
+    assert!(sandbox.read("out/01.srt").contains(B));
 }
 
 #[test]

@@ -92,3 +92,14 @@ fn a_limit_on_file_size_is_an_error() {
     crate::harness::with_file_size_limit(&command, 1).finish().fails(1, "cannot write");
     assert_eq!(sandbox.files("out"), [""; 0]);
 }
+
+#[test]
+fn adding_a_format_keeps_the_outputs_that_exist() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out/a.txt", "corrected");
+    let corrected = std::fs::File::options().write(true).open(sandbox.path("out/a.txt")).unwrap();
+    corrected.set_modified(std::time::UNIX_EPOCH).unwrap();
+    sandbox.run("a.wav --output-dir out --format txt,srt --skip-existing").exits(0).says("warning:", "is newer than");
+    assert_eq!(sandbox.read("out/a.txt"), "corrected");
+    assert!(sandbox.read("out/a.srt").contains(" --> "));
+}
