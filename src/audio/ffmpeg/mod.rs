@@ -1,6 +1,7 @@
 //! Hands what the built-in readers cannot decode to an installed ffmpeg.
 
 mod comfort_noise;
+mod copy;
 mod decoder;
 mod log;
 mod process;

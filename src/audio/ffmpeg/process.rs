@@ -8,8 +8,8 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, bail};
 use symphonia::core::io::MediaSource;
-use tempfile::{NamedTempFile, TempPath};
 
+use super::copy::TemporaryCopy;
 use super::log::{StreamInfo, read_log};
 use crate::audio::bytes::ByteSource;
 
@@ -41,7 +41,7 @@ pub(super) struct Process {
     log: Option<JoinHandle<Option<String>>>,
     feed_error: Receiver<io::Error>,
     rejects_pauses: bool,
-    _copy: Option<TempPath>,
+    _copy: Option<TemporaryCopy>,
 }
 
 impl Process {
@@ -50,10 +50,13 @@ impl Process {
         let mut input = input.restarted()?;
         // The real path, since `/dev/stdin` would mean something else to ffmpeg.
         let path = input.path().and_then(|path| path.canonicalize().ok());
-        let copy = (path.is_none() && input.is_seekable()).then(|| copy_to_file(&mut input)).transpose()?;
-        let file = path.as_deref().or(copy.as_deref()).map(|path| path.as_os_str());
-        let spawned = command(invocation, file, track).spawn();
-        let mut child = spawned.map_err(|error| match (error.kind(), invocation.what) {
+        let copy = (path.is_none() && input.is_seekable()).then(|| TemporaryCopy::of(&mut input)).transpose()?;
+        let file = path.as_deref().or(copy.as_ref().map(TemporaryCopy::path)).map(|path| path.as_os_str());
+        let mut command = command(invocation, file, track);
+        if let Some(TemporaryCopy::Unnamed(file)) = &copy {
+            command.stdin(file.try_clone().context("cannot pass the input to ffmpeg")?);
+        }
+        let mut child = command.spawn().map_err(|error| match (error.kind(), invocation.what) {
             (ErrorKind::NotFound, Some(what)) => anyhow!("{what} needs ffmpeg, which is not installed or not on PATH"),
             (ErrorKind::NotFound, None) => anyhow!(unknown_format(" (if it is a rare one, install ffmpeg)")),
             _ => anyhow!("cannot start ffmpeg: {error}"),
@@ -134,12 +137,6 @@ fn command(invocation: Invocation, file: Option<&OsStr>, track: usize) -> Comman
     #[cfg(windows)]
     std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
     command
-}
-
-fn copy_to_file(input: &mut ByteSource) -> Result<TempPath> {
-    let mut file = NamedTempFile::new().context("cannot create a temporary file for ffmpeg")?;
-    io::copy(input, &mut file).context("cannot copy the input to a temporary file for ffmpeg")?;
-    Ok(file.into_temp_path())
 }
 
 /// `remark` says what else went wrong.
