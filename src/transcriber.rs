@@ -11,6 +11,7 @@ mod input;
 mod live;
 mod pipeline;
 mod recording;
+mod stoppable;
 #[cfg(test)]
 mod tests;
 mod update;

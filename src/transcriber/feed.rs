@@ -1,6 +1,9 @@
 //! Decodes an input in portions, on a thread that runs ahead once the input proves long.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,6 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::input::check_samples;
+use super::stoppable::stoppable;
 use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE};
 use crate::engine::guarded;
 
@@ -31,18 +35,22 @@ pub(super) struct Feed {
     ahead: Option<Receiver<Piece>>,
     /// Whether the input can keep a reader waiting.
     is_pipe: bool,
+    was_cut: Arc<AtomicBool>,
     serial: bool,
 }
 
 impl Feed {
-    pub fn media(media: Media, options: DecodeOptions, serial: bool) -> Result<Self> {
+    /// A [pipe](Self::pipe) comes to an end soon after `stop` is set.
+    pub fn media(media: Media, options: DecodeOptions, stop: &Arc<AtomicBool>, serial: bool) -> Result<Self> {
         let is_pipe = match &media {
             Media::Path(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
             Media::Stream(_) => true,
             Media::Bytes(_) => false,
         };
+        let was_cut = Arc::default();
+        let media = if is_pipe && !serial { stoppable(media, stop, &was_cut)? } else { media };
         let decoder = Decoder { unopened: Some((media, options)), stream: None, ready: VecDeque::new() };
-        let mut feed = Self { here: Some(Box::new(decoder)), ahead: None, is_pipe, serial };
+        let mut feed = Self { here: Some(Box::new(decoder)), ahead: None, is_pipe, was_cut, serial };
         if is_pipe {
             feed.run_ahead(PIPE_CHUNKS_AHEAD)?;
         }
@@ -65,12 +73,17 @@ impl Feed {
         });
         let pieces =
             [Piece::Expected(total as f64 / f64::from(rate))].into_iter().chain(chunks).chain([Piece::End(Ok(()))]);
-        Ok(Self { here: Some(Box::new(pieces)), ahead: None, is_pipe: false, serial })
+        Ok(Self { here: Some(Box::new(pieces)), ahead: None, is_pipe: false, was_cut: Arc::default(), serial })
     }
 
     /// What to wait on before [`Self::take`], if the input can keep its caller waiting.
     pub fn pipe(&self) -> Option<&Receiver<Piece>> {
         self.ahead.as_ref().filter(|_| self.is_pipe)
+    }
+
+    /// Whether a stop has ended the pipe early. The decoder takes that for a fault in the media.
+    pub fn was_cut(&self) -> bool {
+        self.was_cut.load(SeqCst)
     }
 
     /// The next `seconds` of a file, counted over all channels, or as much of them as a pipe has now.

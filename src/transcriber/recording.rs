@@ -51,7 +51,7 @@ pub(super) fn transcribe(
     let Input { source, decode, max_seconds, stop } = input;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
     let feed = match source {
-        Source::Media(media) => Feed::media(media, decode, pipeline.engine.serial),
+        Source::Media(media) => Feed::media(media, decode, &stop, pipeline.engine.serial),
         Source::Samples { samples, rate } => Feed::samples(samples, rate, pipeline.engine.serial),
         Source::Features(rows) => return recording.read_features(rows, max_seconds),
     };
@@ -72,7 +72,7 @@ impl Recording<'_> {
         let (mut packer, mut starved) = (Packer::new(self.pipeline.model.recognizer.window_samples()), Duration::ZERO);
         let ending = loop {
             self.hand_on()?;
-            while !self.in_flight.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty() && !stop.load(Relaxed)) {
+            while !self.in_flight.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
                 if starved > PACKING_PATIENCE {
                     self.submit(Vec::from_iter(packer.flush()))?;
                 }
@@ -82,18 +82,20 @@ impl Recording<'_> {
                 self.hand_on()?;
             }
 
-            let stopping = stop.load(Relaxed);
-            let mut ending = stopping.then(|| Err(Error::new(ErrorKind::Cancelled, "the reading was stopped")));
-            // What has come through a pipe cannot be read again, so it is taken even now.
-            let pieces =
-                if stopping && feed.pipe().is_none() { Ok(Vec::new()) } else { feed.take(self.portion_seconds()) };
+            // What has come through a pipe cannot be read again, so it is taken to its end even after a stop.
+            let stopping = stop.load(Relaxed) && feed.pipe().is_none();
+            let stopped = || Err(Error::new(ErrorKind::Cancelled, "the reading was stopped"));
+            let mut ending = stopping.then(stopped);
+            let pieces = if stopping { Ok(Vec::new()) } else { feed.take(self.portion_seconds()) };
             let mut chunks = Vec::new();
             for piece in pieces.of_kind(ErrorKind::Input)? {
                 match piece {
                     Piece::Expected(seconds) => self.expected_seconds = Some(seconds),
                     Piece::Chunk(chunk) => chunks.push(chunk),
                     Piece::Notice(Notice::Note(text)) => self.tell(Update::Note(text))?,
+                    Piece::Notice(Notice::Warning(_)) if feed.was_cut() => {}
                     Piece::Notice(Notice::Warning(text)) => self.tell(Update::Warning(text))?,
+                    Piece::End(_) if feed.was_cut() => ending = Some(stopped()),
                     Piece::End(outcome) => ending = Some(outcome.of_kind(ErrorKind::Input)),
                 }
             }

@@ -71,3 +71,30 @@ fn a_second_signal_does_not_wait() {
     run.signal("INT");
     assert!(matches!(run.stop("TERM").code, Some(130 | 143)));
 }
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn what_ffmpeg_still_analyses_is_transcribed() {
+    let sandbox = Sandbox::new();
+    for (encoding, options) in [("-f g722", "--raw-format g722"), ("-c:a aac -f mpegts", ""), ("-c:a aac -f flv", "")] {
+        sandbox.program("ffmpeg").args(format!("-y -i a.wav {encoding} live").split(' ')).finish().exits(0);
+        let mut command = sandbox.command(&format!("- {options}"));
+        let mut run = command.env("PATH", std::env::var_os("PATH").unwrap()).start();
+        run.send(std::fs::read(sandbox.path("live")).unwrap());
+        run.await_log("loading audio");
+        // Nothing tells that the bytes have been read.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        let run = run.stop("TERM").exits(143);
+        assert_eq!(run.stdout, format!("{A}\n"), "{encoding}");
+        assert_eq!(run.stderr.matches("warning:").count(), 1, "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_named_pipe_without_a_writer_does_not_hold_up_a_stop() {
+    let sandbox = Sandbox::new();
+    sandbox.program("mkfifo").arg("live").finish().exits(0);
+    let run = sandbox.command("live").start();
+    run.await_log("loading audio");
+    run.stop("TERM").exits(143);
+}
