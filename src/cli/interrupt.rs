@@ -1,4 +1,4 @@
-//! Signals: the first Ctrl-C or SIGTERM asks a run to stop and keep its work, and a second one ends it at once.
+//! Signals: the first Ctrl-C, SIGTERM or SIGHUP asks a run to stop and keep its work, and a second one ends it at once.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -25,10 +25,19 @@ impl Interrupt {
         for signal in [SIGINT, SIGTERM] {
             // The handlers run in this order, so only a second signal finds the flag set.
             flag::register_conditional_shutdown(signal, 128 + signal, interrupt.flag.clone())?;
-            flag::register_usize(signal, interrupt.exit_status.clone(), 128 + signal as usize)?;
-            flag::register(signal, interrupt.flag.clone())?;
+            interrupt.set_on(signal)?;
+        }
+        // A terminal that closes may send this twice, through the shell and the kernel, so it never ends a run at once.
+        #[cfg(unix)]
+        if !ignores_hangup() {
+            interrupt.set_on(signal_hook::consts::SIGHUP)?;
         }
         Ok(interrupt)
+    }
+
+    fn set_on(&self, signal: i32) -> io::Result<()> {
+        flag::register_usize(signal, self.exit_status.clone(), 128 + signal as usize)?;
+        flag::register(signal, self.flag.clone()).map(drop)
     }
 
     pub fn is_set(&self) -> bool {
@@ -47,6 +56,15 @@ impl fmt::Display for Interrupted {
 }
 
 impl std::error::Error for Interrupted {}
+
+/// As under `nohup`. Only Linux tells without `unsafe`; elsewhere the sign is that `nohup` takes the terminal away.
+#[cfg(unix)]
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let hangup = 1 << (signal_hook::consts::SIGHUP - 1);
+    mask.map_or_else(|| !io::IsTerminal::is_terminal(&io::stderr()), |ignored| ignored & hangup != 0)
+}
 
 /// A write beyond `ulimit -f` then fails with an error, where it would have killed the process.
 pub fn survive_file_size_limit() {

@@ -98,3 +98,19 @@ fn a_named_pipe_without_a_writer_does_not_hold_up_a_stop() {
     run.await_log("loading audio");
     run.stop("TERM").exits(143);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hangup_keeps_the_text_unless_it_is_ignored() {
+    let sandbox = Sandbox::new();
+    for (disposition, status, name) in [("default", 129, "notes.partial.txt"), ("ignore", 0, "notes.txt")] {
+        let mut command = sandbox.program("env");
+        command.arg(format!("--{disposition}-signal=HUP")).arg(crate::harness::EXECUTABLE);
+        let mut run = command.args(crate::harness::defaults()).args(["-", "--raw=16000", "-vo", "notes.txt"]).start();
+        run.send(wav::raw(&[clip("a"), silence(2)].concat()));
+        run.await_log("output written");
+        run.signal("HUP");
+        if status == 0 { run.close() } else { run.stop("HUP") }.exits(status);
+        assert_eq!(sandbox.read(name), format!("{A}\n"));
+    }
+}
