@@ -29,6 +29,8 @@ const LENGTH_SLACK: f64 = 0.01;
 const LONGEST_STATED: f64 = 3.2e7;
 /// A reader that fails this often in a row is making no progress.
 const MOST_FAILURES: usize = 64;
+/// More bytes than this after the last MP4 fragment are no tag or padding, but audio that is lost.
+const LONGEST_TRAILER: u64 = 1024;
 const GATHERED_FRAMES: u64 = 512;
 
 pub(crate) struct Container {
@@ -225,6 +227,10 @@ impl Source for Container {
         self.track.codec.finish()?;
         if self.findings.with(|found| found.truncated) {
             notices.truncated();
+        } else if let unread @ LONGEST_TRAILER.. = self.findings.with(|found| found.unread_bytes) {
+            notices.end_explained = true;
+            let end = notices.position;
+            notices.warn(format!("nothing could be read after {end:.1} s: the last {unread} bytes are damaged"));
         }
         Ok(None)
     }

@@ -59,6 +59,54 @@ fn any_lost_fragment_keeps_its_time() {
     }
 }
 
+fn fragment_starts(bytes: &[u8]) -> Vec<usize> {
+    (4..bytes.len()).filter(|&name| bytes[name..].starts_with(b"moof")).map(|name| name - 4).collect()
+}
+
+#[test]
+fn a_fragment_keeps_its_time_however_its_index_is_destroyed() {
+    type Damage = fn(&mut [u8]);
+    let damages: [(&str, Damage); 6] = [
+        ("all zero", |moof| moof.fill(0)),
+        ("all noise", |moof| moof.iter_mut().zip(noise(1)).for_each(|(byte, noise)| *byte = noise)),
+        ("an empty body", |moof| moof[8..].fill(0)),
+        ("a false length", |moof| moof[0] = 0x7F),
+        ("no runs", |moof| (0..moof.len() - 4).for_each(|at| moof[at] ^= u8::from(moof[at..].starts_with(b"trun")))),
+        ("a false track", |moof| moof[position(moof, b"tfhd") + 8] = 9),
+    ];
+    for (name, lost) in [("fragments.m4a", 0), ("fragments.m4a", 1), ("fragments.m4a", 4), ("hevc-fragments.mp4", 1)] {
+        let clean = decode(&fixture(name));
+        for (what, damage) in damages {
+            let (mut bytes, name) = (fixture(name), format!("{name}, fragment {lost} with {what}"));
+            let moof = fragment_starts(&bytes)[lost];
+            let len = position(&bytes[moof..], b"mdat") - 4;
+            damage(&mut bytes[moof..][..len]);
+            let decoded = decode(&bytes);
+            assert_eq!(decoded.warnings, ["a damaged MP4 fragment was skipped"], "{name}");
+            decoded.assert_seconds(3.072, &name);
+            assert!(likeness(decoded.mono(), clean.mono(), 2.3..2.9, 0.0) > 0.99, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_fragments_data_needs_no_header() {
+    let mut bytes = fixture("fragments.m4a");
+    let data = fragment_starts(&bytes)[2];
+    let data = data + position(&bytes[data..], b"mdat") - 4;
+    bytes[data..][..8].fill(0);
+    assert!(decode(&bytes) == decode(&fixture("fragments.m4a")));
+}
+
+#[test]
+fn a_destroyed_end_gets_a_warning_and_a_trailing_tag_none() {
+    let mut bytes = fixture("fragments.m4a");
+    assert_eq!(decode(&[&bytes[..], b"TAG", &[0; 125]].concat()).warnings, [""; 0]);
+    let moof = fragment_starts(&bytes)[4];
+    bytes[moof..].fill(0);
+    decode(&bytes).assert_warning("nothing could be read after 1.0 s", "fragments.m4a");
+}
+
 #[test]
 fn audio_that_ends_long_before_the_stated_length_gets_a_warning() {
     let mut bytes = fixture("late.mkv");

@@ -26,7 +26,7 @@ pub(crate) fn byte_stream(
     }
     let mut input = input.restarted()?;
     let mut options = MediaSourceStreamOptions::default();
-    if !input.is_seekable() && movie.is_some_and(|movie| movie.track_count > 1) {
+    if !input.is_seekable() && movie.is_some_and(|movie| movie.track_ids.len() > 1) {
         options.buffer_len = FRAGMENT_BUFFER;
     }
     if let Some(len) = movie.and_then(|movie| movie.uncut_len) {

@@ -10,6 +10,8 @@ pub(crate) struct Findings {
     pub lost_fragment: bool,
     /// Whether the length of a lost fragment could not be found.
     pub lost_time: bool,
+    /// The bytes after the last sound MP4 fragment that are no boxes.
+    pub unread_bytes: u64,
     pub fragment_gaps: VecDeque<FragmentGap>,
     pub after_loss: Option<PageAfterLoss>,
 }

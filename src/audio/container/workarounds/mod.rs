@@ -5,6 +5,7 @@
 mod boxes;
 mod byte_stream;
 pub(super) mod findings;
+mod fragment_damage;
 mod fragments;
 mod matroska;
 pub(super) mod mp4;

@@ -4,14 +4,14 @@
 //! - `demuxer.rs` and `stream.rs` never consult a track's edit list, so late starts and encoder delays are lost.
 //! - `MoovAtom::read` fails the whole file for a picture's track or a tag that it cannot parse.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Seek, SeekFrom};
 
 use anyhow::{Context, Result};
 use symphonia::core::io::MediaSource;
 
 use super::boxes::{PADDING, box_header, boxes, child, children, word_at};
 use super::findings::SharedFindings;
-use super::fragments::{self, Scanner, TrackTiming};
+use super::fragments::{Scanner, TrackTiming};
 use super::overlay::Patch;
 use crate::audio::bytes::{ByteSource, Lookahead, array_at};
 use crate::audio::container::edit_list::{Edit, EditList};
@@ -23,7 +23,7 @@ const LARGEST_FILE: u64 = 1 << 40;
 
 pub(crate) struct Movie {
     pub audio_tracks: Vec<AudioTrack>,
-    pub track_count: usize,
+    pub track_ids: Vec<u32>,
     /// The length that the file should have, if it ends within its samples.
     pub uncut_len: Option<u64>,
     fragmented: bool,
@@ -70,29 +70,33 @@ impl Movie {
 
     fn from_file(input: &mut ByteSource, audio_track: usize, findings: &SharedFindings) -> Result<Option<Self>> {
         let file_len = input.byte_len().unwrap_or(0);
-        let mut read_at = |position, len| -> Result<Vec<u8>> {
-            let mut bytes = Vec::new();
-            input.seek(SeekFrom::Start(position))?;
-            input.take(len).read_to_end(&mut bytes)?;
-            Ok(bytes)
-        };
-        let (mut movie, mut scanner, mut position) = (None::<Self>, None, 0);
-        while position < file_len
-            && let Some((name, header_len, len)) = box_header(&read_at(position, 16)?)
-        {
-            if &name == b"moov" {
-                let whole = read_at(position, len.min(LARGEST_INDEX))?;
-                movie = whole.get(header_len..).map(|moov| Self::parse(moov, position + header_len as u64));
-                scanner = movie.as_ref().map(|movie| movie.scanner(audio_track, findings));
-            }
-            if let (Some(movie), Some(scanner), b"moof") = (&mut movie, &mut scanner, &name)
-                && scanner.must_hide(&read_at(position, len.min(fragments::LARGEST_INDEX) + 16)?)
+        let (mut movie, mut scanner, mut position) = (None::<Self>, None::<Scanner>, 0);
+        let mut reader = Lookahead::new(input.restarted()?);
+        while position < file_len {
+            let mut head = reader.peek(16)?.to_vec();
+            if let (Some(movie), Some(scanner)) = (&mut movie, &mut scanner)
+                && let Some(header) = scanner.repair(&mut reader)?
             {
-                movie.masks.push((None, (position + 4, PADDING)));
+                let patches = [position, position + 4].into_iter().zip(header.as_chunks().0.iter().copied());
+                movie.masks.extend(patches.map(|patch| (None, patch)));
+                head.splice(..header.len(), header);
+            }
+            let Some((name, header_len, len)) = box_header(&head) else { break };
+            if &name == b"moov" {
+                let whole = reader.peek(len.min(LARGEST_INDEX) as usize)?;
+                movie = whole.get(header_len..).map(|moov| Self::parse(moov, position + header_len as u64));
+                let fragmented = movie.as_ref().filter(|movie| movie.fragmented);
+                scanner = fragmented.map(|movie| movie.scanner(audio_track, findings));
             }
             position = position.saturating_add(len);
             if let (Some(movie), b"mdat" | b"moof") = (&mut movie, &name) {
                 movie.uncut_len = Some(position).filter(|&end| end > file_len && end < LARGEST_FILE);
+            }
+            if len <= reader.fill(0)?.len() as u64 {
+                reader.skip(len)?;
+            } else {
+                input.seek(SeekFrom::Start(position.min(file_len)))?;
+                reader = Lookahead::new(input.clone());
             }
         }
         Ok(movie)
@@ -113,11 +117,12 @@ impl Movie {
         };
         let audio_tracks = tracks().filter_map(audio_track).collect();
         let masks = masks(moov, start, fragmented);
-        Self { audio_tracks, track_count: tracks().count(), uncut_len: None, fragmented, masks }
+        Self { audio_tracks, track_ids: tracks().filter_map(track_id).collect(), uncut_len: None, fragmented, masks }
     }
 
     pub fn scanner(&self, audio_track: usize, findings: &SharedFindings) -> Scanner {
-        Scanner::new(self.audio_tracks.get(audio_track).map(|track| track.timing).unwrap_or_default(), findings.clone())
+        let timing = self.audio_tracks.get(audio_track).map(|track| track.timing).unwrap_or_default();
+        Scanner::new(timing, self.track_ids.clone(), findings.clone())
     }
 
     /// What hides everything but one of the audio tracks.
