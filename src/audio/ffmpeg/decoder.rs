@@ -5,6 +5,7 @@ use std::vec;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::avi;
 use super::comfort_noise::ComfortNoise;
 use super::log::StreamInfo;
 use super::process::{Invocation, Process, unknown_format};
@@ -19,6 +20,7 @@ pub(crate) struct Ffmpeg {
     output: Container,
     process: Process,
     info: StreamInfo,
+    is_cut_short: bool,
     comfort_noise: ComfortNoise,
     waiting: vec::IntoIter<Block>,
 }
@@ -30,6 +32,7 @@ impl Ffmpeg {
         wanted: Option<usize>,
         notices: &mut Notices,
     ) -> Result<Self> {
+        let is_cut_short = avi::is_cut_short(input).context("cannot read the input")?;
         let (mut process, info) = Process::start(invocation, input, wanted.unwrap_or(0))?;
         if invocation.what.is_none() {
             ensure!(!info.is_guess, unknown_format(""));
@@ -44,7 +47,7 @@ impl Ffmpeg {
         if info.opened {
             tracks::choose(info.audio_tracks, wanted, notices)?;
         }
-        Self::read(process, info, notices)
+        Ok(Self { is_cut_short, ..Self::read(process, info, notices)? })
     }
 
     pub(super) fn read(mut process: Process, info: StreamInfo, notices: &mut Notices) -> Result<Self> {
@@ -56,7 +59,8 @@ impl Ffmpeg {
         }
         let output = Container::open(Format::Matroska, &mut pipe, 0, None, notices)?;
         pipe.commit();
-        Ok(Self { output, process, info, comfort_noise: ComfortNoise::default(), waiting: Default::default() })
+        let (comfort_noise, waiting) = Default::default();
+        Ok(Self { output, process, info, is_cut_short: false, comfort_noise, waiting })
     }
 }
 
@@ -72,7 +76,10 @@ impl Source for Ffmpeg {
             }
             Some(block) => Ok(Some(block)),
             None => {
-                if let Some(complaint) = self.process.finish()? {
+                let complaint = self.process.finish()?;
+                if self.is_cut_short {
+                    notices.truncated();
+                } else if let Some(complaint) = complaint {
                     notices.warn(format!("some audio may be damaged or missing; ffmpeg says: {complaint}"));
                 }
                 Ok(None)

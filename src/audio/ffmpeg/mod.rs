@@ -1,5 +1,6 @@
 //! Hands what the built-in readers cannot decode to an installed ffmpeg.
 
+mod avi;
 mod comfort_noise;
 mod copy;
 mod decoder;

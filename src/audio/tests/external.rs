@@ -95,6 +95,17 @@ fn audio_much_shorter_than_its_container_gets_a_warning() {
 
 #[test]
 #[ignore = "needs ffmpeg"]
+fn an_avi_file_that_is_cut_short_gets_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    let streamed = ffmpeg(folder.path(), "-i en.flac a.avi -f avi -");
+    let whole = std::fs::read(folder.path().join("a.avi")).unwrap();
+    let decode = |bytes| AudioStream::open(upload(bytes), &Default::default()).and_then(Decoded::drain).unwrap();
+    decode(&whole[..whole.len() / 2]).assert_warning("cut short", "half");
+    assert_eq!([decode(&whole).warnings, decode(&streamed).warnings], [[""; 0]; 2]);
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
 fn he_aac_matches_ffmpeg() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.aac"), fixture("he-aac.aac")).unwrap();
