@@ -105,6 +105,8 @@ impl Worker<'_> {
         let version = |input: &Found| regular_file(&input.path).map(|file| (file.len(), file.modified().ok()));
         let (name, is_pipe, version_before) = (shown(&input.path), input.is_pipe(), version(input));
         let audio = self.settings.configure(input.open()?).stop_when(self.interrupt.flag.clone());
+        // The log has these already, once for the whole run.
+        self.transcriber.warnings().iter().try_for_each(|text| write(&Update::Warning(text.clone())))?;
         let mut share = self.progress.share();
         let (mut written, mut has_text, mut reached, mut interrupted_at) = (Ok(()), false, 0.0_f64, None);
         let streamed = self.transcriber.stream(audio, |update| {

@@ -4,6 +4,7 @@ use sensevox::{Options, Transcriber};
 
 use super::Server;
 use super::error::ApiError;
+use crate::message::with_flags;
 
 /// Of all the text in a form, or in a live session's settings.
 pub const MOST_TEXT_BYTES: usize = 256 << 10;
@@ -59,6 +60,11 @@ pub fn transcriber(server: &Server, options: &Options) -> Result<Transcriber, Ap
         }
         message => ApiError::invalid("language", message),
     })
+}
+
+/// Those of the warnings that a client's options caused. The server's own are in its log.
+pub fn client_warnings(server: &Server, warnings: &[String]) -> Vec<String> {
+    warnings.iter().filter(|text| !server.transcriber.warnings().contains(text)).map(with_flags).collect()
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

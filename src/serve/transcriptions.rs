@@ -71,8 +71,7 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMes
     let options = form.options.merged(server);
     let transcriber = options::transcriber(server, &options)?;
     let input = form.upload.input().map_err(ApiError::internal)?;
-    let asked_for = transcriber.warnings().iter().filter(|text| !server.transcriber.warnings().contains(text));
-    let warnings = asked_for.map(with_flags).collect();
+    let warnings = options::client_warnings(server, transcriber.warnings());
     let mut outcome = Outcome { warnings, is_translation: options.translate, ..Outcome::default() };
     let segments = &mut outcome.transcript.segments;
     let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {

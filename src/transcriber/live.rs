@@ -91,6 +91,11 @@ impl Live {
         Ok(())
     }
 
+    /// What is wrong with its present options, as in [`Transcriber::warnings`](crate::Transcriber::warnings).
+    pub fn warnings(&self) -> &[String] {
+        &self.options.warnings
+    }
+
     /// Forgets the audio that has not yet become a segment. Speech that has started gets no further update.
     pub fn clear(&mut self) {
         let mut rest = Vec::new();

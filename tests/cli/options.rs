@@ -162,3 +162,11 @@ fn a_hotword_list_may_be_utf_16_and_gets_a_warning_for_bare_weights() {
     sandbox.write("sherpa.txt", "kitchen :2.5\nopen the window\nWindows 11\n");
     assert!(!sandbox.run("a.wav --hotwords sherpa.txt").prints(&[A]).stderr.contains("weight"));
 }
+
+#[test]
+fn every_json_result_warns_of_the_options_and_the_log_does_once() {
+    let run = Sandbox::new().run("a.wav b.wav --hotword ☃ --format jsonl").exits(0);
+    let warns = |result: &serde_json::Value| result["warnings"][0].as_str().unwrap().contains('☃');
+    assert_eq!(run.json_lines().iter().map(warns).collect::<Vec<_>>(), [true, true]);
+    assert_eq!(run.stderr.matches('☃').count(), 1);
+}

@@ -117,7 +117,13 @@ impl<'a> Session<'a> {
                 // Clients do not wait for the answer, so their audio comes in the new format even after a refusal.
                 self.events.settings.take_format(session);
                 outcome?;
-                client.send(json!({"type": format!("{kind}d"), "session": self.events.settings.describe(self.server)}));
+                let session = self.events.settings.describe(self.server);
+                let mut answer = json!({"type": format!("{kind}d"), "session": session});
+                let warnings = options::client_warnings(self.server, self.live.warnings());
+                if !warnings.is_empty() {
+                    answer["warnings"] = warnings.into();
+                }
+                client.send(answer);
             }
             // Voice clients send these out of habit, and SenseVoice's server lets them.
             _ if kind.starts_with("response.") || kind.starts_with("conversation.") => {}

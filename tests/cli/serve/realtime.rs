@@ -214,3 +214,15 @@ fn a_large_message_arrives_whole_in_one_frame_or_in_several() {
     }
     assert_eq!(socket.commit(), A);
 }
+
+#[test]
+fn the_answer_to_an_update_warns_of_its_options() {
+    let server = Server::start("");
+    let mut socket = Socket::open(&server);
+    for (hotword, warns) in [("☃", true), ("kitchen", false), ("☃☃", true)] {
+        let session = json!({"input_audio_transcription": {"hotwords": hotword}, "turn_detection": null});
+        socket.send(json!({"type": "session.update", "session": session}));
+        let answer = socket.event();
+        assert_eq!(answer.get("warnings").map(|list| list.to_string().contains(hotword)), warns.then_some(true));
+    }
+}
