@@ -110,12 +110,9 @@ impl<'a> Session<'a> {
                 client.send(json!({"type": "input_audio_buffer.cleared"}));
             }
             "session.update" | "transcription_session.update" => {
-                // SenseVoice's server also takes the fields in the event itself.
-                let session = event.get("session").unwrap_or(event);
-                let outcome =
-                    self.events.settings.updated(session).and_then(|settings| self.configure(settings, client));
+                let outcome = self.events.settings.updated(event).and_then(|settings| self.configure(settings, client));
                 // Clients do not wait for the answer, so their audio comes in the new format even after a refusal.
-                self.events.settings.take_format(session);
+                self.events.settings.take_format(event);
                 outcome?;
                 let session = self.events.settings.describe(self.server);
                 let mut answer = json!({"type": format!("{kind}d"), "session": session});

@@ -26,8 +26,9 @@ impl Settings {
         Self { format: None, server_vad: true, silence_ms, options: RequestOptions::default(), include_srt: false }
     }
 
-    /// What `session` leaves out stays as it is.
-    pub fn updated(&self, session: &Value) -> Result<Self, ApiError> {
+    /// What the event leaves out stays as it is.
+    pub fn updated(&self, event: &Value) -> Result<Self, ApiError> {
+        let session = session_of(event);
         if !session.is_object() {
             return Err(ApiError::invalid("session", "`session` must be an object"));
         }
@@ -36,7 +37,7 @@ impl Settings {
         if let Some(format) = stated_format(session) {
             AudioFormat::parse(format)?;
         }
-        settings.take_format(session);
+        settings.take_format(event);
         if let Some(detection) = field("turn_detection", "turn_detection") {
             settings.set_turn_detection(detection)?;
         }
@@ -63,13 +64,15 @@ impl Settings {
         self.format.unwrap_or(AudioFormat::SENSEVOICE)
     }
 
-    /// Follows the format that `session` states, if it is valid. Without one, a client of OpenAI's current layout
-    /// takes OpenAI's default for granted.
-    pub fn take_format(&mut self, session: &Value) {
+    /// Follows the format that the event states, if it is valid. Without one, a client of OpenAI's current layout
+    /// or of its beta event takes OpenAI's default for granted.
+    pub fn take_format(&mut self, event: &Value) {
+        let session = session_of(event);
         let is_current_layout =
             session["audio"].is_object() || matches!(session["type"].as_str(), Some("transcription" | "realtime"));
+        let is_openai = is_current_layout || event["type"] == "transcription_session.update";
         let stated = stated_format(session).and_then(|format| AudioFormat::parse(format).ok());
-        self.format = stated.or(self.format).or(is_current_layout.then_some(AudioFormat::OPENAI));
+        self.format = stated.or(self.format).or(is_openai.then_some(AudioFormat::OPENAI));
     }
 
     pub fn describe(&self, server: &Server) -> Value {
@@ -98,6 +101,11 @@ impl Settings {
         self.silence_ms = number(detection, "silence_duration_ms")?.unwrap_or(self.silence_ms);
         Ok(())
     }
+}
+
+/// SenseVoice's server also takes the fields in the event itself.
+fn session_of(event: &Value) -> &Value {
+    event.get("session").unwrap_or(event)
 }
 
 fn field<'a>(session: &'a Value, flat: &str, nested: &str) -> Option<&'a Value> {

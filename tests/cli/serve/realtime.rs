@@ -115,7 +115,7 @@ fn an_update_loses_no_audio_and_reaches_no_other_session() {
     socket.update(json!({"include": ["srt"], "input_audio_transcription": {"language": "en"}}));
     socket.append(&sentence[35_000..]);
     assert_eq!(socket.commit(), A);
-    let korean = json!({"input_audio_transcription": {"language": "ko"}});
+    let korean = json!({"input_audio_format": {"rate": 16_000}, "input_audio_transcription": {"language": "ko"}});
     socket.send(json!({"type": "transcription_session.update", "session": korean}));
     assert_eq!(socket.until("updated").pop().unwrap()["type"], "transcription_session.updated");
     for (socket, language) in [(&mut socket, "ko"), (&mut other, "en")] {
@@ -180,6 +180,16 @@ fn openais_current_layout_means_24_khz_even_when_it_is_refused() {
         socket.append(&at_rate(&wav::clip("a"), rate));
         assert_eq!(socket.commit(), A, "{session}");
     }
+}
+
+#[test]
+fn openais_beta_event_means_24_khz() {
+    let server = Server::start("--partial-ms 0");
+    let mut socket = Socket::open(&server);
+    socket.send(json!({"type": "transcription_session.update", "session": {"turn_detection": null}}));
+    assert_eq!(socket.event()["session"]["sample_rate"], 24_000);
+    socket.append(&at_rate(&wav::clip("a"), 24_000));
+    assert_eq!(socket.commit(), A);
 }
 
 #[test]
