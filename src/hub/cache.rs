@@ -7,16 +7,14 @@ use std::{io, thread};
 
 use anyhow::Context;
 
-use super::catalogue::PinnedFile;
+use super::catalogue::{PinnedFile, sha256_of};
 use super::client::Client;
 use super::download::{download, file_size, partial_path};
 use super::error::Cause;
 use super::reuse::reuse;
-use super::{Entry, FetchError, Hub, REPOSITORY_PREFIX, environment, repository};
+use super::{Entry, FetchError, Hub, REPOSITORY_PREFIX, environment, record, repository};
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
-/// The file in a repository's folder that pins it, as the catalogue pins its own models.
-const RECORD: &str = ".sensevox.json";
 
 /// A folder of downloaded models. Any number of threads and processes may use it at once.
 #[derive(Clone, Debug)]
@@ -66,8 +64,8 @@ impl Cache {
     /// When a file cannot be deleted, or the model is being downloaded.
     pub fn remove(&self, entry: &Entry) -> anyhow::Result<bool> {
         let paths = self.files(entry).map(|(_, path)| path).chain([self.converted_path(entry)]);
+        let paths = paths.chain(entry.is_repository().then(|| record::path(&self.folder(entry))));
         let paths = paths.flat_map(|path| [partial_path(&path), path]);
-        let paths = paths.chain(entry.is_repository().then(|| self.folder(entry).join(RECORD)));
         let present: Vec<_> = paths.filter(|path| path.symlink_metadata().is_ok()).collect();
         if present.is_empty() {
             return Ok(false);
@@ -101,12 +99,14 @@ impl Cache {
 
     /// The model's files that have the right size but not the right hash. It reads them all.
     pub fn damaged(&self, entry: &Entry) -> Vec<PathBuf> {
+        let entry = &self.as_recorded(entry);
         let present = self.files(entry).filter(|(file, path)| file_size(path) == Some(file.bytes));
         present.filter(|(file, path)| !file.matches(path)).map(|(_, path)| path).collect()
     }
 
-    /// As [`fetch`](Self::fetch), but also replaces the files that [`damaged`](Self::damaged) gave. Each stays until
-    /// its replacement is complete. A copy that was converted from them is made anew when it is next needed.
+    /// As [`fetch`](Self::fetch), but also replaces the files that [`damaged`](Self::damaged) gave, and those for
+    /// which no hash is on record. Each stays until its replacement is complete. A copy that was converted from them is
+    /// made anew when it is next needed.
     ///
     /// # Errors
     ///
@@ -119,7 +119,7 @@ impl Cache {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<PathBuf, FetchError> {
         self.discard_converted(entry);
-        self.fetch_with(&Client::from_env(), entry, damaged, hub, progress)
+        self.fetch_with(&Client::from_env(), entry, &[damaged, &self.unhashed(entry)].concat(), hub, progress)
     }
 
     /// The model that a name stands for: one of the catalogue, or a repository on Hugging Face, as `hf:OWNER/NAME` or
@@ -141,11 +141,21 @@ impl Cache {
 
     /// The catalogue's models, and then the repositories that have been fetched into this cache.
     pub fn entries(&self) -> Vec<Entry> {
-        let paths = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|file| file.path().join(RECORD));
-        let records = paths.filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
-        let mut repositories: Vec<_> = records.map(Entry).filter(Entry::is_repository).collect();
+        let folders = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut repositories: Vec<_> = folders.filter_map(|folder| record::read(&folder.path())).collect();
         repositories.sort_by(|one, other| one.name().cmp(other.name()));
         [super::catalogue(), &repositories].concat()
+    }
+
+    /// The entry with the hashes that have been recorded since it was resolved, perhaps by another process.
+    fn as_recorded(&self, entry: &Entry) -> Entry {
+        let is_same = |recorded: &Entry| (recorded.name(), &recorded.0.revision) == (entry.name(), &entry.0.revision);
+        record::read(&self.folder(entry)).filter(is_same).unwrap_or_else(|| entry.clone())
+    }
+
+    /// The files that cannot be verified.
+    pub(super) fn unhashed(&self, entry: &Entry) -> Vec<PathBuf> {
+        self.files(&self.as_recorded(entry)).filter(|(file, _)| file.sha256.is_none()).map(|(_, path)| path).collect()
     }
 
     pub(super) fn fetch_with(
@@ -185,19 +195,27 @@ impl Cache {
         if let Some((file, path)) = missing.iter().find(|(_, path)| path.symlink_metadata().is_ok()) {
             return Err(Cause::Occupied { path: path.clone(), expected: file.bytes });
         }
+        let folder = self.folder(entry);
+        let mut pinned = self.as_recorded(entry);
         if entry.is_repository() {
-            fs::create_dir_all(self.folder(entry))?;
-            fs::write(self.folder(entry).join(RECORD), serde_json::to_vec_pretty(&entry.0).map_err(io::Error::from)?)?;
+            record::write(&folder, &pinned)?;
         }
+        let entry = &pinned.clone();
         let wanted = self.wanted(entry, damaged);
         if !wanted.is_empty() {
             self.discard_converted(entry);
         }
         let mut finished = entry.bytes() - wanted.iter().map(|(file, _)| file.bytes).sum::<u64>();
         for (file, path) in wanted {
-            fs::create_dir_all(self.folder(entry))?;
-            if !client.huggingface_cache.as_ref().is_some_and(|theirs| reuse(theirs, &entry.0, file, &path)) {
+            fs::create_dir_all(&folder)?;
+            // A file in doubt may be a link to their copy, and without a hash nothing would show that both are damaged.
+            let theirs = client.huggingface_cache.as_ref().filter(|_| file.sha256.is_some() || !path.exists());
+            if !theirs.is_some_and(|theirs| reuse(theirs, &entry.0, file, &path)) {
                 download(client, &client.url(hub, entry, file), file, &path, &mut |held| progress(finished + held))?;
+            }
+            if let Some(unhashed) = pinned.0.files.iter_mut().find(|each| *each == file && each.sha256.is_none()) {
+                unhashed.sha256 = Some(sha256_of(&path)?);
+                record::write(&folder, &pinned)?;
             }
             finished += file.bytes;
         }

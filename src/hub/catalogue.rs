@@ -37,7 +37,7 @@ pub(super) struct Record {
 pub(super) struct PinnedFile {
     pub name: String,
     pub bytes: u64,
-    /// The hub states none for a repository's small files.
+    /// The hub states none for a repository's small files, so theirs are taken once they are downloaded.
     pub sha256: Option<String>,
 }
 

@@ -15,6 +15,7 @@ mod converted;
 mod download;
 mod environment;
 mod error;
+mod record;
 mod repository;
 mod reuse;
 #[cfg(test)]

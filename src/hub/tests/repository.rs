@@ -31,9 +31,34 @@ fn only_a_models_own_files_are_fetched_and_it_is_then_known_offline() {
     assert_eq!(chosen(&fixture, "hf:owner/toy"), "config.json model.safetensors");
     fixture.entry = describe(&fixture.client, "hf:owner/toy").unwrap();
     assert!(fs::read(fixture.fetch().unwrap().join("model.safetensors")).unwrap() == weights());
-    assert_eq!(fixture.cache.entries().last(), Some(&fixture.entry));
+    assert_eq!(fixture.cache.entries().last().map(Entry::name), Some("hf:owner/toy"));
     assert!(fixture.cache.remove(&fixture.entry).unwrap());
     assert_eq!(fixture.listing(), [""; 0]);
+}
+
+#[test]
+fn a_file_whose_hash_the_hub_does_not_state_is_verified_and_repaired() {
+    let mut fixture = hub_with("wav2vec2".into(), &["config.json", "model.safetensors"]);
+    fixture.entry = describe(&fixture.client, "hf:owner/toy").unwrap();
+    let folder = fixture.fetch().unwrap();
+    let (Fixture { cache, client, entry, .. }, path) = (&fixture, folder.join("config.json"));
+    let sound = fs::read(&path).unwrap();
+    let spoil = || fs::write(&path, vec![b'?'; sound.len()]).unwrap();
+    let replace = |paths: Vec<_>| {
+        assert!(paths.contains(&path));
+        cache.fetch_with(client, entry, &paths, Hub::HuggingFace, &mut |_, _| {}).unwrap();
+        assert!(
+            fs::read(&path).unwrap() == sound && cache.damaged(entry).is_empty() && cache.unhashed(entry).is_empty()
+        );
+    };
+    spoil();
+    replace(cache.damaged(entry));
+
+    // A record without hashes still opens, and a repair completes it.
+    crate::hub::record::write(&folder, entry).unwrap();
+    spoil();
+    assert!(cache.entries().last() == Some(entry) && cache.contains(entry));
+    replace(cache.unhashed(entry));
 }
 
 #[test]
