@@ -10,7 +10,7 @@ use super::container::Container;
 use super::ffmpeg::{Ffmpeg, Invocation, Transport};
 use super::native::{Elementary, RawFormat, Samples, aiff, wav};
 use super::notices::Notices;
-use super::probe::{Format, Headerless, headerless_by_name, probe};
+use super::probe::{Format, Headerless, has_clear_header, headerless_by_name, probe};
 use super::tracks;
 use super::trial::{Trial, try_out};
 
@@ -25,6 +25,12 @@ pub(crate) struct DecodeOptions {
     pub raw_format: Option<RawFormat>,
 }
 
+impl DecodeOptions {
+    fn is_raw(&self) -> bool {
+        self.raw_rate.is_some() || self.raw_format.is_some()
+    }
+}
+
 enum Route {
     BuiltIn(Box<dyn Source>),
     Transport,
@@ -33,6 +39,24 @@ enum Route {
 }
 
 pub(super) fn open(
+    input: ByteSource,
+    options: &DecodeOptions,
+    program: &OsStr,
+    notices: &mut Notices,
+) -> Result<Box<dyn Source>> {
+    let ignores_header = options.is_raw()
+        && has_clear_header(&mut Lookahead::new(input.restarted()?)).context("cannot read the input")?;
+    let source = open_reader(input, options, program, notices)?;
+    if ignores_header {
+        notices.warn_once(
+            "the input has a header, but is read as headerless audio; \
+             leave out `Input::raw` and `Input::raw_format`",
+        );
+    }
+    Ok(source)
+}
+
+fn open_reader(
     mut input: ByteSource,
     options: &DecodeOptions,
     program: &OsStr,
@@ -76,11 +100,17 @@ pub(super) fn open(
 fn choose(input: &mut ByteSource, options: &DecodeOptions, notices: &mut Notices) -> Result<Route> {
     let mut reader = Lookahead::new(input.restarted()?);
     ensure!(!reader.peek(1).context("cannot read the input")?.is_empty(), "the input is empty");
-    if options.raw_rate.is_some() || options.raw_format.is_some() {
-        tracks::choose(1, options.track, notices)?;
-        return raw(reader, options.raw_format.unwrap_or_default(), options.raw_rate);
-    }
     let by_name = input.path().and_then(headerless_by_name);
+    if options.is_raw() {
+        tracks::choose(1, options.track, notices)?;
+        return match (options.raw_format, by_name) {
+            (Some(format), _) | (None, Some(Headerless::Samples { format, .. })) => {
+                raw(reader, format, options.raw_rate)
+            }
+            (None, Some(coded)) => headerless(coded),
+            (None, None) => raw(reader, RawFormat::default(), options.raw_rate),
+        };
+    }
     // A search through bare samples could find frames by chance.
     let Some(format) = probe(&mut reader, by_name.is_none()).context("cannot read the input")? else {
         return by_name.map_or(Ok(Route::Ffmpeg(None, None)), headerless);

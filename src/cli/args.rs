@@ -194,7 +194,7 @@ pub struct SourceArgs {
     /// Read headerless mono audio at this rate, in hertz
     #[arg(long, value_name = "RATE", value_parser = sample_rate)]
     pub raw: Option<u32>,
-    /// Its encoding: s16le, f32le, mulaw, alaw or g722 [default: s16le]
+    /// Its encoding: s16le, f32le, mulaw, alaw or g722 [default: by extension, or s16le]
     #[arg(long, value_name = "FORMAT", value_hint = ValueHint::Other)]
     pub raw_format: Option<RawFormat>,
     /// Take paths, one a line, as they arrive

@@ -65,10 +65,19 @@ impl From<sensevox::Error> for ApiError {
     fn from(error: sensevox::Error) -> Self {
         match error.kind() {
             ErrorKind::Usage => Self::new(StatusCode::BAD_REQUEST, "invalid_value", error),
-            ErrorKind::Input => Self::new(StatusCode::BAD_REQUEST, "invalid_audio", error).about("file"),
+            ErrorKind::Input => Self::new(StatusCode::BAD_REQUEST, "invalid_audio", for_uploader(&error)).about("file"),
             ErrorKind::Limit => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "audio_too_long", error).about("file"),
             _ => Self::internal(error),
         }
+    }
+}
+
+/// No field can describe headerless audio, so the library's last clause, which advises that, is replaced.
+fn for_uploader(error: &sensevox::Error) -> String {
+    let message = error.to_string();
+    match message.rsplit_once("; ").filter(|(_, advice)| advice.contains("`Input::raw`")) {
+        Some((problem, _)) => format!("{problem}; put headerless audio into a WAV file first"),
+        None => message,
     }
 }
 

@@ -70,7 +70,8 @@ impl Input {
         self
     }
 
-    /// Reads the media as headerless mono audio: 16-bit little-endian samples, unless [`Self::raw_format`] is set.
+    /// Reads the media as headerless mono audio: 16-bit little-endian samples, unless [`Self::raw_format`] or an
+    /// extension such as `.alaw` says otherwise.
     pub fn raw(mut self, sample_rate: u32) -> Self {
         self.decode.raw_rate = Some(sample_rate);
         self

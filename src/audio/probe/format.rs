@@ -57,6 +57,14 @@ pub(crate) fn probe(reader: &mut Lookahead, search: bool) -> io::Result<Option<F
     Ok(is_gsm(reader)?.then_some(Format::Gsm))
 }
 
+/// Whether the input begins with a signature that bare samples would not have by chance.
+pub(crate) fn has_clear_header(reader: &mut Lookahead) -> io::Result<bool> {
+    let head = reader.peek(12)?;
+    // AC-3's has only two bytes.
+    let is_signed = by_signature(head).is_some_and(|format| format != Format::Foreign("AC-3"));
+    Ok(is_signed || matches!(head, [b'I', b'D', b'3', 2..=4, 0, ..]))
+}
+
 /// Returns whether there was a tag.
 pub(crate) fn skip_id3v2(reader: &mut Lookahead) -> io::Result<bool> {
     let Some([b'I', b'D', b'3', 2..=4, _, flags, size @ ..]) = reader.peek_at::<10>(0)? else { return Ok(false) };

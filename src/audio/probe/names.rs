@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::format::probe;
+use crate::audio::RawFormat;
 use crate::audio::bytes::{ByteSource, Lookahead, Media};
 
 const EXTENSIONS: &[&str] = &[
@@ -17,7 +18,7 @@ const EXTENSIONS: &[&str] = &[
 #[derive(Clone, Copy)]
 pub(crate) enum Headerless {
     /// Plain samples, whose rate the user must give. These are the likeliest settings.
-    Samples { rate: u32, format: &'static str },
+    Samples { rate: u32, format: RawFormat },
     /// A codec with one fixed rate, and ffmpeg's name for it.
     Coded { name: &'static str, demuxer: &'static str },
 }
@@ -25,10 +26,10 @@ pub(crate) enum Headerless {
 pub(crate) fn headerless_by_name(path: &Path) -> Option<Headerless> {
     use Headerless::*;
     Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-        "pcm" | "s16le" | "sln16" => Samples { rate: 16_000, format: "s16le" },
-        "sln" => Samples { rate: 8_000, format: "s16le" },
-        "ulaw" | "mulaw" | "ul" | "pcmu" | "g711u" => Samples { rate: 8_000, format: "mulaw" },
-        "alaw" | "al" | "pcma" | "g711a" => Samples { rate: 8_000, format: "alaw" },
+        "pcm" | "s16le" | "sln16" => Samples { rate: 16_000, format: RawFormat::S16le },
+        "sln" => Samples { rate: 8_000, format: RawFormat::S16le },
+        "ulaw" | "mulaw" | "ul" | "pcmu" | "g711u" => Samples { rate: 8_000, format: RawFormat::Mulaw },
+        "alaw" | "al" | "pcma" | "g711a" => Samples { rate: 8_000, format: RawFormat::Alaw },
         "g722" | "722" => Headerless::G722,
         "gsm" => Headerless::GSM,
         _ => return None,

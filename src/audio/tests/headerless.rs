@@ -34,6 +34,32 @@ fn only_telephone_codecs_have_a_usual_rate() {
 }
 
 #[test]
+fn a_telling_extension_gives_the_encoding_unless_one_is_stated() {
+    let folder = tempfile::tempdir().unwrap();
+    let codes: Vec<u8> = (0..=255).cycle().take(4_000).collect();
+    for (name, raw_format, read_as) in [
+        ("a.alaw", None, RawFormat::Alaw),
+        ("a.ul", None, RawFormat::Mulaw),
+        ("a.raw", None, RawFormat::S16le),
+        ("a.alaw", Some(RawFormat::Mulaw), RawFormat::Mulaw),
+    ] {
+        let path = folder.path().join(name);
+        std::fs::write(&path, &codes).unwrap();
+        let options = DecodeOptions { raw_rate: Some(8_000), raw_format, ..Default::default() };
+        let decoded = open_without_ffmpeg(Media::Path(path), &options).and_then(Decoded::drain).unwrap();
+        assert!(decoded == decode_with(&codes, &raw(Some(8_000), read_as)), "{name}");
+    }
+}
+
+#[test]
+fn a_header_that_is_read_as_samples_gets_a_warning() {
+    for bytes in [wav_file(1, 1, 16_000, 16, &[0; 800]), fixture("en.flac"), fixture("opus.ogg")] {
+        let warnings = decode_with(&bytes, &raw(Some(16_000), RawFormat::S16le)).warnings;
+        assert!(warnings[0].contains("has a header"), "{warnings:?}");
+    }
+}
+
+#[test]
 fn the_error_gives_the_settings_that_the_name_suggests() {
     let folder = tempfile::tempdir().unwrap();
     for (name, settings) in [

@@ -169,3 +169,10 @@ fn models_health_and_metrics_tell_the_state() {
     assert_eq!(server.metric(r#"requests_total{route="other",status="404"}"#), 1.0);
     assert_eq!(server.metric(r#"request_duration_seconds_count{route="/health"}"#), 1.0);
 }
+
+#[test]
+fn headerless_audio_gets_advice_that_a_client_can_follow() {
+    let audio = wav::g711(&wav::clip("a"), sensevox::RawFormat::Alaw);
+    let refusal = Server::start("").post(&audio, &[]).refuses(400, "into a WAV file");
+    assert!(!refusal.to_string().contains("--raw"), "{refusal}");
+}
