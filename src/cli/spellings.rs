@@ -7,13 +7,17 @@ use sensevox::output::Format;
 use super::Usage;
 
 /// Flags, alone or with a value, that mean the same as ours. Their underscores have become hyphens.
-const SAME: [(&str, &str); 19] = [
+const SAME: &[(&str, &str)] = &[
     ("--output-format all", "--format txt,vtt,srt,tsv,json"),
     ("--output-format", "--format"),
     ("--max-line-count", "--max-lines"),
     ("--device cpu", "--backend cpu"),
     ("--device cuda", "--backend cuda"),
     ("--device mps", "--backend auto"),
+    ("--device auto", "--backend auto"),
+    ("--device gpu", "--backend vulkan"),
+    ("--verbose true", ""),
+    ("--verbose false", ""),
     ("--task transcribe", ""),
     ("--task translate", "--translate"),
     ("-tr", "--translate"),
@@ -29,8 +33,10 @@ const SAME: [(&str, &str); 19] = [
     ("--no-prints", "--quiet"),
 ];
 
+const FIXED: &str = "leave it out, since there is no such setting";
+
 /// Flags that have no equal, and what to do.
-const DIFFERENT: [(&str, &str); 15] = [
+const DIFFERENT: &[(&str, &str)] = &[
     ("-otxt --output-txt", "use -o FILE.txt, or --output-dir DIR"),
     ("-osrt --output-srt", "use -o FILE.srt, or --format srt with --output-dir DIR"),
     ("-ovtt --output-vtt", "use -o FILE.vtt, or --format vtt with --output-dir DIR"),
@@ -38,13 +44,31 @@ const DIFFERENT: [(&str, &str); 15] = [
     ("-ocsv --output-csv", "use -o FILE.tsv, or --format tsv with --output-dir DIR"),
     ("-olrc -owts --output-lrc --output-words", "--format chooses among the formats that there are"),
     ("-of --output-file", "use -o FILE, with the extension of the format"),
-    ("-ot -on --offset-t --offset-n", "cut the audio first, as with ffmpeg -ss"),
+    ("-ot -on -d --offset-t --offset-n --duration --clip-timestamps", "cut the audio first, as with ffmpeg -ss"),
     ("-ml --max-len -sow --split-on-word --max-words-per-line", "use --max-line-width N and --max-lines N"),
-    ("-mc --max-context", "leave it out"),
+    ("-mc --max-context --condition-on-previous-text", "leave it out, since no window sees the text before it"),
+    ("--carry-initial-prompt", "leave it out, since every window gets --prompt"),
+    ("-fa -nfa --flash-attn --no-flash-attn -ac --audio-ctx -dtw --dtw -debug --debug-mode", "leave it out"),
+    ("-oved --ov-e-device", "use --backend cpu or --backend vulkan"),
+    ("-p --processors", "use --threads N"),
+    ("-pp --print-progress", "leave it out, since a terminal gets a progress bar"),
+    ("-ps --print-special", "use --keep-tags"),
+    ("-ls --log-score -pc --print-colors --print-confidence", "use --format json, which has each word's probability"),
+    ("-di --diarize -tdrz --tinydiarize", "use --split-channels if each speaker has a channel"),
+    ("-bo --best-of --patience --length-penalty", "use --beam-size N"),
+    ("-tp -tpi --temperature --temperature-inc --temperature-increment-on-fallback -nf --no-fallback", FIXED),
+    ("-wt -et -nth --word-thold --entropy-thold --logprob-thold --no-speech-thold", FIXED),
+    ("--compression-ratio-threshold --logprob-threshold --no-speech-threshold", FIXED),
+    ("--hallucination-silence-threshold -sns --suppress-nst --suppress-regex --suppress-tokens", FIXED),
+    ("--prepend-punctuations --append-punctuations --highlight-words", "use --format json, which has each word"),
+    ("--grammar --grammar-rule --grammar-penalty", "use --hotwords FILE to favour phrases"),
+    ("-vsd --vad-min-silence-duration-ms", "use --vad-silence MS"),
+    ("-vmsd --vad-max-speech-duration-s", "use --vad-maxseg MS"),
+    ("-vt -vspd -vp --vad-threshold --vad-min-speech-duration-ms --vad-speech-pad-ms", FIXED),
     ("-nt --no-timestamps", "leave it out, since plain text has no times"),
     ("-dl --detect-language", "use --format json, which names the language"),
     ("-vm --vad-model", "use --vad fsmn, which is the default"),
-    ("--fp16 --compute-type", "leave it out, or use --quantize q8"),
+    ("--fp16 --compute-type", "leave it out, or use --quantize none or q8"),
     ("--model-dir", "set SENSEVOX_MODELS to the folder for models"),
 ];
 
@@ -84,6 +108,8 @@ pub fn translate(arguments: impl IntoIterator<Item = OsString>) -> Result<Vec<Os
 fn advice(flag: &str, value: &str) -> Option<&'static str> {
     match flag {
         "-f" if value.parse::<Format>().is_ok() && !std::path::Path::new(value).exists() => Some("use --format"),
+        // Without a number, they are `-l pt` and `-v -o`.
+        "-lpt" | "-vo" if value.parse::<f32>().is_ok() => Some(FIXED),
         "--device" if value.starts_with("cuda:") => Some("use --device N, with a number from `sensevox devices`"),
         _ => {
             DIFFERENT.iter().find(|(flags, _)| flags.split(' ').any(|theirs| theirs == flag)).map(|(_, advice)| *advice)
@@ -100,6 +126,9 @@ mod tests {
         for (typed, ours) in [
             ("a_b.wav --output_format=srt --output_dir=a_b", "a_b.wav --format srt --output-dir=a_b"),
             ("--device=cpu --word_timestamps True -t 2 --device 0", "--backend cpu --threads 2 --device 0"),
+            ("--verbose False a.wav --verbose b.wav -lpt -vo c", "a.wav --verbose b.wav -lpt -vo c"),
+            ("--device auto --device GPU", "--backend auto --backend vulkan"),
+            ("--task translate --initial_prompt Hi --beam_size 5", "--translate --prompt Hi --beam-size 5"),
             ("-oa_b.srt - -- -osrt --a_b", "-oa_b.srt - -- -osrt --a_b"),
         ] {
             assert_eq!(translate(typed.split(' ').map(OsString::from)).unwrap(), Vec::from_iter(ours.split(' ')));

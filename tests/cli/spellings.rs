@@ -20,12 +20,34 @@ fn the_others_name_our_flag_and_write_nothing() {
         ("-oj", "--format json"),
         ("-of out", "-o FILE"),
         ("-ml 20", "--max-line-width"),
+        ("-fa", "leave it out"),
+        ("-ac 768", "leave it out"),
+        ("-lpt -1.0", "leave it out"),
+        ("-oved CPU", "--backend cpu"),
+        ("-ls", "--format json"),
+        ("-pp", "progress bar"),
+        ("-di", "--split-channels"),
+        ("-tdrz", "--split-channels"),
+        ("-bo 5", "--beam-size"),
         ("-f srt", "--format"),
         ("--device cuda:1", "--device N"),
     ] {
         sandbox.run(&format!("a.wav {flags}")).fails(2, ours);
     }
     assert_eq!(sandbox.files(""), before);
+}
+
+#[test]
+fn whispers_names_for_its_models_lead_to_ours() {
+    for (theirs, ours) in [
+        ("base", "whisper-base"),
+        ("large-v3-turbo", "whisper-turbo"),
+        ("large", "hf:openai/whisper-large-v3"),
+        ("whisper-medium", "hf:openai/whisper-medium"),
+        ("models/ggml-base.en.bin", "hf:openai/whisper-base.en"),
+    ] {
+        Sandbox::new().run(&format!("a.wav --model {theirs}")).fails(1, &format!("is named {ours}"));
+    }
 }
 
 #[test]
