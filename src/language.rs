@@ -63,6 +63,12 @@ pub(crate) fn allowed(wanted: &[String], known: &[&str]) -> Result<Vec<usize>> {
     Ok((0..known.len()).filter(|&place| names(known[place]) && !names("auto")).collect())
 }
 
+/// For a model that knows only English, if another language was asked for.
+pub(crate) fn english_only_warning(wanted: &[String]) -> Option<String> {
+    let other = wanted.iter().find(|language| !["en", "auto"].contains(&&*code_of(language)))?;
+    Some(format!("this model knows only English, so it cannot transcribe {other:?}; choose another"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

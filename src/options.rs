@@ -9,7 +9,7 @@ use crate::segment::Limits;
 #[non_exhaustive]
 pub struct Options {
     /// One language, by code or English name, or those that detection may choose from. Empty or `auto` allows any.
-    /// wav2vec2 ignores it.
+    /// A model of one language ignores it.
     pub languages: Vec<String>,
     /// Writes English, whatever is spoken. Only Whisper can.
     pub translate: bool,

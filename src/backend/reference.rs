@@ -36,7 +36,8 @@ fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32], 
         }
         result
     };
-    let by_query = |cache: CacheId, keys: CacheRows, op: &dyn Fn(&[f32], &[&[f32]]) -> Vec<f32>| -> Vec<f32> {
+    type OfQueryAndRows<'a> = &'a dyn Fn(&[f32], &[&[f32]]) -> Vec<f32>;
+    let by_query = |cache: CacheId, keys: CacheRows, op: OfQueryAndRows| -> Vec<f32> {
         let entries = value(keys.value()).chunks(graph.columns(keys.value()));
         let cached = |entry| keys.resolve(entry).map(|row| &caches.0[&(cache, row)][..]).collect::<Vec<_>>();
         rows.iter()

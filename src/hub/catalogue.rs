@@ -27,8 +27,6 @@ pub(super) struct Record {
     pub repo: String,
     pub revision: String,
     pub on_modelscope: bool,
-    #[serde(default)]
-    pub english_only: bool,
     pub files: Vec<PinnedFile>,
 }
 
@@ -79,10 +77,6 @@ impl Entry {
     /// Whether one of its files has this hash.
     pub(crate) fn pins(&self, sha256: &str) -> bool {
         self.0.files.iter().any(|file| file.sha256.as_deref() == Some(sha256))
-    }
-
-    pub(crate) fn is_english_only(&self) -> bool {
-        self.0.english_only
     }
 
     pub(super) fn is_repository(&self) -> bool {

@@ -94,9 +94,6 @@ impl Opener {
     /// When a model cannot be found, downloaded or read, or the options do not suit it.
     pub fn open(mut self, config: &Config, options: &Options) -> Result<Transcriber, Error> {
         let model = self.find_model(options).map_err(model_error)?;
-        if let Some(warning) = model.entry.as_ref().and_then(|entry| choice::language_warning(entry, options)) {
-            self.warn(warning);
-        }
         let mut config = config.clone();
         let mut cached = Vec::from_iter(model.entry.clone());
         if config.vad_model.is_none()

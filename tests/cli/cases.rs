@@ -24,7 +24,7 @@ macro_rules! with_each_vad {
             }
 
             #[test]
-            #[ignore = "needs SENSEVOX_SHARED"]
+            #[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED"]
             fn fsmn() {
                 super::$case(super::Case::new("fsmn-vad.gguf"));
             }

@@ -22,4 +22,5 @@ mod slow;
 mod spellings;
 mod vulkan;
 mod wav;
+mod whisper;
 mod worker;

@@ -44,17 +44,52 @@ fn with_own_model() -> Sandbox {
 #[test]
 fn a_refused_model_is_an_error_with_its_url_and_its_place() {
     let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
-    for line in ["a.wav --backend cpu", "a.wav --backend cpu -m sensevoice -l en", "models pull sensevoice"] {
+    for line in ["a.wav --backend cpu -m sensevoice -l en", "models pull sensevoice"] {
         let run = hub.serves(&mut sandbox.bare(line)).fails(1, "403").says("  download", &hub.url);
         run.says("  and save it as", "sensevoice-small-q8.gguf");
     }
     assert!(hub.requests.try_iter().all(|request| request.contains("SenseVoiceSmall")));
 }
 
+/// Files of the right sizes pass for the model until it is loaded.
+fn pretend_cached(sandbox: &Sandbox, model: &str) {
+    let catalogue: Vec<serde_json::Value> = serde_json::from_str(include_str!("../../models/catalogue.json")).unwrap();
+    for file in catalogue.iter().find(|entry| entry["name"] == model).unwrap()["files"].as_array().unwrap() {
+        let name = format!("models/{model}/{}", file["name"].as_str().unwrap());
+        sandbox.write(&name, "");
+        std::fs::File::create(sandbox.path(name)).unwrap().set_len(file["bytes"].as_u64().unwrap()).unwrap();
+    }
+}
+
 #[test]
-fn english_goes_on_to_wav2vec2_when_the_default_is_refused() {
-    let run = Hub::refusing().serves(&mut Sandbox::new().bare("a.wav --backend cpu -l en"));
-    run.says("warning:", "using wav2vec2-en").fails(1, "cannot fetch the model wav2vec2-en");
+fn whisper_takes_over_in_one_line_when_the_default_is_refused() {
+    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
+    for language in ["auto", "en", "ja,ko"] {
+        let run =
+            hub.serves(&mut sandbox.bare(&format!("a.wav -l {language}"))).says("warning: using whisper-small", "403");
+        assert_eq!(run.stderr.lines().take_while(|line| !line.starts_with("error:")).count(), 1, "{run:?}");
+        run.fails(1, "cannot fetch the model whisper-small").says("  and save it as", "sensevoice-small-q8.gguf");
+    }
+    hub.serves(&mut sandbox.bare("a.wav -l klingon")).fails(2, "does not know the language");
+}
+
+#[test]
+fn whisper_is_chosen_for_what_the_default_cannot_do() {
+    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
+    for (flags, reason) in [("-l en,German", "the language de"), ("--translate", "cannot translate")] {
+        hub.serves(&mut sandbox.bare(&format!("a.wav {flags}"))).says("warning: using whisper-small", reason).exits(1);
+    }
+    assert!(hub.requests.try_iter().all(|request| request.contains("whisper-small")));
+}
+
+#[test]
+fn a_cached_wav2vec2_serves_english_unless_whisper_is_there_too() {
+    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
+    for model in ["wav2vec2-en", "whisper-small"] {
+        pretend_cached(&sandbox, model);
+        hub.serves(&mut sandbox.bare("a.wav -l en --vad none")).says("warning: using", model);
+        hub.serves(&mut sandbox.bare("a.wav --vad none")).says("warning: using", "whisper-small");
+    }
 }
 
 #[test]
@@ -67,7 +102,7 @@ fn a_model_given_by_path_or_a_missing_input_never_touches_the_network() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_SHARED"]
+#[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED"]
 fn the_vad_is_found_beside_the_model_or_in_the_cache() {
     for place in ["own/fsmn-vad.gguf", "models/fsmn-vad.gguf"] {
         let sandbox = with_own_model();
@@ -130,17 +165,10 @@ fn a_repository_is_looked_up_on_the_hub() {
 
 #[test]
 fn an_english_model_warns_of_another_language() {
-    // Files of the right sizes pass for the model until it is loaded.
     let sandbox = Sandbox::new();
-    let sizes = [("config.json", 1596), ("preprocessor_config.json", 159), ("vocab.json", 291)];
-    for (name, bytes) in sizes.into_iter().chain([("model.safetensors", 377_607_901)]) {
-        let name = format!("models/wav2vec2-en/{name}");
-        sandbox.write(&name, "");
-        std::fs::File::create(sandbox.path(name)).unwrap().set_len(bytes).unwrap();
-    }
     for (language, warns) in [("de", true), ("English", false), ("en-GB", false), ("auto", false)] {
-        let run = sandbox.bare(&format!("a.wav -m wav2vec2-en --vad none -l {language}")).finish();
-        assert_eq!(run.stderr.contains("warning: wav2vec2-en knows only English"), warns, "{run:?}");
+        let run = sandbox.command(&format!("a.wav -l {language} -m")).arg(data("seeded/wav2vec2-base")).finish();
+        assert_eq!(run.exits(0).stderr.contains("warning: this model knows only English"), warns, "{language}");
     }
 }
 

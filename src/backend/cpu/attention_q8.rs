@@ -205,3 +205,46 @@ fn largest_by_lane(lines: &[Line]) -> Line {
     }
     largest
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use crate::backend::cpu;
+    use crate::backend::verify::Tracer;
+    use crate::graph::{Activation, Builder, Job, Runner, Weights};
+    use crate::testing::{POOL, noise, relative_error};
+    use crate::weights::{Element, Tensor};
+
+    const ROWS: usize = 1030;
+    const WIDTH: usize = 128;
+
+    fn attend(qkv: &[f32], runner: impl FnOnce(&Arc<Weights>) -> Box<dyn Runner>) -> Vec<f32> {
+        let identity = Vec::from_iter((0..WIDTH * WIDTH).map(|at| f32::from(at % (WIDTH + 1) == 0)));
+        let (mut weights, matrix) = (Weights::default(), Tensor::from_values(Element::Q8, &[WIDTH; 2], &identity));
+        let dense = weights.add_dense("identity", vec![matrix], vec![0.0; WIDTH]);
+        let weights = Arc::new(weights);
+        let mut builder = Builder::new(&weights);
+        let x = builder.input([ROWS], 3 * WIDTH);
+        let x = builder.attention(x, 2);
+        let x = builder.linear(x, dense, Activation::None);
+        runner(&weights).run(&Job::whole(&builder.finish(&[x]), vec![vec![qkv]])).unwrap().remove(0)
+    }
+
+    #[test]
+    fn it_follows_the_reference_past_an_offset_in_the_keys_and_hides_no_nan() {
+        let offset = |at: usize| if at % (3 * WIDTH) == WIDTH + 5 { 300.0 } else { 0.0 };
+        let qkv = Vec::from_iter(noise(1).take(ROWS * 3 * WIDTH).enumerate().map(|(at, x)| 2.5 * x + offset(at)));
+        let expected = attend(&qkv, |_| Box::new(Tracer::default()));
+        for set in cpu::kernel_sets() {
+            let on_cpu = |qkv: &[f32]| attend(qkv, |weights| Box::new(cpu::load(weights, set, &POOL).unwrap()));
+            let error = relative_error(&on_cpu(&qkv), &expected);
+            assert!(error < 0.04, "{set}: {error}");
+            for part in 0..3 {
+                let mut spoilt = qkv.clone();
+                spoilt[(3 * 700 + part) * WIDTH + 3] = f32::NAN;
+                assert!(on_cpu(&spoilt)[700 * WIDTH + 3].is_nan(), "{set}: part {part}");
+            }
+        }
+    }
+}

@@ -36,7 +36,6 @@ fn entry(files: &[(&str, &[u8])]) -> Entry {
         repo: "owner/toy".to_owned(),
         revision: "abc".to_owned(),
         on_modelscope: true,
-        english_only: false,
         files: files.iter().map(pin).collect(),
     })
 }

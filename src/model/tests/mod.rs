@@ -9,6 +9,7 @@ pub(crate) use folder::Folder;
 pub(crate) use fsmn_vad::assert_seeded_vad;
 
 pub(crate) use super::sensevoice::tests as sensevoice;
+pub(crate) use super::whisper::tests as whisper;
 
 /// What a backend multiplies float weights in, which sets how close it must come.
 pub(crate) type Operands = crate::weights::Element;

@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::network::Wav2Vec2;
 use crate::Options;
-use crate::decode::Scores;
 use crate::decode::ctc::CtcDecoder;
+use crate::decode::{Scores, WORD_MARK};
 use crate::features::SignalKind;
+use crate::language::english_only_warning;
 use crate::model::network::{Request, Response};
 use crate::model::recognizer::{Decoded, Decoder, Decoding, Probe, Recognizer, Step};
 use crate::segment::Speech;
@@ -19,7 +20,14 @@ impl Recognizer for Wav2Vec2 {
     }
 
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
-        Ok(Box::new(Wav2Vec2Decoder { ctc: CtcDecoder::new(&self.vocabulary, options)?, model: self }))
+        // A folder does not state its language, but nearly all others need more letters than English has.
+        let is_plain = |id| self.vocabulary.text(id).trim_matches(WORD_MARK).is_ascii();
+        let language_warning = english_only_warning(&options.languages).filter(|_| self.vocabulary.ids().all(is_plain));
+        Ok(Box::new(Wav2Vec2Decoder {
+            ctc: CtcDecoder::new(&self.vocabulary, options)?,
+            language_warning,
+            model: self,
+        }))
     }
 
     fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request> {
@@ -30,11 +38,12 @@ impl Recognizer for Wav2Vec2 {
 struct Wav2Vec2Decoder {
     model: Arc<Wav2Vec2>,
     ctc: CtcDecoder,
+    language_warning: Option<String>,
 }
 
 impl Decoder for Wav2Vec2Decoder {
     fn warnings(&self) -> Vec<String> {
-        self.ctc.warnings()
+        self.language_warning.iter().cloned().chain(self.ctc.warnings()).collect()
     }
 
     fn input_len(&self, speech: &[Speech]) -> usize {
@@ -55,7 +64,7 @@ struct Pending<'a> {
 
 impl Decoding for Pending<'_> {
     fn resume(&mut self, response: Response) -> Result<Step> {
-        let (Wav2Vec2Decoder { model, ctc }, best) = (self.decoder, response.into_outputs().remove(0));
+        let (Wav2Vec2Decoder { model, ctc, .. }, best) = (self.decoder, response.into_outputs().remove(0));
         let hypothesis = ctc.search(&Scores::new(&best.values, best.columns), &model.vocabulary, 0, &self.speech)?;
         let segment =
             hypothesis.has_words.then(|| ctc.segment(hypothesis, &model.vocabulary, model.row_times(), &self.speech));

@@ -21,7 +21,7 @@ mod sequence;
 mod settings;
 mod step;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tokenizer;
 mod window;
 mod words;

@@ -8,7 +8,7 @@ use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
 use crate::Options;
 use crate::decode::Hotwords;
-use crate::language::{allowed, code_of};
+use crate::language::{allowed, code_of, english_only_warning};
 use crate::options::Unsupported;
 
 /// A phrase must stay in the beam until its last letter pays for it.
@@ -83,8 +83,7 @@ impl Settings {
 fn allowed_languages(model: &Whisper, options: &Options, warnings: &mut Vec<String>) -> Result<AllowedLanguages> {
     let known: Vec<&str> = model.tokenizer.languages.iter().map(String::as_str).collect();
     if known.is_empty() {
-        let other = options.languages.iter().find(|language| !["en", "auto"].contains(&&*code_of(language)));
-        warnings.extend(other.map(|other| format!("this model knows only English, so it cannot transcribe {other:?}")));
+        warnings.extend(english_only_warning(&options.languages));
         return Ok(AllowedLanguages(Vec::new()));
     }
     let mut places = allowed(&options.languages, &known)?;

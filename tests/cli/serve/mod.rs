@@ -5,6 +5,7 @@ mod files;
 mod limits;
 mod realtime;
 mod socket;
+mod whisper;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

@@ -9,6 +9,7 @@ use crate::backend::vulkan::{DeviceInfo, Gpu, Tier};
 use crate::graph::Weights;
 use crate::model::tests::sensevoice::assert_tiny_standins;
 use crate::model::tests::wav2vec2::{assert_small_wav2vec2, assert_trained_wav2vec2};
+use crate::model::tests::whisper::graphs::{assert_seeded_whisper, assert_trained_whisper};
 use crate::model::tests::{Operands, assert_seeded_vad};
 use crate::testing::{Load, POOL};
 
@@ -35,6 +36,7 @@ fn the_tiny_files_match_funasr() {
 fn seeded_models_match_their_original_code() {
     on_both_tiers(assert_seeded_vad);
     on_both_tiers(assert_small_wav2vec2);
+    on_both_tiers(assert_seeded_whisper);
 }
 
 #[test]
@@ -51,6 +53,7 @@ fn whole_models_run_within_the_guaranteed_limits() {
     let load = loader(validated.gpu_with(&info, Tier::Portable, Sabotage::default()));
     assert_tiny_standins(&load, Operands::F32);
     assert_small_wav2vec2(&load, Operands::F32);
+    assert_seeded_whisper(&load, Operands::F32);
 }
 
 mod slow {
@@ -65,6 +68,12 @@ mod slow {
         for name in ["tiny-f32", "full-q8", "full-hot-q8", "full-hot-f16"] {
             on_both_tiers(|load, operands| assert_generated_standin(load, operands, name));
         }
+    }
+
+    #[test]
+    #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
+    fn trained_whisper_gives_the_logits_of_transformers() {
+        on_both_tiers(assert_trained_whisper);
     }
 
     /// The first convolution's output is then 197 MB.

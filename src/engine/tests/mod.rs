@@ -1,5 +1,7 @@
 //! The scheduler against backends that fail on cue.
 
+mod caches;
+
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Barrier, LazyLock, Mutex};

@@ -1,0 +1,70 @@
+//! Faults in the middle of a decoder's sequences, whose caches are lost with the device.
+
+use super::*;
+use crate::model::Probe;
+use crate::model::tests::whisper::{ids, seeded_folder};
+use crate::testing::load_on_cpu;
+
+/// Goes wrong in one job.
+struct Flaky {
+    sound: Arc<dyn Backend>,
+    jobs: AtomicUsize,
+    failing_job: usize,
+    /// Without one, the job's result is garbled.
+    fault: Option<Fault>,
+}
+
+impl Backend for Flaky {
+    fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>> {
+        let mut results = Backend::run(&*self.sound, job, progress)?;
+        if self.jobs.fetch_add(1, SeqCst) == self.failing_job {
+            self.fault.map_or(Ok(()), Err)?;
+            results[0].fill(f32::NAN);
+        }
+        Ok(results)
+    }
+
+    fn profile(&self, job: &Job) -> Result<(Vec<Vec<f32>>, Vec<Duration>)> {
+        self.sound.profile(job)
+    }
+
+    fn streams(&self) -> usize {
+        2
+    }
+
+    fn capacity(&self) -> Capacity {
+        Capacity { slots: 3, ..self.sound.capacity() }
+    }
+
+    fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
+        self.sound.tolerance(graph, step)
+    }
+
+    fn first_damaged_weight(&self) -> Result<Option<String>> {
+        self.sound.first_damaged_weight()
+    }
+}
+
+#[test]
+fn open_sequences_start_over_and_give_the_same_tokens() {
+    let (loaded, speech) = (Loaded::on_cpu(&seeded_folder(), Quantization::None), clip("en"));
+    let network = &loaded.model.recognizer;
+    let request = |index: usize| network.probe(&speech[5_000 * index..], Probe::Benchmark { tokens: 8 + index });
+    let requests = Vec::from_iter((0..5).map(request));
+    let expected = Vec::from_iter(loaded.respond(&requests).into_iter().map(ids));
+    let fresh = || -> Open {
+        let weights = network.weights().clone();
+        Box::new(move || Ok(vec![load_on_cpu(&weights)]))
+    };
+    for fault in [Some(Fault::Lost), Some(Fault::OutOfMemory), None] {
+        let flaky = Arc::new(Flaky { sound: load_on_cpu(network.weights()), jobs: 0.into(), failing_job: 9, fault });
+        let (scheduler, warnings) = scheduler(vec![network.clone()]);
+        let tickets = scheduler.submit(FIRST, requests.clone());
+        let fallbacks = vec![Fallback::new("the CPU", fresh())];
+        scheduler.begin(vec![Worker::gpu("Vulkan0".into(), vec![flaky], fresh(), fallbacks)], None);
+        let found = Vec::from_iter(tickets.iter().map(|ticket| ids(ticket.response.recv().unwrap().unwrap())));
+        scheduler.stop();
+        assert_eq!(found, expected, "{fault:?}");
+        assert!(!warnings.lock().unwrap().is_empty(), "{fault:?}");
+    }
+}
