@@ -10,7 +10,8 @@ pub(crate) fn convert_chinese(segment: &mut Segment, script: ChineseScript) {
         return;
     }
     let convert = |text: &str| match script {
-        ChineseScript::Simplified => hanconv::tw2s(text),
+        // By way of the other script, since 么 is itself a traditional form of 幺.
+        ChineseScript::Simplified => hanconv::tw2s(hanconv::s2tw(text)),
         ChineseScript::Traditional => hanconv::s2tw(text),
     };
     segment.text = convert(&segment.text);

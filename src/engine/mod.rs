@@ -96,7 +96,7 @@ impl StartingEngine {
         tensor_count: usize,
     ) -> Result<Engine, Error> {
         let Self { pool, reporter, serial, send_load, loading } = self;
-        let scheduler = Scheduler::new(networks, reporter.clone());
+        let scheduler = Scheduler::new(networks, reporter.clone(), executor::serve);
         let load = Load { scheduler: scheduler.clone(), name, tensor_count };
         send_load.send(load).map_err(|cause| Error::new(ErrorKind::Backend, cause))?;
         if serial {

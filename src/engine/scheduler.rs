@@ -9,7 +9,6 @@ use anyhow::Context;
 
 use super::error::{Error, ErrorKind};
 use super::event::Reporter;
-use super::executor;
 use super::queue::{Queue, Task, Ticket};
 use super::worker::{Fallback, Worker};
 use crate::backend::Backend;
@@ -25,7 +24,11 @@ const THREAD_BACKLOG: usize = 512;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NetworkId(pub usize);
 
+/// What each of a worker's threads does until its queue closes.
+pub(super) type Executor = fn(&Arc<Scheduler>, &Arc<Worker>, NetworkId);
+
 pub(crate) struct Scheduler {
+    executor: Executor,
     pub(super) networks: Vec<Scheduled>,
     pub(super) reporter: Arc<Reporter>,
     backlog: AtomicUsize,
@@ -50,10 +53,10 @@ struct Workers {
 
 impl Scheduler {
     /// Requests are accepted from now on, and wait for [`Self::begin`].
-    pub(super) fn new(networks: Vec<Arc<dyn Network>>, reporter: Arc<Reporter>) -> Arc<Self> {
+    pub(super) fn new(networks: Vec<Arc<dyn Network>>, reporter: Arc<Reporter>, executor: Executor) -> Arc<Self> {
         let schedule = |network| Scheduled { network, queue: Queue::default(), cached_rows: 0.into() };
         let (networks, (workers, loaded)) = (networks.into_iter().map(schedule).collect(), Default::default());
-        Arc::new(Self { networks, reporter, backlog: GPU_BACKLOG.into(), workers, loaded })
+        Arc::new(Self { executor, networks, reporter, backlog: GPU_BACKLOG.into(), workers, loaded })
     }
 
     pub(super) fn weights(&self) -> Vec<Arc<Weights>> {
@@ -96,7 +99,7 @@ impl Scheduler {
             // A device has one set of caches, and a decoder is fastest with all its sequences in one batch.
             for _ in 0..if slot_rows.is_some() { 1 } else { worker.streams } {
                 let (scheduler, worker) = (self.clone(), worker.clone());
-                let serve = move || executor::serve(&scheduler, &worker, NetworkId(index));
+                let serve = move || (scheduler.executor)(&scheduler, &worker, NetworkId(index));
                 let thread = thread::Builder::new().name("executor".into()).spawn(serve);
                 workers.executors.push(thread.context("cannot start a thread; try fewer `Config::threads`")?);
             }

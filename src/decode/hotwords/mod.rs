@@ -20,6 +20,7 @@ const MOST_NAMED: usize = 10;
 
 pub(crate) struct Hotwords {
     trie: Trie,
+    phrases: Vec<String>,
     /// The phrases that no sequence of the model's pieces writes, in any letter case.
     unspellable: Vec<String>,
 }
@@ -42,6 +43,7 @@ impl Hotwords {
             weighted.partition(|(phrase, _)| phrase.split_whitespace().all(&can_spell));
         Self {
             trie: Trie::new(&usable),
+            phrases: usable.iter().filter(|(_, weight)| *weight > 0.0).map(|&(phrase, _)| phrase.into()).collect(),
             unspellable: unspellable.into_iter().map(|(phrase, _)| phrase.into()).collect(),
         }
     }
@@ -52,6 +54,11 @@ impl Hotwords {
             named.map(|phrase| format!("the model's vocabulary cannot spell the hotword {phrase:?}; it is left out"));
         let others = self.unspellable.len().saturating_sub(MOST_NAMED);
         named.chain((others > 0).then(|| format!("nor can it spell {others} more"))).collect()
+    }
+
+    /// Those that are favoured, without their weights.
+    pub(crate) fn phrases(&self) -> &[String] {
+        &self.phrases
     }
 
     /// The match after `text`, and the bonus of the phrases that it completes.

@@ -124,7 +124,10 @@ fn scheduler(networks: Vec<Arc<dyn Network>>) -> (Arc<Scheduler>, Arc<Mutex<Vec<
             log.lock().unwrap().push(text);
         }
     };
-    (Scheduler::new(networks, Arc::new(Reporter::new("sensevoice", Box::new(observer)))), warnings)
+    (
+        Scheduler::new(networks, Arc::new(Reporter::new("sensevoice", Box::new(observer))), super::executor::serve),
+        warnings,
+    )
 }
 
 fn run(workers: Vec<Worker>, standby: Option<Arc<Fallback>>) -> Outcome {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::search::Written;
 
 /// Keeps the rows that no token attends to from counting.
-const LEAST_VARIANCE: f32 = 1e-12;
+const LEAST_VARIANCE: f32 = 1e-6;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Span {

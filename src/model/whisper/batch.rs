@@ -10,10 +10,20 @@ use super::pass::Pass;
 use super::search::WIDEST_BEAM;
 use super::sequence::{Place, Progress, Sequence};
 use super::step::{Step, StepResults};
-use crate::graph::{Graph, Job, Runner};
-use crate::model::network::{Request, Requests, Response};
+use crate::graph::{Graph, Job, Runner, Weights};
+use crate::model::network::{Network, Request, Requests, Response};
 
-pub(super) struct Batch<'a> {
+impl Network for Whisper {
+    fn weights(&self) -> &Arc<Weights> {
+        &self.weights
+    }
+
+    fn run(&self, runner: &dyn Runner, requests: &mut dyn Requests) -> Result<()> {
+        Batch::new(self, runner).run(requests)
+    }
+}
+
+struct Batch<'a> {
     model: &'a Whisper,
     runner: &'a dyn Runner,
     /// A window takes one slot of the audio caches, and a lane of the text caches for each hypothesis of its beam.
@@ -27,14 +37,14 @@ pub(super) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(model: &'a Whisper, runner: &'a dyn Runner) -> Self {
+    fn new(model: &'a Whisper, runner: &'a dyn Runner) -> Self {
         // The lowest are used first, so that memory that is never needed is never touched.
         let [free_slots, free_lanes] = [1, WIDEST_BEAM].map(|fewest| (0..runner.slots().max(fewest)).rev().collect());
         let (waiting, open, graphs) = Default::default();
         Self { model, runner, free_slots, free_lanes, waiting, open, graphs }
     }
 
-    pub(super) fn run(mut self, requests: &mut dyn Requests) -> Result<()> {
+    fn run(mut self, requests: &mut dyn Requests) -> Result<()> {
         loop {
             let abandoned: Vec<_> = self.open.extract_if(.., |open| !requests.is_wanted(&open.request)).collect();
             abandoned.into_iter().for_each(|sequence| self.vacate(sequence.place));

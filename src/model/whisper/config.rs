@@ -25,7 +25,7 @@ const TOKENS_KEY: &str = "tokenizer.ggml.tokens";
 /// Far above any real size, and low enough that products of sizes cannot overflow.
 const LARGEST_SIZE: usize = 1 << 20;
 /// Room for the opening tokens and some text.
-const FEWEST_POSITIONS: usize = 32;
+const FEWEST_POSITIONS: usize = 128;
 
 pub(super) struct Description {
     pub config: String,

@@ -191,7 +191,7 @@ impl Pending<'_> {
 
     fn judge(&mut self, part: Part, hypothesis: Hypothesis) {
         let frames = &part.frames;
-        let words = words::place(&hypothesis.tokens, &self.model.tokenizer, &self.window, frames);
+        let words = words::place(&hypothesis, &self.model.tokenizer, &self.window, frames);
         if faults::is_invented(&hypothesis, &words, &self.window, frames) {
             return self.warn_of_loss(frames);
         }

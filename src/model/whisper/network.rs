@@ -2,16 +2,11 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
-
-use super::batch::Batch;
 use super::mel::LogMel;
 use super::tokenizer::Tokenizer;
 use crate::graph::{
-    Activation, Builder, CacheId, CacheRows, DenseId, Graph, Mask, Norm, PositionEncoding, Runner, TableId, Value,
-    Weights,
+    Activation, Builder, CacheId, CacheRows, DenseId, Graph, Mask, Norm, PositionEncoding, TableId, Value, Weights,
 };
-use crate::model::network::{Network, Requests};
 
 /// Frames of the spectrogram in one row of the encoder.
 pub(super) const ROW_FRAMES: usize = 2;
@@ -78,16 +73,6 @@ pub(super) struct DecoderLayer {
     /// A mask of the heads whose attention follows the audio.
     pub alignment_heads: u32,
     pub feed_forward: FeedForward,
-}
-
-impl Network for Whisper {
-    fn weights(&self) -> &Arc<Weights> {
-        &self.weights
-    }
-
-    fn run(&self, runner: &dyn Runner, requests: &mut dyn Requests) -> Result<()> {
-        Batch::new(self, runner).run(requests)
-    }
 }
 
 impl Whisper {

@@ -13,8 +13,10 @@ use crate::options::Unsupported;
 
 /// A phrase must stay in the beam until its last letter pays for it.
 const HOTWORD_BEAM: usize = 4;
+/// In tokens. A longer list is left to the beam alone.
+const LONGEST_GLOSSARY: usize = 100;
 /// Whisper punctuates Chinese only if the text before it has punctuation: "Hello, everyone. Let us begin now."
-const CHINESE_PROMPT: &str = "大家好，我们现在开始。";
+const CHINESE_PROMPT: &str = " 大家好,我们现在开始。";
 
 pub(super) struct Settings {
     pub languages: AllowedLanguages,
@@ -24,7 +26,9 @@ pub(super) struct Settings {
     pub keep_tags: bool,
     pub ids: bool,
     pub warnings: Vec<String>,
-    prompt: Vec<u32>,
+    /// The hotwords as text, which brings their spelling within the beam's reach.
+    glossary: Vec<u32>,
+    prompt: Option<Vec<u32>>,
 }
 
 impl Settings {
@@ -56,18 +60,25 @@ impl Settings {
             prompt.drain(..prompt.len() - most);
         }
         let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::of_any_spelling(&options.hotwords));
+        let room = LONGEST_GLOSSARY.min(most / 2).min(most - prompt.len());
+        let listed = hotwords.iter().map(Hotwords::phrases).find(|phrases| (1..=room).contains(&phrases.len()));
+        let glossary = listed.map(|phrases| tokenizer.encode(&format!(" {}.", phrases.join(", ")))).transpose()?;
+        let glossary = glossary.filter(|tokens| tokens.len() <= room).unwrap_or_default();
+        let prompt = (!prompt.is_empty()).then_some(prompt);
         let beam = if hotwords.is_some() { beam.max(HOTWORD_BEAM) } else { beam };
         let Options { translate, keep_tags, ids, .. } = *options;
-        Ok(Self { languages, translate, beam, hotwords, keep_tags, ids, warnings, prompt })
+        Ok(Self { languages, translate, beam, hotwords, keep_tags, ids, warnings, glossary, prompt })
     }
 
     /// The tokens before a window's text. No text of an earlier window is among them, since that is what feeds loops.
     pub(super) fn opening(&self, tokenizer: &Tokenizer, language: Option<usize>) -> Vec<u32> {
-        let is_chinese = language.is_some_and(|language| ["zh", "yue"].contains(&&*tokenizer.languages[language]));
-        let prompt = match self.prompt.is_empty() && is_chinese && !self.translate {
-            true => tokenizer.encode(CHINESE_PROMPT).unwrap_or_default(),
-            false => self.prompt.clone(),
+        let is_chinese = !self.translate && language.is_some_and(|language| tokenizer.is_chinese(language));
+        let prompt = match &self.prompt {
+            Some(prompt) => prompt.clone(),
+            None if is_chinese => tokenizer.encode(CHINESE_PROMPT).unwrap_or_default(),
+            None => Vec::new(),
         };
+        let prompt = [&self.glossary[..], &prompt].concat();
         let previous = (!prompt.is_empty()).then_some(tokenizer.previous);
         previous.into_iter().chain(prompt).chain(self.tags(tokenizer, language)).collect()
     }

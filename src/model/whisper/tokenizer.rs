@@ -76,6 +76,10 @@ impl Tokenizer {
         self.start + 1 + language as u32
     }
 
+    pub(super) fn is_chinese(&self, language: usize) -> bool {
+        ["zh", "yue"].contains(&&self.languages[language][..])
+    }
+
     /// A text token may begin or end within a character.
     pub(super) fn bytes(&self, id: u32) -> &[u8] {
         &self.tokens[id as usize]

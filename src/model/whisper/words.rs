@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use super::align::{Span, align};
 use super::network::ROW_FRAMES;
+use super::pass::Hypothesis;
 use super::search::Written;
 use super::tokenizer::{Tokenizer, take_text};
 use super::window::Window;
 use crate::decode::timing::longest_piece_frames;
 use crate::decode::words::{group, letters};
 use crate::decode::{Token, mean_probability};
+use crate::script::Script;
 
 /// Longer than the closure of a consonant.
 const PAUSE_FRAMES: usize = 12;
@@ -28,12 +30,16 @@ pub(super) struct PlacedWord {
 
 /// `frames` are those of the window that the pass heard.
 pub(super) fn place(
-    written: &[Written],
+    hypothesis: &Hypothesis,
     tokenizer: &Tokenizer,
     window: &Window,
     frames: &Range<usize>,
 ) -> Vec<PlacedWord> {
-    let pieces = spell(written, tokenizer);
+    let (written, language) = (&hypothesis.tokens, hypothesis.language.as_ref());
+    let mut pieces = spell(written, tokenizer);
+    if language.is_some_and(|verdict| tokenizer.is_chinese(verdict.chosen)) {
+        punctuate_chinese(&mut pieces);
+    }
     let frame = |row: usize| (frames.start + row * ROW_FRAMES).min(frames.end);
     let spans = align(written, frames.len().div_ceil(ROW_FRAMES)).into_iter();
     let spans: Vec<_> =
@@ -58,7 +64,7 @@ pub(super) fn place(
             unseen -= usize::from(character.is_some_and(|character| !character.is_whitespace()));
         }
         let [first, last] = [0, spelling.tokens.len() - 1].map(|at| spelling.tokens[at].rows.start);
-        let start = onset(&spans[first], letters(&pieces[first].1), window);
+        let start = onset(&spans[first], letters(&pieces[first].1), spans[last].rows.end, window);
         let end = fading(&spans[last], start, spelling.last_letters, window, frames.end);
         if let Some(before) = words.last_mut() {
             before.frames.end = before.frames.end.min(start).max(before.frames.start);
@@ -89,13 +95,28 @@ fn spell(written: &[Written], tokenizer: &Tokenizer) -> Vec<(Token, String)> {
     pieces
 }
 
-/// A word starts with its span, unless that begins with a pause or with something that was not written.
-fn onset(span: &Span, letters: usize, window: &Window) -> usize {
-    let earliest = span.rows.start.max(span.peak.saturating_sub(longest_piece_frames(letters)));
-    let pauses = window.pauses(earliest..span.rows.end, 1).filter(|pause| {
-        (pause.start == earliest || (pause.len() >= PAUSE_FRAMES && pause.start <= span.peak))
-            && pause.end < span.rows.end
+/// Whisper learnt Chinese from subtitles, which have narrow marks, or only a space between clauses.
+fn punctuate_chinese(pieces: &mut [(Token, String)]) {
+    let line: Vec<char> = pieces.iter().flat_map(|(_, text)| text.chars()).collect();
+    let is_han =
+        |at: Option<usize>| at.and_then(|at| line.get(at)).is_some_and(|&found| Script::of(found) == Script::Han);
+    let mut marked = line.iter().enumerate().map(|(at, &character)| match character {
+        _ if !is_han(at.checked_sub(1)) => character,
+        ',' => '，',
+        '?' => '？',
+        '!' => '！',
+        ' ' if is_han(Some(at + 1)) => '，',
+        _ => character,
     });
+    pieces.iter_mut().for_each(|(_, text)| *text = marked.by_ref().take(text.chars().count()).collect());
+}
+
+/// A word starts with its span, unless that begins with a pause or with something that was not written.
+fn onset(span: &Span, letters: usize, word_end: usize, window: &Window) -> usize {
+    let earliest = span.rows.start.max(span.peak.saturating_sub(longest_piece_frames(letters)));
+    let leads =
+        |pause: &Range<usize>| pause.start == earliest || (pause.len() >= PAUSE_FRAMES && pause.start <= span.peak);
+    let pauses = window.pauses(earliest..word_end, 1).filter(|pause| leads(pause) && pause.end < word_end);
     pauses.last().map_or(earliest, |pause| pause.end)
 }
 

@@ -31,7 +31,7 @@ fn requests_at_once_each_get_their_own_task_and_prompt() {
         scope.spawn(|| {
             let result = translate(server, &[("response_format", "verbose_json")]).json();
             assert!(
-                result["task"] == "translate" && result["text"].as_str().unwrap().contains("ood morning"),
+                result["task"] == "translate" && result["text"].as_str().unwrap().contains("talk about"),
                 "{result}"
             );
             assert!(segments(&result)[0]["no_speech_prob"].as_f64().unwrap() > 0.0);

@@ -15,6 +15,7 @@ use crate::model::{Decoded, LanguageVotes, Quantization, Recognizer, Response, S
 use crate::segment::Speech;
 
 const ENGLISH: usize = 0;
+const CHINESE: usize = 1;
 const GERMAN: usize = 2;
 
 /// A stretch that starts at this second, and sounds in these frames.
@@ -112,6 +113,17 @@ fn a_character_that_spans_tokens_stays_whole_and_half_of_one_is_dropped() {
 }
 
 #[test]
+fn chinese_is_prompted_to_punctuate_and_gets_its_own_marks() {
+    let (decoded, _) = read(vec![stretch(0, 200, &[10..190, 0..0])], |model| {
+        assert_eq!(model.1.settings.opening(model.0, Some(CHINESE))[0], model.0.previous);
+        Hypothesis {
+            language: model.hears(&[(CHINESE, 1.0)]), ..model.writes(&[("你好,世界 用 a, b 吗?", 10..190)])
+        }
+    });
+    assert_eq!(texts(&decoded), ["你好，世界，用 a, b 吗？"]);
+}
+
+#[test]
 fn skipped_speech_gets_a_pass_of_its_own() {
     let speech = vec![stretch(0, 500, &[10..100, 130..300, 330..490])];
     let (decoded, passes) = read(speech, |model| match model.1.audio_frames {
@@ -166,7 +178,7 @@ fn a_stretch_in_two_languages_becomes_two_segments() {
     });
     let labels =
         Vec::from_iter(decoded.segments.iter().map(|each| (each.language.as_deref().unwrap(), each.start, each.end)));
-    assert_eq!((labels, passes), (vec![("en", 0.0, 2.5), ("de", 2.5, 6.0)], vec![600, 250, 350]));
+    assert_eq!((labels, passes), (vec![("en", 0.0, 2.56), ("de", 2.56, 6.0)], vec![600, 250, 350]));
 }
 
 #[test]

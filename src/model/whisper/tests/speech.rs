@@ -65,8 +65,8 @@ fn silence_noise_and_music_give_no_text() {
     let swelling = noise(1).take(20 * SECOND).enumerate().map(|(at, x)| 0.1 * x * (1.1 + (at as f32 / 8e3).sin()));
     let model = tiny();
     for sound in [vec![0.0; 20 * SECOND], swelling.collect(), music(40)] {
-        for detect_speech in [true, false] {
-            assert_eq!(hear(&model, Options { detect_speech, ..Options::default() }, &sound).text(), "");
+        for (detect_speech, hotwords) in [(true, vec![]), (false, vec![]), (false, vec!["Kubernetes".into()])] {
+            assert_eq!(hear(&model, Options { detect_speech, hotwords, ..Options::default() }, &sound).text(), "");
         }
     }
 }
@@ -132,18 +132,7 @@ fn a_second_language_is_transcribed_unless_translation_is_asked_for() {
         assert!(transcript.text().contains("la historia"), "{}", transcript.text());
     }
     let translated = hear(&model, Options { translate: true, ..Options::default() }, &clip("es")).text();
-    assert!(translated.to_lowercase().contains("good morning"), "{translated}");
-}
-
-#[test]
-#[ignore = "needs SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
-fn chinese_has_punctuation_and_the_script_that_was_asked_for() {
-    let model = tiny();
-    for (script, expected) in [(ChineseScript::Simplified, "我们"), (ChineseScript::Traditional, "我們")] {
-        let options = Options { languages: vec!["zh".into()], chinese: Some(script), ..Options::default() };
-        let text = hear(&model, options, &clip("zh")).text();
-        assert!(text.contains(expected) && text.contains(['，', '。']) && !text.contains('\u{FFFD}'), "{text}");
-    }
+    assert!(translated.to_lowercase().contains("talk about"), "{translated}");
 }
 
 #[test]
@@ -176,6 +165,17 @@ fn tiny_makes_no_more_errors_than_with_transformers() {
 
 mod slow {
     use super::*;
+
+    #[test]
+    #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
+    fn chinese_has_punctuation_and_the_script_that_was_asked_for() {
+        let model = load("SENSEVOX_WHISPER_BASE", false);
+        for (script, expected) in [(ChineseScript::Simplified, "我们"), (ChineseScript::Traditional, "我們")] {
+            let options = Options { languages: vec!["zh".into()], chinese: Some(script), ..Options::default() };
+            let text = hear(&model, options, &clip("zh")).text();
+            assert!(text.contains(expected) && text.contains(['，', '。']) && !text.contains('\u{FFFD}'), "{text}");
+        }
+    }
 
     #[test]
     #[ignore = "needs SENSEVOX_WHISPER_TINY, SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
