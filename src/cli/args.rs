@@ -4,13 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 #[cfg(feature = "serve")]
-use axum::http::{HeaderValue, Uri};
+use axum::http::HeaderValue;
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use sensevox::hub::Hub;
 use sensevox::output::{Format, Style};
 use sensevox::{Options, RawFormat};
 
 use super::shard::Shard;
+use super::values::{beam_size, count, sample_rate, seconds, threads};
 use crate::log::Verbosity;
 #[cfg(feature = "serve")]
 use crate::serve::Limits;
@@ -314,7 +315,7 @@ pub struct ServeArgs {
     #[arg(long, value_name = "KEY", env = "SENSEVOX_API_KEY", hide_env_values = true)]
     pub api_key: Option<String>,
     /// Sites whose pages may call the server, as https://example.org, or * for any
-    #[arg(long, value_name = "ORIGIN,…", value_delimiter = ',', value_parser = origin)]
+    #[arg(long, value_name = "ORIGIN,…", value_delimiter = ',', value_parser = super::values::origin)]
     pub allow_origin: Vec<HeaderValue>,
     /// The least live audio between two partial results; 0 turns them off
     #[arg(long, value_name = "MS", default_value_t = 400)]
@@ -368,38 +369,4 @@ pub enum QuantizationName {
 pub enum ScriptName {
     Simplified,
     Traditional,
-}
-
-fn beam_size(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().filter(|size| (1..=8).contains(size)).ok_or("give a whole number from 1 to 8")
-}
-
-fn count(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of at least 1")
-}
-
-fn sample_rate(text: &str) -> Result<u32, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|rate| (4_000..=768_000).contains(rate))
-        .ok_or("give hertz from 4000 to 768000, as in 16000")
-}
-
-fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 1024).ok_or("give a whole number from 1 to 1024")
-}
-
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds.is_finite()).ok_or("give seconds above 0")
-}
-
-/// Gives the origin as a browser would send it.
-#[cfg(feature = "serve")]
-fn origin(text: &str) -> Result<HeaderValue, &'static str> {
-    let text = text.trim().trim_end_matches('/').to_ascii_lowercase();
-    let is_bare = |uri: Uri| uri.scheme().is_some() && uri.path_and_query().is_none_or(|rest| rest == "/");
-    let default_port = if text.starts_with("https:") { ":443" } else { ":80" };
-    let origin = text.strip_suffix(default_port).unwrap_or(&text).parse().ok();
-    let is_valid = text == "*" || text.parse().is_ok_and(is_bare);
-    origin.filter(|_| is_valid).ok_or("give a scheme and a host, as in https://example.org, or *")
 }

@@ -26,6 +26,7 @@ mod setup;
 mod shard;
 mod spellings;
 mod transcribe;
+mod values;
 mod wildcards;
 
 use std::fmt;

@@ -91,9 +91,8 @@ impl Input {
         self
     }
 
-    /// Stops reading once `flag` is true, as after Ctrl-C. All that a pipe has given is still transcribed, and of a file
-    /// what three more seconds allow. The call then fails with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled),
-    /// unless that was the whole input.
+    /// Stops reading once `flag` is true, as after Ctrl-C. The audio read so far is still transcribed, and the call then
+    /// fails with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled), unless the input had already ended.
     pub fn stop_when(mut self, flag: Arc<AtomicBool>) -> Self {
         self.stop = flag;
         self

@@ -1,7 +1,6 @@
 //! Drives one input from its first byte to its last segment.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -26,9 +25,6 @@ const SHORTEST_PORTION: usize = 10;
 /// How long speech from a pipe that has run dry waits for more to fill its window. A live source is not held up.
 const PACKING_PATIENCE: Duration = Duration::from_millis(300);
 
-/// How long a stopped file waits for its speech in flight, of which a slow model may hold minutes.
-const STOP_PATIENCE: Duration = Duration::from_secs(3);
-
 struct Recording<'a> {
     pipeline: &'a Pipeline,
     options: &'a ResolvedOptions,
@@ -38,9 +34,6 @@ struct Recording<'a> {
     expected_seconds: Option<f64>,
     /// Every segment that starts before this sample has been submitted.
     settled: u64,
-    /// The caller's flag, unless the input is a pipe: what has come through one cannot be read again.
-    stop: Option<Arc<AtomicBool>>,
-    stopped_at: Option<Instant>,
 }
 
 /// Returns where the audio ends, in seconds.
@@ -52,17 +45,8 @@ pub(super) fn transcribe(
 ) -> Result<f64, Error> {
     pipeline.open_inputs.fetch_add(1, Relaxed);
     let (in_flight, tally) = (InFlight::new(pipeline, options), SpeechTally::default());
-    let mut recording = Recording {
-        pipeline,
-        options,
-        in_flight,
-        tally,
-        on_update,
-        expected_seconds: None,
-        settled: 0,
-        stop: None,
-        stopped_at: None,
-    };
+    let mut recording =
+        Recording { pipeline, options, in_flight, tally, on_update, expected_seconds: None, settled: 0 };
     pipeline.engine.reporter.stage("loading audio");
     let Input { source, decode, max_seconds, stop } = input;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
@@ -71,13 +55,17 @@ pub(super) fn transcribe(
         Source::Samples { samples, rate } => Feed::samples(samples, rate, pipeline.engine.serial),
         Source::Features(rows) => return recording.read_features(rows, max_seconds),
     };
-    let feed = feed.of_kind(ErrorKind::Input)?;
-    recording.stop = feed.pipe().is_none().then_some(stop);
-    recording.read_audio(feed, segmenter, max_seconds)
+    recording.read_audio(feed.of_kind(ErrorKind::Input)?, segmenter, max_seconds, &stop)
 }
 
 impl Recording<'_> {
-    fn read_audio(&mut self, mut feed: Feed, mut segmenter: ChannelSegmenter, max_seconds: f64) -> Result<f64, Error> {
+    fn read_audio(
+        &mut self,
+        mut feed: Feed,
+        mut segmenter: ChannelSegmenter,
+        max_seconds: f64,
+        stop: &AtomicBool,
+    ) -> Result<f64, Error> {
         let reporter = &self.pipeline.engine.reporter;
         let (mut samples, mut segments, mut end_sample) = (0, 0, 0);
         let mut vad_unannounced = self.options.detect_speech;
@@ -94,7 +82,9 @@ impl Recording<'_> {
                 self.hand_on()?;
             }
 
-            let stopping = self.stopped_at.is_some();
+            // What has come through a pipe cannot be read again, so it is taken to its end even after a stop.
+            let stopping = stop.load(Relaxed) && feed.pipe().is_none();
+            let stopped = || Err(Error::new(ErrorKind::Cancelled, "the reading was stopped"));
             let mut ending = stopping.then(stopped);
             let pieces = if stopping { Ok(Vec::new()) } else { feed.take(self.portion_seconds()) };
             let mut chunks = Vec::new();
@@ -194,10 +184,7 @@ impl Recording<'_> {
                 .try_for_each(|update| self.tell(update))?;
         }
         let done = seconds(self.in_flight.first_start().unwrap_or(self.settled));
-        self.tell(Update::Progress { done, total: self.expected_seconds })?;
-        let is_stopped = self.stop.as_ref().is_some_and(|stop| stop.load(Relaxed));
-        let is_overdue = is_stopped && self.stopped_at.get_or_insert_with(Instant::now).elapsed() > STOP_PATIENCE;
-        if is_overdue && self.in_flight.first_start().is_some() { stopped() } else { Ok(()) }
+        self.tell(Update::Progress { done, total: self.expected_seconds })
     }
 
     fn tell(&mut self, update: Update) -> Result<(), Error> {
@@ -212,10 +199,6 @@ impl Drop for Recording<'_> {
     fn drop(&mut self) {
         self.pipeline.open_inputs.fetch_sub(1, Relaxed);
     }
-}
-
-fn stopped() -> Result<(), Error> {
-    Err(Error::new(ErrorKind::Cancelled, "the reading was stopped"))
 }
 
 fn check_length(seconds: f64, max_seconds: f64) -> Result<(), Error> {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::harness::{A, EXECUTABLE, Launch, Sandbox, asset, checkout, data};
+use crate::wav;
 
 /// Stand in for a microphone and for Slurm.
 const PRELUDE: &str = r#"
@@ -12,8 +13,9 @@ arecord() { cat a.wav; }
 sbatch() { SLURM_ARRAY_TASK_ID=3 sh -c "${@: -1}"; }
 "#;
 
-/// Benchmarks and the Ray example, which `slow` runs, other tests, and what takes two GPUs.
-const NOT_RUN_HERE: [&str; 5] = ["benches/", "cargo test", "examples/ray/", "sensevox bench", "--device 0,1"];
+/// Benchmarks and the Ray example, which `slow` runs, other tests, and what takes two GPUs or a camera.
+const NOT_RUN_HERE: [&str; 6] =
+    ["benches/", "cargo test", "examples/ray/", "sensevox bench", "--device 0,1", "rtsp://"];
 
 fn commands(page: &Path) -> Vec<String> {
     let text = std::fs::read_to_string(page).unwrap();
@@ -31,7 +33,9 @@ fn home() -> Sandbox {
     let full = asset("SENSEVOX_STANDINS", "standin-full-q8.gguf");
     std::os::unix::fs::symlink(full, sandbox.path("models/sensevoice-small-q8.gguf")).unwrap();
     sandbox.copy(data("cases/a.mp3"), "talk.mp3");
-    sandbox.copy(data("cases/late.mkv"), "film.mkv");
+    sandbox.copy(data("cases/a.m4a"), "interview.m4a");
+    sandbox.copy(data("cases/tracks.mp4"), "film.mkv");
+    sandbox.write("call.alaw", wav::g711(&wav::clip("a"), sensevox::RawFormat::Alaw));
     let corpora = ["LibriSpeech/test-clean/1/2/1-2-0.flac", "data_aishell/wav/test/S1/W1.wav"];
     for name in ["talk.wav", "call.wav", "calls/1.wav", "corpus/1.wav"].into_iter().chain(corpora) {
         sandbox.copy("a.wav", name);

@@ -69,7 +69,9 @@ pub(super) fn place(
         if let Some(before) = words.last_mut() {
             before.frames.end = before.frames.end.min(start).max(before.frames.start);
         }
-        let (probability, anchor) = (mean_probability(&spelling.tokens), spans[first].peak.max(start));
+        // Words are put in order by their anchors, and two may share a token.
+        let anchor = spans[first].peak.max(start).max(words.last().map_or(0, |before| before.anchor));
+        let probability = mean_probability(&spelling.tokens);
         words.push(PlacedWord { text: spelling.text, written: part, tokens, probability, frames: start..end, anchor });
     }
     words

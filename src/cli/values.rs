@@ -1,0 +1,40 @@
+//! Parsers for the flags' values, whose errors say what to give.
+
+use std::num::NonZeroUsize;
+
+#[cfg(feature = "serve")]
+use axum::http::{HeaderValue, Uri};
+
+pub fn beam_size(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|size| (1..=8).contains(size)).ok_or("give a whole number from 1 to 8")
+}
+
+pub fn count(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of at least 1")
+}
+
+pub fn sample_rate(text: &str) -> Result<u32, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|rate| (4_000..=768_000).contains(rate))
+        .ok_or("give hertz from 4000 to 768000, as in 16000")
+}
+
+pub fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 1024).ok_or("give a whole number from 1 to 1024")
+}
+
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds.is_finite()).ok_or("give seconds above 0")
+}
+
+/// Gives the origin as a browser would send it.
+#[cfg(feature = "serve")]
+pub fn origin(text: &str) -> Result<HeaderValue, &'static str> {
+    let text = text.trim().trim_end_matches('/').to_ascii_lowercase();
+    let is_bare = |uri: Uri| uri.scheme().is_some() && uri.path_and_query().is_none_or(|rest| rest == "/");
+    let default_port = if text.starts_with("https:") { ":443" } else { ":80" };
+    let origin = text.strip_suffix(default_port).unwrap_or(&text).parse().ok();
+    let is_valid = text == "*" || text.parse().is_ok_and(is_bare);
+    origin.filter(|_| is_valid).ok_or("give a scheme and a host, as in https://example.org, or *")
+}
