@@ -9,10 +9,10 @@ pub(crate) fn convert_chinese(segment: &mut Segment, script: ChineseScript) {
     if !has(Script::Han) || segment.language.as_deref().map_or(has(Script::Kana), |language| language == "ja") {
         return;
     }
+    // By way of the other script: the dictionaries know phrases in one only, and 干 or 么 belongs to both.
     let convert = |text: &str| match script {
-        // By way of the other script, since 么 is itself a traditional form of 幺.
-        ChineseScript::Simplified => hanconv::tw2s(hanconv::s2tw(text)),
-        ChineseScript::Traditional => hanconv::s2tw(text),
+        ChineseScript::Simplified => hanconv::tw2s(hanconv::s2tw(hanconv::t2s(text))),
+        ChineseScript::Traditional => hanconv::s2tw(hanconv::t2s(text)),
     };
     segment.text = convert(&segment.text);
     // A character's form may depend on its neighbours, and conversion keeps the number of characters.
@@ -38,6 +38,7 @@ mod tests {
     fn a_character_takes_the_form_that_its_word_needs() {
         assert_eq!(converted("头发在这里发现了。", "zh", ChineseScript::Traditional), "頭髮在這裡發現了。");
         assert_eq!(converted("頭髮在這裏发现了。", "yue", ChineseScript::Simplified), "头发在这里发现了。");
+        assert_eq!(converted("干擾萬里", "zh", ChineseScript::Traditional), "干擾萬里");
         assert_eq!(converted("著名的么", "zh", ChineseScript::Simplified), "著名的么");
     }
 

@@ -44,7 +44,10 @@ impl Recognizer for Whisper {
     }
 
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
-        Ok(Box::new(WhisperDecoder { settings: Arc::new(Settings::new(&self, options)?), model: self }))
+        let settings = |options: &Options| Settings::new(&self, options).map(Arc::new);
+        let plain = Options { prompt: String::new(), hotwords: Vec::new(), ..options.clone() };
+        let (settings, unsteered) = (settings(options)?, (plain != *options).then(|| settings(&plain)).transpose()?);
+        Ok(Box::new(WhisperDecoder { model: self, settings, unsteered }))
     }
 
     fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request> {
@@ -71,6 +74,8 @@ impl Recognizer for Whisper {
 struct WhisperDecoder {
     model: Arc<Whisper>,
     settings: Arc<Settings>,
+    /// The settings without the prompt and the hotwords, if there are any. Those can cause a fault themselves.
+    unsteered: Option<Arc<Settings>>,
 }
 
 impl Decoder for WhisperDecoder {
@@ -85,7 +90,9 @@ impl Decoder for WhisperDecoder {
     fn start(&self, speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
         let (parts, passages, warnings) = Default::default();
         let (model, settings, window) = (&*self.model, &self.settings, Window::new(speech));
-        let mut pending = Pending { model, settings, window, parts, passages, warnings, knows_earlier_speech: false };
+        let unsteered = self.unsteered.as_ref();
+        let mut pending =
+            Pending { model, settings, unsteered, window, parts, passages, warnings, knows_earlier_speech: false };
         (pending.begin(Prior::new(), room), Box::new(pending))
     }
 }
@@ -100,11 +107,13 @@ struct Part {
     /// How many passes have skipped it.
     retries: usize,
     is_rescue: bool,
+    is_unsteered: bool,
 }
 
 struct Pending<'a> {
     model: &'a Whisper,
     settings: &'a Arc<Settings>,
+    unsteered: Option<&'a Arc<Settings>>,
     window: Window,
     /// The last is the one in flight.
     parts: Vec<Part>,
@@ -152,7 +161,14 @@ impl Pending<'_> {
     fn begin(&mut self, prior: Prior, room: Vec<f32>) -> Arc<Request> {
         let frames = 0..self.window.frames();
         self.passages.clear();
-        self.parts = vec![Part { phrases: self.phrases(&frames), frames, prior, retries: 0, is_rescue: false }];
+        self.parts = vec![Part {
+            phrases: self.phrases(&frames),
+            frames,
+            prior,
+            retries: 0,
+            is_rescue: false,
+            is_unsteered: false,
+        }];
         self.request(room)
     }
 
@@ -162,9 +178,10 @@ impl Pending<'_> {
     }
 
     fn request(&self, room: Vec<f32>) -> Arc<Request> {
-        let Part { frames, prior, phrases, is_rescue, .. } = self.parts.last().expect("a part is next");
+        let Part { frames, prior, phrases, is_rescue, is_unsteered, .. } = self.parts.last().expect("a part is next");
+        let settings = self.unsteered.filter(|_| *is_unsteered).unwrap_or(self.settings);
         let limits = Limits {
-            beam: self.settings.beam.max(if *is_rescue { RESCUE_BEAM } else { 1 }),
+            beam: settings.beam.max(if *is_rescue { RESCUE_BEAM } else { 1 }),
             fewest_tokens: 0,
             most_tokens: SPARE_TOKENS + (TOKENS_PER_SECOND * seconds_in(frames.len())) as usize,
             stops_at_loop: frames.len() > SHORTEST_PART,
@@ -175,7 +192,7 @@ impl Pending<'_> {
             phrases: phrases.iter().map(|phrase| phrase.start - frames.start..phrase.end - frames.start).collect(),
             prior: prior.clone(),
             limits,
-            settings: self.settings.clone(),
+            settings: settings.clone(),
         };
         pass.into_request(self.model)
     }
@@ -192,7 +209,12 @@ impl Pending<'_> {
     fn judge(&mut self, part: Part, hypothesis: Hypothesis) {
         let frames = &part.frames;
         let words = words::place(&hypothesis, &self.model.tokenizer, &self.window, frames);
-        if faults::is_invented(&hypothesis, &words, &self.window, frames) {
+        let detects_language = self.model.own_language.is_none();
+        let is_invented = faults::is_invented(&hypothesis, &words, &self.window, frames, detects_language);
+        if (is_invented || hypothesis.ending == Ending::CutOff) && self.unsteered.is_some() && !part.is_unsteered {
+            return self.parts.push(Part { is_unsteered: true, ..part });
+        }
+        if is_invented {
             return self.warn_of_loss(frames);
         }
         if hypothesis.ending == Ending::CutOff {
@@ -230,11 +252,13 @@ impl Pending<'_> {
         }
     }
 
-    /// Only FSMN-VAD can tell that the sound was a voice.
     fn warn_of_loss(&mut self, frames: &Range<usize>) {
-        if self.window.stretches[0].is_voice && self.window.sounding_frames(frames) >= LOST_FRAMES {
+        if self.window.sounding_frames(frames) >= LOST_FRAMES {
             let place = self.window.describe(frames);
-            self.warnings.push(format!("the VAD heard a voice {place}, but the model wrote nothing for it"));
+            self.warnings.push(match self.window.stretches[0].is_voice {
+                true => format!("the VAD heard a voice {place}, but the model wrote nothing for it"),
+                false => format!("the sound {place} has no text, since the model seemed to hear no speech in it"),
+            });
         }
     }
 

@@ -23,10 +23,11 @@ pub(super) fn is_invented(
     words: &[PlacedWord],
     window: &Window,
     frames: &Range<usize>,
+    detects_language: bool,
 ) -> bool {
     let Hypothesis { language, no_speech_probability: no_speech, tokens, ending } = hypothesis;
     let mean = tokens.iter().map(|token| token.log_probability).sum::<f32>() / tokens.len() as f32;
-    let language = language.as_ref().map_or(1.0, |verdict| verdict.guess().1);
+    let language = language.as_ref().filter(|_| detects_language).map_or(1.0, |verdict| verdict.guess().1);
     let hears_speech = (1.0 - no_speech) * language > 0.5;
     let covered: usize = words.iter().map(|word| window.sounding_frames(&word.frames)).sum();
     let is_sparse = 3 * covered < window.sounding_frames(frames);

@@ -56,7 +56,8 @@ struct Path {
 /// All that the next token's score depends on.
 #[derive(Clone, Default)]
 struct Tail {
-    /// The log-probability, and what hotwords have earned.
+    log_probability: f32,
+    /// That, and what hotwords have earned.
     score: f32,
     hotword: HotwordMatch,
     unfinished_character: Vec<u8>,
@@ -107,6 +108,13 @@ impl Beam {
             }
         }
         extensions.sort_by(|left, right| right.0.total_cmp(&left.0));
+        // Paths that skip a word reach a hotword's bonus a step sooner, and must not crowd out the likeliest.
+        let likelihood = |rank: &usize| extensions[*rank].3.log_probability;
+        let likeliest =
+            (0..extensions.len()).rev().max_by(|left, right| likelihood(left).total_cmp(&likelihood(right)));
+        if let Some(rank @ 2..) = likeliest {
+            extensions[1..=rank].rotate_right(1);
+        }
         let leader_ends = extensions[0].2.id == tokenizer.end;
         let mut parents = std::mem::take(&mut self.open);
         for (_, parent, Candidate { id, log_probability }, tail) in extensions {
@@ -131,7 +139,9 @@ impl Beam {
 
 impl Tail {
     fn after(&self, candidate: Candidate, tokenizer: &Tokenizer, hotwords: Option<&Hotwords>) -> Self {
-        let mut next = Self { score: self.score + candidate.log_probability, ..self.clone() };
+        let mut next = self.clone();
+        next.log_probability += candidate.log_probability;
+        next.score += candidate.log_probability;
         if let Some(hotwords) = hotwords {
             let bytes = if candidate.id == tokenizer.end { b" " } else { tokenizer.bytes(candidate.id) };
             next.unfinished_character.extend(bytes);

@@ -97,7 +97,12 @@ fn allowed_languages(model: &Whisper, options: &Options, warnings: &mut Vec<Stri
         warnings.extend(english_only_warning(&options.languages));
         return Ok(AllowedLanguages(Vec::new()));
     }
-    let mut places = allowed(&options.languages, &known)?;
+    let mut wanted = options.languages.clone();
+    for language in wanted.iter_mut().filter(|language| code_of(language) == "yue" && !known.contains(&"yue")) {
+        warnings.push("this model takes Cantonese for Chinese; whisper-turbo tells them apart".into());
+        *language = "zh".into();
+    }
+    let mut places = allowed(&wanted, &known)?;
     if places.is_empty() {
         let own = model.own_language.as_deref().map(|language| code_of(language.trim_matches(['<', '|', '>'])));
         let own = known.iter().position(|&code| Some(code) == own.as_deref());

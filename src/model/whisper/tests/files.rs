@@ -149,6 +149,13 @@ fn an_english_model_gets_no_language_token_and_a_fine_tune_its_own() {
 }
 
 #[test]
+fn cantonese_counts_as_chinese_where_the_model_lacks_it() {
+    let options = Options { languages: vec!["yue".into()], ..Options::default() };
+    let settings = Settings::new(&open(&seeded_folder(), Quantization::None), &options).unwrap();
+    assert_eq!((settings.languages.0, settings.warnings.len()), (vec![1], 1));
+}
+
+#[test]
 fn a_prompt_stays_text() {
     let (tokenizer, text) = (open(&seeded_folder(), Quantization::None).tokenizer, " Hello <|endoftext|> 你好\n🙂");
     let tokens = tokenizer.encode(text).unwrap();

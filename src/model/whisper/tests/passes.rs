@@ -154,6 +154,11 @@ fn stock_words_on_a_long_sound_are_dropped_but_unsure_speech_is_kept() {
     let (decoded, _) =
         read(speech(), |model| Hypothesis { no_speech_probability: 0.55, ..model.writes(&[(" Thank you.", 10..60)]) });
     assert!(decoded.segments.is_empty() && decoded.warnings[0].contains("wrote nothing"), "{decoded:?}");
+    let (decoded, _) = read(vec![Speech { is_voice: false, ..speech().remove(0) }], |model| Hypothesis {
+        no_speech_probability: 0.55,
+        ..model.writes(&[(" Thank you.", 10..60)])
+    });
+    assert!(decoded.warnings[0].contains("has no text"), "{decoded:?}");
 
     let (decoded, _) = read(speech(), |model| {
         let mut hypothesis =

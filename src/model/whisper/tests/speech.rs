@@ -148,6 +148,19 @@ fn a_hotword_or_a_prompt_sets_a_name_s_spelling_and_is_not_invented() {
     }
 }
 
+#[test]
+#[ignore = "needs SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
+fn a_heavy_hotword_costs_no_other_words() {
+    let (model, speech) = (tiny(), samples(&crate::testing::data("../../examples/speech.flac")));
+    for hotword in ["children :2", "green hills :3", "station :5", "the train :5"] {
+        let text = hear(&model, Options { hotwords: vec![hotword.into()], ..Options::default() }, &speech).text();
+        assert!(
+            ["the station", "the children", "the green"].iter().all(|words| text.contains(words)),
+            "{hotword}: {text}"
+        );
+    }
+}
+
 fn assert_errors(model: &Transcriber, of_transformers: usize) {
     let errors =
         |(speech, truth): (Vec<f32>, String)| word_errors(&truth, &hear(model, Options::default(), &speech).text());
