@@ -64,6 +64,7 @@ pub(super) fn place(
             unseen -= usize::from(character.is_some_and(|character| !character.is_whitespace()));
         }
         let [first, last] = [0, spelling.tokens.len() - 1].map(|at| spelling.tokens[at].rows.start);
+        let [first, last] = untorn(&spans, first, last, letters(&spelling.text));
         let start = onset(&spans[first], letters(&pieces[first].1), spans[last].rows.end, window);
         let end = fading(&spans[last], start, spelling.last_letters, window, frames.end);
         if let Some(before) = words.last_mut() {
@@ -111,6 +112,17 @@ fn punctuate_chinese(pieces: &mut [(Token, String)]) {
         _ => character,
     });
     pieces.iter_mut().for_each(|(_, text)| *text = marked.by_ref().take(text.chars().count()).collect());
+}
+
+/// A word's first and last token. If they lie too far apart, speech was skipped between them, and the word must not
+/// hide that: it shrinks to the one that is nearer its neighbour.
+fn untorn(spans: &[Span], first: usize, last: usize, letters: usize) -> [usize; 2] {
+    let distance = |from: Option<usize>, to: usize| Some(spans.get(to)?.peak - spans[from?].peak);
+    if distance(Some(first), last) <= Some(2 * longest_piece_frames(letters)) {
+        return [first, last];
+    }
+    let [before, after] = [distance(first.checked_sub(1), first), distance(Some(last), last + 1)];
+    [if before.unwrap_or(usize::MAX) < after.unwrap_or(usize::MAX) { first } else { last }; 2]
 }
 
 /// A word starts with its span, unless that begins with a pause or with something that was not written.

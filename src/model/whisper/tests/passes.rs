@@ -135,6 +135,18 @@ fn skipped_speech_gets_a_pass_of_its_own() {
 }
 
 #[test]
+fn a_word_whose_tokens_lie_on_both_sides_of_skipped_speech_does_not_hide_it() {
+    let (decoded, passes) = read(vec![stretch(0, 700, &[10..470, 500..690])], |model| match model.1.audio_frames {
+        700 => model.writes(&[("Q", 10..30), ("z", 500..530), (" open the kitchen", 530..690)]),
+        _ => model.writes(&[(" Hello world, please say all of this too", 10..470)]),
+    });
+    assert_eq!(
+        (texts(&decoded), passes.len()),
+        (vec!["Hello world, please say all of this too Qz open the kitchen"], 2)
+    );
+}
+
+#[test]
 fn a_loop_halves_the_audio_and_one_that_stays_is_left_out_with_a_warning() {
     let (decoded, passes) = read(vec![stretch(10, 700, &[10..330, 370..690])], |model| {
         let hypothesis = model.writes(&[(" Hello world, please open the kitchen", 10..330)]);
