@@ -9,9 +9,7 @@ use super::client::{Client, header_text};
 use super::download::Retries;
 use super::error::Cause;
 use super::{Hub, REPOSITORY_PREFIX};
-
-/// The values of `model_type` and of GGUF's `general.architecture` that can be run. Others are not downloaded.
-const ARCHITECTURES: [&str; 3] = ["sensevoice", "wav2vec2", "whisper"];
+use crate::model::family_names;
 
 /// What the hub's API says of a repository.
 #[derive(Deserialize)]
@@ -84,8 +82,8 @@ fn choose<'a>(listing: &'a Listing, wanted: Option<&str>) -> Result<Vec<&'a List
         listing.siblings.iter().filter(|file| is_plain(&file.rfilename) && test(&file.rfilename)).collect()
     };
     let check = |architecture: &Value| match architecture.as_str() {
-        Some(found) if !ARCHITECTURES.iter().any(|known| found.split('-').next() == Some(known)) => {
-            Err(format!("it holds a {found:?} model, and only these can be run: {}", ARCHITECTURES.join(", ")))
+        Some(found) if !family_names().iter().any(|&known| found.split('-').next() == Some(known)) => {
+            Err(format!("it holds a {found:?} model, and only these can be run: {}", family_names().join(", ")))
         }
         _ => Ok(()),
     };

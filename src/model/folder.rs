@@ -11,6 +11,8 @@ use crate::weights::{Tensors, USE_TRANSFORMERS, read_safetensors};
 
 const WEIGHTS_FILE: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
+/// Far above any real size, and low enough that products of sizes cannot overflow.
+const LARGEST_SIZE: usize = 1 << 20;
 
 pub(super) struct ModelFolder {
     path: PathBuf,
@@ -93,4 +95,19 @@ impl ModelFolder {
 /// Editors on Windows put a byte-order mark before JSON.
 pub(super) fn parse<'a, T: Deserialize<'a>>(name: &str, json: &'a str) -> Result<T> {
     serde_json::from_str(json.trim_start_matches('\u{feff}')).with_context(|| format!("cannot read {name}"))
+}
+
+/// Refuses a configuration's impossible sizes, and `divisors` that do not divide its `width`.
+pub(super) fn check_sizes<'a>(
+    width: (&'a str, usize),
+    divisors: [(&'a str, usize); 2],
+    others: impl IntoIterator<Item = (&'a str, usize)>,
+) -> Result<()> {
+    for (key, size) in others.into_iter().chain(divisors).chain([width]) {
+        ensure!((1..=LARGEST_SIZE).contains(&size), "{key} has the impossible value {size}");
+    }
+    for (key, size) in divisors {
+        ensure!(width.1.is_multiple_of(size), "{key} is {size}, which does not divide {}", width.0);
+    }
+    Ok(())
 }

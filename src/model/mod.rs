@@ -24,6 +24,7 @@ pub(crate) use fsmn_vad::FsmnVad;
 pub(crate) use loader::Quantization;
 pub(crate) use network::{Network, Request, Requests, Response, run_directly};
 pub(crate) use recognizer::{Decoded, Decoder, Decoding, LanguageVotes, Probe, Recognizer, Step};
+pub(crate) use sensevoice::knows_language as sensevoice_knows;
 
 use crate::weights::Gguf;
 
@@ -35,6 +36,7 @@ type Open<Source> = fn(&Source, Quantization) -> Result<(Arc<dyn Recognizer>, us
 type Convert = fn(&ModelFolder, &mut dyn Write) -> Result<()>;
 
 struct Family {
+    /// Also how its `general.architecture` and `model_type` begin.
     name: &'static str,
     /// Its GGUF files, by `general.architecture`.
     gguf: Option<(&'static str, Open<Gguf>)>,
@@ -93,6 +95,10 @@ impl Model {
     pub(crate) fn weights_file(path: &Path) -> PathBuf {
         ModelFolder::at(path).map_or_else(|| path.to_owned(), |folder| folder.weights_file)
     }
+}
+
+pub(crate) fn family_names() -> [&'static str; FAMILIES.len()] {
+    FAMILIES.map(|family| family.name)
 }
 
 fn identify(path: &Path) -> Result<(&'static str, Source)> {

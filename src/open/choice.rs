@@ -1,22 +1,24 @@
-//! The rules that choose a model when the caller names none.
+//! The rules that choose a model when the caller names none, or one that does not exist.
+
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
 use super::{Located, Opener, catalogue_entry, first_line};
 use crate::hub::{Cache, DEFAULT_MODEL, FetchError};
 use crate::language::{self, code_of};
+use crate::model::sensevoice_knows;
 use crate::{Options, language_name};
 
-const DEFAULT_LANGUAGES: [&str; 5] = ["zh", "yue", "en", "ja", "ko"];
 const SUBSTITUTE: &str = "whisper-small";
 const ENGLISH_MODEL: &str = "wav2vec2-en";
 
 /// The default model, or a substitute if that cannot be had or cannot do what the options ask.
 pub(super) fn default_model(opener: &mut Opener, options: &Options) -> Result<Located> {
-    let Some(wish) = beyond_the_default(options) else {
+    let Some(task) = beyond_the_default(options) else {
         return opener.fetch(catalogue_entry(DEFAULT_MODEL)).or_else(|cause| replace_default(opener, options, cause));
     };
-    substitute(opener, options, SUBSTITUTE, &format!("since {DEFAULT_MODEL} cannot {wish}"))
+    substitute(opener, options, SUBSTITUTE, &format!("since {DEFAULT_MODEL} cannot {task}"))
 }
 
 fn replace_default(opener: &mut Opener, options: &Options, cause: anyhow::Error) -> Result<Located> {
@@ -45,7 +47,24 @@ fn substitute(opener: &mut Opener, options: &Options, name: &str, reason: &str) 
 
 fn beyond_the_default(options: &Options) -> Option<String> {
     let codes = options.languages.iter().map(|language| code_of(language));
-    let other = codes.filter(|code| !DEFAULT_LANGUAGES.contains(&&code[..])).find(|code| language_name(code).is_some());
+    let other = codes.filter(|code| !sensevoice_knows(code)).find(|code| language_name(code).is_some());
     let transcribe = other.map(|code| format!("transcribe the language {code}"));
     options.translate.then(|| "translate".into()).or(transcribe)
+}
+
+/// What to try in place of a model that does not exist. Whisper's users type `base`, and whisper.cpp's
+/// `models/ggml-base.bin`.
+pub(super) fn advice_for_missing(model: &Path) -> String {
+    let name = model.file_name().unwrap_or_default().to_string_lossy();
+    let size = name.trim_start_matches("ggml-").trim_start_matches("whisper-").trim_end_matches(".bin");
+    let ours = match size {
+        "tiny" | "base" | "small" | "turbo" => format!("whisper-{size}"),
+        "large-v3-turbo" => "whisper-turbo".into(),
+        "large" => "hf:openai/whisper-large-v3".into(),
+        "tiny.en" | "base.en" | "small.en" | "medium.en" | "medium" | "large-v2" | "large-v3" => {
+            format!("hf:openai/whisper-{size}")
+        }
+        _ => return "`sensevox models` lists the names".into(),
+    };
+    format!("that one is named {ours}")
 }

@@ -124,21 +124,12 @@ impl Opener {
         {
             return self.fetch(&entry);
         }
-        // Whisper's users type `base`, and whisper.cpp's `models/ggml-base.bin`.
-        let name = model.file_name().unwrap_or_default().to_string_lossy();
-        let size = name.trim_start_matches("ggml-").trim_start_matches("whisper-").trim_end_matches(".bin");
-        let ours = match size {
-            "tiny" | "base" | "small" | "turbo" => Some(format!("whisper-{size}")),
-            "large-v3-turbo" => Some("whisper-turbo".into()),
-            "large" => Some("hf:openai/whisper-large-v3".into()),
-            "tiny.en" | "base.en" | "small.en" | "medium.en" | "medium" | "large-v2" | "large-v3" => {
-                Some(format!("hf:openai/whisper-{size}"))
-            }
-            _ => None,
-        };
-        let advice =
-            ours.map_or("`sensevox models` lists the names".into(), |ours| format!("that one is named {ours}"));
-        ensure!(model.exists(), "{}: no such model file or folder; {advice}", shown(&model));
+        ensure!(
+            model.exists(),
+            "{}: no such model file or folder; {}",
+            shown(&model),
+            choice::advice_for_missing(&model)
+        );
         Ok(Located { path: model, entry: None })
     }
 

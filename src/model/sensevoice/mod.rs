@@ -22,3 +22,7 @@ pub(super) const FAMILY: Family = Family {
     folder: None,
     convert: None,
 };
+
+pub(crate) fn knows_language(code: &str) -> bool {
+    scripts::LANGUAGES.iter().any(|language| language.code == code)
+}

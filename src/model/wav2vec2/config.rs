@@ -7,12 +7,9 @@ use serde::Deserialize;
 
 use crate::audio::SAMPLE_RATE;
 use crate::decode::{Vocabulary, WORD_MARK};
-use crate::model::folder::ModelFolder;
+use crate::model::folder::{ModelFolder, check_sizes};
 
 pub(super) const FILES: [&str; 3] = ["config.json", "preprocessor_config.json", "vocab.json"];
-
-/// Far above any real size, and low enough that products of sizes cannot overflow.
-const LARGEST_SIZE: usize = 1 << 20;
 
 /// A key that is left out has transformers' default.
 #[derive(Deserialize)]
@@ -103,17 +100,11 @@ impl Config {
         ];
         let others = [
             ("vocab_size", self.vocab_size),
-            ("hidden_size", self.hidden_size),
             ("intermediate_size", self.intermediate_size),
             ("num_conv_pos_embeddings", self.num_conv_pos_embeddings),
         ];
         let listed = convs.iter().flat_map(|&(key, sizes)| sizes.iter().map(move |&size| (key, size)));
-        for (key, size) in listed.chain(divisors).chain(others) {
-            ensure!((1..=LARGEST_SIZE).contains(&size), "{key} has the impossible value {size}");
-        }
-        for (key, size) in divisors {
-            ensure!(self.hidden_size.is_multiple_of(size), "{key} is {size}, which does not divide hidden_size");
-        }
+        check_sizes(("hidden_size", self.hidden_size), divisors, listed.chain(others))?;
         let step = self.conv_stride.iter().fold(1, |step: usize, &stride| step.saturating_mul(stride));
         ensure!(step <= SAMPLE_RATE as usize, "conv_stride makes rows of over a second");
         ensure!(self.pad_token_id < self.vocab_size, "pad_token_id lies beyond vocab_size");

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::mel::{HOP, WINDOW_FRAMES};
 use crate::audio::SAMPLE_RATE;
 use crate::graph::CacheShape;
-use crate::model::folder::{ModelFolder, parse};
+use crate::model::folder::{ModelFolder, check_sizes, parse};
 use crate::weights::{Gguf, GgufValue, USE_TRANSFORMERS};
 
 pub(super) const CONFIG: &str = "config.json";
@@ -22,8 +22,6 @@ const CONFIG_KEY: &str = "whisper.config";
 const GENERATION_KEY: &str = "whisper.generation_config";
 const TOKENS_KEY: &str = "tokenizer.ggml.tokens";
 
-/// Far above any real size, and low enough that products of sizes cannot overflow.
-const LARGEST_SIZE: usize = 1 << 20;
 /// Room for the opening tokens and some text.
 const FEWEST_POSITIONS: usize = 128;
 
@@ -130,7 +128,6 @@ impl Config {
             ("decoder_attention_heads", self.decoder_attention_heads),
         ];
         let others = [
-            ("d_model", self.d_model),
             ("vocab_size", self.vocab_size),
             ("num_mel_bins", self.num_mel_bins),
             ("encoder_layers", self.encoder_layers),
@@ -138,12 +135,7 @@ impl Config {
             ("decoder_layers", self.decoder_layers),
             ("decoder_ffn_dim", self.decoder_ffn_dim),
         ];
-        for (key, size) in heads.into_iter().chain(others) {
-            ensure!((1..=LARGEST_SIZE).contains(&size), "{key} has the impossible value {size}");
-        }
-        for (key, size) in heads {
-            ensure!(self.d_model.is_multiple_of(size), "{key} is {size}, which does not divide d_model");
-        }
+        check_sizes(("d_model", self.d_model), heads, others)?;
         let (source, target) = (self.max_source_positions, self.max_target_positions);
         ensure!(2 * source == WINDOW_FRAMES, "max_source_positions is {source}: only windows of 30 s are supported");
         ensure!(

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::config::{CONFIG, Config, Description, GENERATION, Generation};
 use super::mel::LogMel;
-use super::network::{Attention, DecoderLayer, EncoderLayer, FeedForward, TokenClass, Whisper};
+use super::network::{AttentionBlock, DecoderLayer, EncoderLayer, FeedForward, TokenClass, Whisper};
 use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
 use crate::graph::{CacheShape, DenseId};
@@ -45,15 +45,12 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
     for name in beyond.map(|(stack, layers)| format!("model.{stack}.layers.{layers}.fc1.weight")) {
         ensure!(loader.tensors.find(&name).is_none(), "tensor {name} lies beyond the last layer");
     }
-    let mut conv = |name: &str, channels: usize| {
-        let (matrix, bias) = (loader.conv_matrix(name, width, channels, 3)?, loader.bias(name, width)?);
-        // Eight bits are too coarse for the spectrogram itself.
-        anyhow::Ok(match name.ends_with('1') {
-            true => loader.weights.add_dense(name, vec![matrix], bias),
-            false => loader.product(name, vec![matrix], bias, channels),
-        })
-    };
-    let convs = [conv("model.encoder.conv1", config.num_mel_bins)?, conv("model.encoder.conv2", width)?];
+    let [first, second] = ["model.encoder.conv1", "model.encoder.conv2"];
+    let conv = |name, channels| anyhow::Ok((loader.conv_matrix(name, width, channels, 3)?, loader.bias(name, width)?));
+    let ((first_matrix, first_bias), (matrix, bias)) = (conv(first, config.num_mel_bins)?, conv(second, width)?);
+    // Eight bits are too coarse for the spectrogram itself.
+    let first = loader.weights.add_dense(first, vec![first_matrix], first_bias);
+    let convs = [first, loader.product(second, vec![matrix], bias, width)];
     let positions = |stack: &str, rows: usize| {
         loader.tensors.values(&format!("model.{stack}.embed_positions.weight"), &[rows, width])
     };
@@ -84,7 +81,7 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
         own_language: generation.language,
         // Turbo's and distil-whisper's short decoders were trained on transcripts alone.
         learnt_to_translate: config.decoder_layers >= config.encoder_layers,
-        tokenizer: Arc::new(tokenizer),
+        tokenizer,
         weights: Arc::new(std::mem::take(&mut loader.weights)),
     })
 }
@@ -115,8 +112,8 @@ fn decoder_layer(loader: &mut Loader, config: &Config, index: usize, alignment_h
     })
 }
 
-fn attention(loader: &mut Loader, name: &str, projected: &str, width: usize) -> Result<Attention> {
-    Ok(Attention {
+fn attention(loader: &mut Loader, name: &str, projected: &str, width: usize) -> Result<AttentionBlock> {
+    Ok(AttentionBlock {
         norm: loader.norm(&format!("{name}_layer_norm"), width, EPSILON)?,
         projection: projections(loader, name, projected, width)?,
         output: loader.linear(&format!("{name}.out_proj"), width, width)?,

@@ -23,7 +23,7 @@ impl TokenClass {
 
 pub(super) struct Whisper {
     pub weights: Arc<Weights>,
-    pub tokenizer: Arc<Tokenizer>,
+    pub tokenizer: Tokenizer,
     pub mel: LogMel,
     pub width: usize,
     pub encoder_heads: usize,
@@ -44,7 +44,7 @@ pub(super) struct Whisper {
     pub learnt_to_translate: bool,
 }
 
-pub(super) struct Attention {
+pub(super) struct AttentionBlock {
     pub norm: Norm,
     pub projection: DenseId,
     pub output: DenseId,
@@ -58,15 +58,15 @@ pub(super) struct FeedForward {
 
 pub(super) struct EncoderLayer {
     pub name: Arc<str>,
-    pub attention: Attention,
+    pub attention: AttentionBlock,
     pub feed_forward: FeedForward,
 }
 
 pub(super) struct DecoderLayer {
     pub name: Arc<str>,
-    pub attention: Attention,
+    pub attention: AttentionBlock,
     pub text_cache: CacheId,
-    pub cross_attention: Attention,
+    pub cross_attention: AttentionBlock,
     /// From the encoder's output to this layer's keys and values.
     pub audio_projection: DenseId,
     pub audio_cache: CacheId,
@@ -134,7 +134,7 @@ impl Whisper {
     }
 }
 
-impl Attention {
+impl AttentionBlock {
     fn build(&self, builder: &mut Builder, x: Value, attend: impl FnOnce(&mut Builder, Value) -> Value) -> Value {
         let normal = builder.layer_norm(x, self.norm, Activation::None);
         let projected = builder.linear(normal, self.projection, Activation::None);

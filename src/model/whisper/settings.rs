@@ -28,7 +28,7 @@ pub(super) struct Settings {
     pub warnings: Vec<String>,
     /// The hotwords as text, which brings their spelling within the beam's reach.
     glossary: Vec<u32>,
-    prompt: Option<Vec<u32>>,
+    prompt: Vec<u32>,
 }
 
 impl Settings {
@@ -64,7 +64,6 @@ impl Settings {
         let listed = hotwords.iter().map(Hotwords::phrases).find(|phrases| (1..=room).contains(&phrases.len()));
         let glossary = listed.map(|phrases| tokenizer.encode(&format!(" {}.", phrases.join(", ")))).transpose()?;
         let glossary = glossary.filter(|tokens| tokens.len() <= room).unwrap_or_default();
-        let prompt = (!prompt.is_empty()).then_some(prompt);
         let beam = if hotwords.is_some() { beam.max(HOTWORD_BEAM) } else { beam };
         let Options { translate, keep_tags, ids, .. } = *options;
         Ok(Self { languages, translate, beam, hotwords, keep_tags, ids, warnings, glossary, prompt })
@@ -73,10 +72,9 @@ impl Settings {
     /// The tokens before a window's text. No text of an earlier window is among them, since that is what feeds loops.
     pub(super) fn opening(&self, tokenizer: &Tokenizer, language: Option<usize>) -> Vec<u32> {
         let is_chinese = !self.translate && language.is_some_and(|language| tokenizer.is_chinese(language));
-        let prompt = match &self.prompt {
-            Some(prompt) => prompt.clone(),
-            None if is_chinese => tokenizer.encode(CHINESE_PROMPT).unwrap_or_default(),
-            None => Vec::new(),
+        let prompt = match is_chinese && self.prompt.is_empty() {
+            true => tokenizer.encode(CHINESE_PROMPT).unwrap_or_default(),
+            false => self.prompt.clone(),
         };
         let prompt = [&self.glossary[..], &prompt].concat();
         let previous = (!prompt.is_empty()).then_some(tokenizer.previous);
