@@ -20,7 +20,8 @@ pub const EXECUTABLE: &str = env!("CARGO_BIN_EXE_sensevox");
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn checkout(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+    // Built on Linux and run under Wine, the folder lacks a drive.
+    std::path::absolute(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
 }
 
 pub fn data(name: &str) -> PathBuf {
