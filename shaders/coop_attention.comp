@@ -1,142 +1,208 @@
 #version 450
-// Attention on cooperative matrices, for f16 inputs and outputs.
+// Attention on cooperative matrices, for f16 inputs and outputs, in one pass over the keys.
 //
-// No thread knows which elements of a fragment it holds, so a running softmax would send every score through shared
-// memory. Instead one pass over the keys finds each query's largest score, and a second needs only elementwise work.
-// The loops over a tile stay rolled: unrolling them gains 5% of this op, and takes lavapipe minutes to compile.
+// No thread knows which elements of a fragment it holds, so finding a row's largest score takes a trip through shared
+// memory. A softmax needs only an offset that keeps its weights within range, though. Each query's offset is set from
+// the first keys, and moves only when a later weight would overflow.
+#extension GL_KHR_shader_subgroup_vote : require
 #include "fragments.glsl"
 #include "values.glsl"
 #include "segments.glsl"
 #include "attention.glsl"
 
-layout(constant_id = 5) const uint SUBGROUPS = 4;
+// A workgroup is DOWN teams, each with OWN_DOWN fragments of queries. The subgroups of a team share the keys.
+layout(constant_id = 5) const uint DOWN = 4;
+layout(constant_id = 6) const uint SPLIT_KEYS = 1;
+layout(constant_id = 7) const uint OWN_DOWN = 1;
 // Narrower heads are padded with zeros.
-layout(constant_id = 6) const uint SPAN = 128;
+layout(constant_id = 8) const uint SPAN = 128;
+layout(constant_id = 9) const uint SHARED_LINES = 1408;
 
-const uint THREADS = SUBGROUPS * LANES, TILE = SUBGROUPS * M, OCTETS = SPAN / 8, LOADS = TILE * OCTETS / THREADS;
-// Beside each row of values lie N ones, so that the same product sums the weights.
-const uint PITCH = (OCTETS + N / 8) | 1, WEIGHTS_PITCH = TILE / 8 + 1;
-// Weights reach 2¹⁴ rather than 1, which keeps the small ones clear of f16's subnormals.
-const float WEIGHT_EXPONENT = 14.0;
+const uint SUBGROUPS = DOWN * SPLIT_KEYS, THREADS = SUBGROUPS * LANES, OCTETS = SPAN / 8, PITCH = OCTETS + 1;
+const uint OWN_QUERIES = OWN_DOWN * M, TILE_QUERIES = DOWN * OWN_QUERIES, OWN_KEYS = 2 * N, TILE_KEYS = SPLIT_KEYS * OWN_KEYS;
+const uint LOAD_ROWS = THREADS / OCTETS, LOADS = TILE_KEYS / LOAD_ROWS, QUERY_LOADS = TILE_QUERIES / LOAD_ROWS;
+const uint VALUES_START = TILE_KEYS * PITCH, WEIGHTS_START = 2 * VALUES_START, WEIGHTS_PITCH = N / 4 + 1;
+// Powers of two. A largest weight in this range keeps the small ones clear of f16's subnormals.
+const float FIRST_PEAK = 8.0, HIGHEST_PEAK = 15.0;
 
-layout(set = 1, binding = 1) buffer TargetOctets { uvec4 target_octets[]; };
-
-shared uvec4 tile[TILE * PITCH];
-shared uvec4 weights[TILE * WEIGHTS_PITCH];
+// In turn: the queries, then keys beside values and the softmax's weights, then the results.
+shared uvec4 tile[SHARED_LINES];
+// For each query of each subgroup.
+shared float row_offsets[SUBGROUPS * OWN_QUERIES], row_totals[SUBGROUPS * OWN_QUERIES];
+shared float last_keys_mask[TILE_KEYS];
 
 uvec2 segment;
-uvec4 next[LOADS];
+uvec4 next_keys[LOADS], next_values[LOADS];
+Left queries[OWN_DOWN][SPAN / K];
+Sums scores[OWN_DOWN][2], offsets[OWN_DOWN], totals[OWN_DOWN], sums[OWN_DOWN][SPAN / N];
+// Of the query whose row this thread reads in `own_row_vector`.
+float own_offsets[OWN_DOWN];
 
-// Past the end, keys repeat the last one, which leaves the largest score as it is, and values are zero.
-void fetch(uint part, uint first_row) {
-    uint start = source.offset + (part * heads + gl_WorkGroupID.y) * head_size;
-    [[unroll]] for (uint i = 0; i < LOADS; i++) {
-        uint item = thread() + i * THREADS, row = first_row + item / OCTETS, octet = item % OCTETS;
-        next[i] = uvec4(0);
-        if (8 * octet < head_size && (part != VALUES || row < segment.y)) {
-            next[i] = source_octets[(start + (segment.x + min(row, segment.y - 1)) * source.stride) / 8 + octet];
-        }
-    }
+// Rows past the end repeat the last, which leaves the largest score as it is.
+uvec4 load(uint part, uint first_row, uint index) {
+    uint stride = source.stride / 8, row = (first_row + thread() / OCTETS) * stride + index * LOAD_ROWS * stride;
+    uint start = (source.offset + (part * heads + gl_WorkGroupID.y) * head_size) / 8 + segment.x * stride;
+    return source_octets[start + min(thread() % OCTETS, head_size / 8 - 1) + min(row, (segment.y - 1) * stride)];
 }
 
-void stash() {
-    barrier();
-    [[unroll]] for (uint i = 0; i < LOADS; i++) {
-        uint item = thread() + i * THREADS;
-        tile[item / OCTETS * PITCH + item % OCTETS] = next[i];
-    }
+void fetch(uint key) {
+    [[unroll]] for (uint i = 0; i < LOADS; i++) next_keys[i] = load(KEYS, key, i);
+    [[unroll]] for (uint i = 0; i < LOADS; i++) next_values[i] = load(VALUES, key, i);
 }
 
-Left queries[SPAN / K];
+// Even keys make one fragment of scores and odd keys the other, so that two weights pack into one element.
+uint key_place(uint key) { return key / OWN_KEYS * OWN_KEYS + key % 2 * N + key % OWN_KEYS / 2; }
 
-Sums score(uint first_key) {
-    Sums scores = Sums(0.0);
-    [[unroll]] for (uint d = 0; d < SPAN / K; d++) {
+uint weights_start(uint d) { return WEIGHTS_START + (gl_SubgroupID * OWN_DOWN + d) * M * WEIGHTS_PITCH; }
+uint own_row(uint d) { return gl_SubgroupID * OWN_QUERIES + d * M + gl_SubgroupInvocationID; }
+
+vec4 own_row_vector(uint d, uint v) {
+    return uintBitsToFloat(tile[weights_start(d) + gl_SubgroupInvocationID % M * WEIGHTS_PITCH + v]);
+}
+
+// Gives the largest of this thread's scores.
+float score(uint own_key) {
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) scores[d][0] = scores[d][1] = Sums(0.0);
+    [[unroll]] for (uint k = 0; k < SPAN / K; k++) [[unroll]] for (uint odd = 0; odd < 2; odd++) {
         Right keys;
-        coopMatLoad(keys, tile, first_key * PITCH + d * (K / 8), PITCH, BY_COLUMNS);
-        scores = coopMatMulAdd(queries[d], keys, scores);
+        coopMatLoad(keys, tile, (own_key + odd * N) * PITCH + k * (K / 8), PITCH, BY_COLUMNS);
+        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) scores[d][odd] = coopMatMulAdd(queries[d][k], keys, scores[d][odd]);
     }
-    return scores;
-}
-
-// Gives every element the largest value of its row.
-Sums spread_largest(Sums largest) {
-    uint start = gl_SubgroupID * M * WEIGHTS_PITCH;
-    coopMatStore(largest, weights, start, WEIGHTS_PITCH, BY_ROWS);
-    barrier();
-    for (uint row = gl_SubgroupInvocationID; row < M; row += LANES) {
-        vec4 top = vec4(-3e38);
-        [[unroll]] for (uint v = 0; v < N / 4; v++) top = max(top, uintBitsToFloat(weights[start + row * WEIGHTS_PITCH + v]));
-        uvec4 spread = uvec4(floatBitsToUint(max(max(top.x, top.y), max(top.z, top.w))));
-        [[unroll]] for (uint v = 0; v < N / 4; v++) weights[start + row * WEIGHTS_PITCH + v] = spread;
+    float largest = 0.0;
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (int i = 0; i < offsets[0].length(); i++) {
+        [[unroll]] for (uint odd = 0; odd < 2; odd++) scores[d][odd][i] = fma(scores[d][odd][i], score_gain, offsets[d][i]);
+        largest = max(largest, max(scores[d][0][i], scores[d][1][i]));
     }
-    barrier();
-    coopMatLoad(largest, weights, start, WEIGHTS_PITCH, BY_ROWS);
     return largest;
 }
 
+// Only some subgroups come here, and lavapipe would make a subgroup's barrier wait for all. The fragments' stores and
+// loads already keep a subgroup together.
+void move_offsets(uint d, bool is_first) {
+    Sums changes;
+    [[unroll]] for (int i = 0; i < changes.length(); i++) changes[i] = max(scores[d][0][i], scores[d][1][i]);
+    coopMatStore(changes, tile, weights_start(d), WEIGHTS_PITCH, BY_ROWS);
+    subgroupMemoryBarrierShared();
+    vec4 peaks = vec4(is_first ? -3e38 : FIRST_PEAK);
+    [[unroll]] for (uint v = 0; v < N / 4; v++) peaks = max(peaks, own_row_vector(d, v));
+    float change = FIRST_PEAK - max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));
+    own_offsets[d] += change;
+    if (gl_SubgroupInvocationID < M) row_offsets[own_row(d)] = change;
+    subgroupMemoryBarrierShared();
+    coopMatLoad(changes, row_offsets, gl_SubgroupID * OWN_QUERIES + d * M, 0, BY_COLUMNS);
+    [[unroll]] for (int i = 0; i < changes.length(); i++) {
+        float shrink = exp2(clamp(changes[i], -200.0, 0.0));
+        offsets[d][i] += changes[i];
+        scores[d][0][i] += changes[i];
+        scores[d][1][i] += changes[i];
+        totals[d][i] *= shrink;
+        [[unroll]] for (uint a = 0; a < SPAN / N; a++) sums[d][a][i] *= shrink;
+    }
+}
+
+// The weights are stored as f32 elements, because some devices have no f16 accumulators.
+void add_values(uint own_key) {
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
+        Sums pairs;
+        [[unroll]] for (int i = 0; i < pairs.length(); i++) {
+            vec2 weights = exp2(vec2(scores[d][0][i], scores[d][1][i]));
+            totals[d][i] += weights.x + weights.y;
+            pairs[i] = uintBitsToFloat(pack_halves(weights));
+        }
+        coopMatStore(pairs, tile, weights_start(d), WEIGHTS_PITCH, BY_ROWS);
+    }
+    subgroupBarrier();
+    [[unroll]] for (uint key = 0; key < OWN_KEYS; key += K) {
+        Left weights[OWN_DOWN];
+        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) coopMatLoad(weights[d], tile, weights_start(d) + key / 8, WEIGHTS_PITCH, BY_ROWS);
+        [[unroll]] for (uint a = 0; a < SPAN / N; a++) {
+            Right values;
+            coopMatLoad(values, tile, VALUES_START + (own_key + key) * PITCH + a * (N / 8), PITCH, BY_ROWS);
+            [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) sums[d][a] = coopMatMulAdd(weights[d], values, sums[d][a]);
+        }
+    }
+}
+
+// Joins a team's sums for 64 columns of a fragment of queries, which the tile holds.
+void store(uint query, uint d, uint first_column) {
+    const uint VECTORS = 16, SUMS_PITCH = VECTORS + 2, TEAM = SPLIT_KEYS * LANES, ROW_THREADS = 8;
+    uint first = gl_SubgroupID / SPLIT_KEYS * SPLIT_KEYS, member = gl_SubgroupID % SPLIT_KEYS * LANES + gl_SubgroupInvocationID;
+    barrier();
+    [[unroll]] for (uint a = 0; a < 4 * VECTORS / N; a++) {
+        coopMatStore(sums[d][first_column / N + a], tile, gl_SubgroupID * M * SUMS_PITCH + a * (N / 4), SUMS_PITCH, BY_ROWS);
+    }
+    barrier();
+    View view = View(target.offset + gl_WorkGroupID.y * head_size, target.stride, true);
+    [[unroll]] for (uint pass = 0; pass < M; pass += TEAM / ROW_THREADS) {
+        uint row = pass + member / ROW_THREADS, place = first * OWN_QUERIES + d * M + row;
+        float shares[SPLIT_KEYS], lowest = 3e38, total = 0.0;
+        [[unroll]] for (uint s = 0; s < SPLIT_KEYS; s++) lowest = min(lowest, row_offsets[place + s * OWN_QUERIES]);
+        [[unroll]] for (uint s = 0; s < SPLIT_KEYS; s++) {
+            shares[s] = SPLIT_KEYS == 1 ? 1.0 : exp2(max(lowest - row_offsets[place + s * OWN_QUERIES], -200.0));
+            total += shares[s] * row_totals[place + s * OWN_QUERIES];
+        }
+        [[unroll]] for (uint i = 0; i < VECTORS; i += ROW_THREADS) {
+            uint vector = i + member % ROW_THREADS;
+            vec4 x = vec4(0);
+            [[unroll]] for (uint s = 0; s < SPLIT_KEYS; s++) x += shares[s] * uintBitsToFloat(tile[((first + s) * M + row) * SUMS_PITCH + vector]);
+            uint columns = query + row < segment.y ? head_size : 0;
+            store_target(view, segment.x + query + row, first_column + 4 * vector, columns, x * (target_gain / total));
+        }
+    }
+}
+
 void main() {
-    uint query = first_query + gl_WorkGroupID.x * TILE, own_row = gl_SubgroupID * M;
+    uint query = first_query + gl_WorkGroupID.x * TILE_QUERIES, own_query = gl_SubgroupID / SPLIT_KEYS * OWN_QUERIES;
+    uint own_key = gl_SubgroupID % SPLIT_KEYS * OWN_KEYS, own_line = thread() / OCTETS * PITCH + thread() % OCTETS;
     segment = segments[gl_WorkGroupID.z];
     if (query >= segment.y) return;
 
-    fetch(QUERIES, query);
-    stash();
-    fetch(KEYS, 0);
-    barrier();
-    [[unroll]] for (uint d = 0; d < SPAN / K; d++) coopMatLoad(queries[d], tile, own_row * PITCH + d * (K / 8), PITCH, BY_ROWS);
-
-    Sums largest = Sums(-3e38);
-    for (uint key = 0; key < segment.y; key += TILE) {
-        stash();
-        fetch(KEYS, key + TILE < segment.y ? key + TILE : 0);
-        barrier();
-        [[dont_unroll]] for (uint first = 0; first < TILE; first += N) {
-            Sums scores = score(first);
-            [[unroll]] for (int i = 0; i < scores.length(); i++) largest[i] = max(largest[i], scores[i]);
-        }
+    uvec4 loaded[QUERY_LOADS];
+    [[unroll]] for (uint i = 0; i < QUERY_LOADS; i++) loaded[i] = load(QUERIES, query, i);
+    fetch(0);
+    [[unroll]] for (uint i = 0; i < QUERY_LOADS; i++) {
+        tile[own_line + i * LOAD_ROWS * PITCH] = thread() % OCTETS * 8 < head_size ? loaded[i] : uvec4(0);
     }
-    largest = spread_largest(largest);
-
-    Sums sums[SPAN / N + 1];
-    [[unroll]] for (uint d = 0; d <= SPAN / N; d++) sums[d] = Sums(0.0);
-    for (uint key = 0; key < segment.y; key += TILE) {
-        stash();
-        fetch(VALUES, key);
-        barrier();
-        [[dont_unroll]] for (uint first = 0; first < TILE; first += N) {
-            Sums scores = score(first) - largest;
-            [[unroll]] for (int i = 0; i < scores.length(); i++) scores[i] = exp2(fma(scores[i], score_gain, WEIGHT_EXPONENT));
-            coopMatStore(HalfSums(scores), weights, own_row * WEIGHTS_PITCH + first / 8, WEIGHTS_PITCH, BY_ROWS);
-        }
-        stash();
-        for (uint item = thread(); item < TILE * (N / 8); item += THREADS) {
-            tile[item % TILE * PITCH + OCTETS + item / TILE] = uvec4(key + item % TILE < segment.y ? 0x3C003C00u : 0u);
-        }
-        if (key + TILE < segment.y) fetch(KEYS, key + TILE);
-        barrier();
-        [[dont_unroll]] for (uint first = 0; first < TILE; first += K) {
-            Left own_weights;
-            coopMatLoad(own_weights, weights, own_row * WEIGHTS_PITCH + first / 8, WEIGHTS_PITCH, BY_ROWS);
-            [[unroll]] for (uint d = 0; d <= SPAN / N; d++) {
-                Right values;
-                coopMatLoad(values, tile, first * PITCH + d * (N / 8), PITCH, BY_ROWS);
-                sums[d] = coopMatMulAdd(own_weights, values, sums[d]);
-            }
-        }
+    if (thread() < TILE_KEYS) last_keys_mask[key_place(thread())] = thread() <= (segment.y - 1) % TILE_KEYS ? 0.0 : -1e30;
+    barrier();
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
+        [[unroll]] for (uint k = 0; k < SPAN / K; k++) coopMatLoad(queries[d][k], tile, (own_query + d * M) * PITCH + k * (K / 8), PITCH, BY_ROWS);
+        [[unroll]] for (uint a = 0; a < SPAN / N; a++) sums[d][a] = Sums(0.0);
+        totals[d] = offsets[d] = Sums(0.0);
+        own_offsets[d] = 0.0;
     }
 
-    barrier();
-    Sums gains = Sums(target_gain) / sums[SPAN / N];
-    [[unroll]] for (uint d = 0; d < SPAN / N; d++) {
-        coopMatStore(HalfSums(sums[d] * gains), tile, own_row * PITCH + d * (N / 8), PITCH, BY_ROWS);
-    }
-    barrier();
-    [[unroll]] for (uint i = 0; i < LOADS; i++) {
-        uint item = thread() + i * THREADS, row = item / OCTETS, octet = item % OCTETS;
-        if (query + row < segment.y && 8 * octet < head_size) {
-            uint start = target.offset + (segment.x + query + row) * target.stride + gl_WorkGroupID.y * head_size;
-            target_octets[start / 8 + octet] = tile[row * PITCH + octet];
+    for (uint key = 0; key < segment.y; key += TILE_KEYS) {
+        barrier();
+        [[unroll]] for (uint i = 0; i < LOADS; i++) {
+            tile[(key_place(thread() / OCTETS) + key_place(i * LOAD_ROWS)) * PITCH + thread() % OCTETS] = next_keys[i];
+            tile[VALUES_START + own_line + i * LOAD_ROWS * PITCH] = next_values[i];
         }
+        bool is_last = key + TILE_KEYS >= segment.y;
+        if (!is_last) fetch(key + TILE_KEYS);
+        barrier();
+        float largest = score(own_key);
+        [[dont_flatten]] if (key == 0 || subgroupAny(largest > HIGHEST_PEAK)) {
+            [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) move_offsets(d, key == 0);
+        }
+        [[dont_flatten]] if (is_last) [[unroll]] for (uint odd = 0; odd < 2; odd++) {
+            Sums mask;
+            coopMatLoad(mask, last_keys_mask, own_key + odd * N, 0, BY_ROWS);
+            [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) scores[d][odd] = scores[d][odd] + mask;
+        }
+        add_values(own_key);
+    }
+
+    subgroupBarrier();
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) coopMatStore(totals[d], tile, weights_start(d), WEIGHTS_PITCH, BY_ROWS);
+    subgroupBarrier();
+    if (gl_SubgroupInvocationID < M) [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
+        vec4 total = vec4(0);
+        [[unroll]] for (uint v = 0; v < N / 4; v++) total += own_row_vector(d, v);
+        row_totals[own_row(d)] = total.x + total.y + total.z + total.w;
+        row_offsets[own_row(d)] = own_offsets[d];
+    }
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (uint column = 0; column < SPAN; column += 64) {
+        store(query + own_query + d * M, d, column);
     }
 }

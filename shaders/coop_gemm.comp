@@ -1,5 +1,10 @@
 #version 450
 // GEMM on cooperative matrices. Q8 weights become halves on their way into shared memory.
+//
+// A source of floats is normalised as it is read, and must then be no deeper than the steps that are fetched together.
+// Few subgroups fit on a core beside their sums, so nothing hides a thread's integer arithmetic. Hence each thread
+// keeps to one output and one octet of the depth, and its addresses differ by constants.
+#extension GL_KHR_shader_subgroup_shuffle : require
 #include "fragments.glsl"
 #include "values.glsl"
 #include "gemm.glsl"
@@ -11,40 +16,81 @@ const uint THREADS = DOWN * ACROSS * SPLIT_K * LANES;
 const uint TILE_ROWS = DOWN * OWN_DOWN * M, TILE_COLUMNS = ACROSS * OWN_ACROSS * N;
 // The odd pitch spreads a fragment's rows over the banks.
 const uint OCTETS = STEP / 8, PITCH = OCTETS + 1, RIGHT_START = TILE_ROWS * PITCH;
-const uint LEFT_LOADS = TILE_ROWS * OCTETS / THREADS, RIGHT_LOADS = TILE_COLUMNS * (STEP / 16) / THREADS;
-const uint TILE_VECTORS = TILE_COLUMNS / 4, SUMS_PITCH = TILE_VECTORS + 2, BAND_ROWS = DOWN * M;
-const uint PASS_ROWS = THREADS / TILE_VECTORS, PASSES = (BAND_ROWS + PASS_ROWS - 1) / PASS_ROWS;
+const uint LOAD_ROWS = THREADS / OCTETS, LEFT_LOADS = TILE_ROWS / LOAD_ROWS, RUNS = TILE_COLUMNS * (STEP / 16) / THREADS;
+const uint OWN_VECTORS = OWN_ACROSS * N / 4, SUMS_PITCH = OWN_VECTORS + 2;
+const uint PASS_ROWS = SPLIT_K * LANES / OWN_VECTORS, PASSES = (M + PASS_ROWS - 1) / PASS_ROWS;
 // Small tiles wait on memory and have registers to spare; large ones are the reverse.
-const bool FETCHES_EARLY = OWN_DOWN * OWN_ACROSS <= 2;
+const bool FETCHES_EARLY = OWN_DOWN * OWN_ACROSS <= 4;
+
+#include "epilogue.glsl"
 
 shared uvec4 tiles[SHARED_LINES];
 
-uvec4 next_left[LEFT_LOADS];
-uvec4 next_right[RIGHT_LOADS][2];
+uvec4 next_left[STEPS][LEFT_LOADS];
+// A run of 16 weights: a line of quants and its scale, or two lines of halves.
+uvec4 next_right[STEPS][RUNS][2];
 
-uint output_of(uint item) { return min(gl_WorkGroupID.x * TILE_COLUMNS + item % TILE_COLUMNS, columns - 1); }
+uint own_k() { return thread() % OCTETS * 8; }
+uint own_output() { return min(gl_WorkGroupID.x * TILE_COLUMNS + thread() % TILE_COLUMNS, columns - 1); }
+uint first_run() { return thread() / TILE_COLUMNS * RUNS; }
 
-void fetch(uint first_k) {
-    [[unroll]] for (uint i = 0; i < RIGHT_LOADS; i++) {
-        uint item = thread() + i * THREADS;
+// In units of `width` elements.
+uint left_index(uint load, uint k, uint width) {
+    uint stride = source.stride / width, first_row = gl_WorkGroupID.y * TILE_ROWS + thread() / OCTETS;
+    return min(first_row * stride + load * LOAD_ROWS * stride, (rows - 1) * stride) + (source.offset + min(k, depth - 8)) / width;
+}
+
+void fetch_left(uint first_k) {
+    [[unroll]] for (uint s = 0; s < STEPS; s++) [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) {
+        next_left[s][i] = source_octets[left_index(i, first_k + s * STEP + own_k(), 8)];
+    }
+}
+
+void fetch_right(uint first_k) {
+    const uint BLOCK_SIZE = ELEMENT == Q8 ? Q8_BLOCK_SIZE : 4 * PANEL, RUN_SIZE = ELEMENT == Q8 ? PANEL : 2 * PANEL;
+    [[unroll]] for (uint s = 0; s < STEPS; s++) [[unroll]] for (uint i = 0; i < RUNS; i++) {
+        uint run = RUNS % 2 == 0 ? i : first_run() + i, first_block = first_k / BLOCK + (RUNS % 2 == 0 ? first_run() / 2 : 0);
         // Past the depth the left tile is zero, so any finite weights will do.
-        uint k = min(first_k + item / TILE_COLUMNS * 16, (depth - 1) & ~15u);
-        uint line = weight_line(ELEMENT, output_of(item), k);
-        next_right[i][0] = weight_lines[line];
-        if (ELEMENT == Q8) next_right[i][1].x = q8_scale_pair(output_of(item), k);
-        else next_right[i][1] = weight_lines[line + PANEL];
+        uint block = min(first_block + s * STEP / BLOCK + run / 2, (depth - 1) / BLOCK) * BLOCK_SIZE;
+        uint line = weight_line(ELEMENT, own_output(), 0) + block + run % 2 * RUN_SIZE;
+        next_right[s][i][0] = weight_lines[line];
+        if (ELEMENT == Q8) next_right[s][i][1].x = weight_words[q8_scale_word(own_output(), 0) + 4 * block];
+        else next_right[s][i][1] = weight_lines[line + PANEL];
+    }
+}
+
+// The threads of a row lie side by side in one subgroup.
+float row_sum(float x) {
+    [[unroll]] for (uint span = 1; span < OCTETS; span *= 2) x += subgroupShuffleXor(x, span);
+    return x;
+}
+
+void fetch_normalised() {
+    vec4 x[LEFT_LOADS][2 * STEPS], gains[2 * STEPS], biases[2 * STEPS];
+    float shares[2 * STEPS];
+    [[unroll]] for (uint v = 0; v < 2 * STEPS; v++) {
+        uint k = v / 2 * STEP + own_k(), vector = min(k, depth - 8) / 4 + v % 2;
+        [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) x[i][v] = source_vectors[left_index(i, k, 4) + v % 2];
+        gains[v] = norm_vectors[vector];
+        biases[v] = norm_vectors[depth / 4 + vector];
+        shares[v] = k < depth ? 1.0 / float(depth) : 0.0;
     }
     [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) {
-        uint item = thread() + i * THREADS, k = first_k + item % OCTETS * 8;
-        uint row = min(gl_WorkGroupID.y * TILE_ROWS + item / OCTETS, rows - 1);
-        next_left[i] = uvec4(0);
-        if (k < depth) next_left[i] = source_octets[(source.offset + row * source.stride) / 8 + k / 8];
+        float mean = 0.0, variance = 0.0;
+        [[unroll]] for (uint v = 0; v < 2 * STEPS; v++) mean += shares[v] * dot(x[i][v], vec4(1));
+        mean = row_sum(mean);
+        [[unroll]] for (uint v = 0; v < 2 * STEPS; v++) variance += shares[v] * dot(x[i][v] - mean, x[i][v] - mean);
+        float inverse = inverse_deviation(row_sum(variance), epsilon);
+        [[unroll]] for (uint v = 0; v < 2 * STEPS; v++) x[i][v] = fma((x[i][v] - mean) * inverse, gains[v], biases[v]) * norm_gain;
+        [[unroll]] for (uint s = 0; s < STEPS; s++) next_left[s][i] = uvec4(pack_halves(x[i][2 * s]), pack_halves(x[i][2 * s + 1]));
     }
 }
 
 // A byte in the low bits of the half 1024 adds itself to it; the stored bytes are 128 too large.
 uint dequantize_pair(uint word, f16vec2 scale) {
-    precise f16vec2 pair = (unpackFloat2x16((word & 0x00FF00FFu) | 0x64006400u) - f16vec2(1152.0)) * scale;
+    // The grid has no depth. A mask that is not a constant lets NVIDIA's compiler join the AND and the OR.
+    uint mask = 0x00FF00FFu + gl_WorkGroupID.z;
+    precise f16vec2 pair = (unpackFloat2x16((word & mask) | 0x64006400u) - f16vec2(1152.0)) * scale;
     return packFloat2x16(pair);
 }
 
@@ -53,91 +99,86 @@ uvec4 dequantize(uvec2 words, f16vec2 scale) {
                  dequantize_pair(words.y, scale), dequantize_pair(words.y >> 8, scale));
 }
 
-void stash() {
-    [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) {
-        uint item = thread() + i * THREADS;
-        tiles[item / OCTETS * PITCH + item % OCTETS] = next_left[i];
+void stash(uint s, uint first_k) {
+    uint left = thread() / OCTETS * PITCH + thread() % OCTETS;
+    [[dont_flatten]] if (first_k + own_k() < depth) {
+        [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) tiles[left + i * LOAD_ROWS * PITCH] = next_left[s][i];
+    } else {
+        [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) tiles[left + i * LOAD_ROWS * PITCH] = uvec4(0);
     }
-    [[unroll]] for (uint i = 0; i < RIGHT_LOADS; i++) {
-        uint item = thread() + i * THREADS;
-        uint index = RIGHT_START + item % TILE_COLUMNS * PITCH + item / TILE_COLUMNS * 2;
-        if (ELEMENT == Q8) {
-            f16vec2 scale = unpackFloat2x16(next_right[i][1].x >> (item % 2 * 16)).xx;
-            tiles[index] = dequantize(next_right[i][0].xy, scale);
-            tiles[index + 1] = dequantize(next_right[i][0].zw, scale);
-        } else {
-            tiles[index] = next_right[i][0];
-            tiles[index + 1] = next_right[i][1];
-        }
+    uint right = RIGHT_START + thread() % TILE_COLUMNS * PITCH + 2 * first_run();
+    [[unroll]] for (uint i = 0; i < RUNS; i++) {
+        uvec4 first = next_right[s][i][0], second = next_right[s][i][1];
+        f16vec2 scale = unpackFloat2x16(second.x >> (thread() % 2 * 16)).xx;
+        tiles[right + 2 * i] = ELEMENT == Q8 ? dequantize(first.xy, scale) : first;
+        tiles[right + 2 * i + 1] = ELEMENT == Q8 ? dequantize(first.zw, scale) : second;
     }
 }
 
-vec4 residuals[OWN_DOWN][PASSES];
-
-uint band_row(uint pass) { return pass * PASS_ROWS + thread() / TILE_VECTORS; }
-
-// A thread that has no row in this pass is given one past the end.
-uint target_row(uint band, uint pass) {
-    return band_row(pass) < BAND_ROWS ? gl_WorkGroupID.y * TILE_ROWS + band * BAND_ROWS + band_row(pass) : rows;
-}
-
-void fetch_residuals(uint slot, uint band, uint column) {
-    [[unroll]] for (uint pass = 0; pass < PASSES; pass++) residuals[slot][pass] = load_residual(target_row(band, pass), column);
+// Waits for the subgroups that share this one's results.
+void team_barrier() {
+    if (SPLIT_K > 1) barrier();
+    else subgroupBarrier();
 }
 
 void main() {
-    uint across = gl_SubgroupID % ACROSS;
-    uint down = gl_SubgroupID / ACROSS % DOWN;
-    uint split = gl_SubgroupID / (ACROSS * DOWN);
-    uint column = gl_WorkGroupID.x * TILE_COLUMNS + thread() % TILE_VECTORS * 4;
+    uint split = gl_SubgroupID % SPLIT_K, across = gl_SubgroupID / SPLIT_K % ACROSS, down = gl_SubgroupID / (SPLIT_K * ACROSS);
+    uint member = split * LANES + gl_SubgroupInvocationID, pass_row = member / OWN_VECTORS;
+    uint column = gl_WorkGroupID.x * TILE_COLUMNS + across * OWN_ACROSS * N + member % OWN_VECTORS * 4;
+    // A thread that has no row in a fragment is given one past the end.
+    uint row = pass_row < M ? gl_WorkGroupID.y * TILE_ROWS + down * OWN_DOWN * M + pass_row : rows;
     Sums sums[OWN_DOWN][OWN_ACROSS];
     [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d][a] = Sums(0.0);
 
-    fetch(0);
-    Epilogue epilogue;
-    if (FETCHES_EARLY) {
-        epilogue = load_epilogue(column);
-        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) fetch_residuals(d, d, column);
-    }
-    for (uint first_k = 0; first_k < depth; first_k += STEP) {
-        stash();
-        barrier();
-        if (first_k + STEP < depth) fetch(first_k + STEP);
-        [[unroll]] for (uint k = 0; k < STEP / SPLIT_K; k += K) {
-            uint octet = split * (OCTETS / SPLIT_K) + k / 8;
-            Right right[OWN_ACROSS];
-            [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
-                coopMatLoad(right[a], tiles, RIGHT_START + (across * OWN_ACROSS + a) * N * PITCH + octet, PITCH, BY_COLUMNS);
+    fetch_right(0);
+    if (ACCESS == HALVES) fetch_left(0);
+    if (FETCHES_EARLY) fetch_gains(column);
+    if (FETCHES_EARLY) fetch_residuals(row, column);
+    if (ACCESS == FLOATS) fetch_normalised();
+    for (uint first_k = 0; first_k < (ACCESS == FLOATS ? 1 : depth); first_k += STEPS * STEP) {
+        [[unroll]] for (uint s = 0; s < STEPS; s++) {
+            stash(s, first_k + s * STEP);
+            barrier();
+            if (ACCESS == HALVES && s == STEPS - 1 && first_k + STEPS * STEP < depth) {
+                fetch_left(first_k + STEPS * STEP);
+                fetch_right(first_k + STEPS * STEP);
             }
-            [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
-                Left left;
-                coopMatLoad(left, tiles, (d * BAND_ROWS + down * M) * PITCH + octet, PITCH, BY_ROWS);
-                [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d][a] = coopMatMulAdd(left, right[a], sums[d][a]);
+            [[unroll]] for (uint k = 0; k < STEP / SPLIT_K; k += K) {
+                uint octet = split * (OCTETS / SPLIT_K) + k / 8;
+                Right right[OWN_ACROSS];
+                [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
+                    coopMatLoad(right[a], tiles, RIGHT_START + (across * OWN_ACROSS + a) * N * PITCH + octet, PITCH, BY_COLUMNS);
+                }
+                [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
+                    Left left;
+                    coopMatLoad(left, tiles, (down * OWN_DOWN + d) * M * PITCH + octet, PITCH, BY_ROWS);
+                    [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d][a] = coopMatMulAdd(left, right[a], sums[d][a]);
+                }
             }
+            barrier();
         }
-        barrier();
     }
-    if (!FETCHES_EARLY) epilogue = load_epilogue(column);
+    if (!FETCHES_EARLY) fetch_gains(column);
 
     // A fragment's layout is the driver's secret, so the sums pass through shared memory, a band of rows at a time.
-    // Unrolled, this loop doubles the time to compile. Registers cannot be indexed, so each band moves to the front.
+    // Unrolled, this loop doubles the time to compile.
+    const uint BAND_LINES = M * SUMS_PITCH;
+    uint first = (gl_SubgroupID - split) * BAND_LINES + pass_row % M * SUMS_PITCH + member % OWN_VECTORS;
     [[dont_unroll]] for (uint band = 0; band < OWN_DOWN; band++) {
-        if (!FETCHES_EARLY) fetch_residuals(0, band, column);
-        if (band > 0) barrier();
-        [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
-            uint start = (split * BAND_ROWS + down * M) * SUMS_PITCH + (across * OWN_ACROSS + a) * (N / 4);
-            coopMatStore(sums[0][a], tiles, start, SUMS_PITCH, BY_ROWS);
+        if (!FETCHES_EARLY || band > 0) fetch_residuals(row + band * M, column);
+        if (band > 0) team_barrier();
+        // Registers cannot be indexed.
+        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[dont_flatten]] if (d == band) {
+            [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
+                coopMatStore(sums[d][a], tiles, gl_SubgroupID * BAND_LINES + a * (N / 4), SUMS_PITCH, BY_ROWS);
+            }
         }
-        barrier();
-        [[unroll]] for (uint pass = 0; pass < PASSES; pass++) {
-            uint start = band_row(pass) % BAND_ROWS * SUMS_PITCH + thread() % TILE_VECTORS;
-            vec4 total = uintBitsToFloat(tiles[start]);
-            [[unroll]] for (uint s = 1; s < SPLIT_K; s++) total += uintBitsToFloat(tiles[start + s * BAND_ROWS * SUMS_PITCH]);
-            finish(epilogue, target_row(band, pass), column, total, residuals[0][pass]);
+        team_barrier();
+        vec4 totals[PASSES];
+        [[unroll]] for (uint p = 0; p < PASSES; p++) {
+            totals[p] = uintBitsToFloat(tiles[first + p * PASS_ROWS * SUMS_PITCH]);
+            [[unroll]] for (uint s = 1; s < SPLIT_K; s++) totals[p] += uintBitsToFloat(tiles[first + p * PASS_ROWS * SUMS_PITCH + s * BAND_LINES]);
         }
-        [[unroll]] for (uint d = 1; d < OWN_DOWN; d++) {
-            [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d - 1][a] = sums[d][a];
-            if (FETCHES_EARLY) [[unroll]] for (uint pass = 0; pass < PASSES; pass++) residuals[d - 1][pass] = residuals[d][pass];
-        }
+        finish(totals, row + band * M, column);
     }
 }

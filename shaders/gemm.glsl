@@ -1,4 +1,4 @@
-// What the matrix products share: their arguments, the weights' layout (see packing.rs) and the epilogue.
+// What the matrix products share: their arguments, and the weights' layout (see packing.rs).
 
 layout(push_constant) uniform Arguments {
     View source;
@@ -17,11 +17,17 @@ layout(push_constant) uniform Arguments {
     float query_gain;
     float key_gain;
     float value_gain;
+    // Some kernels can normalise the source's rows as they read them. One that makes halves scales them by `norm_gain`.
+    bool normalises;
+    float epsilon;
+    float norm_gain;
 };
 
 layout(set = 0, binding = 0) readonly buffer WeightFloats { float weight_floats[]; };
 layout(set = 0, binding = 0) readonly buffer WeightWords { uint weight_words[]; };
 layout(set = 0, binding = 0) readonly buffer WeightLines { uvec4 weight_lines[]; };
+// That norm's gains, and then its biases.
+layout(set = 2, binding = 0) readonly buffer NormVectors { vec4 norm_vectors[]; };
 
 const uint F32 = 0, F16 = 1, Q8 = 2;
 // Sizes count lines of 16 bytes.
@@ -34,47 +40,16 @@ uint weight_line(uint kind, uint output_index, uint k) {
     return first + (kind == F16 ? k / 8 : k / 4) * PANEL;
 }
 
-// Two outputs' block scales: an even output's is the low half.
-uint q8_scale_pair(uint output_index, uint k) {
+// The word that holds two outputs' block scales: an even output's is the low half.
+uint q8_scale_word(uint output_index, uint k) {
     uint line = output_index / PANEL * panel_size + HEADER_SIZE + k / BLOCK * Q8_BLOCK_SIZE + Q8_QUANTS_SIZE;
-    return weight_words[4 * line + output_index % PANEL / 2];
+    return 4 * line + output_index % PANEL / 2;
 }
 
-vec4 unpack_quants(uint word) { return vec4(uvec4(word, word >> 16, word >> 8, word >> 24) & 0xFFu) - 128.0; }
+float q8_scale(uint word, uint output_index) { return unpackHalf2x16(word >> (output_index % 2 * 16)).x; }
 
-struct Epilogue { vec4 gain; vec4 bias; float target_gain; };
-
-// The float that holds one output's gain. Its bias is a panel's width further on.
-uint gain_index(uint column) {
-    uint output_index = gl_WorkGroupID.z * columns + column;
-    return 4 * (output_index / PANEL * panel_size) + output_index % PANEL;
-}
-
-Epilogue load_epilogue(uint column) {
-    Epilogue epilogue;
-    if (ACCESS == ANY) {
-        [[unroll]] for (uint i = 0; i < 4; i++) {
-            uint index = gain_index(min(column + i, columns - 1));
-            epilogue.gain[i] = weight_floats[index];
-            epilogue.bias[i] = weight_floats[index + PANEL];
-        }
-    } else {
-        uint line = gain_index(min(column, columns - 4)) / 4;
-        epilogue.gain = uintBitsToFloat(weight_lines[line]);
-        epilogue.bias = uintBitsToFloat(weight_lines[line + PANEL / 4]);
-    }
-    epilogue.target_gain = 3 * column < columns ? query_gain : 3 * column < 2 * columns ? key_gain : value_gain;
-    return epilogue;
-}
-
-View group_target() { return View(target.offset + gl_WorkGroupID.z * columns, target.stride, target.is_f16); }
-
-// Apart from `finish`, so that several can be fetched at once.
-vec4 load_residual(uint row, uint column) {
-    return adds_to_target && row < rows && column < columns ? load_target(group_target(), row, column, columns) : vec4(0);
-}
-
-void finish(Epilogue epilogue, uint row, uint column, vec4 sums, vec4 residual) {
-    vec4 x = activate(sums * (source_gain * epilogue.gain) + epilogue.bias, activation);
-    if (row < rows) store_target(group_target(), row, column, columns, fma(x, vec4(epilogue.target_gain), residual));
+// A quant goes into the mantissa of 2²³, because converting integers is slow on many GPUs. Each is stored 128 too large.
+vec4 unpack_quants(uint word) {
+    precise vec4 quants = uintBitsToFloat(uvec4(word, word >> 16, word >> 8, word >> 24) & 0xFFu | 0x4B000000u) - 8388736.0;
+    return quants;
 }

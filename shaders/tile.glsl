@@ -8,3 +8,4 @@ layout(constant_id = 8) const uint OWN_DOWN = 4;
 layout(constant_id = 9) const uint OWN_ACROSS = 2;
 layout(constant_id = 10) const uint STEP = 64;
 layout(constant_id = 11) const uint SHARED_LINES = 2304;
+layout(constant_id = 13) const uint STEPS = 1;

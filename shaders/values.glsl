@@ -22,6 +22,18 @@ const uint NO_ACTIVATION = 0, RELU = 1, GELU = 2;
 #define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
 bool is_finite(float x) { return (floatBitsToUint(x) & 0x7F800000u) != 0x7F800000u; }
 
+// A driver may pack halves by cutting towards zero, as RADV does, which would shrink every value. Where that may be
+// so, they are rounded to eleven bits beforehand, by Veltkamp's splitting.
+layout(constant_id = 30) const uint ROUNDS_BEFORE_PACKING = 1;
+
+uint pack_halves(vec2 x) {
+    precise vec2 scaled = x * 8193.0, rounded = scaled - (scaled - x);
+    return packHalf2x16(ROUNDS_BEFORE_PACKING == 1 ? rounded : x);
+}
+
+uvec2 pack_halves(vec4 x) { return uvec2(pack_halves(x.xy), pack_halves(x.zw)); }
+vec4 unpack_halves(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
+
 // Zero from `columns` on.
 vec4 load_source(View view, uint row, uint column, uint columns) {
     uint start = view.offset + row * view.stride;
@@ -32,7 +44,7 @@ vec4 load_source(View view, uint row, uint column, uint columns) {
     }
     uint index = (start + min(column, columns - 4)) / 4;
     if (ACCESS == FLOATS) x = source_vectors[index];
-    else x = vec4(unpackHalf2x16(source_halves[index].x), unpackHalf2x16(source_halves[index].y));
+    else x = unpack_halves(source_halves[index]);
     return mix(vec4(0), x, bvec4(column < columns));
 }
 
@@ -49,7 +61,7 @@ void store_target(View view, uint row, uint column, uint columns, vec4 x) {
     uint index = view.offset + row * view.stride + column;
     if (column >= columns) return;
     if (view.is_f16) {
-        target_halves[index / 4] = uvec2(packHalf2x16(x.xy), packHalf2x16(x.zw));
+        target_halves[index / 4] = pack_halves(x);
     } else if (ACCESS != ANY) {
         target_vectors[index / 4] = x;
     } else {
@@ -66,10 +78,12 @@ vec4 gelu(vec4 x) {
     return x * mix(1.0 - tail, tail, lessThan(x, vec4(0)));
 }
 
+// Not max, which may swallow a NaN.
+vec4 relu(vec4 x) { return mix(x, vec4(0), lessThan(x, vec4(0))); }
+
 vec4 activate(vec4 x, uint activation) {
     [[dont_flatten]] if (activation == GELU) return gelu(x);
-    // Not max, which may swallow a NaN.
-    return mix(x, x * float(activation != RELU), lessThan(x, vec4(0)));
+    return activation == RELU ? relu(x) : x;
 }
 
 // An overflowed variance must spoil the result, not turn it into zeros.

@@ -5,10 +5,11 @@ use std::fmt::Display;
 use sensevox::hub::FetchError;
 
 /// The library names its own settings, and users know them by these flags.
-const FLAGS: [(&str, &str); 19] = [
+const FLAGS: [(&str, &str); 20] = [
     ("`Backend::Cpu`", "--backend cpu"),
     ("`Backend::Vulkan`", "--backend vulkan"),
     ("`Kernels::Coopmat`", "--kernels coopmat"),
+    ("`Kernels::Dot`", "--kernels dot"),
     ("`Kernels::Portable`", "--kernels portable"),
     ("`Config::kernels`", "--kernels"),
     ("`Config::threads`", "--threads"),

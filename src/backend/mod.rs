@@ -2,6 +2,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod reference;
+pub(crate) mod speed;
 pub(crate) mod verify;
 pub(crate) mod vulkan;
 
@@ -17,6 +18,8 @@ use crate::graph::{Capacity, Graph, Job, Runner};
 const FLOAT_TOLERANCE: f32 = 2e-4;
 /// A cached key is rounded to 2⁻¹⁶ of its peak, and the softmax multiplies that by the score.
 const CACHE_TOLERANCE: f32 = 2e-3;
+/// Eight bits cost about 1% of a row, and a few times that where one activation dwarfs its block.
+const INTEGER_TOLERANCE: f32 = 5e-2;
 
 /// What a backend reports as it runs a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -52,7 +52,11 @@ fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32], 
         Op::Positions(PositionEncoding::Learned(table)) => {
             by_segment(&|rows| rows.concat().iter().zip(weights.table(table)).map(|(x, term)| x + term).collect())
         }
-        Op::Linear { dense, activation, residual } => add(linear(&rows, weights.dense(dense), activation), residual),
+        Op::Linear { norm, dense, activation, residual } => {
+            let normalised = norm.map(|norm| layer_norm(&rows, weights.table(norm.table), norm, Activation::None));
+            let rows = Vec::from_iter(normalised.as_deref().unwrap_or(value(node.input)).chunks(width));
+            add(linear(&rows, weights.dense(dense), activation), residual)
+        }
         Op::Conv { dense, kernel, stride, padding, activation } => by_segment(&|rows| {
             let zeros = vec![0.0; width];
             let padded = [&vec![&zeros[..]; padding], rows, &vec![&zeros[..]; padding]].concat();
@@ -63,11 +67,7 @@ fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32], 
             by_segment(&|rows| group_conv(rows, weights.dense(dense), kernel, groups, activation)),
             Some(node.input),
         ),
-        Op::LayerNorm { norm, activation } => {
-            let (gain, bias) = weights.table(norm.table).split_at(width);
-            let normalised = rows.iter().flat_map(|row| standardise(row, norm).into_iter().enumerate());
-            normalised.map(|(column, x)| activate(x * gain[column] + bias[column], activation)).collect()
-        }
+        Op::LayerNorm { norm, activation } => layer_norm(&rows, weights.table(norm.table), norm, activation),
         Op::ChannelNorm { norm, activation } => {
             by_segment(&|rows| channel_norm(rows, weights.table(norm.table), norm, activation))
         }
@@ -184,6 +184,12 @@ fn standardise(values: &[f32], norm: Norm) -> Vec<f32> {
     let mean = values.iter().map(|&x| f64::from(x)).sum::<f64>() / count;
     let variance = values.iter().map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / count;
     values.iter().map(|&x| ((f64::from(x) - mean) / (variance + f64::from(norm.epsilon)).sqrt()) as f32).collect()
+}
+
+fn layer_norm(rows: &[&[f32]], table: &[f32], norm: Norm, activation: Activation) -> Vec<f32> {
+    let (gain, bias) = table.split_at(table.len() / 2);
+    let normalised = rows.iter().flat_map(|row| standardise(row, norm).into_iter().enumerate());
+    normalised.map(|(column, x)| activate(x * gain[column] + bias[column], activation)).collect()
 }
 
 fn channel_norm(rows: &[&[f32]], table: &[f32], norm: Norm, activation: Activation) -> Vec<f32> {

@@ -356,6 +356,7 @@ pub enum BackendName {
 pub enum KernelsName {
     Auto,
     Portable,
+    Dot,
     Coopmat,
 }
 

@@ -4,9 +4,14 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use sensevox::Device;
-use serde_json::json;
+use serde_json::{Map, json};
 
 use crate::log::{Log, printable};
+
+fn gflops(device: &Device) -> impl Iterator<Item = (String, u32)> {
+    let tiers = device.gflops.iter().map(|(kernels, figure)| (kernels.to_string(), *figure));
+    tiers.chain(device.cpu_gflops.map(|figure| ("cpu".into(), figure)))
+}
 
 pub fn run(as_json: bool, log: &Log) -> Result<()> {
     let devices = sensevox::devices().unwrap_or_else(|cause| {
@@ -22,7 +27,8 @@ pub fn run(as_json: bool, log: &Log) -> Result<()> {
             json!({
                 "index": device.index, "name": device.name, "kind": device.kind, "vendor_id": device.vendor_id,
                 "driver": device.driver, "api_version": device.api_version, "memory_bytes": device.memory_bytes,
-                "kernels": tiers(device),
+                "kernels": tiers(device), "same_as": device.same_as,
+                "gflops": Map::from_iter(gflops(device).map(|(name, figure)| (name, figure.into()))),
             })
         };
         let vulkan: Vec<_> = devices.iter().map(describe).collect();
@@ -35,6 +41,13 @@ pub fn run(as_json: bool, log: &Log) -> Result<()> {
         let gibibytes = device.memory_bytes as f64 / f64::from(1 << 30);
         writeln!(out, "Vulkan{}: {} ({}, {gibibytes:.1} GiB)", device.index, printable(&device.name), device.kind)?;
         writeln!(out, "  driver: {}, Vulkan {}\n  kernels: {kernels}", printable(&device.driver), device.api_version)?;
+        let figures: Vec<_> = gflops(device).map(|(name, figure)| format!("{name} {figure}")).collect();
+        if !figures.is_empty() {
+            writeln!(out, "  GFLOP/s on first use: {}", figures.join(", "))?;
+        }
+        if let Some(twin) = device.same_as {
+            writeln!(out, "  the same card as Vulkan{twin}, which is used instead")?;
+        }
     }
     Ok(writeln!(out, "CPU: {threads} threads\n  kernels: {}", cpu_kernels.join(", "))?)
 }

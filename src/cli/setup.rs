@@ -106,6 +106,7 @@ pub fn hardware(args: &ModelArgs, log: &Log) -> Result<Config> {
     config.kernels = match args.kernels {
         KernelsName::Auto => None,
         KernelsName::Portable => Some(Kernels::Portable),
+        KernelsName::Dot => Some(Kernels::Dot),
         KernelsName::Coopmat => Some(Kernels::Coopmat),
     };
     if config.backend == Backend::Cpu && (!config.devices.is_empty() || config.kernels.is_some()) {

@@ -9,8 +9,9 @@ use super::finding::Finding;
 use crate::audio::SAMPLE_RATE;
 use crate::backend::Backend;
 use crate::backend::cpu;
+use crate::backend::speed::Workload;
 use crate::backend::verify::{Agreement, Samples, Trace, Tracer, compare};
-use crate::backend::vulkan::{DeviceInfo, Driver, Gpu, Settings, Tier};
+use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Speeds, Tier};
 use crate::engine::{candidates, guarded, open_driver};
 use crate::graph::Weights;
 use crate::model::{Model, Probe, run_directly};
@@ -32,6 +33,22 @@ impl fmt::Display for Target {
             Self::Cpu { kernel_set } => write!(formatter, "CPU {kernel_set}"),
             Self::Gpu { info, tier, .. } => write!(formatter, "Vulkan{} {}", info.index, tier.name()),
         }
+    }
+}
+
+impl Target {
+    /// On the products that take most of a model's time. A software device would take minutes, and is never chosen.
+    pub(super) fn gflops(&self, workload: &Workload, pool: &Arc<Pool>) -> Result<Option<u32>> {
+        guarded(|| match self {
+            Self::Cpu { kernel_set } => {
+                Ok(Some(workload.gflops(&[&*cpu::load(&workload.weights, kernel_set, pool)?])?[0]))
+            }
+            Self::Gpu { info, .. } if info.kind == DeviceKind::Software => Ok(None),
+            Self::Gpu { driver, info, tier, settings } => {
+                let gpu = Gpu::for_timing(driver, info, *tier, settings)?;
+                Ok(Some(Speeds::measure(&[&gpu], workload)?.tiers[0].gflops))
+            }
+        })
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{Config, Error, ErrorKind, Event};
 use backends::{Checker, ModelTrace};
 
 /// Tests the kernels that `config` selects against plain reference code, and with a model, its weights, each op of its
-/// graph and what it hears in a built-in recording. It takes seconds, and tells `observer` of each step beforehand.
+/// graph and what it hears in a built-in recording. It also times them, beside the CPU. It takes seconds, and tells `observer` of each step beforehand.
 ///
 /// # Errors
 ///
@@ -54,6 +54,8 @@ pub fn check(
         diagnosis.findings.extend(checker.check(target, &step));
     }
     drop(checker);
+    step("timing matrix products".into());
+    diagnosis.time(&targets, config, &pool);
     if let Some((path, file)) = model.zip(diagnosis.model.as_ref()) {
         step("transcribing the built-in example".into());
         let observer = observer.clone();

@@ -2,14 +2,18 @@
 
 use std::env::consts::{ARCH, OS};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::backends::Target;
 use super::file::ModelFile;
 use super::finding::{Finding, Status};
+use crate::Config;
 use crate::backend::cpu;
+use crate::backend::speed::Workload;
 use crate::backend::vulkan::DeviceInfo;
+use crate::pool::Pool;
 
 /// The result of [`check`](crate::check). It displays as a report for a bug tracker, and serialises with the same facts.
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +25,13 @@ pub struct Diagnosis {
     devices: Vec<DeviceInfo>,
     pub(super) model: Option<ModelFile>,
     pub(super) findings: Vec<Finding>,
+    speeds: Vec<Speed>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Speed {
+    target: String,
+    gflops: u32,
 }
 
 impl Diagnosis {
@@ -32,7 +43,27 @@ impl Diagnosis {
         let mut devices: Vec<_> = targets.iter().filter_map(device).collect();
         devices.dedup_by_key(|info| info.index);
         let (version, cpu_kernels) = (env!("CARGO_PKG_VERSION"), cpu::kernel_sets());
-        Self { version, os: OS, arch: ARCH, cpu_kernels, devices, model: None, findings: Vec::new() }
+        Self {
+            version,
+            os: OS,
+            arch: ARCH,
+            cpu_kernels,
+            devices,
+            model: None,
+            findings: Vec::new(),
+            speeds: Vec::new(),
+        }
+    }
+
+    /// A target that cannot be timed is no fault: a queue need not have timestamps.
+    pub(super) fn time(&mut self, targets: &[Target], config: &Config, pool: &Arc<Pool>) {
+        let (workload, cpu) = (Workload::new(), Target::Cpu { kernel_set: config.cpu_kernel_set() });
+        for target in targets.iter().filter(|target| matches!(target, Target::Gpu { .. })).chain([&cpu]) {
+            match target.gflops(&workload, pool) {
+                Ok(gflops) => self.speeds.extend(gflops.map(|gflops| Speed { target: target.to_string(), gflops })),
+                Err(cause) => self.findings.push(Finding::info("speed", format!("{cause:#}")).on(target)),
+            }
+        }
     }
 
     /// How many tests failed.
@@ -69,6 +100,8 @@ impl fmt::Display for Diagnosis {
             let place = target.as_ref().map(|target| format!(" on {target}")).unwrap_or_default();
             writeln!(out, "{status:<5} {test}{place}: {detail}")?;
         }
-        write!(out, "\nfaults: {}", self.faults())
+        let speeds: Vec<_> = self.speeds.iter().map(|Speed { target, gflops }| format!("{target} {gflops}")).collect();
+        writeln!(out, "\nGFLOP/s: {}", speeds.join(", "))?;
+        write!(out, "faults: {}", self.faults())
     }
 }

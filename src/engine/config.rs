@@ -76,7 +76,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// A tier of Vulkan kernels, displayed as `portable` or `coopmat`.
+/// A tier of Vulkan kernels, displayed as `portable`, `dot` or `coopmat`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernels {
@@ -84,4 +84,6 @@ pub enum Kernels {
     Portable,
     /// Uses the GPU's matrix units, through cooperative matrices.
     Coopmat,
+    /// Multiplies 8-bit weights and activations as integers, as the CPU does. It is for GPUs without matrix units.
+    Dot,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::config::Kernels;
 use super::error::{Error, ErrorKind, OfKind};
 use crate::backend::cpu;
-use crate::backend::vulkan::{DeviceInfo, Driver, Tier};
+use crate::backend::vulkan::{DeviceInfo, Driver, Settings, Speeds, Tier};
 
 /// A Vulkan device.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,12 @@ pub struct Device {
     pub memory_bytes: u64,
     /// The tiers that it can run, best first. None if it cannot be used.
     pub kernels: Vec<Kernels>,
+    /// The GFLOP/s of each tier's matrix products, as measured on first use. None before that.
+    pub gflops: Vec<(Kernels, u32)>,
+    /// The CPU's figure to compare with those, if this is an integrated GPU that has been measured.
+    pub cpu_gflops: Option<u32>,
+    /// The index of the same card under a better driver. This entry is then used only if it is asked for.
+    pub same_as: Option<usize>,
 }
 
 /// Every Vulkan device of this machine.
@@ -35,17 +41,24 @@ pub struct Device {
 ///
 /// When there is no Vulkan loader or driver.
 pub fn devices() -> Result<Vec<Device>, Error> {
-    let describe = |info: &DeviceInfo| Device {
-        index: info.index,
-        name: info.name.clone(),
-        kind: info.kind.name(),
-        vendor_id: info.vendor_id,
-        driver: info.driver.clone(),
-        api_version: info.api_version.clone(),
-        memory_bytes: info.memory_bytes,
-        kernels: info.tiers.iter().copied().map(Kernels::of).collect(),
+    let driver = Driver::open().of_kind(ErrorKind::Backend)?;
+    let describe = |info: &DeviceInfo| {
+        let speeds = Speeds::cached(info, &Settings::default()).unwrap_or_default();
+        Device {
+            index: info.index,
+            name: info.name.clone(),
+            kind: info.kind.name(),
+            vendor_id: info.vendor_id,
+            driver: info.driver.clone(),
+            api_version: info.api_version.clone(),
+            memory_bytes: info.memory_bytes,
+            kernels: speeds.order(info).into_iter().map(Kernels::of).collect(),
+            gflops: speeds.tiers.iter().map(|speed| (Kernels::of(speed.tier), speed.gflops)).collect(),
+            cpu_gflops: speeds.cpu_gflops,
+            same_as: info.twin(driver.devices()).map(|twin| twin.index),
+        }
     };
-    Ok(Driver::open().of_kind(ErrorKind::Backend)?.devices().iter().map(describe).collect())
+    Ok(driver.devices().iter().map(describe).collect())
 }
 
 /// The names of the kernel sets that this CPU can run, fastest first.
@@ -58,6 +71,7 @@ impl Kernels {
         match tier {
             Tier::Portable => Self::Portable,
             Tier::Coopmat => Self::Coopmat,
+            Tier::Dot => Self::Dot,
         }
     }
 
@@ -65,6 +79,7 @@ impl Kernels {
         match self {
             Self::Portable => Tier::Portable,
             Self::Coopmat => Tier::Coopmat,
+            Self::Dot => Tier::Dot,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::config::{Backend, Config};
 use super::event::{Event, Reporter};
 use super::worker::{Backends, Fallback, Open, Worker};
 use crate::backend::cpu;
-use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
+use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Speeds, Tier};
 use crate::graph::Weights;
 use crate::pool::Pool;
 use crate::weights::NotFinite;
@@ -31,9 +31,24 @@ impl Loader {
         let Some(driver) = open_driver(&self.config, &|event| self.reporter.send(event))? else {
             return Ok(Vec::new());
         };
-        let candidates = candidates(driver.devices(), &self.config, &|text| self.reporter.warn(text))?;
+        let mut candidates = candidates(driver.devices(), &self.config, &|text| self.reporter.warn(text))?;
+        candidates.retain(|info| {
+            !Speeds::cached(info, &self.settings()).is_some_and(|speeds| self.yields_to_cpu(info, &speeds))
+        });
         let attempts = candidates.into_iter().map(|info| self.open_gpu(&driver, info));
-        self.survivors(attempts, self.config.devices.len().max(1))
+        let mut gpus = self.survivors(attempts, self.config.devices.len().max(1))?;
+        gpus.retain(|OpenGpu { gpu, .. }| !self.yields_to_cpu(gpu.info(), &gpu.speeds));
+        Ok(gpus)
+    }
+
+    fn yields_to_cpu(&self, info: &DeviceInfo, speeds: &Speeds) -> bool {
+        let Config { backend, devices, kernels, .. } = &self.config;
+        let is_free = *backend == Backend::Auto && devices.is_empty() && kernels.is_none();
+        let Some([gpu, cpu]) = speeds.cpu_lead(self.pool.threads()).filter(|_| is_free) else { return false };
+        let line =
+            format!("{} ({}) is passed over: it measured {gpu} GFLOP/s, and the CPU {cpu}", label(info), info.name);
+        self.reporter.send(Event::Loading(line));
+        true
     }
 
     fn open_gpu(&self, driver: &Arc<Driver>, info: &DeviceInfo) -> Result<OpenGpu> {
@@ -86,6 +101,11 @@ impl Loader {
         let (backends, bytes) =
             load_all(&gpu, weights, &self.pool).with_context(|| format!("cannot load the model on {label}"))?;
         self.reporter.model_step(format_args!("uploaded {:.0} MB to device-local memory", bytes as f64 / 1e6));
+        if gpu.uses_host_memory() {
+            self.reporter.send(Event::Note(format!(
+                "{label}'s own memory is too small, so the rest is in the host's, which can be slower"
+            )));
+        }
 
         let reopen = |tier: Tier, cautious: bool| -> Open {
             let (driver, index) = (driver.clone(), gpu.info().index);

@@ -55,14 +55,24 @@ impl Builder {
 
     pub(crate) fn linear(&mut self, x: Value, dense: DenseId, activation: Activation) -> Value {
         let outputs = self.outputs(dense, self.graph.columns(x));
-        self.row_for_row(Op::Linear { dense, activation, residual: None }, x, outputs)
+        self.row_for_row(Op::Linear { norm: None, dense, activation, residual: None }, x, outputs)
+    }
+
+    /// A layer norm that only this product reads.
+    pub(crate) fn norm_linear(&mut self, x: Value, norm: Norm, dense: DenseId, activation: Activation) -> Value {
+        let outputs = self.outputs(dense, self.norm_width(norm, x));
+        self.row_for_row(Op::Linear { norm: Some(norm), dense, activation, residual: None }, x, outputs)
     }
 
     /// `residual` ends here.
     pub(crate) fn add_linear(&mut self, residual: Value, x: Value, dense: DenseId) -> Value {
         assert_ne!(residual, x);
         let outputs = self.outputs(dense, self.graph.columns(x));
-        self.row_for_row(Op::Linear { dense, activation: Activation::None, residual: Some(residual) }, x, outputs)
+        self.row_for_row(
+            Op::Linear { norm: None, dense, activation: Activation::None, residual: Some(residual) },
+            x,
+            outputs,
+        )
     }
 
     pub(crate) fn conv(

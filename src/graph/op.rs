@@ -79,8 +79,9 @@ impl CacheRows {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Op {
     Positions(PositionEncoding),
-    /// residual + activation(x · Wᵀ + bias)
+    /// residual + activation(x · Wᵀ + bias), where `norm` first normalises each row of x.
     Linear {
+        norm: Option<Norm>,
         dense: DenseId,
         activation: Activation,
         residual: Option<Value>,

@@ -32,13 +32,15 @@ fn scratch_bytes(graph: &Graph, quantized: &[bool], node: &Node) -> usize {
             attention::scratch_bytes(graph.segments(node.input), graph.columns(node.output), heads)
         }
         _ if is_q8_gemm(graph, node) && !quantized[node.input.index()] => block_bytes(graph, node.input),
+        Op::Linear { norm: Some(_), .. } => graph.len(node.input) * size_of::<f32>(),
         _ => 0,
     }
 }
 
 impl<'a> Layout<'a> {
     pub(super) fn plan(graph: &'a Graph) -> Self {
-        let mut quantized = graph.only_read_by(|node| is_q8_gemm(graph, node));
+        let mut quantized =
+            graph.only_read_by(|node| is_q8_gemm(graph, node) && !matches!(node.op, Op::Linear { norm: Some(_), .. }));
         graph.inputs.iter().for_each(|input| quantized[input.index()] = false);
         for node in &graph.nodes {
             let unit = match node.op {

@@ -18,8 +18,8 @@ use super::packing::{Packed, anonymous_memory};
 use super::target::Target;
 use super::tile::Tile;
 use super::{Kernels, attention_q8};
-use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, Progress};
-use crate::graph::{CacheId, Capacity, DenseId, Graph, Job, Op, Weights};
+use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, INTEGER_TOLERANCE, Progress};
+use crate::graph::{Activation, CacheId, Capacity, DenseId, Graph, Job, Op, Weights};
 use crate::pool::Pool;
 
 /// Past a few hundred rows the weights' trip from memory is paid for, and larger graphs only spill the caches.
@@ -27,8 +27,6 @@ const PACKED_ROWS: usize = 256;
 /// Sequences that decode together share each trip of the weights from memory. Past a few, their caches cost more.
 const MOST_SLOTS: usize = 8;
 const CACHES_BYTES: usize = 512 << 20;
-/// Eight bits cost about 1% of a row, and a few times that where one activation dwarfs its block.
-const INTEGER_TOLERANCE: f32 = 5e-2;
 
 pub(super) struct Cpu<I> {
     isa: I,
@@ -121,7 +119,23 @@ impl<I: Isa> Cpu<I> {
         let rows_of = |segment: &Range<usize>| segment.start * outputs..segment.end * outputs;
         match node.op {
             Op::Positions(encoding) => kernels.positions(cast_slice(x), segments, encoding, weights, target(output)),
-            Op::Linear { dense, activation, .. } => {
+            Op::Linear { norm: Some(norm), dense, activation, .. } => {
+                let is_integer = is_q8_gemm(graph, node);
+                let normalised = match is_integer {
+                    true => Target::Quantize(Tile::new(cast_slice_mut(scratch), inputs / BLOCK)),
+                    false => Target::Store(Tile::new(cast_slice_mut(scratch), inputs)),
+                };
+                kernels.layer_norm(
+                    cast_slice(x),
+                    weights.table(norm.table),
+                    norm.epsilon,
+                    Activation::None,
+                    normalised,
+                );
+                let left = self.left(kernels, scratch, &mut [], is_integer, inputs);
+                kernels.linear(left, matrix(dense), activation, target(output))
+            }
+            Op::Linear { norm: None, dense, activation, .. } => {
                 kernels.linear(left(scratch), matrix(dense), activation, target(output))
             }
             Op::Conv { dense, stride, padding, activation, .. } => {

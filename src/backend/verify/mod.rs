@@ -8,9 +8,7 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-pub(crate) use samples::Samples;
-#[cfg(test)]
-pub(crate) use samples::noise;
+pub(crate) use samples::{Samples, noise};
 
 use super::Backend;
 use super::reference::{self, Caches};

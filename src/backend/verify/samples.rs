@@ -33,7 +33,8 @@ type Sample = Box<dyn Fn(&mut Builder) -> (Value, Vec<Vec<f32>>)>;
 impl Samples {
     pub(crate) fn new() -> Self {
         let mut maker = Maker::default();
-        let samples = [encoder, convolutions, odd_heads, large_vocabulary, decoder].map(|sample| sample(&mut maker));
+        let samples = [encoder, convolutions, odd_heads, large_vocabulary, decoder, one_row, sharp_attention]
+            .map(|sample| sample(&mut maker));
         let (weights, tracer) = (Arc::new(maker.weights), Tracer::default());
         for sample in samples {
             let mut builder = Builder::new(&weights);
@@ -108,14 +109,12 @@ fn encoder(maker: &mut Maker) -> Sample {
         let x = graph.layer_norm(x, norms[0], PLAIN);
         let x = graph.linear(x, project, PLAIN);
 
-        let branch = graph.layer_norm(x, norms[1], PLAIN);
-        let branch = graph.linear(branch, qkv, PLAIN);
+        let branch = graph.norm_linear(x, norms[1], qkv, PLAIN);
         let context = graph.attention(branch, 2);
         let x = graph.fsmn(branch, memory, Some(x));
         let x = graph.add_linear(x, context, merge);
 
-        let branch = graph.layer_norm(x, norms[2], PLAIN);
-        let branch = graph.linear(branch, up, Relu);
+        let branch = graph.norm_linear(x, norms[2], up, Relu);
         let x = graph.add_linear(x, branch, down);
 
         // This norm's output is a residual too, so only a copy of it becomes f16.
@@ -172,6 +171,38 @@ fn large_vocabulary(maker: &mut Maker) -> Sample {
     })
 }
 
+/// A lone row, through each weight format with a norm and without. One norm is too wide to fold into its product.
+fn one_row(maker: &mut Maker) -> Sample {
+    let norms = [96, 1568, 104].map(|width| maker.norm(width));
+    let [up, down, wide, narrow, last] =
+        [(Q8, 96, 1568), (Q8, 1568, 96), (F16, 1568, 104), (F32, 104, 96), (F16, 96, 12)]
+            .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
+    Box::new(move |graph| {
+        graph.enter("the sample row");
+        let x = graph.input([1], 96);
+        let hidden = graph.norm_linear(x, norms[0], up, Relu);
+        let x = graph.add_linear(x, hidden, down);
+        let hidden = graph.linear(x, up, PLAIN);
+        let x = graph.norm_linear(hidden, norms[1], wide, PLAIN);
+        let x = graph.norm_linear(x, norms[2], narrow, PLAIN);
+        (graph.linear(x, last, PLAIN), vec![])
+    })
+}
+
+/// Scores so far apart that later keys outweigh the first by more than f16's range.
+fn sharp_attention(maker: &mut Maker) -> Sample {
+    let gains = [maker.values(32, 2.0, 0.5), vec![0.0; 32]].concat();
+    let norm = Norm { table: maker.table(gains), epsilon: 1e-5 };
+    let (qkv, merge) = (maker.dense(F16, 32, 3 * 72), maker.dense(F16, 72, 32));
+    Box::new(move |graph| {
+        graph.enter("the sample of sharp attention");
+        let x = graph.input([101], 32);
+        let branch = graph.norm_linear(x, norm, qkv, PLAIN);
+        let context = graph.attention(branch, 1);
+        (graph.linear(context, merge, PLAIN), vec![])
+    })
+}
+
 /// A few rows that attend to a cache, by range and by list, with products in each weight format.
 fn decoder(maker: &mut Maker) -> Sample {
     const SLOT: usize = 600;
@@ -194,8 +225,7 @@ fn decoder(maker: &mut Maker) -> Sample {
             (graph.input([QUERIES], 64), graph.input([QUERIES], 2), graph.input([QUERIES], 1 + LISTED));
         graph.cache_write(memory, cache, places);
         let x = graph.linear(x, first, PLAIN);
-        let x = graph.layer_norm(x, norms[0], PLAIN);
-        let x = graph.linear(x, up, Gelu);
+        let x = graph.norm_linear(x, norms[0], up, Gelu);
         let x = graph.layer_norm(x, norms[1], PLAIN);
         let x = graph.linear(x, down, PLAIN);
         let branch = graph.cached_attention(x, cache, CacheRows::List(lists));

@@ -1,41 +1,96 @@
-//! Opens a device with the best tier that passes its self-test.
+//! Opens a device with the fastest tier that passes its self-test.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::api::device::Device;
+use super::cache::SelfTestCache;
 use super::kernels::pipelines::Pipelines;
+use super::kernels::set::PipelineSpec;
 use super::kernels::tiles;
 use super::run::backend::VulkanBackend;
 use super::run::budget::SubmissionBudget;
 use super::run::context::DeviceContext;
-use super::self_test_cache::SelfTestCache;
-use super::{DeviceInfo, Driver, Settings, Tier};
+use super::speeds::{all_threads, is_timed};
+use super::{DeviceInfo, DeviceKind, Driver, Settings, Speeds, Tier};
+use crate::backend::speed::Workload;
 use crate::backend::verify::{Divergence, Samples};
 use crate::backend::{Backend, Fault};
 use crate::graph::Weights;
 use crate::pool::Pool;
 
 /// An open device, on which any number of models can be loaded.
-pub(crate) struct Gpu(pub(super) Arc<DeviceContext>);
+pub(crate) struct Gpu {
+    pub(super) context: Arc<DeviceContext>,
+    /// Empty if the device has not been timed.
+    pub speeds: Speeds,
+}
 
 impl Gpu {
     pub(crate) fn open(driver: &Arc<Driver>, index: usize, settings: &Settings, warn: &dyn Fn(String)) -> Result<Self> {
         let info = &driver.devices()[index];
-        let tiers: Vec<_> = info.tiers.iter().filter(|&&tier| settings.tier.is_none_or(|only| only == tier)).collect();
+        match Speeds::cached(info, settings) {
+            None if settings.tier.is_none() && info.kind != DeviceKind::Software => {
+                Self::timed(driver, info, settings, warn)
+            }
+            speeds => Self::fastest(driver, info, speeds.unwrap_or_default(), settings, warn),
+        }
+    }
+
+    /// The other tiers compile their products while the usual one is tested, and then all are timed.
+    pub(super) fn timed(
+        driver: &Arc<Driver>,
+        info: &DeviceInfo,
+        settings: &Settings,
+        warn: &dyn Fn(String),
+    ) -> Result<Self> {
+        let mut trial = Speeds::trial(info, settings);
+        let known = Speeds::cached(info, settings);
+        if known.is_some() || (settings.avoid_crashed && trial.earlier_failure().is_some()) {
+            return Self::fastest(driver, info, known.unwrap_or_default(), settings, warn);
+        }
+        trial.begin();
+        let (usual, workload, rivals) = std::thread::scope(|scope| {
+            let open = |&tier| scope.spawn(move || Self::for_timing(driver, info, tier, settings));
+            let (workload, rivals) = (scope.spawn(Workload::new), Vec::from_iter(info.tiers.iter().skip(1).map(open)));
+            let usual = Self::fastest(driver, info, Speeds::default(), settings, warn);
+            (usual, joined(workload.join()), Vec::from_iter(rivals.into_iter().flat_map(|rival| joined(rival.join()))))
+        });
+        let usual = usual.inspect_err(|_| trial.end(""))?;
+        let place = |gpu: &Self| info.tiers.iter().position(|&tier| tier == gpu.tier());
+        let gpus = [&usual].into_iter().chain(rivals.iter().filter(|rival| place(rival) > place(&usual)));
+        let speeds = Speeds::measure(&Vec::from_iter(gpus), &workload).inspect(|speeds| speeds.save(info, settings));
+        // A device that cannot be timed can still be used.
+        trial.end(&speeds.as_ref().err().map(|cause| format!("{cause:#}")).unwrap_or_default());
+        match speeds.unwrap_or_default() {
+            speeds if speeds.tiers.first().is_none_or(|best| best.tier == usual.tier()) => Ok(Self { speeds, ..usual }),
+            speeds => Self::fastest(driver, info, speeds, settings, warn),
+        }
+    }
+
+    fn fastest(
+        driver: &Arc<Driver>,
+        info: &DeviceInfo,
+        speeds: Speeds,
+        settings: &Settings,
+        warn: &dyn Fn(String),
+    ) -> Result<Self> {
+        let mut tiers = speeds.order(info);
+        tiers.retain(|&tier| settings.tier.is_none_or(|only| only == tier));
         let open = |tier: Tier| {
             Self::tested(driver, info, tier, settings)
+                .map(|gpu| Self { speeds: speeds.clone(), ..gpu })
                 .with_context(|| format!("the {} kernels are not used", tier.name()))
         };
         for pair in tiers.windows(2) {
-            match open(*pair[0]) {
+            match open(pair[0]) {
                 Ok(gpu) => return Ok(gpu),
-                Err(cause) => warn(format!("Vulkan{index}: {cause:#}; trying the {} kernels", pair[1].name())),
+                Err(cause) => warn(format!("Vulkan{}: {cause:#}; trying the {} kernels", info.index, pair[1].name())),
             }
         }
-        open(**tiers.last().context("the device can run none of the kernels asked for")?)
+        open(*tiers.last().context("the device can run none of the kernels asked for")?)
     }
 
     fn tested(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Self> {
@@ -54,11 +109,10 @@ impl Gpu {
         // The reference works while the driver compiles.
         let samples = std::thread::spawn(Samples::new);
         let outcome = Self::untested(driver, info, tier, settings, &[]).and_then(|gpu| {
-            let samples = samples.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            if let Some(divergence) = gpu.self_test(&samples)? {
+            if let Some(divergence) = gpu.self_test(&joined(samples.join()))? {
                 bail!("they failed the self-test: {divergence}");
             }
-            cache.pass(&gpu.0.pipelines.cache_data()?);
+            cache.pass(&gpu.context.pipelines.cache_data()?);
             Ok(gpu)
         });
         // Memory may be free again next time.
@@ -75,17 +129,33 @@ impl Gpu {
         settings: &Settings,
         cached_pipelines: &[u8],
     ) -> Result<Self> {
+        Self::compiled(driver, info, tier, settings, cached_pipelines, |_| true)
+    }
+
+    /// It can run only the [`Workload`].
+    pub(crate) fn for_timing(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Self> {
+        Self::compiled(driver, info, tier, settings, &[], is_timed)
+    }
+
+    fn compiled(
+        driver: &Arc<Driver>,
+        info: &DeviceInfo,
+        tier: Tier,
+        settings: &Settings,
+        cached_pipelines: &[u8],
+        wanted: fn(&PipelineSpec) -> bool,
+    ) -> Result<Self> {
         ensure!(info.tiers.contains(&tier), "the device cannot run the {} kernels", tier.name());
         let device = Device::open(driver, info, tier, settings)?;
-        let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let pipelines =
-            Pipelines::new(&device, cached_pipelines, &Pool::new(if settings.serial { 1 } else { threads }))?;
-        Ok(Self(Arc::new(DeviceContext { pipelines, budget: SubmissionBudget::new(settings.cautious), device })))
+        let pool = Pool::new(if settings.serial { 1 } else { all_threads() });
+        let pipelines = Pipelines::new(&device, cached_pipelines, wanted, &pool)?;
+        let context = DeviceContext { pipelines, budget: SubmissionBudget::new(settings.cautious), device };
+        Ok(Self { context: Arc::new(context), speeds: Speeds::default() })
     }
 
     /// Runs every pipeline on awkward shapes beside the reference.
     pub(crate) fn self_test(&self, samples: &Samples) -> Result<Option<Divergence>> {
-        let mut backend = VulkanBackend::new(&self.0, &samples.weights, &Arc::new(Pool::new(1)))?;
+        let mut backend = VulkanBackend::new(&self.context, &samples.weights, &Arc::new(Pool::new(1)))?;
         for size in 0..tiles::SIZES {
             backend.forced_tile = Some(size);
             if let Some(divergence) = samples.first_divergence(&backend)? {
@@ -96,17 +166,27 @@ impl Gpu {
     }
 
     pub(crate) fn tier(&self) -> Tier {
-        self.0.device.tier
+        self.context.device.tier
     }
 
     pub(crate) fn info(&self) -> &DeviceInfo {
-        &self.0.device.info
+        &self.context.device.info
+    }
+
+    /// Whether the device's own memory has been too small for something.
+    pub(crate) fn uses_host_memory(&self) -> bool {
+        self.context.device.has_overflowed.load(Relaxed)
     }
 
     /// Gives the backend and the bytes that its weights take on the device.
     pub(crate) fn load(&self, weights: &Arc<Weights>, pool: &Arc<Pool>) -> Result<(Arc<dyn Backend>, u64)> {
-        let backend = VulkanBackend::new(&self.0, weights, pool)?;
+        let mut backend = VulkanBackend::new(&self.context, weights, pool)?;
+        backend.largest_tile = self.speeds.largest_tile(self.tier());
         let bytes = backend.weights.bytes as u64;
         Ok((Arc::new(backend), bytes))
     }
+}
+
+fn joined<T>(outcome: std::thread::Result<T>) -> T {
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -139,13 +139,11 @@ impl Network for SenseVoice {
 impl Layer {
     fn build(&self, builder: &mut Builder, x: Value, heads: usize) -> Value {
         builder.enter(self.name.clone());
-        let normed = builder.layer_norm(x, self.attention_norm, Activation::None);
-        let qkv = builder.linear(normed, self.qkv, Activation::None);
+        let qkv = builder.norm_linear(x, self.attention_norm, self.qkv, Activation::None);
         let context = builder.attention(qkv, heads);
         let x = builder.fsmn(qkv, self.memory, self.adds_to_input.then_some(x));
         let x = builder.add_linear(x, context, self.attention_out);
-        let normed = builder.layer_norm(x, self.feed_forward_norm, Activation::None);
-        let hidden = builder.linear(normed, self.ffn_up, Activation::Relu);
+        let hidden = builder.norm_linear(x, self.feed_forward_norm, self.ffn_up, Activation::Relu);
         builder.add_linear(x, hidden, self.ffn_down)
     }
 }

@@ -140,14 +140,16 @@ impl Conv {
 impl Layer {
     fn build(&self, builder: &mut Builder, x: Value, heads: usize, norms_first: bool) -> Value {
         builder.enter(self.name.clone());
-        let branch = norm_if(norms_first, builder, x, self.attention_norm);
-        let qkv = builder.linear(branch, self.qkv, Activation::None);
+        let project = |builder: &mut Builder, x, norm, dense, activation| match norms_first {
+            true => builder.norm_linear(x, norm, dense, activation),
+            false => builder.linear(x, dense, activation),
+        };
+        let qkv = project(builder, x, self.attention_norm, self.qkv, Activation::None);
         let context = builder.attention(qkv, heads);
         let x = builder.add_linear(x, context, self.attention_out);
         let x = norm_if(!norms_first, builder, x, self.attention_norm);
 
-        let branch = norm_if(norms_first, builder, x, self.feed_forward_norm);
-        let hidden = builder.linear(branch, self.ffn_up, Activation::Gelu);
+        let hidden = project(builder, x, self.feed_forward_norm, self.ffn_up, Activation::Gelu);
         let x = builder.add_linear(x, hidden, self.ffn_down);
         norm_if(!norms_first, builder, x, self.feed_forward_norm)
     }

@@ -136,8 +136,7 @@ impl Whisper {
 
 impl AttentionBlock {
     fn build(&self, builder: &mut Builder, x: Value, attend: impl FnOnce(&mut Builder, Value) -> Value) -> Value {
-        let normal = builder.layer_norm(x, self.norm, Activation::None);
-        let projected = builder.linear(normal, self.projection, Activation::None);
+        let projected = builder.norm_linear(x, self.norm, self.projection, Activation::None);
         let context = attend(builder, projected);
         builder.add_linear(x, context, self.output)
     }
@@ -145,8 +144,7 @@ impl AttentionBlock {
 
 impl FeedForward {
     fn build(&self, builder: &mut Builder, x: Value) -> Value {
-        let normal = builder.layer_norm(x, self.norm, Activation::None);
-        let hidden = builder.linear(normal, self.up, Activation::Gelu);
+        let hidden = builder.norm_linear(x, self.norm, self.up, Activation::Gelu);
         builder.add_linear(x, hidden, self.down)
     }
 }

@@ -29,15 +29,17 @@ pub(crate) struct Commands {
     pending: VecDeque<Submission>,
     idle: Vec<Submission>,
     pool: Owned<vk::CommandPool>,
+    /// Which of the device's queues it submits to. Work on the others is ordered only by the host's waits.
+    pub queue: usize,
 }
 
 impl Commands {
     pub fn new(device: &Arc<Device>) -> Result<Self> {
         let flags = vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER | vk::CommandPoolCreateFlags::TRANSIENT;
         let request = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(device.info.queue_family);
-        // SAFETY: the family is that of the device's queue.
+        // SAFETY: the family is that of the device's queues.
         let pool = device.create("vkCreateCommandPool", |raw| unsafe { raw.create_command_pool(&request, None) })?;
-        Ok(Self { pending: VecDeque::new(), idle: Vec::new(), pool })
+        Ok(Self { pending: VecDeque::new(), idle: Vec::new(), pool, queue: 0 })
     }
 
     pub fn pending(&self) -> usize {
@@ -88,7 +90,7 @@ impl Commands {
         let (device, fence) = (&self.pool.device, *submission.fence);
         // SAFETY: the fence is not pending.
         device.call("vkResetFences", |raw| unsafe { raw.reset_fences(&[fence]) })?;
-        let (queue, buffers) = (device.queue.lock().unwrap(), [buffer]);
+        let (queue, buffers) = (device.queues[self.queue % device.queues.len()].lock().unwrap(), [buffer]);
         let batch = vk::SubmitInfo::default().command_buffers(&buffers);
         // SAFETY: the queue is locked, the buffer is complete and the fence is reset.
         device.call("vkQueueSubmit", |raw| unsafe { raw.queue_submit(*queue, &[batch], fence) })?;

@@ -1,4 +1,5 @@
-//! Descriptor sets. Set 0 binds a weight or a cache; set 1 binds a dispatch's source, target and side table in the arena.
+//! Descriptor sets. Set 0 binds a weight or a cache, set 1 a dispatch's source, target and side table in the arena, and
+//! set 2 the table of a norm that a product applies.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;

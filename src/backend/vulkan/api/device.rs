@@ -1,4 +1,4 @@
-//! An open device: its queue, the one gate for calls that can fail, and handles that destroy themselves.
+//! An open device: its queues, the one gate for calls that can fail, and handles that destroy themselves.
 #![allow(unsafe_code)]
 
 use std::ops::Deref;
@@ -16,13 +16,18 @@ use super::probe::MatrixFeatures;
 use super::settings::Settings;
 use crate::backend::Fault;
 
+/// While one queue's work waits on memory or on a barrier, the other's can use the arithmetic units.
+const MOST_QUEUES: usize = 2;
+
 pub(crate) struct Device {
     pub raw: ash::Device,
     pub info: DeviceInfo,
     pub tier: Tier,
     pub settings: Settings,
     pub memory: vk::PhysicalDeviceMemoryProperties,
-    pub queue: Mutex<vk::Queue>,
+    pub queues: Vec<Mutex<vk::Queue>>,
+    /// Set once a buffer has had to go to the host's memory.
+    pub has_overflowed: AtomicBool,
     /// Set when work has outlasted its time-out. It may still be running, so from then on nothing is destroyed.
     pub hung: AtomicBool,
     driver: Arc<Driver>,
@@ -31,8 +36,10 @@ pub(crate) struct Device {
 impl Device {
     pub fn open(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Arc<Self>> {
         let physical = driver.physical[info.index];
+        let priorities = &[1.0; MOST_QUEUES][..MOST_QUEUES.min(info.queues as usize)];
+        let priorities = if std::env::var("LAB_ONE_QUEUE").is_ok() { &priorities[..1] } else { priorities };
         let queues =
-            [vk::DeviceQueueCreateInfo::default().queue_family_index(info.queue_family).queue_priorities(&[1.0])];
+            [vk::DeviceQueueCreateInfo::default().queue_family_index(info.queue_family).queue_priorities(priorities)];
         let mut request = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
         let mut extensions =
             Vec::from_iter(info.is_portability_subset.then_some(khr::portability_subset::NAME.as_ptr()));
@@ -42,19 +49,23 @@ impl Device {
             extensions.push(khr::cooperative_matrix::NAME.as_ptr());
             request = request.push_next(&mut features);
         }
+        let mut dots = vk::PhysicalDeviceShaderIntegerDotProductFeatures::default().shader_integer_dot_product(true);
+        if tier == Tier::Dot {
+            extensions.push(khr::shader_integer_dot_product::NAME.as_ptr());
+            request = request.push_next(&mut dots);
+        }
         let request = request.enabled_extension_names(&extensions);
         // SAFETY: the device came from this instance, and offers the queue, the extensions and the tier's features.
         let raw =
             call(settings, "vkCreateDevice", || unsafe { driver.instance.create_device(physical, &request, None) })?;
-        // SAFETY: the device was created with this queue.
-        let (queue, memory) = unsafe {
-            (
-                raw.get_device_queue(info.queue_family, 0),
-                driver.instance.get_physical_device_memory_properties(physical),
-            )
-        };
+        // SAFETY: the device was created with these queues.
+        let queue = |index| Mutex::new(unsafe { raw.get_device_queue(info.queue_family, index) });
+        let queues = (0..priorities.len() as u32).map(queue).collect();
+        // SAFETY: the device came from this instance.
+        let memory = unsafe { driver.instance.get_physical_device_memory_properties(physical) };
         let (info, settings, driver) = (info.clone(), settings.clone(), driver.clone());
-        Ok(Arc::new(Self { raw, info, tier, settings, memory, queue: queue.into(), hung: false.into(), driver }))
+        let (has_overflowed, hung) = Default::default();
+        Ok(Arc::new(Self { raw, info, tier, settings, memory, queues, has_overflowed, hung, driver }))
     }
 
     pub fn call<T>(&self, name: &'static str, action: impl FnOnce(&ash::Device) -> VkResult<T>) -> Result<T> {
@@ -91,7 +102,7 @@ impl Drop for Device {
         if self.hung.load(SeqCst) {
             return std::mem::forget(self.driver.clone());
         }
-        // SAFETY: every handle and every user of the queue holds the device, so none is left.
+        // SAFETY: every handle and every user of a queue holds the device, so none is left.
         unsafe { self.raw.destroy_device(None) };
     }
 }

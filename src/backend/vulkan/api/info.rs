@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Tier {
     Coopmat,
+    Dot,
     Portable,
 }
 
@@ -16,6 +17,7 @@ impl Tier {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Coopmat => "coopmat",
+            Self::Dot => "dot",
             Self::Portable => "portable",
         }
     }
@@ -50,11 +52,14 @@ pub(crate) struct Limits {
     pub threads: usize,
     /// Workgroups along any one axis.
     pub grid: usize,
+    /// The f32 sums that a thread can keep in registers beside its operands. Vulkan does not say, so it goes by the maker.
+    #[serde(skip)]
+    pub sums: usize,
 }
 
 impl fmt::Display for Limits {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { binding_bytes, allocation_bytes, shared_bytes, threads, grid } = self;
+        let Self { binding_bytes, allocation_bytes, shared_bytes, threads, grid, .. } = self;
         write!(formatter, "{} MiB a binding, {} MiB an allocation, ", binding_bytes >> 20, allocation_bytes >> 20)?;
         write!(formatter, "{} KiB shared, {threads} threads, {grid} workgroups", shared_bytes >> 10)
     }
@@ -67,6 +72,20 @@ pub(crate) struct Fragment {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+}
+
+impl Fragment {
+    pub(crate) const SIDES: [usize; 2] = [8, 16];
+
+    #[cfg(test)]
+    pub(crate) fn all_usable() -> impl Iterator<Item = Self> {
+        [8, 16, 32].into_iter().flat_map(|lanes| {
+            (0..8).map(move |shape| {
+                let [m, n, k] = [0, 1, 2].map(|bit| Self::SIDES[shape >> bit & 1]);
+                Self { lanes, m, n, k }
+            })
+        })
+    }
 }
 
 impl fmt::Display for Fragment {
@@ -93,8 +112,16 @@ pub(crate) struct DeviceInfo {
     /// Changes whenever compiled pipelines stop being valid.
     #[serde(skip)]
     pub(crate) identity: String,
+    /// The same under each driver of one card, if the drivers say.
+    #[serde(skip)]
+    pub(crate) card: Card,
     #[serde(skip)]
     pub(crate) queue_family: u32,
+    #[serde(skip)]
+    pub(crate) queues: u32,
+    /// Whether packing halves is known to round to the nearest.
+    #[serde(skip)]
+    pub(crate) packs_to_nearest: bool,
     /// `None` if the queue cannot tell the time.
     #[serde(skip)]
     pub(crate) nanoseconds_per_tick: Option<f32>,
@@ -102,17 +129,51 @@ pub(crate) struct DeviceInfo {
     pub(crate) is_portability_subset: bool,
 }
 
-/// The usable devices, best first: by kind, then by memory, then as the loader lists them.
+/// What tells one card from another, and how good this driver is for it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Card {
+    pub device_id: u32,
+    /// Its PCI address, its UUID and Windows' LUID. Drivers differ in which they give, and in how they make a UUID.
+    pub addresses: [Option<Vec<u8>>; 3],
+    pub driver_id: i32,
+    /// Lower is better.
+    pub driver_rank: u8,
+}
+
+impl DeviceInfo {
+    fn is_same_card(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.card, &other.card);
+        own.driver_id != theirs.driver_id
+            && (self.vendor_id, own.device_id) == (other.vendor_id, theirs.device_id)
+            && own.addresses.iter().zip(&theirs.addresses).any(|(own, theirs)| own.is_some() && own == theirs)
+    }
+
+    /// The entry for the same card under the driver that is preferred, if that is another.
+    pub(crate) fn twin<'a>(&self, devices: &'a [Self]) -> Option<&'a Self> {
+        let rank = |info: &Self| (info.card.driver_rank, info.index);
+        let better = devices.iter().filter(|other| !other.tiers.is_empty() && rank(other) < rank(self));
+        better.filter(|other| self.is_same_card(other)).min_by_key(|other| rank(other))
+    }
+}
+
+/// The usable devices, each card once and best first: by kind, then by memory, then as the loader lists them.
 pub(crate) fn ranked(devices: &[DeviceInfo]) -> Vec<&DeviceInfo> {
-    let mut usable: Vec<_> = devices.iter().filter(|info| !info.tiers.is_empty()).collect();
+    let mut usable: Vec<_> =
+        devices.iter().filter(|info| !info.tiers.is_empty() && info.twin(devices).is_none()).collect();
     usable.sort_by_key(|info| (info.kind, Reverse(info.memory_bytes)));
     usable
 }
 
 impl Limits {
     /// The least that Vulkan 1.1 allows.
-    pub(crate) const GUARANTEED: Self =
-        Self { binding_bytes: 1 << 27, allocation_bytes: 1 << 30, shared_bytes: 16 << 10, threads: 128, grid: 65_535 };
+    pub(crate) const GUARANTEED: Self = Self {
+        binding_bytes: 1 << 27,
+        allocation_bytes: 1 << 30,
+        shared_bytes: 16 << 10,
+        threads: 128,
+        grid: 65_535,
+        sums: 32,
+    };
 }
 
 #[cfg(test)]
@@ -131,7 +192,10 @@ impl DeviceInfo {
             fragment: None,
             cores: 8,
             identity: String::new(),
+            card: Card::default(),
             queue_family: 0,
+            queues: 1,
+            packs_to_nearest: false,
             nanoseconds_per_tick: None,
             is_portability_subset: false,
         }
@@ -166,6 +230,24 @@ mod tests {
         assert_eq!(order(&[BUILT_IN]), [0]);
         assert_eq!(order(&[LAVAPIPE]), [0]);
         assert_eq!(order(&[]), [0; 0]);
+    }
+
+    #[test]
+    fn a_card_under_two_drivers_counts_once_and_two_equal_cards_twice() {
+        let listed = |index, driver_id, driver_rank, bus: u8| DeviceInfo {
+            card: Card {
+                device_id: 7,
+                addresses: [Some(vec![bus]), Some(vec![index as u8]), None],
+                driver_id,
+                driver_rank,
+            },
+            ..DeviceInfo::recorded(index, "AMD Radeon RX 7600", Discrete, 8)
+        };
+        let mut devices = [listed(0, 2, 1, 3), listed(1, 2, 1, 4), listed(2, 3, 0, 3), listed(3, 3, 0, 4)];
+        let order = |devices: &[DeviceInfo]| Vec::from_iter(ranked(devices).iter().map(|info| info.index));
+        assert_eq!(order(&devices), [2, 3]);
+        devices[3].tiers.clear();
+        assert_eq!(order(&devices), [1, 2]);
     }
 
     #[test]

@@ -3,11 +3,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Flags};
 
 use super::device::{Device, Owned};
+use super::info::DeviceKind;
 use crate::backend::Fault;
 
 pub(crate) struct Buffer {
@@ -17,11 +19,25 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    /// An integrated GPU may have as little as 512 MB set aside, and reads the rest of the host's memory nearly as fast.
     pub fn on_device(device: &Arc<Device>, bytes: usize) -> Result<Self> {
         // Where the host can see only some of the device's memory, that part is small.
-        Self::new(device, bytes, Usage::STORAGE_BUFFER, Flags::DEVICE_LOCAL, |flags| {
+        let local = Self::new(device, bytes, Usage::STORAGE_BUFFER, Flags::DEVICE_LOCAL, |flags| {
             u8::from(flags.contains(Flags::HOST_VISIBLE))
-        })
+        });
+        match local {
+            Err(cause)
+                if Fault::of(&cause) == Some(Fault::OutOfMemory) && device.info.kind == DeviceKind::Integrated =>
+            {
+                // Uncached memory spares the device from watching the CPU's caches.
+                let buffer = Self::new(device, bytes, Usage::STORAGE_BUFFER, Flags::HOST_VISIBLE, |flags| {
+                    2 * u8::from(flags.contains(Flags::DEVICE_LOCAL)) + u8::from(flags.contains(Flags::HOST_CACHED))
+                })?;
+                device.has_overflowed.store(true, Relaxed);
+                Ok(buffer)
+            }
+            local => local,
+        }
     }
 
     /// Takes the memory type with the `required` flags that has the lowest `cost`.

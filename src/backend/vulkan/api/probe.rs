@@ -3,11 +3,13 @@
 
 use std::ffi::{CStr, FromBytesUntilNulError};
 
-use ash::{amd, arm, khr, nv, vk};
+use ash::{amd, arm, ext, khr, nv, vk};
 
-use super::info::{DeviceInfo, DeviceKind, Fragment, Limits, Tier};
+use super::info::{Card, DeviceInfo, DeviceKind, Fragment, Limits, Tier};
 
+const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
+const NVIDIA: u32 = 0x10DE;
 
 pub(crate) fn has_extension(offered: &[vk::ExtensionProperties], name: &CStr) -> bool {
     offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
@@ -80,12 +82,13 @@ pub(crate) fn probe(
     let heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
 
     let fragment = probe.fragment();
-    let tiers = match fragment {
-        _ if !is_recent || family.is_none() => vec![],
-        None => vec![Tier::Portable],
-        Some(_) if probe.matrices_are_slow(maker.driver_id) => vec![Tier::Portable, Tier::Coopmat],
-        Some(_) => vec![Tier::Coopmat, Tier::Portable],
-    };
+    let mut tiers = [
+        (Tier::Coopmat, fragment.map(|_| !probe.matrices_are_slow(maker.driver_id))),
+        (Tier::Dot, probe.dot_products_are_fast()),
+        (Tier::Portable, Some(true)),
+    ];
+    tiers.sort_by_key(|&(_, is_fast)| is_fast != Some(true));
+    let tiers = tiers.into_iter().filter(|(_, is_fast)| is_fast.is_some() && is_recent && family.is_some());
     let driver = match text(maker.driver_name_as_c_str()) {
         name if name.is_empty() => format!("version {:#x}", base.driver_version),
         name => format!("{name} {}", text(maker.driver_info_as_c_str())),
@@ -98,7 +101,7 @@ pub(crate) fn probe(
         vendor_id: base.vendor_id,
         api_version: version.map(|part| part(base.api_version).to_string()).join("."),
         memory_bytes: heaps.map(|heap| heap.size).max().unwrap_or(0),
-        tiers,
+        tiers: tiers.map(|(tier, _)| tier).collect(),
         limits: Limits {
             binding_bytes: base.limits.max_storage_buffer_range as usize,
             allocation_bytes: allocations.max_memory_allocation_size.min(u32::MAX.into()) as usize,
@@ -106,6 +109,11 @@ pub(crate) fn probe(
             threads: base.limits.max_compute_work_group_invocations.min(base.limits.max_compute_work_group_size[0])
                 as usize,
             grid: base.limits.max_compute_work_group_count.into_iter().fold(u32::MAX, u32::min) as usize,
+            sums: match base.vendor_id {
+                NVIDIA => 128,
+                AMD if fragment.is_some() => 64,
+                _ => Limits::GUARANTEED.sums,
+            },
         },
         fragment,
         cores: probe.cores(),
@@ -114,7 +122,10 @@ pub(crate) fn probe(
             (base.vendor_id, base.device_id, base.driver_version, &driver, base.pipeline_cache_uuid)
         ),
         driver,
+        card: probe.card(maker.driver_id),
         queue_family: family.map_or(0, |(index, _)| index),
+        queues: family.map_or(0, |(_, family)| family.queue_count),
+        packs_to_nearest: maker.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
         nanoseconds_per_tick: family
             .and_then(|(_, family)| (family.timestamp_valid_bits > 0).then_some(base.limits.timestamp_period)),
         is_portability_subset: probe.has(khr::portability_subset::NAME),
@@ -150,6 +161,35 @@ impl Probe<'_> {
         }
     }
 
+    fn card(&self, driver: vk::DriverId) -> Card {
+        let (ids, has_bus): (vk::PhysicalDeviceIDProperties, _) =
+            (self.properties(true), self.has(ext::pci_bus_info::NAME));
+        let bus: vk::PhysicalDevicePCIBusInfoPropertiesEXT = self.properties(has_bus);
+        let address = [bus.pci_domain, bus.pci_bus, bus.pci_device, bus.pci_function];
+        Card {
+            device_id: self.base.device_id,
+            addresses: [
+                has_bus.then(|| bytemuck::cast_slice(&address).to_vec()),
+                (ids.device_uuid != [0; 16]).then(|| ids.device_uuid.to_vec()),
+                (ids.device_luid_valid == vk::TRUE).then(|| ids.device_luid.to_vec()),
+            ],
+            driver_id: driver.as_raw(),
+            // Dozen translates to Direct3D, and AMD has given up its own driver for Linux in favour of RADV.
+            driver_rank: match driver {
+                vk::DriverId::MESA_DOZEN => 2,
+                vk::DriverId::AMD_OPEN_SOURCE | vk::DriverId::AMD_PROPRIETARY => 1,
+                _ => 0,
+            },
+        }
+    }
+
+    /// `None` if it has none. Recent drivers all have them, if only as several instructions.
+    fn dot_products_are_fast(&self) -> Option<bool> {
+        let is_known = self.has(khr::shader_integer_dot_product::NAME);
+        let dots: vk::PhysicalDeviceShaderIntegerDotProductProperties = self.properties(is_known);
+        is_known.then_some(dots.integer_dot_product4x8_bit_packed_signed_accelerated == vk::TRUE)
+    }
+
     fn cores(&self) -> usize {
         let nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV =
             self.properties(self.has(nv::shader_sm_builtins::NAME));
@@ -171,8 +211,10 @@ impl Probe<'_> {
     /// The largest cooperative matrix that the shaders can use.
     fn fragment(&self) -> Option<Fragment> {
         let (subgroups, limits) = (self.subgroups(), &self.base.limits);
+        let basics: vk::PhysicalDeviceSubgroupProperties = self.properties(true);
         let lanes = subgroups.max_subgroup_size.min(32);
         let suits = self.has(khr::cooperative_matrix::NAME)
+            && basics.supported_operations.contains(vk::SubgroupFeatureFlags::VOTE | vk::SubgroupFeatureFlags::SHUFFLE)
             && subgroups.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
             && lanes >= subgroups.min_subgroup_size.max(8)
             && limits.max_compute_shared_memory_size >= 32 << 10
@@ -188,19 +230,7 @@ impl Probe<'_> {
             instance.get_physical_device_features2(self.physical, &mut features.chain());
             extension.get_physical_device_cooperative_matrix_properties(self.physical).ok()?
         };
-        let shapes = |sums: vk::ComponentTypeKHR| {
-            let halves = vk::ComponentTypeKHR::FLOAT16;
-            let listed = listed.iter().filter(move |matrix| {
-                [matrix.a_type, matrix.b_type, matrix.c_type, matrix.result_type] == [halves, halves, sums, sums]
-                    && matrix.scope == vk::ScopeKHR::SUBGROUP
-            });
-            listed.map(|matrix| [matrix.m_size, matrix.n_size, matrix.k_size].map(|size| size as usize))
-        };
-        let usable = shapes(vk::ComponentTypeKHR::FLOAT32).filter(|shape| {
-            shape.iter().all(|size| [8, 16].contains(size))
-                && shapes(vk::ComponentTypeKHR::FLOAT16).any(|narrow| narrow == *shape)
-        });
-        let [m, n, k] = usable.max_by_key(|shape| shape.iter().product::<usize>())?;
+        let [m, n, k] = largest_shape(&listed)?;
         let enabled = features.switches().into_iter().all(|switch| *switch == vk::TRUE);
         enabled.then_some(Fragment { lanes: lanes as usize, m, n, k })
     }
@@ -214,5 +244,34 @@ impl Probe<'_> {
         }
         // The first Arc, which Xe2 follows with subgroups of at least 16.
         self.base.vendor_id == INTEL && self.subgroups().min_subgroup_size < 16
+    }
+}
+
+/// Of those that multiply halves into f32 sums.
+fn largest_shape(listed: &[vk::CooperativeMatrixPropertiesKHR]) -> Option<[usize; 3]> {
+    let [half, float] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];
+    let listed = listed.iter().filter(|matrix| {
+        [matrix.a_type, matrix.b_type, matrix.c_type, matrix.result_type] == [half, half, float, float]
+            && matrix.scope == vk::ScopeKHR::SUBGROUP
+    });
+    let shapes = listed.map(|matrix| [matrix.m_size, matrix.n_size, matrix.k_size].map(|size| size as usize));
+    let usable = shapes.filter(|shape| shape.iter().all(|side| Fragment::SIDES.contains(side)));
+    usable.max_by_key(|shape| shape.iter().product::<usize>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_needs_only_f32_accumulators() {
+        let listed = |n, sums| {
+            let halves = vk::CooperativeMatrixPropertiesKHR::default().a_type(vk::ComponentTypeKHR::FLOAT16);
+            let shaped = halves.b_type(vk::ComponentTypeKHR::FLOAT16).m_size(8).n_size(n).k_size(16);
+            shaped.c_type(sums).result_type(sums).scope(vk::ScopeKHR::SUBGROUP)
+        };
+        let [half, float] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];
+        assert_eq!(largest_shape(&[listed(8, float), listed(16, float), listed(64, float)]), Some([8, 16, 16]));
+        assert_eq!(largest_shape(&[listed(16, half)]), None);
     }
 }

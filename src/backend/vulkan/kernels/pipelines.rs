@@ -9,6 +9,7 @@ use ash::vk;
 
 use super::dispatch::{Dispatch, MOST_ARGUMENTS};
 use super::set::{Access, Kernel, Kernels, PipelineSpec};
+use super::spirv::set_defaults;
 use crate::backend::vulkan::api::commands::Recorder;
 use crate::backend::vulkan::api::descriptors::SetLayout;
 use crate::backend::vulkan::api::device::{Device, Owned};
@@ -33,9 +34,9 @@ pub(crate) struct Bound {
 
 impl Pipelines {
     /// `cached` is empty, or what `cache_data` gave on the same device and driver.
-    pub fn new(device: &Arc<Device>, cached: &[u8], pool: &Pool) -> Result<Self> {
+    pub fn new(device: &Arc<Device>, cached: &[u8], wanted: fn(&PipelineSpec) -> bool, pool: &Pool) -> Result<Self> {
         let (weight_layout, arena_layout) = (SetLayout::new(device)?, SetLayout::new(device)?);
-        let sets = [*weight_layout.0, *arena_layout.0];
+        let sets = [*weight_layout.0, *arena_layout.0, *weight_layout.0];
         let constants = [vk::PushConstantRange::default().stage_flags(COMPUTE).size(4 * MOST_ARGUMENTS as u32)];
         let request = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&constants);
         // SAFETY: the set layouts are alive, and the constants are within the 128 bytes that every device has.
@@ -47,7 +48,7 @@ impl Pipelines {
             device.create("vkCreatePipelineCache", |raw| unsafe { raw.create_pipeline_cache(&request, None) })?;
 
         let kernels = Kernels::new(&device.info, device.tier);
-        let compiled = pool.map(kernels.specs(), |spec| {
+        let compiled = pool.map(Vec::from_iter(kernels.specs().into_iter().filter(wanted)), |spec| {
             let pipeline = compile(&layout, *cache, &spec);
             Ok((
                 (spec.kernel, spec.access),
@@ -63,8 +64,8 @@ impl Pipelines {
         self.cache.device.call("vkGetPipelineCacheData", |raw| unsafe { raw.get_pipeline_cache_data(*self.cache) })
     }
 
-    /// `sets` bind the dispatch's weight and its windows.
-    pub fn record(&self, recorder: &Recorder, bound: &mut Bound, dispatch: &Dispatch, sets: [vk::DescriptorSet; 2]) {
+    /// `sets` bind the dispatch's weight, its windows and its norm.
+    pub fn record(&self, recorder: &Recorder, bound: &mut Bound, dispatch: &Dispatch, sets: [vk::DescriptorSet; 3]) {
         let (Recorder { raw, buffer }, point) = (recorder, vk::PipelineBindPoint::COMPUTE);
         let place = self.compiled.iter().position(|(key, _)| *key == (dispatch.kernel, dispatch.access));
         let place = place.expect("lowering names only the tier's kernels");
@@ -93,7 +94,8 @@ fn compile(
     let (device, spirv) = (&layout.device, spec.shader.spirv);
     #[cfg(test)]
     let spirv = device.settings.sabotage.shader(spec.shader.name).unwrap_or(spirv);
-    let code = ash::util::read_spv(&mut Cursor::new(spirv))?;
+    let mut code = ash::util::read_spv(&mut Cursor::new(spirv))?;
+    set_defaults(&mut code, &spec.constants);
     let request = vk::ShaderModuleCreateInfo::default().code(&code);
     // SAFETY: the code has passed spirv-val for the tier's version of Vulkan.
     let module = device.create("vkCreateShaderModule", |raw| unsafe { raw.create_shader_module(&request, None) })?;

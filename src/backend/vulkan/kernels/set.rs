@@ -1,7 +1,8 @@
 //! The kernels of a tier: which shader each one is, and with what constants.
 
-use super::shaders::{attention, coop_attention, coop_gemm, fragments, gemv, kv_attention, layer_norm, top_k, values};
-use super::tiles::{self, SIZES, Tile};
+use super::attention_tiles::AttentionTile;
+use super::shaders::{attention, coop_gemm, fragments, gemv, kv_attention, layer_norm, values};
+use super::tiles::{self, Operands, SIZES, Tile};
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::weights::Element;
@@ -11,31 +12,50 @@ pub(crate) const SPANS: [usize; 2] = [64, 128];
 pub(crate) const PORTABLE_QUERIES: usize = 32;
 /// Published models have next to no unaligned matrices, so one size of tile serves them all.
 pub(crate) const UNALIGNED_TILE: usize = 1;
-const ATTENTION_SUBGROUPS: usize = 4;
-/// The rows and columns of one workgroup of `shaders/gemv.comp`.
-pub(crate) const GEMV_TILE: [usize; 2] = [4, 8];
+/// The rows that a workgroup of `shaders/gemv.comp` may have.
+pub(crate) const GEMV_ROWS: [usize; 2] = [1, 4];
 /// The threads that share a row in `shaders/layer_norm.comp`. The second is its whole workgroup.
 pub(crate) const NORM_TEAMS: [usize; 2] = [32, 128];
-/// The most threads for a row of logits: among many rows, and among too few to fill a device.
-pub(crate) const TOP_K_THREADS: [usize; 2] = [256, 1024];
 /// The id that every shader of a chosen size gives `local_size_x`.
 const WORKGROUP_SIZE: u32 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kernel {
-    Gemm { size: usize },
-    CoopGemm { size: usize, element: Element },
-    Gemv { element: Element },
-    Attention { span: usize },
-    CoopAttention { span: usize },
+    Gemm {
+        size: usize,
+    },
+    DotGemm {
+        size: usize,
+    },
+    CoopGemm {
+        size: usize,
+        element: Element,
+    },
+    /// It normalises its source.
+    NormCoopGemm {
+        element: Element,
+    },
+    Gemv {
+        rows: usize,
+        element: Element,
+    },
+    Attention {
+        span: usize,
+    },
+    CoopAttention {
+        tile: usize,
+    },
     CacheWrite,
     KvAttention,
-    LayerNorm { team: usize },
+    LayerNorm {
+        team: usize,
+    },
     ChannelNorm,
     Fsmn,
     Positions,
     Copy,
-    TopK { most: usize },
+    Quantize,
+    TopK,
 }
 
 /// What a pipeline assumes of its matrices, with the codes of `shaders/values.glsl`.
@@ -65,10 +85,45 @@ pub(crate) struct PipelineSpec {
 }
 
 pub(crate) struct Kernels {
-    pub portable_tiles: [Tile; SIZES],
+    pub float_tiles: [Tile; SIZES],
+    /// Only in the tier of integer dot products.
+    pub integer_tiles: Option<[Tile; SIZES]>,
     /// Only in the cooperative-matrix tier.
-    pub coopmat: Option<(Fragment, [Tile; SIZES])>,
+    pub coopmat: Option<CoopTiles>,
+    pub gemv: GemvTile,
     limits: Limits,
+    packs_to_nearest: bool,
+}
+
+pub(crate) struct CoopTiles {
+    fragment: Fragment,
+    pub gemm: [Tile; SIZES],
+    pub normalising: Option<Tile>,
+    pub attention: Vec<AttentionTile>,
+}
+
+/// A workgroup of `shaders/gemv.comp`.
+#[derive(Clone, Copy)]
+pub(crate) struct GemvTile {
+    threads: usize,
+    pub columns: usize,
+    own_runs: usize,
+}
+
+impl GemvTile {
+    fn fitting(limits: &Limits) -> Self {
+        if let Ok(v) = std::env::var("LAB_GEMV") {
+            let v: Vec<usize> = v.split(',').map(|x| x.parse().unwrap()).collect();
+            return Self { threads: v[0], columns: v[1], own_runs: v[2] };
+        }
+        let threads = 1 << limits.threads.min(256).ilog2();
+        Self { threads, columns: threads / 16, own_runs: 5 }
+    }
+
+    /// The depth that it holds at once.
+    pub fn span(&self) -> usize {
+        16 * self.own_runs * self.threads / self.columns
+    }
 }
 
 /// The code of `shaders/gemm.glsl` for a weight format.
@@ -81,10 +136,6 @@ pub(crate) fn element_code(element: Element) -> usize {
     }
 }
 
-pub(crate) fn coopmat_queries(fragment: Fragment) -> usize {
-    ATTENTION_SUBGROUPS * fragment.m
-}
-
 macro_rules! shader {
     ($name:literal) => {
         Shader { name: $name, spirv: include_bytes!(concat!("../../../../shaders/spirv/", $name, ".spv")) }
@@ -94,12 +145,20 @@ macro_rules! shader {
 impl Kernels {
     pub fn new(info: &DeviceInfo, tier: Tier) -> Self {
         let fragment = info.fragment.filter(|_| tier == Tier::Coopmat);
-        // Beside cooperative matrices the portable GEMM is rare, and its largest tile would hold up the first run.
-        let portable_limits = if fragment.is_some() { &Limits::GUARANTEED } else { &info.limits };
+        // Beside cooperative matrices the f32 GEMM is rare, and its largest tile would hold up the first run.
+        let float_limits = if fragment.is_some() { &Limits::GUARANTEED } else { &info.limits };
         Self {
-            portable_tiles: tiles::fitting(portable_limits, None),
-            coopmat: fragment.map(|fragment| (fragment, tiles::fitting(&info.limits, Some(fragment)))),
+            float_tiles: tiles::fitting(float_limits, Operands::Floats),
+            integer_tiles: (tier == Tier::Dot).then(|| tiles::fitting(&info.limits, Operands::Integers)),
+            coopmat: fragment.map(|fragment| CoopTiles {
+                fragment,
+                gemm: tiles::fitting(&info.limits, Operands::Fragments(fragment)),
+                normalising: Tile::normalising(&info.limits, fragment),
+                attention: AttentionTile::fitting(&info.limits, fragment),
+            }),
+            gemv: GemvTile::fitting(&info.limits),
             limits: info.limits,
+            packs_to_nearest: info.packs_to_nearest,
         }
     }
 
@@ -108,17 +167,19 @@ impl Kernels {
         let is_coopmat = self.coopmat.is_some();
         let fast = match kernel {
             Kernel::CoopGemm { .. } | Kernel::CoopAttention { .. } => return Access::Halves,
-            Kernel::CacheWrite | Kernel::KvAttention => return Access::Floats,
+            Kernel::CacheWrite | Kernel::KvAttention | Kernel::Quantize => return Access::Floats,
+            Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } => return Access::Floats,
             Kernel::Gemv { .. } if is_coopmat && best == Access::Halves => return best,
             Kernel::Gemv { .. } => return Access::Floats,
             Kernel::Fsmn if is_coopmat => Access::Halves,
             Kernel::Attention { .. } if is_coopmat => Access::Any,
             Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } | Kernel::Fsmn => Access::Floats,
-            Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK { .. } => Access::Any,
+            Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK => Access::Any,
         };
         if best == fast { fast } else { Access::Any }
     }
 
+    /// The slowest to compile come first.
     pub fn specs(&self) -> Vec<PipelineSpec> {
         let mut specs = Vec::new();
         let mut add = |kernel, shader: Shader, lanes, constants: &[(u32, usize)]| {
@@ -130,55 +191,69 @@ impl Kernels {
             };
             for access in [Access::Floats, Access::Halves, Access::Any] {
                 if self.access(kernel, access) == access && (access != Access::Any || serves_unaligned) {
-                    let constants = [constants, &[(values::ACCESS, access as usize)]].concat();
-                    specs.push(PipelineSpec { kernel, access, shader, constants, lanes });
+                    let rounds = self.coopmat.is_some() && !self.packs_to_nearest;
+                    let common = [(values::ACCESS, access as usize), (values::ROUNDS_BEFORE_PACKING, rounds.into())];
+                    specs.push(PipelineSpec {
+                        kernel,
+                        access,
+                        shader,
+                        constants: [constants, &common].concat(),
+                        lanes,
+                    });
                 }
             }
         };
+        let of_tile = |tile: &Tile| [&tile.constants()[..], &[(WORKGROUP_SIZE, tile.threads)]].concat();
         let elements = &[Element::Q8, Element::F16, Element::F32][..if self.coopmat.is_some() { 2 } else { 3 }];
-        if let Some((Fragment { lanes, m, n, k }, tiles)) = self.coopmat.clone() {
-            let fragment = [(fragments::LANES, lanes), (fragments::M, m), (fragments::N, n), (fragments::K, k)];
-            for span in SPANS {
-                let own = [
-                    (WORKGROUP_SIZE, ATTENTION_SUBGROUPS * lanes),
-                    (coop_attention::SUBGROUPS, ATTENTION_SUBGROUPS),
-                    (coop_attention::SPAN, span),
-                ];
-                add(
-                    Kernel::CoopAttention { span },
-                    shader!("coop_attention"),
-                    Some(lanes),
-                    &[&fragment[..], &own].concat(),
-                );
+        if let Some(CoopTiles { fragment: Fragment { lanes, m, n, k }, gemm, normalising, attention }) = &self.coopmat {
+            let fragment = [(fragments::LANES, *lanes), (fragments::M, *m), (fragments::N, *n), (fragments::K, *k)];
+            let mut add = |kernel, shader, own: &[_]| add(kernel, shader, Some(*lanes), &[&fragment[..], own].concat());
+            for (index, tile) in attention.iter().enumerate() {
+                let constants = [&tile.constants()[..], &[(WORKGROUP_SIZE, tile.threads())]].concat();
+                add(Kernel::CoopAttention { tile: index }, shader!("coop_attention"), &constants);
             }
-            for (size, tile) in tiles.iter().enumerate() {
-                for &element in elements {
-                    let own = [(WORKGROUP_SIZE, tile.threads), (coop_gemm::ELEMENT, element_code(element))];
-                    let constants = [&fragment[..], &tile.constants(), &own].concat();
-                    add(Kernel::CoopGemm { size, element }, shader!("coop_gemm"), Some(lanes), &constants);
+            for &element in elements {
+                let sized = gemm.iter().enumerate().map(|(size, tile)| (Kernel::CoopGemm { size, element }, tile));
+                for (kernel, tile) in
+                    sized.chain(normalising.iter().map(|tile| (Kernel::NormCoopGemm { element }, tile)))
+                {
+                    let constants = [of_tile(tile), vec![(coop_gemm::ELEMENT, element_code(element))]].concat();
+                    add(kernel, shader!("coop_gemm"), &constants);
                 }
             }
         }
         let mut add = |kernel, shader, constants: &[(u32, usize)]| add(kernel, shader, None, constants);
-        let threads =
-            |id: u32, most: usize| [WORKGROUP_SIZE, id].map(|id| (id, 1 << self.limits.threads.min(most).ilog2()));
-        for (size, tile) in self.portable_tiles.iter().enumerate() {
-            add(
-                Kernel::Gemm { size },
-                shader!("gemm"),
-                &[&tile.constants()[..], &[(WORKGROUP_SIZE, tile.threads)]].concat(),
-            );
+        for (size, tile) in self.float_tiles.iter().enumerate() {
+            add(Kernel::Gemm { size }, shader!("gemm"), &of_tile(tile));
         }
-        for &element in elements {
-            let constants = [&threads(gemv::THREADS, 256)[..], &[(gemv::ELEMENT, element_code(element))]].concat();
-            add(Kernel::Gemv { element }, shader!("gemv"), &constants);
+        if let Some(tiles) = &self.integer_tiles {
+            for (size, tile) in tiles.iter().enumerate() {
+                add(Kernel::DotGemm { size }, shader!("dot_gemm"), &of_tile(tile));
+            }
+            add(Kernel::Quantize, shader!("quantize"), &[]);
         }
         for span in SPANS {
             add(Kernel::Attention { span }, shader!("attention"), &[(attention::OWN_VECTORS, span / SPANS[0])]);
         }
+        for &element in elements {
+            for rows in GEMV_ROWS {
+                let constants = [
+                    (WORKGROUP_SIZE, self.gemv.threads),
+                    (gemv::THREADS, self.gemv.threads),
+                    (gemv::ELEMENT, element_code(element)),
+                    (gemv::ROWS, rows),
+                    (gemv::OUTPUTS, self.gemv.columns),
+                    (gemv::OWN_RUNS, self.gemv.own_runs),
+                    (gemv::ROUNDS_SOURCE, usize::from(self.integer_tiles.is_some() && element == Element::Q8)),
+                ];
+                add(Kernel::Gemv { rows, element }, shader!("gemv"), &constants);
+            }
+        }
         // It takes 36 bytes of shared memory a thread, beside 6.5 KiB.
-        let kv_threads = if self.limits.shared_bytes >= 32 << 10 { 512 } else { 256 };
-        add(Kernel::KvAttention, shader!("kv_attention"), &threads(kv_attention::THREADS, kv_threads));
+        let kv_threads = self.limits.threads.min(if self.limits.shared_bytes >= 32 << 10 { 512 } else { 256 });
+        let kv_threads = std::env::var("LAB_KV").map_or(kv_threads, |v| v.parse().unwrap());
+        let constants = [WORKGROUP_SIZE, kv_attention::THREADS].map(|id| (id, 1 << kv_threads.ilog2()));
+        add(Kernel::KvAttention, shader!("kv_attention"), &constants);
         add(Kernel::CacheWrite, shader!("cache_write"), &[]);
         for team in NORM_TEAMS {
             add(Kernel::LayerNorm { team }, shader!("layer_norm"), &[(layer_norm::TEAM, team)]);
@@ -187,9 +262,7 @@ impl Kernels {
         add(Kernel::Fsmn, shader!("fsmn"), &[]);
         add(Kernel::Positions, shader!("positions"), &[]);
         add(Kernel::Copy, shader!("copy"), &[]);
-        for most in TOP_K_THREADS {
-            add(Kernel::TopK { most }, shader!("top_k"), &threads(top_k::THREADS, most));
-        }
+        add(Kernel::TopK, shader!("top_k"), &[]);
         specs
     }
 }

@@ -14,48 +14,60 @@ struct Design {
     own_across: usize,
     /// The depth that shared memory holds at once.
     step: usize,
+    /// The steps that are fetched together.
+    steps: usize,
+}
+
+const fn design([down, across, split_k]: [usize; 3], [own_down, own_across]: [usize; 2], step: usize) -> Design {
+    Design { down, across, split_k, own_down, own_across, step, steps: 1 }
 }
 
 pub(crate) const SIZES: usize = 4;
 
 /// From the largest tile to the smallest. Of each size, the first design that fits the device is used.
-const PORTABLE: [&[Design]; SIZES] = [
+const FLOATS: [&[Design]; SIZES] = [
     &[
-        Design { down: 16, across: 16, split_k: 1, own_down: 8, own_across: 2, step: 32 },
-        Design { down: 16, across: 16, split_k: 1, own_down: 8, own_across: 2, step: 16 },
-        Design { down: 16, across: 8, split_k: 1, own_down: 8, own_across: 2, step: 16 },
+        design([16, 16, 1], [8, 2], 32),
+        design([16, 16, 1], [8, 2], 16),
+        design([16, 8, 1], [8, 2], 16),
+        design([16, 16, 1], [4, 2], 16),
+        design([16, 8, 1], [4, 2], 16),
     ],
-    &[Design { down: 16, across: 8, split_k: 1, own_down: 4, own_across: 2, step: 16 }],
-    &[
-        Design { down: 8, across: 8, split_k: 4, own_down: 4, own_across: 1, step: 64 },
-        Design { down: 8, across: 8, split_k: 2, own_down: 4, own_across: 1, step: 32 },
-    ],
-    &[
-        Design { down: 8, across: 4, split_k: 8, own_down: 4, own_across: 1, step: 128 },
-        Design { down: 8, across: 4, split_k: 4, own_down: 4, own_across: 1, step: 64 },
-    ],
+    &[design([16, 8, 1], [4, 2], 16)],
+    &[design([8, 8, 4], [4, 1], 64), design([8, 8, 2], [4, 1], 32)],
+    &[design([8, 4, 8], [4, 1], 128), design([8, 4, 4], [4, 1], 64)],
 ];
 
-const COOPMAT: [&[Design]; SIZES] = [
-    &[
-        Design { down: 2, across: 2, split_k: 1, own_down: 4, own_across: 4, step: 64 },
-        Design { down: 2, across: 4, split_k: 1, own_down: 4, own_across: 2, step: 64 },
-        Design { down: 2, across: 4, split_k: 1, own_down: 4, own_across: 2, step: 32 },
-        Design { down: 2, across: 2, split_k: 1, own_down: 4, own_across: 2, step: 64 },
-    ],
-    &[Design { down: 2, across: 2, split_k: 1, own_down: 2, own_across: 2, step: 64 }],
-    &[
-        Design { down: 2, across: 2, split_k: 2, own_down: 1, own_across: 1, step: 256 },
-        Design { down: 1, across: 2, split_k: 2, own_down: 2, own_across: 1, step: 128 },
-    ],
-    &[
-        Design { down: 1, across: 1, split_k: 8, own_down: 1, own_across: 1, step: 512 },
-        Design { down: 1, across: 1, split_k: 4, own_down: 1, own_across: 1, step: 256 },
-    ],
+const INTEGERS: [&[Design]; SIZES] = [
+    &[design([16, 8, 1], [4, 2], 32)],
+    &[design([16, 8, 1], [2, 2], 64)],
+    &[design([8, 8, 2], [4, 1], 64)],
+    &[design([8, 4, 4], [2, 1], 128)],
 ];
 
-/// Vulkan does not say how many registers a subgroup has, but one of fewer than 32 threads has fewer for its sums.
-const NARROW_SUBGROUP_FRAGMENTS: usize = 8;
+const FRAGMENTS: [&[Design]; SIZES] = [
+    &[
+        design([2, 2, 1], [4, 4], 64),
+        design([2, 4, 1], [4, 2], 64),
+        design([2, 2, 1], [4, 2], 64),
+        design([2, 4, 1], [2, 2], 64),
+    ],
+    &[design([2, 2, 1], [2, 2], 128), design([2, 2, 1], [2, 2], 64)],
+    &[design([2, 2, 2], [2, 1], 128), design([2, 2, 2], [2, 1], 64)],
+    &[Design { steps: 2, ..design([2, 1, 2], [1, 1], 256) }, Design { steps: 2, ..design([2, 1, 2], [1, 1], 128) }],
+];
+
+/// A subgroup must span a step of a row, and the steps together the whole row.
+const NORMALISING: [Design; 2] =
+    [Design { steps: 4, ..design([1, 4, 2], [1, 1], 128) }, Design { steps: 3, ..design([1, 4, 2], [1, 1], 64) }];
+
+/// What a GEMM kernel multiplies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operands {
+    Floats,
+    Integers,
+    Fragments(Fragment),
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Tile {
@@ -64,34 +76,49 @@ pub(crate) struct Tile {
     pub threads: usize,
     /// In units of 16 bytes.
     shared_lines: usize,
-    /// Whether every thread has the same whole number of loads.
-    is_even: bool,
     design: Design,
 }
 
 impl Tile {
-    fn portable(design: Design) -> Self {
-        let Design { down, across, split_k, own_down, own_across, step } = design;
-        let (rows, columns, threads) = (down * own_down, 4 * across * own_across, down * across * split_k);
-        let shared_lines =
-            (step / 4 * (rows + 1 + columns)).max(if split_k > 1 { split_k * rows * columns / 4 } else { 0 });
-        let is_even = [rows * step / 4, columns * step / 8].iter().all(|loads| loads.is_multiple_of(threads));
-        Self { rows, columns, threads, shared_lines, is_even, design }
-    }
-
-    fn coopmat(design: Design, Fragment { lanes, m, n, k }: Fragment) -> Self {
-        let Design { down, across, split_k, own_down, own_across, step } = design;
+    /// `None` unless it fits the device, and every thread has the same whole number of loads.
+    fn new(design: Design, operands: Operands, limits: &Limits) -> Option<Self> {
+        let Design { down, across, split_k, own_down, own_across, step, .. } = design;
+        let [m, n, lanes] = match operands {
+            Operands::Fragments(Fragment { lanes, m, n, .. }) => [m, n, lanes],
+            _ => [1, 4, 1],
+        };
         let (rows, columns, threads) = (down * own_down * m, across * own_across * n, down * across * split_k * lanes);
-        let shared_lines = ((rows + columns) * (step / 8 + 1)).max(split_k * down * m * (columns / 4 + 2));
-        let is_even = [rows * step / 8, columns * step / 16].iter().all(|loads| loads.is_multiple_of(threads))
-            && threads.is_multiple_of(columns / 4)
-            && step.is_multiple_of(split_k * k);
-        Self { rows, columns, threads, shared_lines, is_even, design }
+        let split_sums = if split_k > 1 { split_k * rows * columns / 4 } else { 0 };
+        let divides = |[left, right]: [usize; 2]| {
+            (rows * step / left).is_multiple_of(threads) && (columns * step / right).is_multiple_of(threads)
+        };
+        let (is_even, shared_lines) = match operands {
+            Operands::Floats => (divides([4, 8]), (step / 4 * (rows + 1 + columns)).max(split_sums)),
+            Operands::Integers => {
+                (divides([16, 16]), ((rows + columns + 4) / 4 * (step / 4 + step / 32)).max(split_sums))
+            }
+            Operands::Fragments(Fragment { k, .. }) => (
+                divides([8, 16])
+                    && [columns, step / 8].iter().all(|&items| threads.is_multiple_of(items))
+                    && (split_k * lanes).is_multiple_of(own_across * n / 4)
+                    && step.is_multiple_of(split_k * k),
+                ((rows + columns) * (step / 8 + 1)).max(threads / lanes * m * (own_across * n / 4 + 2)),
+            ),
+        };
+        let fits = threads <= limits.threads
+            && 16 * shared_lines <= limits.shared_bytes
+            && split_k * rows * columns / threads <= limits.sums;
+        (is_even && fits).then_some(Self { rows, columns, threads, shared_lines, design })
     }
 
-    /// The specialisation constants that both GEMMs share.
-    pub fn constants(&self) -> [(u32, usize); 7] {
-        let Design { down, across, split_k, own_down, own_across, step } = self.design;
+    /// The tile that normalises its rows as it reads them.
+    pub fn normalising(limits: &Limits, fragment: Fragment) -> Option<Self> {
+        let designs = NORMALISING.into_iter().filter(|design| design.step / 8 <= fragment.lanes);
+        designs.filter_map(|design| Self::new(design, Operands::Fragments(fragment), limits)).next()
+    }
+
+    pub fn constants(&self) -> [(u32, usize); 8] {
+        let Design { down, across, split_k, own_down, own_across, step, steps } = self.design;
         [
             (tile::DOWN, down),
             (tile::ACROSS, across),
@@ -99,8 +126,14 @@ impl Tile {
             (tile::OWN_DOWN, own_down),
             (tile::OWN_ACROSS, own_across),
             (tile::STEP, step),
+            (tile::STEPS, steps),
             (tile::SHARED_LINES, self.shared_lines),
         ]
+    }
+
+    /// The depth that it fetches at once.
+    pub fn span(&self) -> usize {
+        self.design.steps * self.design.step
     }
 
     pub fn grid(&self, rows: usize, columns: usize) -> [usize; 2] {
@@ -108,28 +141,29 @@ impl Tile {
     }
 }
 
-/// One tile of each size, for the portable product or for the one on these fragments.
-pub(crate) fn fitting(limits: &Limits, fragment: Option<Fragment>) -> [Tile; SIZES] {
-    let tile = |&design| fragment.map_or_else(|| Tile::portable(design), |fragment| Tile::coopmat(design, fragment));
-    let most_owned =
-        if fragment.is_some_and(|fragment| fragment.lanes < 32) { NARROW_SUBGROUP_FRAGMENTS } else { usize::MAX };
-    let fits = |tile: &Tile| {
-        tile.is_even
-            && tile.threads <= limits.threads
-            && 16 * tile.shared_lines <= limits.shared_bytes
-            && tile.design.own_down * tile.design.own_across <= most_owned
+/// One tile of each size.
+pub(crate) fn fitting(limits: &Limits, operands: Operands) -> [Tile; SIZES] {
+    let designs = match operands {
+        Operands::Floats => FLOATS,
+        Operands::Integers => INTEGERS,
+        Operands::Fragments(_) => FRAGMENTS,
     };
-    let designs = if fragment.is_some() { COOPMAT } else { PORTABLE };
-    designs.map(|designs| designs.iter().map(tile).find(fits).expect("the last design fits the tier's least limits"))
+    let first = |designs: &[Design]| designs.iter().find_map(|&design| Tile::new(design, operands, limits));
+    designs.map(|designs| first(designs).expect("the last design fits the tier's least limits"))
 }
 
-/// The largest tile that still gives every core work.
-pub(crate) fn choose(tiles: &[Tile; SIZES], cores: usize, rows: usize, columns: usize, groups: usize) -> usize {
+/// The largest tile, from `largest` on, that still gives most cores work.
+pub(crate) fn choose(
+    tiles: &[Tile; SIZES],
+    largest: usize,
+    cores: usize,
+    [rows, columns, groups]: [usize; 3],
+) -> usize {
     let fills = |tile: &Tile| {
         let workgroups = groups * tile.grid(rows, columns).iter().product::<usize>();
-        workgroups >= cores && 2 * rows > tile.rows && 2 * columns > tile.columns
+        10 * workgroups >= 7 * cores && 2 * rows > tile.rows && 2 * columns > tile.columns
     };
-    tiles.iter().position(fills).unwrap_or(SIZES - 1)
+    (largest..SIZES).find(|&size| fills(&tiles[size])).unwrap_or(SIZES - 1)
 }
 
 #[cfg(test)]
@@ -138,22 +172,21 @@ mod tests {
 
     #[test]
     fn every_device_of_a_tier_has_a_tile_of_each_size() {
-        let shrinks = |tiles: [Tile; SIZES]| tiles.is_sorted_by(|a, b| a.rows * a.columns > b.rows * b.columns);
-        assert!(shrinks(fitting(&Limits::GUARANTEED, None)));
+        let shrinks = |tiles: [Tile; SIZES]| tiles.is_sorted_by(|a, b| a.rows * a.columns >= b.rows * b.columns);
+        assert!(shrinks(fitting(&Limits::GUARANTEED, Operands::Floats)));
+        assert!(shrinks(fitting(&Limits::GUARANTEED, Operands::Integers)));
         let limits = Limits { shared_bytes: 32 << 10, threads: 256, ..Limits::GUARANTEED };
-        for lanes in [8, 16, 32] {
-            for shape in 0..8 {
-                let [m, n, k] = [0, 1, 2].map(|bit| 8 << (shape >> bit & 1));
-                assert!(shrinks(fitting(&limits, Some(Fragment { lanes, m, n, k }))));
-            }
+        for fragment in Fragment::all_usable() {
+            assert!(shrinks(fitting(&limits, Operands::Fragments(fragment))), "{fragment}");
         }
     }
 
     #[test]
-    fn tiles_shrink_as_rows_become_few_for_the_cores() {
-        let tiles = fitting(&Limits::GUARANTEED, None);
-        assert_eq!(choose(&tiles, 128, 16_000, 512, 1), 0);
-        assert_eq!(choose(&tiles, 128, 87, 512, 1), SIZES - 1);
-        assert_eq!(choose(&tiles, 4, 500, 512, 1), 0);
+    fn tiles_shrink_as_rows_become_few_for_the_cores_or_a_larger_one_measures_slower() {
+        let tiles = fitting(&Limits::GUARANTEED, Operands::Floats);
+        assert_eq!(choose(&tiles, 0, 128, [16_000, 512, 1]), 0);
+        assert_eq!(choose(&tiles, 0, 128, [87, 512, 1]), SIZES - 1);
+        assert_eq!(choose(&tiles, 0, 4, [500, 512, 1]), 0);
+        assert_eq!(choose(&tiles, 2, 4, [500, 512, 1]), 2);
     }
 }

@@ -4,8 +4,9 @@ use std::f32::consts::LOG2_E;
 
 use super::{Call, Lowering, pieces};
 use crate::backend::vulkan::ALIGNMENT;
+use crate::backend::vulkan::kernels::attention_tiles::AttentionTile;
 use crate::backend::vulkan::kernels::dispatch::Matrix;
-use crate::backend::vulkan::kernels::set::{Access, Kernel, PORTABLE_QUERIES, SPANS, coopmat_queries};
+use crate::backend::vulkan::kernels::set::{Access, Kernel, PORTABLE_QUERIES, SPANS};
 use crate::backend::vulkan::kernels::shaders::{attention, kv_cache};
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{CacheId, CacheRows, Node, Value};
@@ -18,9 +19,10 @@ impl Lowering<'_> {
         // Each head must be aligned by itself.
         let (source, target) = (source.in_groups(3 * heads), target.in_groups(heads));
         let is_general = kernels.access(Kernel::Attention { span }, source.access(&target)) == Access::Any;
-        let (kernel, span, tile_queries) = match kernels.coopmat {
-            Some((fragment, _)) if source.is_f16() && target.is_f16() && head_size <= span => {
-                (Kernel::CoopAttention { span }, span, coopmat_queries(fragment))
+        let (kernel, span, tile_queries) = match &kernels.coopmat {
+            Some(tiles) if source.is_f16() && target.is_f16() && head_size <= span => {
+                let tile = self.attention_tile(node, &tiles.attention, heads, span);
+                (Kernel::CoopAttention { tile }, span, tiles.attention[tile].queries())
             }
             _ if is_general => (Kernel::Attention { span: SPANS[0] }, SPANS[0], PORTABLE_QUERIES),
             _ => (Kernel::Attention { span }, span, PORTABLE_QUERIES),
@@ -51,6 +53,18 @@ impl Lowering<'_> {
                 });
             }
         }
+    }
+
+    /// The one with the most queries that still gives every core work.
+    fn attention_tile(&self, node: &Node, tiles: &[AttentionTile], heads: usize, span: usize) -> usize {
+        let sizes: Vec<_> = (0..tiles.len()).filter(|&index| tiles[index].span == span).collect();
+        let fills = |&index: &usize| {
+            let segments = self.graph.segments(node.input).iter();
+            heads * segments.map(|segment| segment.len().div_ceil(tiles[index].queries())).sum::<usize>()
+                >= self.target.info.cores
+        };
+        let size = self.target.forced_tile.or_else(|| sizes.iter().position(fills));
+        sizes[size.unwrap_or(usize::MAX).min(sizes.len() - 1)]
     }
 
     pub(super) fn cache_write(&mut self, node: &Node, cache: CacheId, places: Value) {

@@ -2,6 +2,8 @@
 
 mod attention;
 mod gemm;
+mod head;
+mod operand;
 pub(super) mod precision;
 mod rowwise;
 
@@ -31,6 +33,8 @@ pub(super) struct Target<'a> {
     pub budget: f64,
     /// The self-test tries each size of tile on the same shapes.
     pub forced_tile: Option<usize>,
+    /// Larger tiles than this size measured slower.
+    pub largest_tile: usize,
 }
 
 /// The arena holds the graph's values, and after them the tables of segments.
@@ -61,7 +65,11 @@ pub(super) fn lower(job: &Job, target: &Target) -> Result<Plan> {
     let value_bytes = |value: Value| graph.len(value) * precisions[value.index()].element_bytes();
     let scratch_bytes = |node: &Node| match node.op {
         Op::ChannelNorm { .. } => rowwise::measures_bytes(graph, node),
-        _ => gemm::scratch_bytes(graph, node, precisions[node.input.index()]),
+        Op::Linear { .. } => operand::scratch_bytes(graph, node, &precisions, target),
+        Op::Head { .. } => {
+            operand::scratch_bytes(graph, node, &precisions, target) + head::scratch_bytes(graph, node, target)
+        }
+        _ => gemm::padding_bytes(graph, node),
     };
     let arena = Arena::plan(graph, value_bytes, scratch_bytes);
     // The first table is empty, and stands in for the bindings that a kernel does not use.
@@ -112,7 +120,7 @@ impl Lowering<'_> {
         self.work_per_row =
             (graph.flops(node) + WORK_PER_ELEMENT * graph.len(node.output) as f64) / graph.rows(node.output) as f64;
         match node.op {
-            Op::Linear { dense, activation, .. } => self.linear(node, dense, activation),
+            Op::Linear { dense, activation, .. } => self.linear(node, Gemm::plain(dense, activation)),
             Op::Conv { dense, kernel, stride, padding, activation } => {
                 self.conv(node, Gemm::plain(dense, activation), kernel, stride, padding)
             }
@@ -121,7 +129,10 @@ impl Lowering<'_> {
             }
             Op::Head { dense, candidates, mask } => self.head(node, dense, candidates, mask),
             Op::Positions(encoding) => self.positions(node, encoding),
-            Op::LayerNorm { norm, activation } => self.layer_norm(node, norm, activation),
+            Op::LayerNorm { norm, activation } => {
+                let gain = self.precision(node.output).gains()[0];
+                self.layer_norm([self.matrix(node.input), self.matrix(node.output)], norm, activation, gain)
+            }
             Op::ChannelNorm { norm, activation } => self.channel_norm(node, norm, activation),
             Op::Attention { heads } => self.attention(node, heads),
             Op::CacheWrite { cache, rows } => self.cache_write(node, cache, rows),
@@ -199,6 +210,7 @@ impl Lowering<'_> {
             kernel,
             access: self.target.kernels.access(kernel, source.access(&target)),
             weight,
+            norm: None,
             windows: [source.window(), target.window(), side.unwrap_or(unused)],
             arguments,
             grid,

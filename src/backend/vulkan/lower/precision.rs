@@ -8,10 +8,12 @@ use half::f16;
 
 use crate::backend::vulkan::weights::magnitudes::{Magnitudes, Thirds, peak};
 use crate::backend::vulkan::weights::packing::power_of_two_within;
-use crate::graph::{Graph, Node, Op, Value};
+use crate::graph::{Graph, Node, Norm, Op, Value};
 
 /// Half of f16's range: the rest absorbs the rounding of the operands that a bound was worked out from.
 const SCALED_BOUND: f32 = 32_768.0;
+/// Beyond this, products of gains would leave f32's range.
+const LARGEST_BOUND: f32 = 1e16;
 /// Halves are read eight at a time.
 const OCTET: usize = 8;
 
@@ -49,19 +51,28 @@ impl Precision {
     }
 }
 
+fn gain(bound: f32) -> f32 {
+    power_of_two_within(SCALED_BOUND, bound)
+}
+
+/// The gain with which a norm's output may be held as f16.
+pub(crate) fn norm_gain(norm: Norm, columns: usize, magnitudes: &Magnitudes) -> Option<f32> {
+    let (bound, _) = magnitudes.norms[norm.table.index()];
+    (bound < LARGEST_BOUND && columns.is_multiple_of(OCTET)).then(|| gain(bound))
+}
+
 /// The precision of each value, by index.
 pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precision> {
     let has_whole_heads = |node: &Node| match node.op {
         Op::Attention { heads } => graph.columns(node.output).is_multiple_of(heads * OCTET),
         _ => true,
     };
-    let read_whole = graph.only_read_by(|node| matches!(node.op, Op::Linear { .. } | Op::Head { .. }));
+    let read_whole = graph.only_read_by(|node| matches!(node.op, Op::Linear { norm: None, .. } | Op::Head { .. }));
     let read_in_thirds = graph.only_read_by(|node| {
         matches!(node.op, Op::Attention { .. } | Op::Fsmn { .. })
             && graph.columns(node.input) == 3 * graph.columns(node.output)
             && has_whole_heads(node)
     });
-    let gain = |bound: f32| power_of_two_within(SCALED_BOUND, bound);
 
     let count = graph.values().count();
     let (mut bounds, mut row_sums) = (vec![None::<Thirds>; count], vec![None::<f32>; count]);
@@ -74,9 +85,10 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
                 row_sums[output] = Some(row_sum);
                 Some([bound; 3])
             }
-            Op::Linear { dense, residual: None, .. } => {
+            Op::Linear { norm, dense, residual: None, .. } => {
                 let (weights, biases) = magnitudes.denses[dense.index()];
-                row_sums[input].map(|row_sum| [0, 1, 2].map(|third| row_sum * weights[third] + biases[third]))
+                let row_sum = norm.map(|norm| magnitudes.norms[norm.table.index()].1).or(row_sums[input]);
+                row_sum.map(|row_sum| [0, 1, 2].map(|third| row_sum * weights[third] + biases[third]))
             }
             // A weighted mean of the values.
             Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
@@ -91,7 +103,7 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             | Op::Fsmn { .. }
             | Op::Head { .. } => None,
         };
-        let usable = |bound: &Thirds| bound.iter().all(|&third| third < 1e16);
+        let usable = |bound: &Thirds| bound.iter().all(|&third| third < LARGEST_BOUND);
         if let Some(bound) = bounds[output].filter(usable).filter(|_| graph.columns(node.output).is_multiple_of(OCTET))
         {
             precisions[output] = match (read_whole[output], read_in_thirds[output]) {

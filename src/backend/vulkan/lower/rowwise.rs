@@ -5,7 +5,7 @@ use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, Kernel, NORM_TEAMS};
 use crate::backend::vulkan::kernels::shaders::{channel_norm, fsmn, layer_norm, positions};
 use crate::backend::vulkan::weights::upload::Weight;
-use crate::graph::{Activation, Filter, Graph, Node, Norm, PositionEncoding};
+use crate::graph::{Activation, Filter, Graph, Node, Norm, Op, PositionEncoding};
 
 /// The columns that a thread of a layer norm keeps in registers.
 const HELD_COLUMNS: usize = 16;
@@ -37,8 +37,14 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn layer_norm(&mut self, node: &Node, norm: Norm, activation: Activation) {
-        let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+    pub(super) fn layer_norm(
+        &mut self,
+        [source, target]: [Matrix; 2],
+        norm: Norm,
+        activation: Activation,
+        target_gain: f32,
+    ) {
+        let is_whole_node = matches!(self.graph.nodes[self.step].op, Op::LayerNorm { .. });
         let is_wide = source.columns > HELD_COLUMNS * NORM_TEAMS[0] && source.access(&target) == Access::Floats;
         let team = NORM_TEAMS[usize::from(is_wide)];
         for rows in pieces(source.rows, self.most_rows(&[source])) {
@@ -53,11 +59,11 @@ impl Lowering<'_> {
                     columns: source.columns,
                     activation: activation_code(activation),
                     epsilon: norm.epsilon,
-                    target_gain: self.precision(node.output).gains()[0],
+                    target_gain,
                 }
                 .words(),
                 grid: [rows.len().div_ceil(NORM_TEAMS[1] / team), 1, 1],
-                rows: rows.len(),
+                rows: if is_whole_node { rows.len() } else { 0 },
             });
         }
     }

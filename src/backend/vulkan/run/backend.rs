@@ -1,5 +1,7 @@
 //! A model on a GPU: the backend that callers run jobs on.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -7,20 +9,23 @@ use anyhow::Result;
 
 use super::context::DeviceContext;
 use super::stream::Stream;
-use crate::backend::vulkan::Tier;
 use crate::backend::vulkan::api::timestamps::Timestamps;
 use crate::backend::vulkan::lower::Target;
 use crate::backend::vulkan::weights::upload::DeviceWeights;
-use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, Progress};
+use crate::backend::vulkan::{DeviceKind, Tier};
+use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, INTEGER_TOLERANCE, Progress};
 use crate::graph::{Capacity, Graph, Job, Op, Weights};
 use crate::pool::Pool;
+use crate::weights::Element;
 
-/// One stream's graph runs while the other's is built and copied.
+/// One stream's graph runs while the other's is built and copied, or beside it on a second queue.
 const STREAMS: usize = 2;
 /// Fewer rows leave even a small GPU idle; more gain nothing on a large one.
 const GRAPH_ROWS: (usize, usize) = (512, 8192);
 /// A graph is kept to a few submissions, so that results keep coming on a slow device.
 const SUBMISSIONS_PER_GRAPH: f64 = 4.0;
+/// What an integrated GPU can count on, since its buffers overflow into the host's memory.
+const LEAST_SHARED_BYTES: u64 = 1 << 30;
 /// Operands and results are each rounded to f16's eleven bits.
 const HALF_TOLERANCE: f32 = 4e-3;
 
@@ -30,12 +35,23 @@ pub(crate) struct VulkanBackend {
     context: Arc<DeviceContext>,
     pool: Arc<Pool>,
     pub forced_tile: Option<usize>,
+    pub largest_tile: usize,
+    /// Streams take the device's queues in turn.
+    streams_made: AtomicUsize,
 }
 
 impl VulkanBackend {
     pub fn new(context: &Arc<DeviceContext>, weights: &Arc<Weights>, pool: &Arc<Pool>) -> Result<Self> {
         let weights = DeviceWeights::upload(&context.pipelines.weight_layout, weights, pool)?;
-        Ok(Self { idle: Mutex::default(), weights, context: context.clone(), pool: pool.clone(), forced_tile: None })
+        Ok(Self {
+            idle: Mutex::default(),
+            weights,
+            context: context.clone(),
+            pool: pool.clone(),
+            forced_tile: None,
+            largest_tile: 0,
+            streams_made: 0.into(),
+        })
     }
 
     fn run_on(&self, stream: &mut Stream, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>> {
@@ -47,6 +63,7 @@ impl VulkanBackend {
             weights: &self.weights,
             budget: self.context.budget.work(),
             forced_tile: self.forced_tile,
+            largest_tile: self.largest_tile,
         };
         stream.run(job, &target, &self.pool, progress)
     }
@@ -54,7 +71,8 @@ impl VulkanBackend {
     /// A failure frees the idle streams' memory too, for the smaller job that may follow.
     fn with_stream<T>(&self, action: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().unwrap().pop();
-        let mut stream = idle.map_or_else(|| Stream::new(&self.context), Ok)?;
+        let mut stream =
+            idle.map_or_else(|| Stream::new(&self.context, self.streams_made.fetch_add(1, Relaxed)), Ok)?;
         let outcome = action(&mut stream);
         let mut idle = self.idle.lock().unwrap();
         if outcome.is_ok() {
@@ -90,6 +108,7 @@ impl Backend for VulkanBackend {
         // An arena holds about three of its largest value, and half of the free memory is left to other programs.
         let info = &self.context.device.info;
         let free = info.memory_bytes.saturating_sub(self.weights.bytes as u64);
+        let free = if info.kind == DeviceKind::Integrated { free.max(LEAST_SHARED_BYTES) } else { free };
         let arena = (free / (2 * STREAMS as u64)).min(info.limits.allocation_bytes as u64) as usize;
         Capacity { rows: rows.clamp(GRAPH_ROWS.0, GRAPH_ROWS.1), value_bytes: arena / 3, slots: self.weights.slots }
     }
@@ -97,7 +116,12 @@ impl Backend for VulkanBackend {
     fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
         match (self.weights.tier, graph.nodes[step].op) {
             (_, Op::CachedAttention { .. } | Op::CachedScores { .. }) => CACHE_TOLERANCE,
-            (Tier::Portable, _) => FLOAT_TOLERANCE,
+            (Tier::Dot, Op::Linear { dense, .. } | Op::Head { dense, .. })
+                if graph.weights().dense(dense).element == Element::Q8 =>
+            {
+                INTEGER_TOLERANCE
+            }
+            (Tier::Portable | Tier::Dot, _) => FLOAT_TOLERANCE,
             // The softmax multiplies the error of a score by the score.
             (Tier::Coopmat, Op::Attention { .. }) => 5.0 * HALF_TOLERANCE,
             (Tier::Coopmat, _) => HALF_TOLERANCE,

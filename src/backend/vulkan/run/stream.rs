@@ -59,8 +59,9 @@ struct BoundJob<'a> {
 }
 
 impl Stream {
-    pub fn new(context: &Arc<DeviceContext>) -> Result<Self> {
-        let (commands, context) = (Commands::new(&context.device)?, context.clone());
+    pub fn new(context: &Arc<DeviceContext>, queue: usize) -> Result<Self> {
+        let (mut commands, context) = (Commands::new(&context.device)?, context.clone());
+        commands.queue = queue;
         Ok(Self { commands, context, arena: None, staging: None, plans: Plans::default(), timestamps: None })
     }
 
@@ -250,7 +251,11 @@ impl BoundJob<'_> {
             if starts_step {
                 mark(dispatch.step);
             }
-            let sets = [self.weights.set(dispatch.weight), self.sets.sets[self.set_of_dispatch[index]]];
+            let sets = [
+                self.weights.set(dispatch.weight),
+                self.sets.sets[self.set_of_dispatch[index]],
+                self.weights.set(dispatch.norm),
+            ];
             self.context.pipelines.record(recorder, &mut bound, dispatch, sets);
         }
         if part.end == dispatches.len() {

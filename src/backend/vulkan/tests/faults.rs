@@ -31,8 +31,8 @@ fn lifetime(validated: &Validated, settings: &Settings) -> (Result<()>, Option<V
     let job = Job::whole(&graph, vec![vec![&input]]);
     let mut steps = || {
         let mut gpu = Gpu::untested(&validated.driver, validated.info(), Tier::Portable, settings, &[])?;
-        Arc::get_mut(&mut gpu.0).unwrap().budget = SubmissionBudget::unhurried();
-        gpu.0.pipelines.cache_data()?;
+        Arc::get_mut(&mut gpu.context).unwrap().budget = SubmissionBudget::unhurried();
+        gpu.context.pipelines.cache_data()?;
         let (backend, _) = gpu.load(&weights, &POOL)?;
         backend.first_damaged_weight()?;
         // The second run records its commands to keep, and the third replays them.

@@ -26,13 +26,13 @@ fn the_committed_spirv_was_compiled_from_the_committed_sources() {
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
-fn both_tiers_pass_the_self_test_and_it_runs_every_pipeline() {
+fn every_tier_passes_the_self_test_and_it_runs_every_pipeline() {
     let validated = Validated::new();
     for tier in TIERS {
         let gpu = validated.gpu(tier);
         assert_eq!(gpu.self_test(&Samples::new()).unwrap(), None, "{tier:?}");
-        let dispatched = gpu.0.device.settings.sabotage.dispatched.lock().unwrap();
-        for (place, spec) in gpu.0.pipelines.kernels.specs().into_iter().enumerate() {
+        let dispatched = gpu.context.device.settings.sabotage.dispatched.lock().unwrap();
+        for (place, spec) in gpu.context.pipelines.kernels.specs().into_iter().enumerate() {
             assert!(dispatched.contains(&place), "{:?} {:?}", spec.kernel, spec.access);
         }
     }

@@ -16,7 +16,7 @@ use ash::vk;
 use super::api::sabotage::Sabotage;
 use crate::backend::vulkan::{DeviceInfo, Driver, Gpu, Settings, Tier, ranked};
 
-const TIERS: [Tier; 2] = [Tier::Coopmat, Tier::Portable];
+const TIERS: [Tier; 3] = [Tier::Coopmat, Tier::Dot, Tier::Portable];
 
 impl Sabotage {
     fn settings(self) -> Settings {

@@ -1,4 +1,4 @@
-//! Whole models on both tiers, against what their original code computes.
+//! Whole models on every tier, against what their original code computes.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ fn loader(gpu: Gpu) -> impl Fn(&Arc<Weights>) -> Arc<dyn Backend> {
     move |weights| gpu.load(weights, &POOL).unwrap().0
 }
 
-fn on_both_tiers(test: impl Fn(Load, Operands)) {
+fn on_every_tier(test: impl Fn(Load, Operands)) {
     let validated = Validated::new();
     for tier in TIERS {
         println!("{tier:?}");
@@ -28,21 +28,21 @@ fn on_both_tiers(test: impl Fn(Load, Operands)) {
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
 fn the_tiny_files_match_funasr() {
-    on_both_tiers(assert_tiny_standins);
+    on_every_tier(assert_tiny_standins);
 }
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
 fn seeded_models_match_their_original_code() {
-    on_both_tiers(assert_seeded_vad);
-    on_both_tiers(assert_small_wav2vec2);
-    on_both_tiers(assert_seeded_whisper);
+    on_every_tier(assert_seeded_vad);
+    on_every_tier(assert_small_wav2vec2);
+    on_every_tier(assert_seeded_whisper);
 }
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
 fn trained_wav2vec2_gives_the_logits_of_transformers() {
-    on_both_tiers(assert_trained_wav2vec2);
+    on_every_tier(assert_trained_wav2vec2);
 }
 
 #[test]
@@ -66,14 +66,14 @@ mod slow {
     #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and SENSEVOX_STANDINS"]
     fn the_full_files_match_funasr() {
         for name in ["tiny-f32", "full-q8", "full-hot-q8", "full-hot-f16"] {
-            on_both_tiers(|load, operands| assert_generated_standin(load, operands, name));
+            on_every_tier(|load, operands| assert_generated_standin(load, operands, name));
         }
     }
 
     #[test]
     #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
     fn trained_whisper_gives_the_logits_of_transformers() {
-        on_both_tiers(assert_trained_whisper);
+        on_every_tier(assert_trained_whisper);
     }
 
     /// The first convolution's output is then 197 MB.

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{Sabotage, Validated};
+use crate::backend::vulkan::cache::SelfTestCache;
 use crate::backend::vulkan::kernels::set::Kernels;
-use crate::backend::vulkan::self_test_cache::SelfTestCache;
 use crate::backend::vulkan::{Gpu, Settings, Tier};
 use crate::diagnosis::backends::{Checker, Target};
 use crate::testing::POOL;

@@ -73,7 +73,7 @@ fn an_upload_of_many_staging_buffers_arrives_whole() {
 fn one_changed_byte_on_the_device_names_its_weight() {
     let (validated, samples) = (Validated::new(), Samples::new());
     for tier in TIERS {
-        let backend = VulkanBackend::new(&validated.gpu(tier).0, &samples.weights, &POOL).unwrap();
+        let backend = VulkanBackend::new(&validated.gpu(tier).context, &samples.weights, &POOL).unwrap();
         assert_eq!(backend.first_damaged_weight().unwrap(), None);
         let byte = backend.weights.slabs.read(999..1000).unwrap()[0];
         write(&backend.weights.slabs, &[(999..1000, &[byte ^ 1])]);

@@ -24,7 +24,7 @@ const SLOTS: (usize, usize) = (2, 32);
 /// The share of the device's memory that caches may take.
 const CACHES_SHARE: u64 = 8;
 
-/// What set 0 binds.
+/// What sets 0 and 2 bind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Weight {
     /// A matrix that is larger than a binding has several parts.

@@ -1,4 +1,4 @@
-//! Remembers on disk how a tier's self-test went, for one device, driver and version of ours.
+//! Remembers on disk how each tier's self-test went and how fast it was, for one device, driver and version of ours.
 //!
 //! A pass is the driver's pipeline cache behind its SHA-256, because drivers trust that data and can crash on damage.
 //! The folder only saves time: where it cannot be written, each run tests again.
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::kernels::set::Kernels;
-use super::{DeviceInfo, Tier};
+use super::{DeviceInfo, Settings, Speeds, Tier};
 
 /// Stands in the trial file while the test runs, and so stays there if the process dies.
 const UNFINISHED: &str = "the last attempt to test them never finished, so the driver may have crashed";
@@ -19,15 +19,25 @@ pub(crate) struct SelfTestCache {
     path: Option<PathBuf>,
 }
 
-/// The right to run the self-test, which one process has at a time.
+/// The right to run a self-test or a measurement, which one process has at a time.
 pub(crate) struct Trial(Option<File>);
+
+fn stem(folder: Option<&Path>, info: &DeviceInfo, tier: Tier, name: &str) -> Option<PathBuf> {
+    let constants: Vec<_> = Kernels::new(info, tier).specs().into_iter().map(|spec| spec.constants).collect();
+    let shaders = include_str!("../../../shaders/manifest.sha256");
+    let hash = Sha256::digest(format!("{:?}", (env!("CARGO_PKG_VERSION"), shaders, &info.identity, constants)));
+    Some(folder?.join(format!("{name}-{hash:.16x}")))
+}
+
+fn save(path: &Path, bytes: &[u8]) -> Option<File> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent()?).ok()?;
+    file.write_all(bytes).ok()?;
+    file.persist(path).ok()
+}
 
 impl SelfTestCache {
     pub fn new(folder: Option<&Path>, info: &DeviceInfo, tier: Tier) -> Self {
-        let constants: Vec<_> = Kernels::new(info, tier).specs().into_iter().map(|spec| spec.constants).collect();
-        let shaders = include_str!("../../../shaders/manifest.sha256");
-        let hash = Sha256::digest(format!("{:?}", (env!("CARGO_PKG_VERSION"), shaders, &info.identity, constants)));
-        Self { path: folder.map(|folder| folder.join(format!("{}-{hash:.16x}", tier.name()))) }
+        Self { path: stem(folder, info, tier, tier.name()) }
     }
 
     /// The pipeline cache, if the test has been passed.
@@ -38,27 +48,45 @@ impl SelfTestCache {
     }
 
     pub fn pass(&self, data: &[u8]) {
-        let save = |path: &Path| {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent()?).ok()?;
-            file.write_all(&[&Sha256::digest(data)[..], data].concat()).ok()?;
-            file.persist(path.with_extension("pipelines")).ok()
-        };
-        self.path.as_deref().and_then(save);
+        let stored = [&Sha256::digest(data)[..], data].concat();
+        self.path.as_ref().and_then(|path| save(&path.with_extension("pipelines"), &stored));
     }
 
-    /// Waits while another process runs the test.
     pub fn trial(&self) -> Trial {
+        Trial::of(self.path.as_deref())
+    }
+}
+
+impl Speeds {
+    fn path(info: &DeviceInfo, settings: &Settings) -> Option<PathBuf> {
+        Some(stem(settings.cache.as_deref(), info, Tier::Portable, "speeds")?.with_extension("json"))
+    }
+
+    pub(crate) fn cached(info: &DeviceInfo, settings: &Settings) -> Option<Self> {
+        serde_json::from_slice(&fs::read(Self::path(info, settings)?).ok()?).ok()
+    }
+
+    pub(super) fn save(&self, info: &DeviceInfo, settings: &Settings) {
+        Self::path(info, settings).and_then(|path| save(&path, &serde_json::to_vec(self).ok()?));
+    }
+
+    pub(super) fn trial(info: &DeviceInfo, settings: &Settings) -> Trial {
+        Trial::of(Self::path(info, settings).as_deref())
+    }
+}
+
+impl Trial {
+    /// Waits while another process has it.
+    fn of(path: Option<&Path>) -> Self {
         let open = |path: &Path| {
             fs::create_dir_all(path.parent()?).ok()?;
             let mut options = File::options();
             let file = options.read(true).write(true).create(true).open(path.with_extension("trial")).ok()?;
             file.lock().ok().map(|()| file)
         };
-        Trial(self.path.as_deref().and_then(open))
+        Self(path.and_then(open))
     }
-}
 
-impl Trial {
     /// What went wrong the last time, if anything did.
     pub fn earlier_failure(&mut self) -> Option<String> {
         let mut text = String::new();

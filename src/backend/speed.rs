@@ -1,0 +1,71 @@
+//! Times a backend on the products that take most of any model's time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Backend;
+use super::verify::noise;
+use crate::graph::{Activation, Builder, DenseId, Job, Norm, Weights};
+use crate::weights::{Element, Tensor};
+
+const WIDTH: usize = 512;
+const HIDDEN: usize = 2048;
+const LAYERS: usize = 2;
+/// The rows grow from what a phone's GPU does at once, until the time can be trusted or they fill the largest card.
+const ROWS: [usize; 4] = [128, 512, 2048, 8192];
+const ENOUGH_TIME: Duration = Duration::from_millis(2);
+/// The best counts. A GPU's clock is still rising in the first, so each round times every candidate.
+const ROUNDS: usize = 3;
+
+/// Feed-forward layers with Q8 weights.
+pub(crate) struct Workload {
+    pub weights: Arc<Weights>,
+    norm: Norm,
+    up: DenseId,
+    down: DenseId,
+}
+
+impl Workload {
+    pub(crate) fn new() -> Self {
+        let mut weights = Weights::default();
+        let values: Vec<_> = noise(1).take(WIDTH * HIDDEN).map(|value| value / 32.0).collect();
+        let [up, down] = [[HIDDEN, WIDTH], [WIDTH, HIDDEN]].map(|shape| {
+            weights.add_dense("workload", vec![Tensor::from_values(Element::Q8, &shape, &values)], vec![0.0; shape[0]])
+        });
+        let norm = Norm { table: weights.add_table("workload", noise(2).take(2 * WIDTH).collect()), epsilon: 1e-5 };
+        Self { weights: Arc::new(weights), norm, up, down }
+    }
+
+    /// The GFLOP/s of each backend on the same rows. They hold `self.weights`.
+    pub(crate) fn gflops(&self, backends: &[&dyn Backend]) -> Result<Vec<u32>> {
+        let mut rows = ROWS[0];
+        for more in ROWS {
+            rows = more;
+            // The first run of a pipeline can be slow for reasons that do not recur.
+            if self.time(backends[0], rows)? >= ENOUGH_TIME && self.time(backends[0], rows)? >= ENOUGH_TIME {
+                break;
+            }
+        }
+        let mut best = vec![Duration::MAX; backends.len()];
+        for _ in 0..ROUNDS {
+            for (best, backend) in best.iter_mut().zip(backends) {
+                *best = self.time(*backend, rows)?.min(*best);
+            }
+        }
+        let flops = (4 * LAYERS * WIDTH * HIDDEN) as f64 * rows as f64;
+        Ok(best.iter().map(|time| (flops / time.as_secs_f64() / 1e9).ceil() as u32).collect())
+    }
+
+    fn time(&self, backend: &dyn Backend, rows: usize) -> Result<Duration> {
+        let mut builder = Builder::new(&self.weights);
+        let input = builder.input([rows], WIDTH);
+        (0..LAYERS).fold(input, |x, _| {
+            let hidden = builder.norm_linear(x, self.norm, self.up, Activation::Relu);
+            builder.add_linear(x, hidden, self.down)
+        });
+        let (graph, row) = (builder.finish(&[]), Vec::from_iter(noise(3).take(ROWS[0] * WIDTH)));
+        Ok(backend.profile(&Job::whole(&graph, vec![vec![&row[..]; rows / ROWS[0]]]))?.1.iter().sum())
+    }
+}

@@ -1,0 +1,52 @@
+//! The workgroups of attention on cooperative matrices.
+
+use super::shaders::coop_attention;
+use crate::backend::vulkan::api::info::{Fragment, Limits};
+
+const SUBGROUPS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct AttentionTile {
+    /// The widest head that it takes.
+    pub span: usize,
+    /// The subgroups that share each query's keys, so that a short clip can still occupy the device.
+    split_keys: usize,
+    /// The fragments of queries that a subgroup owns.
+    own_down: usize,
+    fragment: Fragment,
+}
+
+impl AttentionTile {
+    /// Narrow heads come first, and among those of one width, the most queries.
+    pub fn fitting(limits: &Limits, fragment: Fragment) -> Vec<Self> {
+        let tile = |span, split_keys, own_down| Self { span, split_keys, own_down, fragment };
+        // The queries and the scores take about as many registers again as the sums.
+        let has_registers = 2 * (2 * fragment.m * 64 / fragment.lanes) <= limits.sums;
+        let split = Some(tile(128, 2, 1)).filter(|tile| 16 * tile.shared_lines() + 1024 <= limits.shared_bytes);
+        [tile(64, 1, if has_registers { 2 } else { 1 }), tile(128, 1, 1)].into_iter().chain(split).collect()
+    }
+
+    pub fn threads(&self) -> usize {
+        SUBGROUPS * self.fragment.lanes
+    }
+
+    pub fn queries(&self) -> usize {
+        SUBGROUPS / self.split_keys * self.own_down * self.fragment.m
+    }
+
+    fn shared_lines(&self) -> usize {
+        let (Fragment { m, n, .. }, pitch) = (self.fragment, self.span / 8 + 1);
+        let operands = 4 * self.split_keys * n * pitch + SUBGROUPS * self.own_down * m * (n / 4 + 1);
+        operands.max(self.queries() * pitch).max(SUBGROUPS * m * 18)
+    }
+
+    pub fn constants(&self) -> [(u32, usize); 5] {
+        [
+            (coop_attention::DOWN, SUBGROUPS / self.split_keys),
+            (coop_attention::SPLIT_KEYS, self.split_keys),
+            (coop_attention::OWN_DOWN, self.own_down),
+            (coop_attention::SPAN, self.span),
+            (coop_attention::SHARED_LINES, self.shared_lines()),
+        ]
+    }
+}
