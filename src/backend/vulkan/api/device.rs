@@ -54,6 +54,14 @@ impl Device {
             extensions.push(khr::shader_integer_dot_product::NAME.as_ptr());
             request = request.push_next(&mut dots);
         }
+        #[cfg(test)]
+        let mut statistics =
+            vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default().pipeline_executable_info(true);
+        #[cfg(test)]
+        if settings.sabotage.inspector.is_some() {
+            extensions.push(khr::pipeline_executable_properties::NAME.as_ptr());
+            request = request.push_next(&mut statistics);
+        }
         let request = request.enabled_extension_names(&extensions);
         // SAFETY: the device came from this instance, and offers the queue, the extensions and the tier's features.
         let raw =

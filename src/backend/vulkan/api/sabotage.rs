@@ -3,7 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use anyhow::Result;
 use ash::vk;
+
+use super::device::Owned;
+use crate::backend::vulkan::kernels::set::PipelineSpec;
+
+pub(crate) type Inspector = Box<dyn Fn(&PipelineSpec, &Result<Owned<vk::Pipeline>>) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Sabotage {
@@ -15,6 +21,8 @@ pub(crate) struct Sabotage {
     pub dispatched: Mutex<Vec<usize>>,
     /// The index of the call that fails, and how.
     pub failure: Option<(usize, vk::Result)>,
+    /// Sees each pipeline as it is compiled. The driver then keeps its compiler's statistics.
+    pub inspector: Option<Inspector>,
 }
 
 impl Sabotage {

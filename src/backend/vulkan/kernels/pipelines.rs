@@ -50,6 +50,8 @@ impl Pipelines {
         let kernels = Kernels::new(&device.info, device.tier);
         let compiled = pool.map(Vec::from_iter(kernels.specs().into_iter().filter(wanted)), |spec| {
             let pipeline = compile(&layout, *cache, &spec);
+            #[cfg(test)]
+            device.settings.sabotage.inspector.iter().for_each(|inspect| inspect(&spec, &pipeline));
             Ok((
                 (spec.kernel, spec.access),
                 pipeline.with_context(|| format!("cannot compile the {} shader", spec.shader.name))?,
@@ -112,6 +114,11 @@ fn compile(
     }
     let request =
         vk::ComputePipelineCreateInfo::default().stage(stage.specialization_info(&constants)).layout(**layout);
+    #[cfg(test)]
+    let request = match device.settings.sabotage.inspector {
+        Some(_) => request.flags(request.flags | vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR),
+        None => request,
+    };
     device.create("vkCreateComputePipelines", |raw| {
         // SAFETY: the constants were chosen within the device's limits, and a cache may be shared between threads.
         let created = unsafe { raw.create_compute_pipelines(cache, &[request], None) };

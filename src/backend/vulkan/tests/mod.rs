@@ -1,6 +1,7 @@
 //! Tests on a real driver, under the validation layer with its synchronisation checks.
 #![allow(unsafe_code)]
 
+mod compilers;
 mod faults;
 mod kernels;
 mod models;
