@@ -9,9 +9,10 @@ layout(local_size_x = 128) in;
 layout(constant_id = 1) const uint ELEMENT = Q8;
 // Set beside dot_gemm.comp, so that a row's result does not depend on how many rows there are.
 layout(constant_id = 2) const uint ROUNDS_SOURCE = 0;
+layout(constant_id = 3) const uint OWN_RUNS = 5;
 
 // A workgroup makes OUTPUTS columns of ROWS rows. The threads of a column take turns with runs of 16 weights.
-const uint THREADS = 128, OUTPUTS = 8, ROWS = 4, OWN_RUNS = 5;
+const uint THREADS = 128, OUTPUTS = 8, ROWS = 4;
 const uint RUN = 16, SPLIT_K = THREADS / OUTPUTS, SPAN = OWN_RUNS * SPLIT_K * RUN, RUN_LINES = ELEMENT == Q8 ? 1 : ELEMENT == F16 ? 2 : 4;
 const uint HELD = (SPAN / 4 + THREADS - 1) / THREADS, GROUPS = 16, PASSES = 1, PASS_ROWS = 1;
 

@@ -23,7 +23,12 @@ pub(crate) fn trace(graph: &Graph, inputs: &[Vec<f32>], caches: &mut Caches) -> 
     values
 }
 
-fn evaluate<'a>(graph: &Graph, node: &Node, value: impl Fn(Value) -> &'a [f32], caches: &mut Caches) -> Vec<f32> {
+pub(super) fn evaluate<'a>(
+    graph: &Graph,
+    node: &Node,
+    value: impl Fn(Value) -> &'a [f32],
+    caches: &mut Caches,
+) -> Vec<f32> {
     let weights = graph.weights();
     let width = graph.columns(node.input);
     let rows: Vec<&[f32]> = value(node.input).chunks(width).collect();

@@ -62,14 +62,15 @@ fn the_published_wav2vec2_understands_the_example() {
 #[ignore = "needs SENSEVOX_WAV2VEC2 and a Vulkan driver with cooperative matrices"]
 fn the_large_attention_scores_of_trained_weights_are_no_fault_on_vulkan() {
     let report = Sandbox::new().bare("check --backend vulkan --json -m").arg(asset("SENSEVOX_WAV2VEC2", "")).finish();
-    assert_eq!(outcomes(&report.json()).iter().filter(|outcome| *outcome == "ok graph").count(), 2);
+    assert_eq!(outcomes(&report.json()).iter().filter(|outcome| *outcome == "ok graph").count(), 3);
 }
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices"]
-fn both_vulkan_tiers_pass() {
+fn every_vulkan_tier_passes() {
     let report = check_tiny(&Sandbox::new(), "--backend vulkan --json").json();
-    assert_eq!(outcomes(&report)[..6], ["ok kernels", "ok weights", "ok graph"].repeat(2));
+    assert_eq!(outcomes(&report)[..9], ["ok kernels", "ok weights", "ok graph"].repeat(3));
     assert_eq!(report["findings"][3]["target"], "Vulkan0 portable");
+    assert!(report["speeds"].as_array().unwrap().last().unwrap()["gflops"].as_u64().unwrap() > 0);
     assert!(report["devices"][0]["limits"]["binding_bytes"].is_u64());
 }

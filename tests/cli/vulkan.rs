@@ -48,9 +48,9 @@ fn subtitles_come_with_every_stage_line() {
 
 #[test]
 #[ignore = "needs a Vulkan driver with cooperative matrices"]
-fn both_tiers_read_the_hot_model_without_help() {
+fn every_tier_reads_the_hot_model_without_help() {
     let sandbox = Sandbox::new();
-    for tier in ["portable", "coopmat"] {
+    for tier in ["portable", "dot", "coopmat"] {
         let mut command = sandbox.command(&format!("a.wav --backend vulkan --kernels {tier} -m"));
         let run = command.arg(data("standin-tiny-hot-q8.gguf")).finish().prints(&[A]).says("kernels:", tier);
         assert!(!run.stderr.contains("warning"), "{}", run.stderr);

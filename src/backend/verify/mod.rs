@@ -50,7 +50,7 @@ impl fmt::Display for Divergence {
 
 /// A graph with every value as the reference computes it.
 pub(crate) struct Trace {
-    graph: Graph,
+    pub graph: Graph,
     values: Vec<Vec<f32>>,
 }
 
@@ -107,7 +107,7 @@ pub(crate) struct Agreement {
 }
 
 impl Trace {
-    fn value(&self, value: Value) -> &[f32] {
+    pub(super) fn value(&self, value: Value) -> &[f32] {
         &self.values[value.index()]
     }
 

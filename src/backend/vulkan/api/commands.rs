@@ -13,8 +13,8 @@ use super::device::{Device, Owned};
 use super::info::DeviceKind;
 use super::memory::Buffer;
 
-/// A decoder's step is over within this on a fast device, and waking a thread that slept would add a fifth to it.
-const POLLING: Duration = Duration::from_micros(1500);
+/// Waking a thread that slept adds a fifth to a decoder's step on a fast device, so work this short is polled for.
+const POLLING: Duration = Duration::from_millis(6);
 
 struct Submission {
     buffer: vk::CommandBuffer,
@@ -22,7 +22,10 @@ struct Submission {
 }
 
 /// Commands that can be submitted again, by the `Commands` that recorded them.
-pub(crate) struct Recording(vk::CommandBuffer);
+pub(crate) struct Recording {
+    buffer: vk::CommandBuffer,
+    was_quick: bool,
+}
 
 /// Dropping this waits for what it has submitted.
 pub(crate) struct Commands {
@@ -55,21 +58,24 @@ impl Commands {
 
     /// Records commands to `replay` any number of times, in the buffer of `spent` if there is one.
     pub fn keep(&mut self, spent: Option<Recording>, record: impl FnOnce(&Recorder)) -> Result<Recording> {
-        let buffer = spent.map_or_else(|| self.allocate_buffer(), |spent| Ok(spent.0))?;
+        let buffer = spent.map_or_else(|| self.allocate_buffer(), |spent| Ok(spent.buffer))?;
         self.record(buffer, vk::CommandBufferUsageFlags::empty(), record)?;
-        Ok(Recording(buffer))
+        Ok(Recording { buffer, was_quick: true })
     }
 
     /// Submits and waits. All that the recording names must still be alive and bound as it was.
-    pub fn replay(&mut self, recording: &Recording) -> Result<()> {
+    pub fn replay(&mut self, recording: &mut Recording) -> Result<()> {
         let submission = self.idle.pop().map_or_else(|| self.allocate(), Ok)?;
         let (fence, started) = (*submission.fence, Instant::now());
-        self.enqueue(recording.0, submission)?;
+        self.enqueue(recording.buffer, submission)?;
         // SAFETY: the fence was submitted to this device.
-        while started.elapsed() < POLLING && unsafe { self.pool.device.raw.get_fence_status(fence) } == Ok(false) {
+        let is_running = || unsafe { self.pool.device.raw.get_fence_status(fence) } == Ok(false);
+        while recording.was_quick && started.elapsed() < POLLING && is_running() {
             std::hint::spin_loop();
         }
-        self.wait(0)
+        self.wait(0)?;
+        recording.was_quick = started.elapsed() < POLLING;
+        Ok(())
     }
 
     fn record(
@@ -178,10 +184,16 @@ impl Recorder<'_> {
         unsafe { self.raw.cmd_pipeline_barrier(self.buffer, before, after, Default::default(), &barrier, &[], &[]) };
     }
 
-    pub fn copy(&self, (source, from): (&Buffer, usize), (target, to): (&Buffer, usize), bytes: usize) {
-        assert!(bytes > 0 && from + bytes <= source.bytes && to + bytes <= target.bytes);
-        let region = vk::BufferCopy { src_offset: from as u64, dst_offset: to as u64, size: bytes as u64 };
-        // SAFETY: the buffer is recording, and the region lies within both buffers.
-        unsafe { self.raw.cmd_copy_buffer(self.buffer, *source.handle, *target.handle, &[region]) };
+    /// Each region is its start in the source, its start in the target, and its bytes.
+    pub fn copy(&self, source: &Buffer, target: &Buffer, regions: impl IntoIterator<Item = [usize; 3]>) {
+        let region = |[from, to, bytes]: [usize; 3]| {
+            assert!(bytes > 0 && from + bytes <= source.bytes && to + bytes <= target.bytes);
+            vk::BufferCopy { src_offset: from as u64, dst_offset: to as u64, size: bytes as u64 }
+        };
+        let regions = Vec::from_iter(regions.into_iter().map(region));
+        if !regions.is_empty() {
+            // SAFETY: the buffer is recording, and the regions lie within both buffers.
+            unsafe { self.raw.cmd_copy_buffer(self.buffer, *source.handle, *target.handle, &regions) };
+        }
     }
 }

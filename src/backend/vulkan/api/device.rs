@@ -37,7 +37,6 @@ impl Device {
     pub fn open(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Arc<Self>> {
         let physical = driver.physical[info.index];
         let priorities = &[1.0; MOST_QUEUES][..MOST_QUEUES.min(info.queues as usize)];
-        let priorities = if std::env::var("LAB_ONE_QUEUE").is_ok() { &priorities[..1] } else { priorities };
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(info.queue_family).queue_priorities(priorities)];
         let mut request = vk::DeviceCreateInfo::default().queue_create_infos(&queues);

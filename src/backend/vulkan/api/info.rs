@@ -52,9 +52,10 @@ pub(crate) struct Limits {
     pub threads: usize,
     /// Workgroups along any one axis.
     pub grid: usize,
-    /// The f32 sums that a thread can keep in registers beside its operands. Vulkan does not say, so it goes by the maker.
+    /// The words of sums and operands that a thread can hold without spilling. Vulkan does not say, so it goes by the
+    /// maker, and `tests/compilers.rs` checks it.
     #[serde(skip)]
-    pub sums: usize,
+    pub registers: usize,
 }
 
 impl fmt::Display for Limits {
@@ -75,16 +76,19 @@ pub(crate) struct Fragment {
 }
 
 impl Fragment {
-    pub(crate) const SIDES: [usize; 2] = [8, 16];
+    /// Whether the shaders are written for this shape.
+    pub(crate) fn is_usable(&self) -> bool {
+        [self.m, self.n, self.k].iter().all(|side| [8, 16].contains(side)) && self.m.max(self.n) <= self.lanes
+    }
 
     #[cfg(test)]
     pub(crate) fn all_usable() -> impl Iterator<Item = Self> {
-        [8, 16, 32].into_iter().flat_map(|lanes| {
-            (0..8).map(move |shape| {
-                let [m, n, k] = [0, 1, 2].map(|bit| Self::SIDES[shape >> bit & 1]);
-                Self { lanes, m, n, k }
-            })
-        })
+        let shapes = |lanes| (0..8).map(move |shape| (lanes, [0, 1, 2].map(|bit| 8 << (shape >> bit & 1))));
+        [8, 16, 32]
+            .into_iter()
+            .flat_map(shapes)
+            .map(|(lanes, [m, n, k])| Self { lanes, m, n, k })
+            .filter(Self::is_usable)
     }
 }
 
@@ -172,7 +176,7 @@ impl Limits {
         shared_bytes: 16 << 10,
         threads: 128,
         grid: 65_535,
-        sums: 32,
+        registers: 48,
     };
 }
 

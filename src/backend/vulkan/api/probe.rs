@@ -109,10 +109,12 @@ pub(crate) fn probe(
             threads: base.limits.max_compute_work_group_invocations.min(base.limits.max_compute_work_group_size[0])
                 as usize,
             grid: base.limits.max_compute_work_group_count.into_iter().fold(u32::MAX, u32::min) as usize,
-            sums: match base.vendor_id {
-                NVIDIA => 128,
-                AMD if fragment.is_some() => 64,
-                _ => Limits::GUARANTEED.sums,
+            registers: match base.vendor_id {
+                NVIDIA => 255,
+                INTEL => 60,
+                AMD => 128,
+                _ if probe.kind() == DeviceKind::Software => 128,
+                _ => Limits::GUARANTEED.registers,
             },
         },
         fragment,
@@ -183,11 +185,12 @@ impl Probe<'_> {
         }
     }
 
-    /// `None` if it has none. Recent drivers all have them, if only as several instructions.
+    /// `None` if it has none, or only makes them of other instructions. A software driver may, for tests.
     fn dot_products_are_fast(&self) -> Option<bool> {
         let is_known = self.has(khr::shader_integer_dot_product::NAME);
         let dots: vk::PhysicalDeviceShaderIntegerDotProductProperties = self.properties(is_known);
-        is_known.then_some(dots.integer_dot_product4x8_bit_packed_signed_accelerated == vk::TRUE)
+        let is_fast = dots.integer_dot_product4x8_bit_packed_signed_accelerated == vk::TRUE;
+        (is_fast || (is_known && self.kind() == DeviceKind::Software)).then_some(is_fast)
     }
 
     fn cores(&self) -> usize {
@@ -212,7 +215,12 @@ impl Probe<'_> {
     fn fragment(&self) -> Option<Fragment> {
         let (subgroups, limits) = (self.subgroups(), &self.base.limits);
         let basics: vk::PhysicalDeviceSubgroupProperties = self.properties(true);
-        let lanes = subgroups.max_subgroup_size.min(32);
+        // Intel's threads share their subgroup's registers, and its matrix units are as wide as the narrowest.
+        let lanes = if self.base.vendor_id == INTEL {
+            subgroups.min_subgroup_size
+        } else {
+            subgroups.max_subgroup_size.min(32)
+        };
         let suits = self.has(khr::cooperative_matrix::NAME)
             && basics.supported_operations.contains(vk::SubgroupFeatureFlags::VOTE | vk::SubgroupFeatureFlags::SHUFFLE)
             && subgroups.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
@@ -230,9 +238,8 @@ impl Probe<'_> {
             instance.get_physical_device_features2(self.physical, &mut features.chain());
             extension.get_physical_device_cooperative_matrix_properties(self.physical).ok()?
         };
-        let [m, n, k] = largest_shape(&listed)?;
         let enabled = features.switches().into_iter().all(|switch| *switch == vk::TRUE);
-        enabled.then_some(Fragment { lanes: lanes as usize, m, n, k })
+        largest_fragment(&listed, lanes as usize).filter(|_| enabled)
     }
 
     /// Both quirks are recorded in llama.cpp's `ggml_vk_khr_cooperative_matrix_support`.
@@ -248,15 +255,15 @@ impl Probe<'_> {
 }
 
 /// Of those that multiply halves into f32 sums.
-fn largest_shape(listed: &[vk::CooperativeMatrixPropertiesKHR]) -> Option<[usize; 3]> {
+fn largest_fragment(listed: &[vk::CooperativeMatrixPropertiesKHR], lanes: usize) -> Option<Fragment> {
     let [half, float] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];
     let listed = listed.iter().filter(|matrix| {
         [matrix.a_type, matrix.b_type, matrix.c_type, matrix.result_type] == [half, half, float, float]
             && matrix.scope == vk::ScopeKHR::SUBGROUP
     });
     let shapes = listed.map(|matrix| [matrix.m_size, matrix.n_size, matrix.k_size].map(|size| size as usize));
-    let usable = shapes.filter(|shape| shape.iter().all(|side| Fragment::SIDES.contains(side)));
-    usable.max_by_key(|shape| shape.iter().product::<usize>())
+    let usable = shapes.map(|[m, n, k]| Fragment { lanes, m, n, k }).filter(Fragment::is_usable);
+    usable.max_by_key(|fragment| fragment.m * fragment.n * fragment.k)
 }
 
 #[cfg(test)]
@@ -271,7 +278,10 @@ mod tests {
             shaped.c_type(sums).result_type(sums).scope(vk::ScopeKHR::SUBGROUP)
         };
         let [half, float] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];
-        assert_eq!(largest_shape(&[listed(8, float), listed(16, float), listed(64, float)]), Some([8, 16, 16]));
-        assert_eq!(largest_shape(&[listed(16, half)]), None);
+        assert_eq!(
+            largest_fragment(&[8, 16, 64].map(|n| listed(n, float)), 16),
+            Some(Fragment { lanes: 16, m: 8, n: 16, k: 16 })
+        );
+        assert_eq!(largest_fragment(&[listed(16, half)], 16), None);
     }
 }

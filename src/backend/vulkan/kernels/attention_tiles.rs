@@ -20,9 +20,10 @@ impl AttentionTile {
     /// Narrow heads come first, and among those of one width, the most queries.
     pub fn fitting(limits: &Limits, fragment: Fragment) -> Vec<Self> {
         let tile = |span, split_keys, own_down| Self { span, split_keys, own_down, fragment };
-        // The queries and the scores take about as many registers again as the sums.
-        let has_registers = 2 * (2 * fragment.m * 64 / fragment.lanes) <= limits.sums;
-        let split = Some(tile(128, 2, 1)).filter(|tile| 16 * tile.shared_lines() + 1024 <= limits.shared_bytes);
+        // The queries and the scores take about twice as many registers again as the sums.
+        let has_registers = 3 * (2 * fragment.m * 64 / fragment.lanes) <= limits.registers;
+        let split = Some(tile(128, 2, 1))
+            .filter(|tile| 16 * tile.shared_lines() + 1024 <= limits.shared_bytes && limits.registers >= 128);
         [tile(64, 1, if has_registers { 2 } else { 1 }), tile(128, 1, 1)].into_iter().chain(split).collect()
     }
 

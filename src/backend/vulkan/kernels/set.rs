@@ -12,8 +12,10 @@ pub(crate) const SPANS: [usize; 2] = [64, 128];
 pub(crate) const PORTABLE_QUERIES: usize = 32;
 /// Published models have next to no unaligned matrices, so one size of tile serves them all.
 pub(crate) const UNALIGNED_TILE: usize = 1;
-/// The rows that a workgroup of `shaders/gemv.comp` may have.
-pub(crate) const GEMV_ROWS: [usize; 2] = [1, 4];
+/// The rows and columns of one workgroup of `shaders/gemv.comp`.
+pub(crate) const GEMV_TILE: [usize; 2] = [4, 8];
+/// The depth that its threads cover with a run each.
+const GEMV_ROUND: usize = 256;
 /// The threads that share a row in `shaders/layer_norm.comp`. The second is its whole workgroup.
 pub(crate) const NORM_TEAMS: [usize; 2] = [32, 128];
 /// The id that every shader of a chosen size gives `local_size_x`.
@@ -21,35 +23,16 @@ const WORKGROUP_SIZE: u32 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kernel {
-    Gemm {
-        size: usize,
-    },
-    DotGemm {
-        size: usize,
-    },
-    CoopGemm {
-        size: usize,
-        element: Element,
-    },
-    /// It normalises its source.
-    NormCoopGemm {
-        element: Element,
-    },
-    Gemv {
-        rows: usize,
-        element: Element,
-    },
-    Attention {
-        span: usize,
-    },
-    CoopAttention {
-        tile: usize,
-    },
+    Gemm { size: usize },
+    DotGemm { size: usize },
+    CoopGemm { size: usize, element: Element },
+    NormCoopGemm { element: Element },
+    Gemv { element: Element },
+    Attention { span: usize },
+    CoopAttention { tile: usize },
     CacheWrite,
     KvAttention,
-    LayerNorm {
-        team: usize,
-    },
+    LayerNorm { team: usize },
     ChannelNorm,
     Fsmn,
     Positions,
@@ -90,7 +73,6 @@ pub(crate) struct Kernels {
     pub integer_tiles: Option<[Tile; SIZES]>,
     /// Only in the cooperative-matrix tier.
     pub coopmat: Option<CoopTiles>,
-    pub gemv: GemvTile,
     limits: Limits,
     packs_to_nearest: bool,
 }
@@ -100,30 +82,6 @@ pub(crate) struct CoopTiles {
     pub gemm: [Tile; SIZES],
     pub normalising: Option<Tile>,
     pub attention: Vec<AttentionTile>,
-}
-
-/// A workgroup of `shaders/gemv.comp`.
-#[derive(Clone, Copy)]
-pub(crate) struct GemvTile {
-    threads: usize,
-    pub columns: usize,
-    own_runs: usize,
-}
-
-impl GemvTile {
-    fn fitting(limits: &Limits) -> Self {
-        if let Ok(v) = std::env::var("LAB_GEMV") {
-            let v: Vec<usize> = v.split(',').map(|x| x.parse().unwrap()).collect();
-            return Self { threads: v[0], columns: v[1], own_runs: v[2] };
-        }
-        let threads = 1 << limits.threads.min(256).ilog2();
-        Self { threads, columns: threads / 16, own_runs: 5 }
-    }
-
-    /// The depth that it holds at once.
-    pub fn span(&self) -> usize {
-        16 * self.own_runs * self.threads / self.columns
-    }
 }
 
 /// The code of `shaders/gemm.glsl` for a weight format.
@@ -146,7 +104,11 @@ impl Kernels {
     pub fn new(info: &DeviceInfo, tier: Tier) -> Self {
         let fragment = info.fragment.filter(|_| tier == Tier::Coopmat);
         // Beside cooperative matrices the f32 GEMM is rare, and its largest tile would hold up the first run.
-        let float_limits = if fragment.is_some() { &Limits::GUARANTEED } else { &info.limits };
+        let float_limits = &if fragment.is_some() {
+            Limits { registers: Limits::GUARANTEED.registers, ..info.limits }
+        } else {
+            info.limits
+        };
         Self {
             float_tiles: tiles::fitting(float_limits, Operands::Floats),
             integer_tiles: (tier == Tier::Dot).then(|| tiles::fitting(&info.limits, Operands::Integers)),
@@ -156,10 +118,14 @@ impl Kernels {
                 normalising: Tile::normalising(&info.limits, fragment),
                 attention: AttentionTile::fitting(&info.limits, fragment),
             }),
-            gemv: GemvTile::fitting(&info.limits),
             limits: info.limits,
             packs_to_nearest: info.packs_to_nearest,
         }
+    }
+
+    /// The depth that a product of few rows holds at once, and so can normalise.
+    pub fn gemv_span(&self) -> usize {
+        GEMV_ROUND * if self.limits.registers >= 128 { 5 } else { 2 }
     }
 
     /// The access of the pipeline that runs a kernel on matrices which would allow `best`.
@@ -236,22 +202,16 @@ impl Kernels {
             add(Kernel::Attention { span }, shader!("attention"), &[(attention::OWN_VECTORS, span / SPANS[0])]);
         }
         for &element in elements {
-            for rows in GEMV_ROWS {
-                let constants = [
-                    (WORKGROUP_SIZE, self.gemv.threads),
-                    (gemv::THREADS, self.gemv.threads),
-                    (gemv::ELEMENT, element_code(element)),
-                    (gemv::ROWS, rows),
-                    (gemv::OUTPUTS, self.gemv.columns),
-                    (gemv::OWN_RUNS, self.gemv.own_runs),
-                    (gemv::ROUNDS_SOURCE, usize::from(self.integer_tiles.is_some() && element == Element::Q8)),
-                ];
-                add(Kernel::Gemv { rows, element }, shader!("gemv"), &constants);
-            }
+            let rounds = self.integer_tiles.is_some() && element == Element::Q8;
+            let constants = [
+                (gemv::ELEMENT, element_code(element)),
+                (gemv::ROUNDS_SOURCE, rounds.into()),
+                (gemv::OWN_RUNS, self.gemv_span() / GEMV_ROUND),
+            ];
+            add(Kernel::Gemv { element }, shader!("gemv"), &constants);
         }
         // It takes 36 bytes of shared memory a thread, beside 6.5 KiB.
         let kv_threads = self.limits.threads.min(if self.limits.shared_bytes >= 32 << 10 { 512 } else { 256 });
-        let kv_threads = std::env::var("LAB_KV").map_or(kv_threads, |v| v.parse().unwrap());
         let constants = [WORKGROUP_SIZE, kv_attention::THREADS].map(|id| (id, 1 << kv_threads.ilog2()));
         add(Kernel::KvAttention, shader!("kv_attention"), &constants);
         add(Kernel::CacheWrite, shader!("cache_write"), &[]);

@@ -24,22 +24,23 @@ const fn design([down, across, split_k]: [usize; 3], [own_down, own_across]: [us
 
 pub(crate) const SIZES: usize = 4;
 
-/// From the largest tile to the smallest. Of each size, the first design that fits the device is used.
+/// From the largest tile to the smallest. Of each size, the first design that fits the device is used. Later
+/// ones ask for less shared memory, fewer threads or fewer registers.
 const FLOATS: [&[Design]; SIZES] = [
     &[
         design([16, 16, 1], [8, 2], 32),
         design([16, 16, 1], [8, 2], 16),
-        design([16, 8, 1], [8, 2], 16),
         design([16, 16, 1], [4, 2], 16),
+        design([16, 16, 1], [4, 1], 32),
         design([16, 8, 1], [4, 2], 16),
     ],
-    &[design([16, 8, 1], [4, 2], 16)],
+    &[design([16, 8, 1], [4, 2], 16), design([16, 16, 1], [4, 1], 32), design([16, 8, 1], [4, 1], 32)],
     &[design([8, 8, 4], [4, 1], 64), design([8, 8, 2], [4, 1], 32)],
     &[design([8, 4, 8], [4, 1], 128), design([8, 4, 4], [4, 1], 64)],
 ];
 
 const INTEGERS: [&[Design]; SIZES] = [
-    &[design([16, 8, 1], [4, 2], 32)],
+    &[design([16, 8, 1], [4, 2], 32), design([16, 16, 1], [4, 1], 64)],
     &[design([16, 8, 1], [2, 2], 64)],
     &[design([8, 8, 2], [4, 1], 64)],
     &[design([8, 4, 4], [2, 1], 128)],
@@ -49,12 +50,27 @@ const FRAGMENTS: [&[Design]; SIZES] = [
     &[
         design([2, 2, 1], [4, 4], 64),
         design([2, 4, 1], [4, 2], 64),
-        design([2, 2, 1], [4, 2], 64),
-        design([2, 4, 1], [2, 2], 64),
+        design([4, 2, 1], [2, 2], 64),
+        design([8, 4, 1], [2, 1], 64),
+        design([8, 4, 1], [1, 1], 128),
     ],
-    &[design([2, 2, 1], [2, 2], 128), design([2, 2, 1], [2, 2], 64)],
-    &[design([2, 2, 2], [2, 1], 128), design([2, 2, 2], [2, 1], 64)],
-    &[Design { steps: 2, ..design([2, 1, 2], [1, 1], 256) }, Design { steps: 2, ..design([2, 1, 2], [1, 1], 128) }],
+    &[
+        design([2, 2, 1], [2, 2], 128),
+        design([2, 2, 1], [2, 2], 64),
+        design([4, 4, 1], [2, 1], 64),
+        design([8, 4, 1], [1, 1], 128),
+    ],
+    &[
+        design([2, 2, 2], [2, 1], 128),
+        design([4, 2, 2], [1, 1], 128),
+        design([2, 2, 2], [2, 1], 64),
+        design([2, 2, 1], [2, 1], 128),
+    ],
+    &[
+        Design { steps: 2, ..design([2, 1, 2], [1, 1], 256) },
+        design([2, 1, 4], [1, 1], 128),
+        design([2, 1, 2], [1, 1], 128),
+    ],
 ];
 
 /// A subgroup must span a step of a row, and the steps together the whole row.
@@ -76,13 +92,15 @@ pub(crate) struct Tile {
     pub threads: usize,
     /// In units of 16 bytes.
     shared_lines: usize,
+    /// The words of sums and operands that a thread holds.
+    registers: usize,
     design: Design,
 }
 
 impl Tile {
-    /// `None` unless it fits the device, and every thread has the same whole number of loads.
+    /// `None` unless the device allows it, and every thread has the same whole number of loads.
     fn new(design: Design, operands: Operands, limits: &Limits) -> Option<Self> {
-        let Design { down, across, split_k, own_down, own_across, step, .. } = design;
+        let Design { down, across, split_k, own_down, own_across, step, steps } = design;
         let [m, n, lanes] = match operands {
             Operands::Fragments(Fragment { lanes, m, n, .. }) => [m, n, lanes],
             _ => [1, 4, 1],
@@ -105,16 +123,22 @@ impl Tile {
                 ((rows + columns) * (step / 8 + 1)).max(threads / lanes * m * (own_across * n / 4 + 2)),
             ),
         };
-        let fits = threads <= limits.threads
-            && 16 * shared_lines <= limits.shared_bytes
-            && split_k * rows * columns / threads <= limits.sums;
-        (is_even && fits).then_some(Self { rows, columns, threads, shared_lines, design })
+        let fetched = (rows + columns) * step * steps / threads;
+        let registers = split_k * rows * columns / threads
+            + match operands {
+                Operands::Floats => fetched + 4 * own_down,
+                Operands::Integers => fetched / 4 + 9 * own_down,
+                Operands::Fragments(Fragment { k, .. }) => fetched / 2 + (m + own_across * n) * k / lanes,
+            };
+        let is_allowed = threads <= limits.threads && 16 * shared_lines <= limits.shared_bytes;
+        (is_even && is_allowed).then_some(Self { rows, columns, threads, shared_lines, registers, design })
     }
 
     /// The tile that normalises its rows as it reads them.
     pub fn normalising(limits: &Limits, fragment: Fragment) -> Option<Self> {
         let designs = NORMALISING.into_iter().filter(|design| design.step / 8 <= fragment.lanes);
-        designs.filter_map(|design| Self::new(design, Operands::Fragments(fragment), limits)).next()
+        let mut tiles = designs.filter_map(|design| Self::new(design, Operands::Fragments(fragment), limits));
+        tiles.find(|tile| tile.registers <= limits.registers)
     }
 
     pub fn constants(&self) -> [(u32, usize); 8] {
@@ -148,8 +172,11 @@ pub(crate) fn fitting(limits: &Limits, operands: Operands) -> [Tile; SIZES] {
         Operands::Integers => INTEGERS,
         Operands::Fragments(_) => FRAGMENTS,
     };
-    let first = |designs: &[Design]| designs.iter().find_map(|&design| Tile::new(design, operands, limits));
-    designs.map(|designs| first(designs).expect("the last design fits the tier's least limits"))
+    designs.map(|designs| {
+        let allowed = designs.iter().filter_map(|&design| Tile::new(design, operands, limits));
+        let fitting = allowed.min_by_key(|tile| tile.registers.saturating_sub(limits.registers));
+        fitting.expect("a design fits the tier's least limits")
+    })
 }
 
 /// The largest tile, from `largest` on, that still gives most cores work.

@@ -79,7 +79,7 @@ impl Lowering<'_> {
                 target: x,
                 side: Some(places.window()),
                 arguments: &self.cache_arguments(cache, places).words(),
-                grid: [rows.len().div_ceil(32), shape.heads, 1],
+                grid: [rows.len().div_ceil(8), 2 * shape.heads, 1],
                 rows: rows.len(),
             });
         }

@@ -3,7 +3,7 @@
 use super::operand::{Form, Operand};
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
-use crate::backend::vulkan::kernels::set::{Access, GEMV_ROWS, Kernel, UNALIGNED_TILE, element_code};
+use crate::backend::vulkan::kernels::set::{Access, GEMV_TILE, Kernel, UNALIGNED_TILE, element_code};
 use crate::backend::vulkan::kernels::shaders::gemm;
 use crate::backend::vulkan::kernels::tiles::{self, SIZES, Tile};
 use crate::backend::vulkan::weights::packing::PackedLayout;
@@ -132,10 +132,9 @@ impl Lowering<'_> {
             Form::Quantized => false,
         };
         if is_for_gemv {
-            let rows = GEMV_ROWS[usize::from(target.rows > GEMV_ROWS[0])];
             return (
-                Kernel::Gemv { rows, element },
-                [target.columns.div_ceil(kernels.gemv.columns), target.rows.div_ceil(rows)],
+                Kernel::Gemv { element },
+                [target.columns.div_ceil(GEMV_TILE[1]), target.rows.div_ceil(GEMV_TILE[0])],
             );
         }
         match (operand.form, &kernels.coopmat, &kernels.integer_tiles) {

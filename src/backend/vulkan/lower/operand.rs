@@ -58,9 +58,9 @@ impl Passes {
         let suits_tile = kernels.coopmat.as_ref().and_then(|tiles| tiles.normalising.as_ref()).is_some_and(|tile| {
             let is_small = || tile.grid(rows, dense.outputs).iter().product::<usize>() <= 2 * target.info.cores;
             depth <= tile.span() && target.forced_tile.map_or_else(is_small, |size| size == SIZES - 1)
-        }) && std::env::var("LAB_NO_FOLD").is_err();
+        });
         let folded_gain = match rows <= FEW_ROWS {
-            true => (depth <= kernels.gemv.span()).then_some(1.0),
+            true => (depth <= kernels.gemv_span()).then_some(1.0),
             false => gain.filter(|_| suits_tile),
         };
         let folded = norm.zip(folded_gain).filter(|_| is_aligned);

@@ -121,7 +121,7 @@ impl Stream {
             }
             progress(bound.submitting(&all));
             let started = Instant::now();
-            self.commands.replay(handles.recording.as_ref().expect("recorded"))?;
+            self.commands.replay(handles.recording.as_mut().expect("recorded"))?;
             self.context.budget.observe(plan.work(), started.elapsed());
         } else {
             bound.submit_in_pieces(&mut self.commands, progress)?;
@@ -234,7 +234,7 @@ impl BoundJob<'_> {
         let mark =
             |step: usize| self.timestamps.iter().for_each(|clock| clock.mark(recorder, step - dispatches[0].step));
         if part.start == 0 {
-            staged(self.inputs).for_each(|(at, input)| recorder.copy((staging, at), (arena, input.start), input.bytes));
+            recorder.copy(staging, arena, staged(self.inputs).map(|(at, input)| [at, input.start, input.bytes]));
             recorder.hand_over(Party::Copies, Party::Shaders);
             if !self.weights.source.caches().is_empty() {
                 recorder.hand_over(Party::Shaders, Party::Shaders);
@@ -261,8 +261,7 @@ impl BoundJob<'_> {
         if part.end == dispatches.len() {
             mark(dispatches[part.end - 1].step + 1);
             recorder.hand_over(Party::Shaders, Party::Copies);
-            staged(self.outputs)
-                .for_each(|(at, output)| recorder.copy((arena, output.start), (staging, at), output.bytes));
+            recorder.copy(arena, staging, staged(self.outputs).map(|(at, output)| [output.start, at, output.bytes]));
             recorder.hand_over(Party::Copies, Party::Host);
         }
     }

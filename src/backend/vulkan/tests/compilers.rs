@@ -46,8 +46,8 @@ fn check(driver: &Driver, label: &str, spec: &PipelineSpec, pipeline: &Owned<vk:
     let shown = named(REGISTERS).chain(named(SPILLS)).map(|(name, value)| format!("{name} {value}"));
     println!("{label:<54} {}", Vec::from_iter(shown).join(", "));
     ensure!(named(SPILLS).count() > 0, "no spill statistic among {statistics:?}");
-    let is_gemm = format!("{:?}", spec.kernel).contains("Gemm");
-    ensure!(!is_gemm || named(SPILLS).all(|&(_, value)| value == 0), "it spills");
+    let is_product = format!("{:?}", spec.kernel).contains("Gem");
+    ensure!(!is_product || named(SPILLS).all(|&(_, value)| value == 0), "it spills");
     Ok(())
 }
 
@@ -67,7 +67,8 @@ fn failures(driver: &Arc<Driver>, tier: Tier) -> Vec<String> {
     let settings = Sabotage { inspector: Some(Box::new(inspector)), ..Sabotage::default() }.settings();
     let device = Device::open(driver, &driver.devices()[0], tier, &settings).unwrap();
     // One thread keeps the lines in order.
-    let error = Pipelines::new(&device, &[], |_| true, &Pool::new(1)).err().map(|cause| format!("{}: {cause:#}", tier.name()));
+    let error =
+        Pipelines::new(&device, &[], |_| true, &Pool::new(1)).err().map(|cause| format!("{}: {cause:#}", tier.name()));
     failures.lock().unwrap().drain(..).chain(error).collect()
 }
 

@@ -62,3 +62,18 @@ fn values_larger_than_a_binding_are_divided() {
         assert_eq!(samples.first_divergence(&*backend).unwrap(), None, "{tier:?}");
     }
 }
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
+    fn the_tiles_for_few_registers_pass() {
+        let validated = Validated::new();
+        let limits = Limits { registers: Limits::GUARANTEED.registers, ..validated.info().limits };
+        for tier in TIERS {
+            let gpu = validated.gpu_with(&DeviceInfo { limits, ..validated.info().clone() }, tier, Sabotage::default());
+            assert_eq!(gpu.self_test(&Samples::new()).unwrap(), None, "{tier:?}");
+        }
+    }
+}

@@ -3,9 +3,11 @@
 
 mod compilers;
 mod faults;
+mod first_use;
 mod kernels;
 mod models;
 mod mutants;
+mod rounding;
 mod transfers;
 
 use std::ffi::{CStr, c_void};

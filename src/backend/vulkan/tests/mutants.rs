@@ -1,10 +1,10 @@
 //! Subtly wrong shaders, as a faulty driver might compile them. Each must be named and never used.
 
 use std::cell::RefCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Sabotage, Validated};
+use super::{Sabotage, TIERS, Validated};
 use crate::backend::vulkan::cache::SelfTestCache;
 use crate::backend::vulkan::kernels::set::Kernels;
 use crate::backend::vulkan::{Gpu, Settings, Tier};
@@ -14,45 +14,60 @@ use crate::testing::POOL;
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
-const MUTANTS: [Mutant; 13] = [
+const MUTANTS: [Mutant; 19] = [
     Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "layer_norm"),
-    Mutant("gemm", "s < SPLIT_K;", "s < SPLIT_K - 1;", "linear"),
-    Mutant("coop_gemm", "if (k < depth)", "if (k + 8 < depth)", "linear"),
+    Mutant("gemm", "q < QUADS / SPLIT_K;", "q < QUADS / SPLIT_K - 1;", "linear"),
+    Mutant("coop_gemm", "own_k() < depth)", "own_k() + 8 < depth)", "linear"),
+    Mutant("coop_gemm", "k < depth ? 1.0 / float(depth)", "k < depth ? 1.0 / float(depth - 8)", "linear"),
+    Mutant("dot_gemm", "16 * own_line() < depth", "16 * own_line() + 32 < depth", "linear"),
+    Mutant("quantize", "bytes.z << 8 | bytes.y << 16", "bytes.y << 8 | bytes.z << 16", "linear"),
     Mutant("attention", "uvec4(segment.y))", "uvec4(segment.y + 1))", "attention"),
-    Mutant(
-        "coop_attention",
-        "sums[SPAN / N + 1];",
-        "sums[SPAN / N + 1]; segment.y &= ~1u; segment.y |= 1u;",
-        "attention",
-    ),
+    Mutant("coop_attention", "thread() <= (segment.y - 1)", "thread() < (segment.y - 1)", "attention"),
+    Mutant("coop_attention", "totals[d][i] *= shrink;", "", "attention"),
     Mutant("fsmn", "float(tap + t < taps)", "float(tap + t + 1 < taps)", "fsmn"),
     Mutant("positions", "float(row + 1)", "float(segment.x + row + 1)", "positions"),
     Mutant("copy", "source.offset + group * columns", "source.offset + group * (columns - 4)", "group_conv"),
     Mutant("channel_norm", "squares / float(rows)", "squares / float(rows - 1)", "channel_norm"),
     Mutant("top_k", "span = THREADS / 2", "span = THREADS / 4", "head"),
-    Mutant("gemv", "first_k < depth;", "first_k + 8 < depth;", "linear"),
+    Mutant("top_k", "gl_LocalInvocationIndex < parts", "gl_LocalInvocationIndex + 1 < parts", "head"),
+    Mutant("gemv", "first_k += SPAN)", "first_k += 2 * SPAN)", "linear"),
+    Mutant("gemv", "if (held_column(i) < depth) squares", "squares", "linear"),
     Mutant("cache_write", "? peak /", "? 1.01 * peak /", "kv_attention"),
     Mutant("kv_attention", "weight = key < count ?", "weight = key + 1 < max(count, 2) ?", "kv_attention"),
 ];
 
 impl Mutant {
     fn tier(&self) -> Tier {
-        if self.0.starts_with("coop_") { Tier::Coopmat } else { Tier::Portable }
+        match self.0 {
+            "coop_gemm" | "coop_attention" => Tier::Coopmat,
+            "dot_gemm" | "quantize" => Tier::Dot,
+            _ => Tier::Portable,
+        }
     }
 
     fn sabotage(&self) -> Sabotage {
         let Self(shader, right, wrong, _) = *self;
-        let shaders = Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders");
-        let source = std::fs::read_to_string(shaders.join(shader).with_extension("comp")).unwrap();
+        let source = std::fs::read_to_string(shaders().join(shader).with_extension("comp")).unwrap();
         assert!(source.contains(right), "{shader} no longer holds {right}");
-        let file = tempfile::Builder::new().suffix(".comp").tempfile().unwrap();
-        std::fs::write(&file, source.replacen(right, wrong, 1)).unwrap();
-        let target = if self.tier() == Tier::Coopmat { "--target-env=vulkan1.3" } else { "--target-env=vulkan1.1" };
-        let compiled =
-            Command::new("glslc").args([target, "-o", "-", "-I"]).args([&shaders, file.path()]).output().unwrap();
-        assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
-        Sabotage { shaders: [(shader, compiled.stdout)].into(), ..Sabotage::default() }
+        Sabotage {
+            shaders: [(shader, compile(&source.replacen(right, wrong, 1), self.tier()))].into(),
+            ..Sabotage::default()
+        }
     }
+}
+
+pub(super) fn compile(source: &str, tier: Tier) -> Vec<u8> {
+    let file = tempfile::Builder::new().suffix(".comp").tempfile().unwrap();
+    std::fs::write(&file, source).unwrap();
+    let target = if tier == Tier::Coopmat { "--target-env=vulkan1.3" } else { "--target-env=vulkan1.1" };
+    let compiled =
+        Command::new("glslc").args([target, "-o", "-", "-I"]).args([&shaders(), file.path()]).output().unwrap();
+    assert!(compiled.status.success(), "{}", String::from_utf8_lossy(&compiled.stderr));
+    compiled.stdout
+}
+
+pub(super) fn shaders() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders")
 }
 
 fn open(validated: &Validated, settings: &Settings) -> (anyhow::Result<Tier>, String) {
@@ -66,8 +81,8 @@ fn open(validated: &Validated, settings: &Settings) -> (anyhow::Result<Tier>, St
 #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and glslc"]
 fn each_wrong_shader_is_named_and_its_tier_refused() {
     let validated = Validated::new();
-    let specs = Kernels::new(validated.info(), Tier::Coopmat).specs();
-    assert!(specs.iter().all(|spec| MUTANTS.iter().any(|mutant| mutant.0 == spec.shader.name)));
+    let mut specs = TIERS.into_iter().flat_map(|tier| Kernels::new(validated.info(), tier).specs());
+    assert!(specs.all(|spec| MUTANTS.iter().any(|mutant| mutant.0 == spec.shader.name)));
     for mutant in &MUTANTS {
         let settings = Settings { tier: Some(mutant.tier()), ..mutant.sabotage().settings() };
         let refusal = format!("{:#}", open(&validated, &settings).0.expect_err(mutant.0));

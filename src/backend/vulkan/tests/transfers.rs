@@ -88,8 +88,8 @@ fn the_validation_layer_notices_a_missing_barrier() {
     let device = device(&validated);
     let [first, second] = [64; 2].map(|bytes| Buffer::on_device(&device, bytes).unwrap());
     let unguarded = Commands::new(&device).unwrap().submit(|recorder| {
-        recorder.copy((&first, 0), (&second, 0), 64);
-        recorder.copy((&second, 0), (&first, 0), 64);
+        recorder.copy(&first, &second, [[0, 0, 64]]);
+        recorder.copy(&second, &first, [[0, 0, 64]]);
     });
     unguarded.unwrap();
     assert!(std::mem::take(&mut *validated.complaints.lock().unwrap()).concat().contains("hazard"));

@@ -73,8 +73,8 @@ impl Slabs {
                 };
                 for run in round.chunk_by(adjoin) {
                     let addresses = run[0].0.start..run[run.len() - 1].0.end;
-                    for (slab, skipped, bytes) in self.spans(addresses.clone()) {
-                        recorder.copy((&staging[0].buffer, from + skipped), slab, bytes);
+                    for ((slab, start), skipped, bytes) in self.spans(addresses.clone()) {
+                        recorder.copy(&staging[0].buffer, slab, [[from + skipped, start, bytes]]);
                     }
                     from += addresses.len().next_multiple_of(PIECE_ALIGNMENT);
                 }
@@ -90,8 +90,9 @@ impl Slabs {
         let mut staging = HostBuffer::new(&self.device, addresses.len())?;
         let mut commands = Commands::new(&self.device)?;
         commands.submit(|recorder| {
-            self.spans(addresses)
-                .for_each(|(slab, skipped, bytes)| recorder.copy(slab, (&staging.buffer, skipped), bytes));
+            self.spans(addresses).for_each(|((slab, start), skipped, bytes)| {
+                recorder.copy(slab, &staging.buffer, [[start, skipped, bytes]])
+            });
             recorder.hand_over(Party::Copies, Party::Host);
         })?;
         commands.wait(0)?;
