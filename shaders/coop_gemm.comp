@@ -33,6 +33,8 @@ uvec4 next_right[STEPS][RUNS][2];
 uint own_k() { return thread() % OCTETS * 8; }
 uint own_output() { return min(gl_WorkGroupID.x * TILE_COLUMNS + thread() % TILE_COLUMNS, columns - 1); }
 uint first_run() { return thread() / TILE_COLUMNS * RUNS; }
+// A block's runs share one load of its scale. A second would become a copy, which waits for the first.
+uint scale_run(uint run) { return RUNS % 2 == 0 ? run & ~1u : run; }
 
 // In units of `width` elements.
 uint left_index(uint load, uint k, uint width) {
@@ -54,8 +56,8 @@ void fetch_right(uint first_k) {
         uint block = min(first_block + s * STEP / BLOCK + run / 2, (depth - 1) / BLOCK) * BLOCK_SIZE;
         uint line = weight_line(ELEMENT, own_output(), 0) + block + run % 2 * RUN_SIZE;
         next_right[s][i][0] = weight_lines[line];
-        if (ELEMENT == Q8) next_right[s][i][1].x = weight_words[q8_scale_word(own_output(), 0) + 4 * block];
-        else next_right[s][i][1] = weight_lines[line + PANEL];
+        if (ELEMENT != Q8) next_right[s][i][1] = weight_lines[line + PANEL];
+        else if (i == scale_run(i)) next_right[s][i][1].x = weight_words[q8_scale_word(own_output(), 0) + 4 * block];
     }
 }
 
@@ -109,7 +111,7 @@ void stash(uint s, uint first_k) {
     uint right = RIGHT_START + thread() % TILE_COLUMNS * PITCH + 2 * first_run();
     [[unroll]] for (uint i = 0; i < RUNS; i++) {
         uvec4 first = next_right[s][i][0], second = next_right[s][i][1];
-        f16vec2 scale = unpackFloat2x16(second.x >> (thread() % 2 * 16)).xx;
+        f16vec2 scale = unpackFloat2x16(next_right[s][scale_run(i)][1].x >> (thread() % 2 * 16)).xx;
         tiles[right + 2 * i] = ELEMENT == Q8 ? dequantize(first.xy, scale) : first;
         tiles[right + 2 * i + 1] = ELEMENT == Q8 ? dequantize(first.zw, scale) : second;
     }

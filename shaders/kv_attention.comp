@@ -1,6 +1,6 @@
 #version 450
 // One head of one query attends to a cache. First each thread scores whole keys, then a team adds up each octet of
-// the values. The grid is queries, heads.
+// the values. The grid is queries, heads, parts of the values' width: one core alone would wait long for them all.
 #include "values.glsl"
 #include "kv_cache.glsl"
 
@@ -13,7 +13,7 @@ layout(set = 0, binding = 0) readonly buffer CacheScales { float cache_scales[];
 const uint WIDEST_HEAD = 128, LONGEST_SLOT = 1536;
 // Loads that are in flight together.
 const uint BATCH = 8;
-const uint GATHERERS = 8;
+const uint GATHERERS = 16;
 
 shared vec4 query[WIDEST_HEAD / 4];
 shared float scores[LONGEST_SLOT];
@@ -82,15 +82,16 @@ void main() {
     }
     largest = largest_of_all(largest);
 
-    uint team = THREADS / octets, octet = own / team;
+    uint own_octets = octets / gl_NumWorkGroups.z, first_octet = gl_WorkGroupID.z * own_octets;
+    uint team = THREADS / own_octets, octet = own / team;
     vec4 low = vec4(0), high = vec4(0);
     float total = 0.0;
-    if (octet < octets) for (uint first = own % team; first < count; first += BATCH * team) {
+    if (octet < own_octets) for (uint first = own % team; first < count; first += BATCH * team) {
         uvec4 values[BATCH];
         float scales[BATCH];
         [[unroll]] for (uint b = 0; b < BATCH; b++) {
             uint cached = key_row(first + b * team);
-            values[b] = cache_octets[octet_index(heads + head, octet, cached)];
+            values[b] = cache_octets[octet_index(heads + head, first_octet + octet, cached)];
             scales[b] = cache_scales[scale_index(heads + head, cached)];
         }
         [[unroll]] for (uint b = 0; b < BATCH; b++) {
@@ -106,7 +107,7 @@ void main() {
     partial_sums[2 * own + 1] = high;
     barrier();
     // In two rounds, since one thread would take long over a whole team.
-    uint vector = own % (2 * octets), member = own / (2 * octets), gatherers = min(GATHERERS, team / 2);
+    uint vector = own % (2 * own_octets), member = own / (2 * own_octets), gatherers = min(GATHERERS, team / 2);
     vec4 sums = vec4(0);
     total = 0.0;
     if (member < gatherers) for (uint other = member; other < team; other += gatherers) {
@@ -119,8 +120,8 @@ void main() {
     barrier();
     if (member > 0) return;
     for (uint other = 1; other < gatherers; other++) {
-        sums += partial_sums[2 * octets * other + own];
-        total += partials[2 * octets * other];
+        sums += partial_sums[2 * own_octets * other + own];
+        total += partials[2 * own_octets * other];
     }
-    target_vectors[(target.offset + row * target.stride) / 4 + 2 * head * octets + own] = sums / total;
+    target_vectors[(target.offset + row * target.stride) / 4 + 2 * (head * octets + first_octet) + own] = sums / total;
 }

@@ -32,7 +32,7 @@ impl Gpu {
     pub(crate) fn open(driver: &Arc<Driver>, index: usize, settings: &Settings, warn: &dyn Fn(String)) -> Result<Self> {
         let info = &driver.devices()[index];
         match Speeds::cached(info, settings) {
-            None if settings.tier.is_none() && info.kind != DeviceKind::Software => {
+            None if settings.tier.is_none() && !settings.serial && info.kind != DeviceKind::Software => {
                 Self::timed(driver, info, settings, warn)
             }
             speeds => Self::fastest(driver, info, speeds.unwrap_or_default(), settings, warn),

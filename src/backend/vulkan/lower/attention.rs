@@ -11,6 +11,9 @@ use crate::backend::vulkan::kernels::shaders::{attention, kv_cache};
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{CacheId, CacheRows, Node, Value};
 
+/// Each part scores all the keys again, so more gain nothing.
+const MOST_VALUE_PARTS: usize = 4;
+
 impl Lowering<'_> {
     pub(super) fn attention(&mut self, node: &Node, heads: usize) {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
@@ -95,6 +98,12 @@ impl Lowering<'_> {
                 ..self.cache_arguments(cache, entries.slice(&rows))
             };
             let heads = if scored_heads == 0 { arguments.heads } else { scored_heads.count_ones() as usize };
+            let has_cores = |parts: usize| {
+                self.target.forced_tile.map_or(rows.len() * heads * parts <= self.target.info.cores, |size| size > 0)
+            };
+            let divides =
+                |&parts: &usize| scored_heads == 0 && arguments.octets.is_multiple_of(parts) && has_cores(parts);
+            let parts = (2..=MOST_VALUE_PARTS).rfind(divides).unwrap_or(1);
             self.push(Call {
                 kernel: Kernel::KvAttention,
                 weight: Some(Weight::Cache(cache)),
@@ -102,7 +111,7 @@ impl Lowering<'_> {
                 target: target.slice(&rows),
                 side: Some(entries.slice(&rows).window()),
                 arguments: &arguments.words(),
-                grid: [rows.len(), heads, 1],
+                grid: [rows.len(), heads, parts],
                 rows: rows.len(),
             });
         }

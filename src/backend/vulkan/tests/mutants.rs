@@ -15,7 +15,7 @@ use crate::testing::POOL;
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
 const MUTANTS: [Mutant; 19] = [
-    Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "layer_norm"),
+    Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "linear"),
     Mutant("gemm", "q < QUADS / SPLIT_K;", "q < QUADS / SPLIT_K - 1;", "linear"),
     Mutant("coop_gemm", "own_k() < depth)", "own_k() + 8 < depth)", "linear"),
     Mutant("coop_gemm", "k < depth ? 1.0 / float(depth)", "k < depth ? 1.0 / float(depth - 8)", "linear"),
