@@ -9,10 +9,10 @@ use super::config::{Backend, Config};
 use super::event::{Event, Reporter};
 use super::worker::{Backends, Fallback, Open, Worker};
 use crate::backend::cpu;
-use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Speeds, Tier};
+use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
 use crate::graph::Weights;
 use crate::pool::Pool;
-use crate::weights::NotFinite;
+use crate::weights::{Element, NotFinite};
 
 pub(super) struct Loader {
     pub config: Config,
@@ -31,19 +31,17 @@ impl Loader {
         let Some(driver) = open_driver(&self.config, &|event| self.reporter.send(event))? else {
             return Ok(Vec::new());
         };
-        let mut candidates = candidates(driver.devices(), &self.config, &|text| self.reporter.warn(text))?;
-        candidates.retain(|info| {
-            !Speeds::cached(info, &self.settings()).is_some_and(|speeds| self.yields_to_cpu(info, &speeds))
-        });
+        let candidates = candidates(driver.devices(), &self.config, &|text| self.reporter.warn(text))?;
         let attempts = candidates.into_iter().map(|info| self.open_gpu(&driver, info));
-        let mut gpus = self.survivors(attempts, self.config.devices.len().max(1))?;
-        gpus.retain(|OpenGpu { gpu, .. }| !self.yields_to_cpu(gpu.info(), &gpu.speeds));
-        Ok(gpus)
+        self.survivors(attempts, self.config.devices.len().max(1))
     }
 
-    fn yields_to_cpu(&self, info: &DeviceInfo, speeds: &Speeds) -> bool {
+    /// The speeds are for Q8 weights. With floats a CPU loses much more of its speed than a GPU does.
+    fn yields_to_cpu(&self, gpu: &Gpu, weights: &[Arc<Weights>]) -> bool {
+        let (info, speeds) = (gpu.info(), &gpu.speeds);
+        let is_q8 = weights.iter().flat_map(|weights| weights.denses()).any(|dense| dense.element == Element::Q8);
         let Config { backend, devices, kernels, .. } = &self.config;
-        let is_free = *backend == Backend::Auto && devices.is_empty() && kernels.is_none();
+        let is_free = *backend == Backend::Auto && devices.is_empty() && kernels.is_none() && is_q8;
         let Some([gpu, cpu]) = speeds.cpu_lead(self.pool.threads()).filter(|_| is_free) else { return false };
         let line =
             format!("{} ({}) is passed over: it measured {gpu} GFLOP/s, and the CPU {cpu}", label(info), info.name);
@@ -77,7 +75,12 @@ impl Loader {
     }
 
     /// The workers, and the CPU if it may take over from them.
-    pub fn load(&self, gpus: Vec<OpenGpu>, weights: &[Arc<Weights>]) -> Result<(Vec<Worker>, Option<Arc<Fallback>>)> {
+    pub fn load(
+        &self,
+        mut gpus: Vec<OpenGpu>,
+        weights: &[Arc<Weights>],
+    ) -> Result<(Vec<Worker>, Option<Arc<Fallback>>)> {
+        gpus.retain(|open| !self.yields_to_cpu(&open.gpu, weights));
         let standby = (self.config.backend == Backend::Auto).then(|| Fallback::new("the CPU", self.open_cpu(weights)));
         let workers = self.survivors(gpus.into_iter().map(|gpu| self.upload(gpu, weights, &standby)), usize::MAX)?;
         if workers.is_empty() {

@@ -182,7 +182,7 @@ fn one_row(maker: &mut Maker) -> Sample {
         let x = graph.input([1], 96);
         let hidden = graph.norm_linear(x, norms[0], up, Relu);
         let x = graph.add_linear(x, hidden, down);
-        let hidden = graph.linear(x, up, PLAIN);
+        let hidden = graph.conv(x, up, 1, 0, PLAIN);
         let x = graph.norm_linear(hidden, norms[1], wide, PLAIN);
         let x = graph.norm_linear(x, norms[2], narrow, PLAIN);
         (graph.linear(x, last, PLAIN), vec![])

@@ -39,35 +39,49 @@ impl Gpu {
         }
     }
 
-    /// The other tiers compile their products while the usual one is tested, and then all are timed.
+    /// Opens the usual tier, and times it beside those that might beat it.
     pub(super) fn timed(
         driver: &Arc<Driver>,
         info: &DeviceInfo,
         settings: &Settings,
         warn: &dyn Fn(String),
     ) -> Result<Self> {
+        let workload = std::thread::spawn(Workload::new);
+        let usual = Self::fastest(driver, info, Speeds::default(), settings, warn)?;
         let mut trial = Speeds::trial(info, settings);
-        let known = Speeds::cached(info, settings);
-        if known.is_some() || (settings.avoid_crashed && trial.earlier_failure().is_some()) {
-            return Self::fastest(driver, info, known.unwrap_or_default(), settings, warn);
-        }
-        trial.begin();
-        let (usual, workload, rivals) = std::thread::scope(|scope| {
-            let open = |&tier| scope.spawn(move || Self::for_timing(driver, info, tier, settings));
-            let (workload, rivals) = (scope.spawn(Workload::new), Vec::from_iter(info.tiers.iter().skip(1).map(open)));
-            let usual = Self::fastest(driver, info, Speeds::default(), settings, warn);
-            (usual, joined(workload.join()), Vec::from_iter(rivals.into_iter().flat_map(|rival| joined(rival.join()))))
-        });
-        let usual = usual.inspect_err(|_| trial.end(""))?;
-        let place = |gpu: &Self| info.tiers.iter().position(|&tier| tier == gpu.tier());
-        let gpus = [&usual].into_iter().chain(rivals.iter().filter(|rival| place(rival) > place(&usual)));
-        let speeds = Speeds::measure(&Vec::from_iter(gpus), &workload).inspect(|speeds| speeds.save(info, settings));
+        let speeds = match Speeds::cached(info, settings) {
+            None if settings.avoid_crashed && trial.earlier_failure().is_some() => return Ok(usual),
+            None => {
+                trial.begin();
+                let speeds = usual.race(driver, settings, &joined(workload.join()));
+                trial.end(&lasting_failure(&speeds));
+                speeds.inspect(|speeds| speeds.save(info, settings))
+            }
+            Some(speeds) => Ok(speeds),
+        };
         // A device that cannot be timed can still be used.
-        trial.end(&speeds.as_ref().err().map(|cause| format!("{cause:#}")).unwrap_or_default());
         match speeds.unwrap_or_default() {
             speeds if speeds.tiers.first().is_none_or(|best| best.tier == usual.tier()) => Ok(Self { speeds, ..usual }),
             speeds => Self::fastest(driver, info, speeds, settings, warn),
         }
+    }
+
+    /// Times this tier, and the later ones too unless it is out of their reach.
+    fn race(&self, driver: &Arc<Driver>, settings: &Settings, workload: &Workload) -> Result<Speeds> {
+        let info = self.info();
+        if self.tier() == Tier::Coopmat && info.kind == DeviceKind::Discrete {
+            let alone = Speeds::measure(&[self], workload)?;
+            if alone.needs_matrix_units(info) {
+                return Ok(alone);
+            }
+        }
+        let later = info.tiers.iter().skip_while(|&&tier| tier != self.tier()).skip(1);
+        let rivals: Vec<_> = std::thread::scope(|scope| {
+            let opening =
+                Vec::from_iter(later.map(|&tier| scope.spawn(move || Self::for_timing(driver, info, tier, settings))));
+            opening.into_iter().flat_map(|rival| joined(rival.join())).collect()
+        });
+        Speeds::measure(&Vec::from_iter([self].into_iter().chain(&rivals)), workload)
     }
 
     fn fastest(
@@ -115,9 +129,7 @@ impl Gpu {
             cache.pass(&gpu.context.pipelines.cache_data()?);
             Ok(gpu)
         });
-        // Memory may be free again next time.
-        let lasting = outcome.as_ref().err().filter(|cause| Fault::of(cause) != Some(Fault::OutOfMemory));
-        trial.end(&lasting.map(|cause| format!("{cause:#}")).unwrap_or_default());
+        trial.end(&lasting_failure(&outcome));
         outcome
     }
 
@@ -129,12 +141,12 @@ impl Gpu {
         settings: &Settings,
         cached_pipelines: &[u8],
     ) -> Result<Self> {
-        Self::compiled(driver, info, tier, settings, cached_pipelines, |_| true)
+        Self::compiled(driver, info, tier, settings, cached_pipelines, &|_| true)
     }
 
     /// It can run only the [`Workload`].
     pub(crate) fn for_timing(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Self> {
-        Self::compiled(driver, info, tier, settings, &[], is_timed)
+        Self::compiled(driver, info, tier, settings, &[], &|spec| is_timed(spec, tier))
     }
 
     fn compiled(
@@ -143,7 +155,7 @@ impl Gpu {
         tier: Tier,
         settings: &Settings,
         cached_pipelines: &[u8],
-        wanted: fn(&PipelineSpec) -> bool,
+        wanted: &dyn Fn(&PipelineSpec) -> bool,
     ) -> Result<Self> {
         ensure!(info.tiers.contains(&tier), "the device cannot run the {} kernels", tier.name());
         let device = Device::open(driver, info, tier, settings)?;
@@ -185,6 +197,12 @@ impl Gpu {
         let bytes = backend.weights.bytes as u64;
         Ok((Arc::new(backend), bytes))
     }
+}
+
+/// Empty after a success, or a lack of memory, which may be free again next time.
+fn lasting_failure<T>(outcome: &Result<T>) -> String {
+    let lasting = outcome.as_ref().err().filter(|cause| Fault::of(cause) != Some(Fault::OutOfMemory));
+    lasting.map(|cause| format!("{cause:#}")).unwrap_or_default()
 }
 
 fn joined<T>(outcome: std::thread::Result<T>) -> T {

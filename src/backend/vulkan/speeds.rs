@@ -18,6 +18,8 @@ use crate::weights::Element;
 const TIMED_SIZES: usize = 2;
 /// A short measurement is noisy, so the usual choice stands unless another is this much faster.
 const CLEAR_LEAD: f64 = 1.1;
+/// Twice what integer dot products reach on a core of an H200.
+const MATRIX_UNITS_GFLOPS_PER_CORE: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Speeds {
@@ -25,6 +27,7 @@ pub(crate) struct Speeds {
     pub tiers: Vec<TierSpeed>,
     /// With all its threads. It is measured only beside an integrated GPU.
     pub cpu_gflops: Option<u32>,
+    cpu_threads: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,8 +38,9 @@ pub(crate) struct TierSpeed {
 }
 
 /// Whether the workload needs a pipeline. A tier that is only to be timed compiles no others.
-pub(super) fn is_timed(spec: &PipelineSpec) -> bool {
+pub(super) fn is_timed(spec: &PipelineSpec, tier: Tier) -> bool {
     match spec.kernel {
+        Kernel::Gemm { .. } if tier != Tier::Portable => false,
         Kernel::Gemm { size } | Kernel::DotGemm { size } | Kernel::CoopGemm { size, element: Element::Q8 } => {
             size < TIMED_SIZES && spec.access != Access::Any
         }
@@ -81,14 +85,19 @@ impl Speeds {
         while !rest.is_empty() {
             tiers.push(rest.remove(best(rest.iter().map(|speed| speed.gflops))));
         }
-        Self { tiers, cpu_gflops: None }
+        Self { tiers, cpu_gflops: None, cpu_threads: all_threads() }
     }
 
-    /// The device's tiers, best first. One that was not timed has failed its self-test, and comes last.
+    /// Whether no tier without matrix units could match the best.
+    pub(super) fn needs_matrix_units(&self, info: &DeviceInfo) -> bool {
+        self.tiers[0].gflops as usize > MATRIX_UNITS_GFLOPS_PER_CORE * info.cores
+    }
+
+    /// The device's tiers, best first. One that was not timed keeps its usual place.
     pub(crate) fn order(&self, info: &DeviceInfo) -> Vec<Tier> {
-        let mut tiers = info.tiers.clone();
-        tiers.sort_by_key(|&tier| self.tiers.iter().position(|speed| speed.tier == tier).unwrap_or(usize::MAX));
-        tiers
+        let timed = Vec::from_iter(self.tiers.iter().map(|speed| speed.tier).filter(|tier| info.tiers.contains(tier)));
+        let mut best = timed.iter();
+        info.tiers.iter().map(|tier| *if timed.contains(tier) { best.next().unwrap_or(tier) } else { tier }).collect()
     }
 
     pub(super) fn largest_tile(&self, tier: Tier) -> usize {
@@ -97,7 +106,7 @@ impl Speeds {
 
     /// The GFLOP/s of the GPU and of so many of the CPU's threads, if those are clearly faster.
     pub(crate) fn cpu_lead(&self, threads: usize) -> Option<[u32; 2]> {
-        let share = (threads as f64 / all_threads() as f64).min(1.0);
+        let share = (threads as f64 / self.cpu_threads as f64).min(1.0);
         let both = [self.tiers.first()?.gflops, (f64::from(self.cpu_gflops?) * share) as u32];
         (best(both) == 1).then_some(both)
     }
@@ -121,15 +130,17 @@ mod tests {
         let spilling = Speeds::rank(TIERS.into_iter(), &[200, 600, 940, 700, 500, 400]);
         assert_eq!(spilling.order(&info), [Tier::Dot, Tier::Coopmat, Tier::Portable]);
         assert_eq!(TIERS.map(|tier| spilling.largest_tile(tier)), [1, 0, 0]);
-        assert_eq!(Speeds::default().order(&info), TIERS);
+        let without_the_first = Speeds::rank(TIERS.into_iter().skip(1), &[300, 300, 500, 400]);
+        assert_eq!(without_the_first.order(&info), [Tier::Coopmat, Tier::Portable, Tier::Dot]);
     }
 
     #[test]
     fn the_cpu_leads_only_with_enough_threads() {
-        let speeds = |cpu_gflops| Speeds { cpu_gflops, ..Speeds::rank([Tier::Dot].into_iter(), &[300, 200]) };
-        assert_eq!(speeds(Some(400)).cpu_lead(all_threads()), Some([300, 400]));
-        assert_eq!(speeds(Some(400)).cpu_lead(all_threads() / 2), None);
-        assert_eq!(speeds(Some(310)).cpu_lead(all_threads()), None);
-        assert_eq!(speeds(None).cpu_lead(all_threads()), None);
+        let speeds =
+            |cpu_gflops| Speeds { cpu_gflops, cpu_threads: 8, ..Speeds::rank([Tier::Dot].into_iter(), &[300, 200]) };
+        assert_eq!(speeds(Some(400)).cpu_lead(8), Some([300, 400]));
+        assert_eq!(speeds(Some(400)).cpu_lead(4), None);
+        assert_eq!(speeds(Some(310)).cpu_lead(8), None);
+        assert_eq!(speeds(None).cpu_lead(8), None);
     }
 }

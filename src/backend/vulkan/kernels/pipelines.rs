@@ -34,7 +34,12 @@ pub(crate) struct Bound {
 
 impl Pipelines {
     /// `cached` is empty, or what `cache_data` gave on the same device and driver.
-    pub fn new(device: &Arc<Device>, cached: &[u8], wanted: fn(&PipelineSpec) -> bool, pool: &Pool) -> Result<Self> {
+    pub fn new(
+        device: &Arc<Device>,
+        cached: &[u8],
+        wanted: &dyn Fn(&PipelineSpec) -> bool,
+        pool: &Pool,
+    ) -> Result<Self> {
         let (weight_layout, arena_layout) = (SetLayout::new(device)?, SetLayout::new(device)?);
         let sets = [*weight_layout.0, *arena_layout.0, *weight_layout.0];
         let constants = [vk::PushConstantRange::default().stage_flags(COMPUTE).size(4 * MOST_ARGUMENTS as u32)];

@@ -126,9 +126,12 @@ impl Lowering<'_> {
                 self.target.forced_tile.unwrap_or_else(|| tiles::choose(tiles, largest, self.target.info.cores, shape));
             (size, tiles[size].grid(target.rows, target.columns))
         };
+        let node = &self.graph.nodes[self.step];
         let is_for_gemv = match operand.form {
+            // Beside integer tiles that kernel rounds its source, which a convolution's other rows are not.
+            Form::Plain if kernels.integer_tiles.is_some() && matches!(node.op, Op::Conv { .. }) => false,
             Form::Plain => target.rows <= FEW_ROWS && access != Access::Any && target.groups == 1,
-            Form::Unnormalised(_) => self.graph.rows(self.graph.nodes[self.step].input) <= FEW_ROWS,
+            Form::Unnormalised(_) => self.graph.rows(node.input) <= FEW_ROWS,
             Form::Quantized => false,
         };
         if is_for_gemv {

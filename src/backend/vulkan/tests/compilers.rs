@@ -68,7 +68,7 @@ fn failures(driver: &Arc<Driver>, tier: Tier) -> Vec<String> {
     let device = Device::open(driver, &driver.devices()[0], tier, &settings).unwrap();
     // One thread keeps the lines in order.
     let error =
-        Pipelines::new(&device, &[], |_| true, &Pool::new(1)).err().map(|cause| format!("{}: {cause:#}", tier.name()));
+        Pipelines::new(&device, &[], &|_| true, &Pool::new(1)).err().map(|cause| format!("{}: {cause:#}", tier.name()));
     failures.lock().unwrap().drain(..).chain(error).collect()
 }
 
