@@ -10,8 +10,8 @@ PAGE = Path(__file__).resolve().parent.parent / "docs/performance.md"
 OURS, PEER = "#1f6feb", "#9aa4b0"
 # The title, the table's first cell, and the column.
 PANELS = [
-    ("H100, one 5 s clip: ms, lower is better", "Milliseconds", "5 s"),
-    ("H100, 64 clips of 15 s: ms, lower is better", "Milliseconds", "64 × 15 s"),
+    ("H200, one 5 s clip: ms, lower is better", "Milliseconds", "5 s"),
+    ("H200, 64 clips of 15 s: ms, lower is better", "Milliseconds", "64 × 15 s"),
     ("2 CPU cores, a 15 s clip: times real time, higher is better", "Times real time", "15 s"),
 ]
 
