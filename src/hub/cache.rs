@@ -63,7 +63,10 @@ impl Cache {
     ///
     /// When a file cannot be deleted, or the model is being downloaded.
     pub fn remove(&self, entry: &Entry) -> anyhow::Result<bool> {
-        let paths = self.files(entry).map(|(_, path)| path).chain([self.converted_path(entry)]);
+        let paths = self
+            .files(entry)
+            .map(|(_, path)| path)
+            .chain([self.converted_path(entry), self.converted_hash_path(entry)]);
         let paths = paths.chain(entry.is_repository().then(|| record::path(&self.folder(entry))));
         let paths = paths.flat_map(|path| [partial_path(&path), path]);
         let present: Vec<_> = paths.filter(|path| path.symlink_metadata().is_ok()).collect();
@@ -105,8 +108,8 @@ impl Cache {
     }
 
     /// As [`fetch`](Self::fetch), but also replaces the files that [`damaged`](Self::damaged) gave, and those for
-    /// which no hash is on record. Each stays until its replacement is complete. A copy that was converted from them is
-    /// made anew when it is next needed.
+    /// which no hash is on record. Each stays until its replacement is complete. A converted copy that is damaged, or was
+    /// made from those files, is made anew when it is next needed.
     ///
     /// # Errors
     ///
@@ -118,7 +121,7 @@ impl Cache {
         hub: Hub,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<PathBuf, FetchError> {
-        self.discard_converted(entry);
+        self.discard_converted_if_damaged(entry);
         self.fetch_with(&Client::from_env(), entry, &[damaged, &self.unhashed(entry)].concat(), hub, progress)
     }
 
@@ -239,7 +242,7 @@ impl Cache {
     }
 
     /// The lock file is never deleted: two processes could then each lock a file of their own.
-    fn try_lock(&self, entry: &Entry) -> io::Result<Option<File>> {
+    pub(super) fn try_lock(&self, entry: &Entry) -> io::Result<Option<File>> {
         let lock = File::create(self.dir.join(format!(".{}.lock", file_name(entry))))?;
         match lock.try_lock() {
             Ok(()) => Ok(Some(lock)),

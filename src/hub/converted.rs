@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::cache::file_name;
+use super::catalogue::sha256_of;
 use super::download::partial_path;
 use super::{Cache, Entry};
 
@@ -27,8 +28,9 @@ impl Cache {
         let write = || {
             let mut output = BufWriter::with_capacity(BUFFER_BYTES, File::create(&partial)?);
             convert(&mut output)?;
-            // No hash guards this file, so a power cut must not leave it with holes. Some file systems cannot sync.
+            // Only a repair reads the hash, so a power cut must not leave holes. Some file systems cannot sync.
             output.into_inner()?.sync_data().ok();
+            fs::write(self.converted_hash_path(entry), sha256_of(&partial)?)?;
             anyhow::Ok(fs::rename(&partial, &path)?)
         };
         if !path.is_file() {
@@ -39,6 +41,21 @@ impl Cache {
 
     pub(crate) fn discard_converted(&self, entry: &Entry) {
         fs::remove_file(self.converted_path(entry)).ok();
+    }
+
+    /// Unless another process is at work on the model.
+    pub(super) fn discard_converted_if_damaged(&self, entry: &Entry) {
+        let path = self.converted_path(entry);
+        if path.is_file()
+            && let Ok(Some(_lock)) = self.try_lock(entry)
+            && sha256_of(&path).ok() != fs::read_to_string(self.converted_hash_path(entry)).ok()
+        {
+            self.discard_converted(entry);
+        }
+    }
+
+    pub(super) fn converted_hash_path(&self, entry: &Entry) -> PathBuf {
+        self.converted_path(entry).with_extension("sha256")
     }
 
     pub(super) fn converted_path(&self, entry: &Entry) -> PathBuf {

@@ -103,6 +103,13 @@ fn the_converted_file_is_made_once_repaired_and_complete_by_itself() {
     let (first, content) = (made(), fs::read(sandbox.path(converted)).unwrap());
     assert_eq!((tiny(&sandbox, "speech.flac").stdout, made()), (text.clone(), first));
 
+    let pull = || sandbox.bare("models pull whisper-tiny").finish().exits(0);
+    pull();
+    assert_eq!(made(), first);
+    sandbox.write(converted, [&content[..content.len() - 4], b"\x01bad"].concat());
+    pull();
+    assert!(!sandbox.path(converted).exists());
+
     sandbox.write(converted, &content[..content.len() / 2]);
     assert_eq!(tiny(&sandbox, "speech.flac").stdout, text);
     sandbox.copy(converted, "alone.gguf");
