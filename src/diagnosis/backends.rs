@@ -11,7 +11,7 @@ use crate::backend::Backend;
 use crate::backend::cpu;
 use crate::backend::speed::Workload;
 use crate::backend::verify::{Agreement, Samples, Trace, Tracer, compare};
-use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Speeds, Tier};
+use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
 use crate::engine::{candidates, guarded, open_driver};
 use crate::graph::Weights;
 use crate::model::{Model, Probe, run_directly};
@@ -46,7 +46,7 @@ impl Target {
             Self::Gpu { info, .. } if info.kind == DeviceKind::Software => Ok(None),
             Self::Gpu { driver, info, tier, settings } => {
                 let gpu = Gpu::for_timing(driver, info, *tier, settings)?;
-                Ok(Some(Speeds::measure(&[&gpu], workload)?.tiers[0].gflops))
+                Ok(Some(gpu.measure(workload)?.tiers[0].gflops))
             }
         })
     }

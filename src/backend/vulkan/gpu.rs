@@ -66,11 +66,15 @@ impl Gpu {
         }
     }
 
+    pub(crate) fn measure(&self, workload: &Workload) -> Result<Speeds> {
+        Speeds::measure(&[&self.context], workload)
+    }
+
     /// Times this tier, and the later ones too unless it is out of their reach.
     fn race(&self, driver: &Arc<Driver>, settings: &Settings, workload: &Workload) -> Result<Speeds> {
         let info = self.info();
         if self.tier() == Tier::Coopmat && info.kind == DeviceKind::Discrete {
-            let alone = Speeds::measure(&[self], workload)?;
+            let alone = self.measure(workload)?;
             if alone.needs_matrix_units(info) {
                 return Ok(alone);
             }
@@ -81,7 +85,7 @@ impl Gpu {
                 Vec::from_iter(later.map(|&tier| scope.spawn(move || Self::for_timing(driver, info, tier, settings))));
             opening.into_iter().flat_map(|rival| joined(rival.join())).collect()
         });
-        Speeds::measure(&Vec::from_iter([self].into_iter().chain(&rivals)), workload)
+        Speeds::measure(&Vec::from_iter([self].into_iter().chain(&rivals).map(|gpu| &gpu.context)), workload)
     }
 
     fn fastest(

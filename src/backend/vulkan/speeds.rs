@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::kernels::set::{Access, Kernel, PipelineSpec};
 use super::run::backend::VulkanBackend;
-use super::{DeviceInfo, DeviceKind, Gpu, Tier};
+use super::run::context::DeviceContext;
+use super::{DeviceInfo, DeviceKind, Tier};
 use crate::backend::speed::Workload;
 use crate::backend::{Backend, cpu};
 use crate::pool::Pool;
@@ -57,12 +58,12 @@ fn best(gflops: impl IntoIterator<Item = u32>) -> usize {
 }
 
 impl Speeds {
-    /// `gpus` are tiers of one device, in their usual order.
-    pub(crate) fn measure(gpus: &[&Gpu], workload: &Workload) -> Result<Self> {
+    /// `tiers` are of one device, in their usual order.
+    pub(super) fn measure(tiers: &[&Arc<DeviceContext>], workload: &Workload) -> Result<Self> {
         let (pool, mut backends) = (Arc::new(Pool::new(1)), Vec::new());
-        for gpu in gpus {
+        for context in tiers {
             for size in 0..TIMED_SIZES {
-                let mut backend = VulkanBackend::new(&gpu.context, &workload.weights, &pool)?;
+                let mut backend = VulkanBackend::new(context, &workload.weights, &pool)?;
                 backend.forced_tile = Some(size);
                 backends.push(backend);
             }
@@ -72,8 +73,8 @@ impl Speeds {
             let pool = Arc::new(Pool::new(all_threads()));
             anyhow::Ok(workload.gflops(&[&*cpu::load(&workload.weights, cpu::kernel_sets()[0], &pool)?])?[0])
         };
-        let cpu_gflops = (gpus[0].info().kind == DeviceKind::Integrated).then(cpu).transpose()?;
-        Ok(Self { cpu_gflops, ..Self::rank(gpus.iter().map(|gpu| gpu.tier()), &gflops) })
+        let cpu_gflops = (tiers[0].device.info.kind == DeviceKind::Integrated).then(cpu).transpose()?;
+        Ok(Self { cpu_gflops, ..Self::rank(tiers.iter().map(|context| context.device.tier), &gflops) })
     }
 
     fn rank(tiers: impl Iterator<Item = Tier>, gflops: &[u32]) -> Self {

@@ -1,6 +1,6 @@
 //! The ops that are matrix products, and the choice of a kernel for each.
 
-use super::operand::{Form, Operand};
+use super::operand::{FEW_ROWS, Form, Operand};
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, GEMV_TILE, Kernel, UNALIGNED_TILE, element_code};
@@ -10,9 +10,6 @@ use crate::backend::vulkan::weights::packing::PackedLayout;
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{Activation, DenseId, Graph, Node, Op};
 use crate::weights::Element;
-
-/// Up to this many rows, a tile would be mostly empty.
-pub(super) const FEW_ROWS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Gemm {

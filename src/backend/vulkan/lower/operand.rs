@@ -1,6 +1,5 @@
 //! Brings a product's input into the form that the tier's fastest kernel reads: normalised, as halves, or as integers.
 
-use super::gemm::FEW_ROWS;
 use super::precision::{Precision, norm_gain};
 use super::{Call, Lowering, Target, pieces};
 use crate::backend::vulkan::ALIGNMENT;
@@ -10,6 +9,9 @@ use crate::backend::vulkan::kernels::shaders::{copy, quantize};
 use crate::backend::vulkan::kernels::tiles::SIZES;
 use crate::graph::{Activation, Graph, Node, Norm, Op};
 use crate::weights::{Element, Q8_BLOCK_VALUES};
+
+/// Up to this many rows, a tile would be mostly empty.
+pub(super) const FEW_ROWS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
