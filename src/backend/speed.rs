@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Backend;
 use super::verify::noise;
+use super::{Backend, cpu};
 use crate::graph::{Activation, Builder, DenseId, Job, Norm, Weights};
+use crate::pool::Pool;
 use crate::weights::{Element, Tensor};
 
 const WIDTH: usize = 512;
@@ -56,6 +57,10 @@ impl Workload {
         }
         let flops = (4 * LAYERS * WIDTH * HIDDEN) as f64 * rows as f64;
         Ok(best.iter().map(|time| (flops / time.as_secs_f64() / 1e9).ceil() as u32).collect())
+    }
+
+    pub(crate) fn cpu_gflops(&self, kernel_set: &str, pool: &Arc<Pool>) -> Result<u32> {
+        Ok(self.gflops(&[&*cpu::load(&self.weights, kernel_set, pool)?])?[0])
     }
 
     fn time(&self, backend: &dyn Backend, rows: usize) -> Result<Duration> {

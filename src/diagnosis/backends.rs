@@ -40,9 +40,7 @@ impl Target {
     /// On the products that take most of a model's time. A software device would take minutes, and is never chosen.
     pub(super) fn gflops(&self, workload: &Workload, pool: &Arc<Pool>) -> Result<Option<u32>> {
         guarded(|| match self {
-            Self::Cpu { kernel_set } => {
-                Ok(Some(workload.gflops(&[&*cpu::load(&workload.weights, kernel_set, pool)?])?[0]))
-            }
+            Self::Cpu { kernel_set } => workload.cpu_gflops(kernel_set, pool).map(Some),
             Self::Gpu { info, .. } if info.kind == DeviceKind::Software => Ok(None),
             Self::Gpu { driver, info, tier, settings } => {
                 let gpu = Gpu::for_timing(driver, info, *tier, settings)?;

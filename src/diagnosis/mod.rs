@@ -21,7 +21,8 @@ use crate::{Config, Error, ErrorKind, Event};
 use backends::{Checker, ModelTrace};
 
 /// Tests the kernels that `config` selects against plain reference code, and with a model, its weights, each op of its
-/// graph and what it hears in a built-in recording. It also times them, beside the CPU. It takes seconds, and tells `observer` of each step beforehand.
+/// graph and what it hears in a built-in recording. It also times them, beside the CPU. It takes seconds, and
+/// tells `observer` of each step beforehand.
 ///
 /// # Errors
 ///

@@ -85,7 +85,9 @@ impl Gpu {
                 Vec::from_iter(later.map(|&tier| scope.spawn(move || Self::for_timing(driver, info, tier, settings))));
             opening.into_iter().flat_map(|rival| joined(rival.join())).collect()
         });
-        Speeds::measure(&Vec::from_iter([self].into_iter().chain(&rivals).map(|gpu| &gpu.context)), workload)
+        let contexts = Vec::from_iter([self].into_iter().chain(&rivals).map(|gpu| &gpu.context));
+        let speeds = Speeds::measure(&contexts, workload)?;
+        if info.kind == DeviceKind::Integrated { speeds.beside_cpu(workload) } else { Ok(speeds) }
     }
 
     fn fastest(

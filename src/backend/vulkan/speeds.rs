@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::kernels::set::{Access, Kernel, PipelineSpec};
 use super::run::backend::VulkanBackend;
 use super::run::context::DeviceContext;
-use super::{DeviceInfo, DeviceKind, Tier};
+use super::{DeviceInfo, Tier};
 use crate::backend::speed::Workload;
 use crate::backend::{Backend, cpu};
 use crate::pool::Pool;
@@ -69,12 +69,12 @@ impl Speeds {
             }
         }
         let gflops = workload.gflops(&Vec::from_iter(backends.iter().map(|backend| backend as &dyn Backend)))?;
-        let cpu = || {
-            let pool = Arc::new(Pool::new(all_threads()));
-            anyhow::Ok(workload.gflops(&[&*cpu::load(&workload.weights, cpu::kernel_sets()[0], &pool)?])?[0])
-        };
-        let cpu_gflops = (tiers[0].device.info.kind == DeviceKind::Integrated).then(cpu).transpose()?;
-        Ok(Self { cpu_gflops, ..Self::rank(tiers.iter().map(|context| context.device.tier), &gflops) })
+        Ok(Self::rank(tiers.iter().map(|context| context.device.tier), &gflops))
+    }
+
+    pub(super) fn beside_cpu(self, workload: &Workload) -> Result<Self> {
+        let pool = Arc::new(Pool::new(self.cpu_threads));
+        Ok(Self { cpu_gflops: Some(workload.cpu_gflops(cpu::kernel_sets()[0], &pool)?), ..self })
     }
 
     fn rank(tiers: impl Iterator<Item = Tier>, gflops: &[u32]) -> Self {
@@ -120,6 +120,7 @@ pub(super) fn all_threads() -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::vulkan::DeviceKind;
 
     const TIERS: [Tier; 3] = [Tier::Coopmat, Tier::Dot, Tier::Portable];
 

@@ -195,16 +195,21 @@ pub(crate) fn choose(
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Reverse;
+
     use super::*;
 
     #[test]
     fn every_device_of_a_tier_has_a_tile_of_each_size() {
-        let shrinks = |tiles: [Tile; SIZES]| tiles.is_sorted_by(|a, b| a.rows * a.columns >= b.rows * b.columns);
+        let shrinks = |tiles: [Tile; SIZES]| tiles.is_sorted_by(|a, b| a.rows * a.columns > b.rows * b.columns);
         assert!(shrinks(fitting(&Limits::GUARANTEED, Operands::Floats)));
         assert!(shrinks(fitting(&Limits::GUARANTEED, Operands::Integers)));
         let limits = Limits { shared_bytes: 32 << 10, threads: 256, ..Limits::GUARANTEED };
         for fragment in Fragment::all_usable() {
-            assert!(shrinks(fitting(&limits, Operands::Fragments(fragment))), "{fragment}");
+            let with = |registers| fitting(&Limits { registers, ..limits }, Operands::Fragments(fragment));
+            assert!(shrinks(with(255)), "{fragment}");
+            // With few registers, the two largest sizes may be one tile.
+            assert!(with(limits.registers).is_sorted_by_key(|tile| Reverse(tile.rows * tile.columns)), "{fragment}");
         }
     }
 
