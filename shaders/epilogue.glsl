@@ -33,6 +33,7 @@ void fetch_residuals(uint row, uint column) {
 
 void finish(vec4 sums[PASSES], uint row, uint column) {
     [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = fma(sums[p], source_gain * column_gains, column_biases);
+    if (IS_CONV2D == 1 && adds_to_target) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] += residuals[p];
     [[dont_flatten]] if (activation == GELU) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = gelu(sums[p]);
     [[dont_flatten]] if (activation == RELU) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = relu(sums[p]);
     if (column >= columns) return;
@@ -42,7 +43,7 @@ void finish(vec4 sums[PASSES], uint row, uint column) {
             store_target(group_target(true), row + p * PASS_ROWS, column, columns, sums[p] * gain);
         }
     } else {
-        if (adds_to_target) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] += residuals[p];
+        if (IS_CONV2D == 0 && adds_to_target) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] += residuals[p];
         [[unroll]] for (uint p = 0; p < PASSES; p++) if (row + p * PASS_ROWS < rows) {
             store_target(group_target(false), row + p * PASS_ROWS, column, columns, sums[p]);
         }

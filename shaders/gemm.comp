@@ -9,15 +9,24 @@ const uint LEFT_LOADS = TILE_ROWS * QUADS / THREADS, RIGHT_LOADS = TILE_COLUMNS 
 // Each vector holds four depths. The odd pitch spreads a row's vectors over the banks.
 const uint LEFT_PITCH = TILE_ROWS + 1, RIGHT_START = QUADS * LEFT_PITCH;
 
+#include "stencil.glsl"
+
 vec4 next_left[LEFT_LOADS];
 uvec4 next_right[RIGHT_LOADS][2];
+uvec2 patches[LEFT_LOADS];
+
+uint left_row(uint load) {
+    return min(gl_WorkGroupID.y * TILE_ROWS + (gl_LocalInvocationIndex + load * THREADS) / QUADS, rows - 1);
+}
 
 void fetch(uint first_k) {
     View view = View(source.offset + gl_WorkGroupID.z * group_stride, source.stride, source.is_f16);
-    [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) {
+    if (IS_CONV2D == 1) {
+        uvec2 tap = tap_at(first_k + gl_LocalInvocationIndex % QUADS * 4);
+        [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) next_left[i] = load_tap(patches[i], tap);
+    } else [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) {
         uint item = gl_LocalInvocationIndex + i * THREADS;
-        uint row = min(gl_WorkGroupID.y * TILE_ROWS + item / QUADS, rows - 1);
-        next_left[i] = load_source(view, row, first_k + item % QUADS * 4, depth);
+        next_left[i] = load_source(view, left_row(i), first_k + item % QUADS * 4, depth);
     }
     [[unroll]] for (uint i = 0; i < RIGHT_LOADS; i++) {
         uint item = gl_LocalInvocationIndex + i * THREADS;
@@ -56,6 +65,7 @@ void stash() {
 
 void main() {
     start_tile();
+    if (IS_CONV2D == 1) [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) patches[i] = patch_of(left_row(i));
     fetch(0);
     for (uint first_k = 0; first_k < depth; first_k += STEP) {
         stash();

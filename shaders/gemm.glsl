@@ -23,6 +23,9 @@ layout(push_constant) uniform Arguments {
     float norm_gain;
 };
 
+// Whether the product is a `conv2d`, which gathers its rows, and whose activation comes after the residual.
+layout(constant_id = 14) const uint IS_CONV2D = 0;
+
 layout(set = 0, binding = 0) readonly buffer WeightFloats { float weight_floats[]; };
 layout(set = 0, binding = 0) readonly buffer WeightWords { uint weight_words[]; };
 layout(set = 0, binding = 0) readonly buffer WeightLines { uvec4 weight_lines[]; };

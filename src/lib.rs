@@ -34,6 +34,7 @@ mod pool;
 mod score;
 mod script;
 mod segment;
+mod speakers;
 #[cfg(test)]
 mod testing;
 mod transcriber;
@@ -48,8 +49,9 @@ pub use list::read_list;
 pub use open::{Opener, VadModel};
 pub use options::{ChineseScript, Options};
 pub use score::Score;
+pub use speakers::Voice;
 pub use transcriber::{Benchmark, Input, Live, OpTime, Transcriber, Update};
-pub use transcript::{Segment, Summary, Transcript, Word};
+pub use transcript::{Segment, Summary, Transcript, Turn, Word};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use sensevox::hub::FetchError;
 
 /// The library names its own settings, and users know them by these flags.
-const FLAGS: [(&str, &str); 20] = [
+const FLAGS: [(&str, &str); 22] = [
     ("`Backend::Cpu`", "--backend cpu"),
     ("`Backend::Vulkan`", "--backend vulkan"),
     ("`Kernels::Coopmat`", "--kernels coopmat"),
@@ -15,6 +15,8 @@ const FLAGS: [(&str, &str); 20] = [
     ("`Config::threads`", "--threads"),
     ("`Config::serial`", "--serial"),
     ("`Config::vad_model`", "--vad"),
+    ("`Config::speaker_model`", "--speaker-model"),
+    ("`Options::diarize`", "--diarize"),
     ("`Options::max_segment_ms`", "--vad-maxseg"),
     ("`Options::ids`", "--ids"),
     ("`Options::cmvn = false`", "--no-cmvn"),

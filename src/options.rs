@@ -1,7 +1,9 @@
 //! The choices that may differ from one input to the next.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
+use crate::Voice;
 use crate::segment::Limits;
 
 /// How audio is segmented and recognised. Start from [`Options::default`] and set what differs.
@@ -35,6 +37,13 @@ pub struct Options {
     pub max_segment_ms: u32,
     /// The silence that ends a segment. Default 800.
     pub silence_ms: u32,
+    /// Labels the speakers, which needs [`Config::speaker_model`](crate::Config::speaker_model). An input's segments
+    /// then all come at its end. Live sessions ignore it.
+    pub diarize: bool,
+    /// How many speakers `diarize` may find on each channel. Default one or more.
+    pub speakers: RangeInclusive<usize>,
+    /// The people whom `diarize` labels by name.
+    pub voices: Vec<Voice>,
 }
 
 impl Default for Options {
@@ -54,6 +63,9 @@ impl Default for Options {
             detect_speech: true,
             max_segment_ms: limits.longest_ms,
             silence_ms: limits.silence_ms,
+            diarize: false,
+            speakers: 1..=usize::MAX,
+            voices: Vec::new(),
         }
     }
 }

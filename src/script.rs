@@ -1,4 +1,8 @@
-//! Writing systems, and the spaces that go between their words.
+//! Writing systems: the spaces that go between their words, and the marks that end their sentences.
+
+const SENTENCE_MARKS: &str = ".!?…。！？．｡؟।";
+const CLOSING_MARKS: &str = "\"')]»”’）」』】》〉";
+const TITLES: [&str; 6] = ["mr.", "mrs.", "ms.", "dr.", "prof.", "st."];
 
 /// The scripts that SenseVoice's languages tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +49,23 @@ pub(crate) fn space_between_words(left: &str, right: &str) -> bool {
     let is_unspaced = |character| Script::of(character).is_unspaced();
     let wants_space = left.ends_with(['.', ',', ';', ':', '!', '?']);
     space_between(left, right) && !left.ends_with(is_unspaced) && (wants_space || !right.starts_with(is_unspaced))
+}
+
+/// A word's last character, within any closing quotes and brackets.
+pub(crate) fn last_mark(word: &str) -> Option<char> {
+    word.chars().rev().find(|&character| !CLOSING_MARKS.contains(character))
+}
+
+pub(crate) fn is_title(word: &str) -> bool {
+    TITLES.iter().any(|title| title.eq_ignore_ascii_case(word))
+}
+
+pub(crate) fn ends_sentence(word: &str, next: &str) -> bool {
+    match last_mark(word) {
+        // An abbreviation, or a sentence that trails off and goes on.
+        Some('.' | '…') if next.starts_with(char::is_lowercase) => false,
+        mark => !is_title(word) && mark.is_some_and(|mark| SENTENCE_MARKS.contains(mark)),
+    }
 }
 
 /// Joins segments into one line.

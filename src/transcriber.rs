@@ -2,9 +2,12 @@
 //!
 //! `feed` decodes an input, `channels` finds its speech, `windows` packs that, and `in_flight` takes it through the
 //! engine and back in order. `recording` drives those for a whole input, and `live` for audio that the caller pushes.
+//! `embedder` takes the same speech through the speaker model, for a recording or for the `enrolment` of a voice.
 
 mod benchmark;
 mod channels;
+mod embedder;
+mod enrolment;
 mod feed;
 mod in_flight;
 mod input;
@@ -30,7 +33,7 @@ pub(crate) use pipeline::load_vad;
 use pipeline::{Pipeline, ResolvedOptions};
 pub use update::Update;
 
-use crate::{Backend, Config, Error, Event, Options, Summary, Transcript};
+use crate::{Backend, Config, Error, Event, Options, Summary, Transcript, Voice};
 
 /// Short inputs in flight that fill a GPU's graphs.
 const INPUTS_PER_GPU: usize = 64;
@@ -71,7 +74,7 @@ impl Transcriber {
         observer: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         let pipeline = Arc::new(Pipeline::start(model.as_ref(), config, Box::new(observer))?);
-        Ok(Self { options: Arc::new(ResolvedOptions::new(&pipeline, options)?), pipeline })
+        Ok(Self { options: Arc::new(ResolvedOptions::new(&pipeline, options, &[])?), pipeline })
     }
 
     /// Waits until the model is loaded, and says whether it is on [`Backend::Vulkan`] or [`Backend::Cpu`] now.
@@ -90,10 +93,13 @@ impl Transcriber {
     ///
     /// When the options do not suit the model.
     pub fn with_options(&self, options: &Options) -> Result<Self, Error> {
-        Ok(Self { pipeline: self.pipeline.clone(), options: Arc::new(ResolvedOptions::new(&self.pipeline, options)?) })
+        Ok(Self {
+            pipeline: self.pipeline.clone(),
+            options: Arc::new(ResolvedOptions::new(&self.pipeline, options, self.warnings())?),
+        })
     }
 
-    /// What is wrong with its options, such as hotwords that the model cannot spell. The observer is told too.
+    /// What is wrong with its options, such as hotwords that the model cannot spell. The observer is told of each once.
     pub fn warnings(&self) -> &[String] {
         &self.options.warnings
     }
@@ -119,17 +125,18 @@ impl Transcriber {
     ///
     /// When the input cannot be read or is too long, or the backend fails.
     pub fn transcribe(&self, input: Input) -> Result<Transcript, Error> {
-        let mut segments = Vec::new();
+        let (mut segments, mut turns) = (Vec::new(), Vec::new());
         let summary = self.stream(input, |update| {
             match update {
                 Update::Segment(segment) => segments.push(segment),
+                Update::Turn(turn) => turns.push(turn),
                 Update::Note(text) => self.pipeline.engine.reporter.send(Event::Note(text)),
                 Update::Warning(text) => self.pipeline.engine.reporter.warn(text),
                 _ => {}
             }
             ControlFlow::Continue(())
         })?;
-        Ok(Transcript { segments, summary })
+        Ok(Transcript { segments, turns, summary })
     }
 
     /// Transcribes an input of any length in bounded memory, and gives each segment to `on_update` when it is known.
@@ -137,12 +144,24 @@ impl Transcriber {
     /// `on_update` runs on this thread, and several times a second while there is only waiting to do. It cancels the
     /// work by returning [`ControlFlow::Break`].
     ///
+    /// With [`Options::diarize`] the segments come at the end, and memory grows with the input. After a
+    /// [stop](Input::stop_when) those that are finished all come, even if `on_update` has cancelled the rest.
+    ///
     /// # Errors
     ///
     /// As for [`transcribe`](Self::transcribe), and when cancelled. The segments given until then stand.
     pub fn stream(&self, input: Input, mut on_update: impl FnMut(Update) -> ControlFlow<()>) -> Result<Summary, Error> {
         let duration = recording::transcribe(&self.pipeline, &self.options, input, &mut on_update)?;
         Ok(Summary { duration, model: self.family().to_owned(), backend: self.ready()?.to_string() })
+    }
+
+    /// Learns a voice for [`Options::voices`] from a few seconds of its speech, or more.
+    ///
+    /// # Errors
+    ///
+    /// When no speaker model is loaded, the name is empty, or the input cannot be read or has too little speech.
+    pub fn voice(&self, name: &str, input: Input) -> Result<Voice, Error> {
+        enrolment::learn(&self.pipeline, name, input)
     }
 
     /// Opens a session for mono audio that arrives piece by piece, at `sample_rate` hertz.

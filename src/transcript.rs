@@ -10,6 +10,9 @@ use serde::Serialize;
 pub struct Transcript {
     /// The stretches of speech, in order of their start.
     pub segments: Vec<Segment>,
+    /// Who speaks when, in order of the start, if [`Options::diarize`](crate::Options::diarize) was set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<Turn>,
     /// Facts about the input as a whole.
     pub summary: Summary,
 }
@@ -60,9 +63,13 @@ pub struct Segment {
     pub end: f64,
     /// The channel, when channels are transcribed apart.
     pub channel: Option<usize>,
+    /// Who says all of it, when speakers are labelled: `Speaker 1`, or the name of a [`Voice`](crate::Voice).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
     /// The words as one line. With raw tags or ids asked for, it holds those and no longer mirrors `words`.
     pub text: String,
-    /// Token ids with repeats collapsed and blanks dropped, tags included.
+    /// Token ids with repeats collapsed and blanks dropped, tags included. Where a segment was split between speakers,
+    /// the first part has them all.
     pub ids: Vec<u32>,
     /// The language code, for models that name one.
     pub language: Option<String>,
@@ -85,6 +92,20 @@ pub struct Segment {
     pub compression_ratio: Option<f32>,
     /// The words in order; they do not overlap and lie within the segment.
     pub words: Vec<Word>,
+}
+
+/// Unbroken speech of one speaker. It is found in the audio, whether or not that gave any text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Turn {
+    /// Where it starts.
+    pub start: f64,
+    /// Where it ends.
+    pub end: f64,
+    /// The channel, when channels are transcribed apart.
+    pub channel: Option<usize>,
+    /// As in [`Segment::speaker`].
+    pub speaker: String,
 }
 
 /// A word with its punctuation. In Chinese and Japanese each character is a word.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::graph::{
-    Activation, CacheId, CacheRows, Dense, Filter, Graph, Mask, Node, Norm, Op, PositionEncoding, Value, Weights,
+    Activation, CacheId, CacheRows, Dense, Excitation, Filter, Graph, Mask, Node, Norm, Op, PositionEncoding, Stencil,
+    Value, Weights,
 };
 
 /// The keys and values in each row of each cache that has been written.
@@ -72,6 +73,38 @@ pub(super) fn evaluate<'a>(
             by_segment(&|rows| group_conv(rows, weights.dense(dense), kernel, groups, activation)),
             Some(node.input),
         ),
+        Op::Conv2d { dense, stencil, activation, onto } => {
+            let dense = weights.dense(dense);
+            let sums = by_segment(&|rows| linear(&patches(rows, stencil), dense, Activation::None));
+            let mut result = onto.map_or(vec![0.0; sums.len()], |onto| value(onto.value).to_vec());
+            let bin_width = result.len() / (sums.len() / dense.outputs);
+            for (bin, sums) in result.chunks_mut(bin_width).zip(sums.chunks(dense.outputs)) {
+                for (total, sum) in bin[onto.map_or(0, |onto| onto.channel)..].iter_mut().zip(sums) {
+                    *total = activate(*total + sum, activation);
+                }
+            }
+            result
+        }
+        Op::Affine { table, activation } => {
+            let (gains, biases) = weights.table(table).split_at(weights.table(table).len() / 2);
+            let cell = |row: &[f32], column: usize| match gains.get(column) {
+                Some(gain) => activate(row[column] * gain + biases[column], activation),
+                None => 0.0,
+            };
+            rows.iter().flat_map(|row| (0..graph.columns(node.output)).map(|column| cell(row, column))).collect()
+        }
+        Op::Gate { excitation, onto } => {
+            let mut result = value(onto.value).to_vec();
+            let mut gated = result.chunks_mut(graph.columns(onto.value));
+            for segment in graph.segments(node.input) {
+                let gates = gates(&statistics(&rows[segment.clone()])[..width], weights, excitation);
+                for row in gated.by_ref().take(segment.len()) {
+                    row[onto.channel..].iter_mut().zip(&gates).for_each(|(x, gate)| *x *= gate);
+                }
+            }
+            result
+        }
+        Op::Statistics => by_segment(&statistics),
         Op::LayerNorm { norm, activation } => layer_norm(&rows, weights.table(norm.table), norm, activation),
         Op::ChannelNorm { norm, activation } => {
             by_segment(&|rows| channel_norm(rows, weights.table(norm.table), norm, activation))
@@ -182,6 +215,40 @@ fn group_conv(rows: &[&[f32]], dense: &Dense, kernel: usize, groups: usize, acti
         products(&windows, dense, columns, activation, &mut result);
     }
     result
+}
+
+/// What the stencil covers, for each bin of each output row.
+fn patches(rows: &[&[f32]], Stencil { time, frequency, channels }: Stencil) -> Vec<Vec<f32>> {
+    let (bins, zeros) = (rows[0].len() / channels, vec![0.0; channels]);
+    let patch = |row: usize, bin: usize| {
+        let taps =
+            time.sources(row, rows.len()).flat_map(|row| frequency.sources(bin, bins).map(move |bin| row.zip(bin)));
+        taps.flat_map(|tap| tap.map_or(&zeros[..], |(row, bin)| &rows[row][bin * channels..][..channels]))
+            .copied()
+            .collect()
+    };
+    (0..time.outputs(rows.len())).flat_map(|row| (0..frequency.outputs(bins)).map(move |bin| patch(row, bin))).collect()
+}
+
+/// A lone row has no deviation.
+fn statistics(rows: &[&[f32]]) -> Vec<f32> {
+    let (columns, count) = (0..rows[0].len(), rows.len() as f64);
+    let values = |column: usize| rows.iter().map(move |row| f64::from(row[column]));
+    let means: Vec<f64> = columns.clone().map(|column| values(column).sum::<f64>() / count).collect();
+    let squares = columns.map(|column| values(column).map(|x| (x - means[column]).powi(2)).sum::<f64>());
+    let deviations = squares.map(|squares| (squares / (count - 1.0).max(1.0)).sqrt());
+    means.iter().copied().chain(deviations).map(|x| x as f32).collect()
+}
+
+fn gates(means: &[f32], weights: &Weights, Excitation { table, hidden, outputs }: Excitation) -> Vec<f32> {
+    let layer = |x: &[f32], rows: &[f32], width: usize| -> Vec<f32> {
+        let inputs = [x, &[1.0]].concat();
+        let column = |output: usize| Vec::from_iter(rows[output..].iter().step_by(width).copied());
+        (0..width).map(|output| dot(&inputs, &column(output)) as f32).collect()
+    };
+    let (first, second) = weights.table(table).split_at((means.len() + 1) * hidden);
+    let squeezed: Vec<f32> = layer(means, first, hidden).into_iter().map(|x| activate(x, Activation::Relu)).collect();
+    layer(&squeezed, second, outputs).into_iter().map(|x| (1.0 + (-x).exp()).recip()).collect()
 }
 
 fn standardise(values: &[f32], norm: Norm) -> Vec<f32> {

@@ -1,6 +1,7 @@
 //! The flags as they are typed. `settings` and `setup` resolve them.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 #[cfg(feature = "serve")]
@@ -11,7 +12,7 @@ use sensevox::output::{Format, Style};
 use sensevox::{Options, RawFormat};
 
 use super::shard::Shard;
-use super::values::{beam_size, count, sample_rate, seconds, threads};
+use super::values::{beam_size, count, sample_rate, seconds, speaker_count, threads, voice};
 use crate::log::Verbosity;
 #[cfg(feature = "serve")]
 use crate::serve::Limits;
@@ -57,7 +58,7 @@ pub enum Command {
     Check(CheckArgs),
     /// Time the model on generated audio
     Bench(BenchArgs),
-    /// Measure word and character error rates against references
+    /// Measure the errors of words, characters or speakers against references
     Eval(EvalArgs),
     /// Serve OpenAI's transcription API, live audio and a page
     #[cfg(feature = "serve")]
@@ -116,7 +117,7 @@ pub struct TranscribeArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// txt, srt, vtt, json, jsonl or tsv; several need --output-dir [default: txt]
+    /// txt, srt, vtt, json, jsonl, tsv or rttm; several need --output-dir [default: txt]
     #[arg(long, value_name = "FORMAT,…", value_delimiter = ',', value_hint = ValueHint::Other)]
     pub format: Vec<Format>,
     /// The same as --format srt
@@ -181,6 +182,25 @@ pub struct SpeechArgs {
     /// The silence that ends a segment
     #[arg(long, value_name = "MS", default_value_t = Options::default().silence_ms)]
     pub vad_silence: u32,
+    #[command(flatten)]
+    pub speakers: SpeakerArgs,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Speakers")]
+pub struct SpeakerArgs {
+    /// Label the speakers, and find their number
+    #[arg(long)]
+    pub diarize: bool,
+    /// Label this many speakers
+    #[arg(long, value_name = "N|MIN-MAX", value_parser = speaker_count)]
+    pub speakers: Option<RangeInclusive<usize>>,
+    /// Label by name the voice that is heard in a file; may be repeated
+    #[arg(long, value_name = "NAME=FILE", value_parser = voice)]
+    pub voice: Vec<(String, PathBuf)>,
+    /// What tells voices apart [default: campplus]
+    #[arg(long, value_name = "NAME|PATH")]
+    pub speaker_model: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -224,7 +244,7 @@ pub struct ModelArgs {
     /// GPUs by their numbers in `sensevox devices`
     #[arg(long, value_name = "N,…", value_delimiter = ',')]
     pub device: Vec<usize>,
-    /// Vulkan kernels: auto, portable or coopmat
+    /// Vulkan kernels: auto, portable, dot or coopmat
     #[arg(long, value_name = "TIER", default_value = "auto", hide_possible_values = true)]
     pub kernels: KernelsName,
     /// CPU kernels, from `sensevox devices` [default: the fastest]
@@ -288,8 +308,11 @@ pub struct EvalArgs {
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// A line for each recording: its name or path, a tab, and what is said
-    #[arg(long, alias = "refs", value_name = "TSV")]
-    pub references: PathBuf,
+    #[arg(long, alias = "refs", value_name = "TSV", required_unless_present = "rttm")]
+    pub references: Option<PathBuf>,
+    /// Score the speakers instead, against the RTTM file of each recording's name in this folder
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["references", "normalize"])]
+    pub rttm: Option<PathBuf>,
     /// Also disregard how numbers, spellings and contractions are written, by Whisper's rules
     #[arg(long, value_name = "LANGUAGE", value_parser = ["english"])]
     pub normalize: Option<String>,

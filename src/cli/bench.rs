@@ -45,7 +45,7 @@ struct OpRow {
 pub fn run(args: &BenchArgs, serial: bool, log: &Log) -> Result<()> {
     let mut options = Options::default();
     options.ids = true;
-    let transcriber = Setup { options, vad: VadModel::Energy, vad_file: None }.start(&args.model, serial, log)?;
+    let transcriber = Setup { options, vad: VadModel::Energy, ..Setup::default() }.start(&args.model, serial, log)?;
     let benchmark = transcriber.benchmark(args.seconds, args.batch)?;
     let benchmark = args.tokens.into_iter().fold(benchmark, Benchmark::tokens);
     repeat(&benchmark, 1, WARM_UP)?;

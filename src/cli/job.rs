@@ -110,7 +110,9 @@ impl Worker<'_> {
         let mut share = self.progress.share();
         let (mut written, mut has_text, mut reached, mut interrupted_at) = (Ok(()), false, 0.0_f64, None);
         let streamed = self.transcriber.stream(audio, |update| {
-            written = self.write_and_log(&update, &name, &mut write);
+            if written.is_ok() {
+                written = self.write_and_log(&update, &name, &mut write);
+            }
             match update {
                 Update::Segment(segment) => (has_text, reached) = (true, reached.max(segment.end)),
                 Update::Progress { done, total, .. } => {
@@ -167,6 +169,7 @@ impl Worker<'_> {
 fn write(writer: &mut Writer<impl Write>, update: &Update) -> io::Result<()> {
     match update {
         Update::Segment(segment) => writer.segment(segment)?,
+        Update::Turn(turn) => writer.turn(turn)?,
         Update::Warning(text) => writer.warning(&with_flags(text)),
         _ => {}
     }

@@ -18,7 +18,6 @@ mod output_file;
 mod overwrite;
 mod plan;
 mod progress;
-mod references;
 #[cfg(feature = "serve")]
 mod serve;
 mod settings;

@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 
 use anyhow::{Context, Result, ensure};
+use sensevox::hub::{self, Cache, DEFAULT_SPEAKER_MODEL};
 
 use super::Usage;
 use super::args::ServeArgs;
@@ -16,7 +17,12 @@ pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
     let fits_a_header = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
     let rule = "--api-key or SENSEVOX_API_KEY must be printable ASCII without spaces, and not empty";
     ensure!(api_key.as_ref().is_none_or(fits_a_header), Usage(rule.into()));
-    let setup = Setup::new(&speech, log)?;
+    let mut setup = Setup::new(&speech, log)?;
+    // A request must not start a download, so only a speaker model that is at hand is loaded unasked.
+    let is_cached =
+        |name: &&str| hub::find(name).zip(Cache::from_env().ok()).is_some_and(|(entry, cache)| cache.contains(entry));
+    setup.speaker_model = setup.speaker_model.or(Some(DEFAULT_SPEAKER_MODEL).filter(is_cached).map(Into::into));
+    setup.keeps_speaker_model = true;
     // First, so that a port in use does not cost a model's download.
     let listener = TcpListener::bind((host.trim_matches(['[', ']']), port))
         .with_context(|| format!("cannot listen on {host}:{port}; --port chooses another port"))?;

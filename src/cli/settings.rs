@@ -59,6 +59,8 @@ impl Settings {
         style.max_cue_seconds = args.output.max_cue_seconds;
         style.verbatim = args.upstream.keep_tags || args.upstream.ids;
         let others = args.speech.hotwords.iter().chain(&args.speech.vad).chain(&args.model.model);
+        let speakers = &args.speech.speakers;
+        let others = others.chain(&speakers.speaker_model).chain(speakers.voice.iter().map(|(_, path)| path));
         let read_files = ReadFiles::default();
         if !matches!(destination, Destination::Stdout) {
             named.iter().map(Named::path).chain(others.map(PathBuf::as_path)).for_each(|path| read_files.add(path));

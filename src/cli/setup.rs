@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sensevox::{Backend, ChineseScript, Config, Kernels, Opener, Options, Transcriber, VadModel};
+use sensevox::{Backend, ChineseScript, Config, Input, Kernels, Opener, Options, Transcriber, VadModel};
 
-use super::args::{BackendName, KernelsName, ModelArgs, QuantizationName, ScriptName, SpeechArgs};
+use super::args::{BackendName, KernelsName, ModelArgs, QuantizationName, ScriptName, SpeakerArgs, SpeechArgs};
 use super::{Usage, download};
 use crate::log::{Log, shown};
 
@@ -14,10 +14,15 @@ const NVIDIA: u32 = 0x10DE;
 /// What `--vad-maxseg 0` means to llama-funasr-sensevoice.
 const UNLIMITED_SEGMENT_MS: u32 = 60_000;
 
+#[derive(Default)]
 pub struct Setup {
     pub options: Options,
     pub vad: VadModel,
     pub vad_file: Option<PathBuf>,
+    pub speaker_model: Option<PathBuf>,
+    /// Whether to load that even though the options ask for no speakers.
+    pub keeps_speaker_model: bool,
+    pub voices: Vec<(String, PathBuf)>,
 }
 
 impl Setup {
@@ -52,15 +57,30 @@ impl Setup {
                 (VadModel::Fsmn, Some(path.to_owned()))
             }
         };
-        Ok(Self { options, vad, vad_file })
+        let SpeakerArgs { diarize, speakers, voice: voices, speaker_model } = speech.speakers.clone();
+        for (_, path) in &voices {
+            ensure!(path.exists(), "{}: no such file for --voice", shown(path));
+        }
+        options.diarize = diarize || speakers.is_some() || !voices.is_empty();
+        options.speakers = speakers.unwrap_or(options.speakers);
+        Ok(Self { options, vad, vad_file, speaker_model, keeps_speaker_model: false, voices })
     }
 
-    /// Returns while the devices still get ready.
-    pub fn start(&self, args: &ModelArgs, serial: bool, log: &Log) -> Result<Transcriber> {
+    /// Returns while the devices still get ready, unless there are voices to learn. Those join the options.
+    pub fn start(&mut self, args: &ModelArgs, serial: bool, log: &Log) -> Result<Transcriber> {
         let mut config = hardware(args, log)?;
         config.serial = serial;
         config.vad_model.clone_from(&self.vad_file);
-        Ok(opener(args, log).vad(self.vad).open(&config, &self.options)?)
+        config.speaker_model = self.speaker_model.clone().filter(|_| self.options.diarize || self.keeps_speaker_model);
+        let transcriber = opener(args, log).vad(self.vad).open(&config, &self.options)?;
+        if self.voices.is_empty() {
+            return Ok(transcriber);
+        }
+        for (name, path) in &self.voices {
+            let voice = transcriber.voice(name, Input::path(path));
+            self.options.voices.push(voice.with_context(|| format!("cannot learn a voice from {}", shown(path)))?);
+        }
+        Ok(transcriber.with_options(&self.options)?)
     }
 }
 

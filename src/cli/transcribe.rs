@@ -30,6 +30,7 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     let mut setup = Setup::new(&args.speech, log)?;
     settings.check_lone_input()?;
     setup.options.keep_tags = args.upstream.keep_tags;
+    setup.options.diarize |= settings.formats.contains(&Format::Rttm);
     setup.options.ids = args.upstream.ids;
     if settings.named.iter().all(|named| matches!(named, Named::File(_, Kind::Features))) {
         (setup.vad, setup.vad_file) = (VadModel::Energy, None);
@@ -121,7 +122,7 @@ fn run_jobs(worker: &Worker, jobs: Receiver<Job>, out: &mut dyn Write) -> Result
 fn warn_of_surprises(settings: &Settings, progress: &Progress, log: &Log) {
     let (transcribed, format) = (progress.transcribed.load(Relaxed), settings.formats[0]);
     let is_joined = transcribed > 1 && !matches!(settings.destination, Destination::Folder(_));
-    if is_joined && !matches!(format, Format::Txt | Format::Jsonl) {
+    if is_joined && !matches!(format, Format::Txt | Format::Jsonl | Format::Rttm) {
         log.warn(format_args!(
             "the output is {transcribed} {format} files end to end; use --output-dir, or --format jsonl"
         ));

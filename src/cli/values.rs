@@ -1,6 +1,8 @@
 //! Parsers for the flags' values, whose errors say what to give.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 #[cfg(feature = "serve")]
 use axum::http::{HeaderValue, Uri};
@@ -11,6 +13,17 @@ pub fn beam_size(text: &str) -> Result<usize, &'static str> {
 
 pub fn count(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of at least 1")
+}
+
+pub fn speaker_count(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
+    let (fewest, most) = text.split_once('-').unwrap_or((text, text));
+    let range = count(fewest.trim()).ok().zip(count(most.trim()).ok()).map(|(fewest, most)| fewest..=most);
+    range.filter(|range| !range.is_empty()).ok_or("give a number of at least 1, or a range such as 2-5")
+}
+
+pub fn voice(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = text.split_once('=').filter(|(name, file)| !name.trim().is_empty() && !file.is_empty());
+    parts.map(|(name, file)| (name.trim().into(), file.into())).ok_or("give a name and a file, as in Ada=ada.wav")
 }
 
 pub fn sample_rate(text: &str) -> Result<u32, &'static str> {

@@ -14,6 +14,9 @@ pub struct Config {
     /// The FSMN-VAD file. Without one, speech is told from silence by its energy, unless an
     /// [`Opener`](crate::Opener) finds the file.
     pub vad_model: Option<PathBuf>,
+    /// The CAM++ file, which tells voices apart. An [`Opener`](crate::Opener) also takes a name from the catalogue,
+    /// and fetches the default when the options ask for speakers.
+    pub speaker_model: Option<PathBuf>,
     /// The kind of processor.
     pub backend: Backend,
     /// Vulkan devices by [index](crate::Device::index). Each gets the whole model and a share of the segments. Left

@@ -14,14 +14,15 @@ pub(crate) type Frame = [f32; MEL_BINS];
 const FFT_LENGTH: usize = 512;
 const SPECTRUM_BINS: usize = FFT_LENGTH / 2 + 1;
 const PRE_EMPHASIS: f32 = 0.97;
-/// The models were trained on 16-bit sample values.
+/// The recognisers and the VAD were trained on 16-bit sample values.
 const FULL_SCALE: f64 = 32768.0;
 /// Some 100 µs of work.
 const TASK_FRAMES: usize = 64;
 /// Values in the vectors that every target CPU has.
 const LANES: usize = 4;
 
-static PLAN: LazyLock<Plan> = LazyLock::new(Plan::new);
+static HAMMING: LazyLock<Plan> = LazyLock::new(|| Plan::new(|cosine| FULL_SCALE * (0.54 - 0.46 * cosine)));
+static POVEY: LazyLock<Plan> = LazyLock::new(|| Plan::new(|cosine| (0.5 - 0.5 * cosine).powf(0.85)));
 
 struct Plan {
     fft: Arc<dyn RealToComplex<f32>>,
@@ -48,7 +49,17 @@ pub(crate) fn filterbank(samples: &[f32], pool: &Pool) -> Vec<f32> {
 
 /// Computes the first frames of `samples` on this thread.
 pub(crate) fn fill_frames(samples: &[f32], frames: &mut [Frame]) {
-    let plan = &*PLAN;
+    fill(&HAMMING, samples, frames);
+}
+
+/// As speaker models read them: with Povey's window, and of samples within ±1.
+pub(crate) fn povey_frames(samples: &[f32]) -> Vec<Frame> {
+    let mut frames = vec![[0.0; MEL_BINS]; whole_frames(samples.len())];
+    fill(&POVEY, samples, &mut frames);
+    frames
+}
+
+fn fill(plan: &Plan, samples: &[f32], frames: &mut [Frame]) {
     let (mut spectrum, mut scratch) = (plan.fft.make_output_vec(), plan.fft.make_scratch_vec());
     let mut shaped = [0.0; FFT_LENGTH];
     let mut power = [0.0; SPECTRUM_BINS + LANES];
@@ -68,8 +79,8 @@ pub(crate) fn fill_frames(samples: &[f32], frames: &mut [Frame]) {
 }
 
 impl Plan {
-    fn new() -> Self {
-        let hamming = |index: usize| 0.54 - 0.46 * (TAU * index as f64 / (FRAME_LENGTH - 1) as f64).cos();
+    /// `window` shapes one period of a cosine.
+    fn new(window: fn(f64) -> f64) -> Self {
         let mel = |hertz: f64| 1127.0 * (hertz / 700.0).ln_1p();
         let (lowest, highest) = (mel(20.0), mel(f64::from(SAMPLE_RATE) / 2.0));
         // Measured in steps from one filter's centre to the next.
@@ -80,7 +91,7 @@ impl Plan {
         let places: Vec<f64> = (0..SPECTRUM_BINS).map(place).collect();
         Self {
             fft: RealFftPlanner::new().plan_fft_forward(FFT_LENGTH),
-            window: std::array::from_fn(|index| (FULL_SCALE * hamming(index)) as f32),
+            window: std::array::from_fn(|index| window((TAU * index as f64 / (FRAME_LENGTH - 1) as f64).cos()) as f32),
             filters: std::array::from_fn(|index| Filter::new(&places, (index + 1) as f64)),
         }
     }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Activation, CacheId, CacheRows, DenseId, Filter, Graph, MOST_CANDIDATES, Mask, Node, Norm, Op, PositionEncoding,
-    Shape, Value, Weights,
+    Activation, CacheId, CacheRows, DenseId, Excitation, Filter, Graph, MOST_CANDIDATES, Mask, Node, Norm, Onto, Op,
+    PositionEncoding, Shape, Stencil, TableId, Value, Weights,
 };
 
 pub(crate) struct Builder {
@@ -96,6 +96,48 @@ impl Builder {
         let kernel = self.graph.weights.dense(dense).inputs / channels;
         assert_eq!(self.outputs(dense, kernel * channels), channels * groups);
         self.row_for_row(Op::GroupConv { dense, kernel, groups, activation }, x, channels * groups)
+    }
+
+    /// `onto` ends here, and lives on as the result.
+    pub(crate) fn conv2d(
+        &mut self,
+        x: Value,
+        dense: DenseId,
+        stencil: Stencil,
+        activation: Activation,
+        onto: Option<Onto>,
+    ) -> Value {
+        let Stencil { time, frequency, channels } = stencil;
+        assert!([time, frequency].iter().all(|taps| taps.count % 2 == 1 && taps.count < 16));
+        assert!(self.graph.columns(x).is_multiple_of(channels));
+        let outputs = self.outputs(dense, time.count * frequency.count * channels);
+        let bins = frequency.outputs(self.graph.columns(x) / channels);
+        let columns = onto.map_or(bins * outputs, |onto| self.graph.columns(onto.value));
+        let first = onto.map_or(0, |onto| onto.channel);
+        assert!(columns.is_multiple_of(bins) && first + outputs <= columns / bins);
+        assert!([channels, outputs, first, columns / bins].iter().all(|count| count.is_multiple_of(4)));
+        assert!(onto.is_none_or(|onto| onto.value != x));
+        let shape = shape(self.graph.segments(x).iter().map(|segment| time.outputs(segment.len())), columns);
+        self.node(Op::Conv2d { dense, stencil, activation, onto }, x, shape)
+    }
+
+    pub(crate) fn affine(&mut self, x: Value, table: TableId, activation: Activation, columns: usize) -> Value {
+        let (read, width) = (self.graph.weights.table(table).len() / 2, self.graph.columns(x));
+        assert!(read <= width.min(columns) && [read, width, columns].iter().all(|count| count.is_multiple_of(4)));
+        self.row_for_row(Op::Affine { table, activation }, x, columns)
+    }
+
+    /// `onto` ends here, and lives on as the result.
+    pub(crate) fn gate(&mut self, x: Value, excitation: Excitation, onto: Onto) -> Value {
+        let (Excitation { table, hidden, outputs }, inputs) = (excitation, self.graph.columns(x));
+        assert_eq!(self.graph.weights.table(table).len(), (inputs + 1) * hidden + (hidden + 1) * outputs);
+        assert!(inputs.max(hidden).max(outputs) <= Excitation::WIDEST);
+        assert!(onto.value != x && onto.channel + outputs <= self.graph.columns(onto.value));
+        self.row_for_row(Op::Gate { excitation, onto }, x, self.graph.columns(onto.value))
+    }
+
+    pub(crate) fn statistics(&mut self, x: Value) -> Value {
+        self.node(Op::Statistics, x, shape(self.graph.segments(x).iter().map(|_| 1), 2 * self.graph.columns(x)))
     }
 
     pub(crate) fn layer_norm(&mut self, x: Value, norm: Norm, activation: Activation) -> Value {

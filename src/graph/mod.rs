@@ -16,7 +16,9 @@ pub(crate) use arena::Arena;
 pub(crate) use builder::Builder;
 pub(crate) use job::{Capacity, Job, Runner};
 use op::Output;
-pub(crate) use op::{Activation, CacheRows, Filter, Mask, Norm, Op, PositionEncoding, Value};
+pub(crate) use op::{
+    Activation, CacheRows, Excitation, Filter, Mask, Norm, Onto, Op, PositionEncoding, Stencil, Taps, Value,
+};
 pub(crate) use weights::{CacheId, CacheShape, Dense, DenseId, RowBuffer, TableId, Weights};
 
 /// The most candidates that a head gives for a row.
@@ -122,6 +124,13 @@ impl Graph {
                 let dense = self.weights.dense(dense);
                 (self.rows(node.output) * dense.outputs) as f64 * dense.inputs as f64
             }
+            Op::Conv2d { dense, stencil, .. } => {
+                let bins = stencil.frequency.outputs(self.columns(node.input) / stencil.channels);
+                let dense = self.weights.dense(dense);
+                (self.rows(node.output) * bins * dense.outputs) as f64 * dense.inputs as f64
+            }
+            Op::Gate { .. } | Op::Statistics => self.len(node.input) as f64,
+            Op::Affine { .. } => outputs,
             Op::Attention { .. } => {
                 let pairs: usize = self.segments(node.input).iter().map(|segment| segment.len().pow(2)).sum();
                 pairs as f64 * (2 * self.columns(node.output)) as f64

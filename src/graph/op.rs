@@ -35,6 +35,61 @@ pub(crate) struct Filter {
     pub lookback: usize,
 }
 
+/// A convolution's taps along one axis. They are odd in number and centred, and read zeros beyond both ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Taps {
+    pub count: usize,
+    pub stride: usize,
+    pub dilation: usize,
+}
+
+impl Taps {
+    pub(crate) const ONE: Self = Self { count: 1, stride: 1, dilation: 1 };
+
+    pub(crate) fn outputs(self, inputs: usize) -> usize {
+        inputs.div_ceil(self.stride)
+    }
+
+    /// How far the outermost taps lie from the centre.
+    pub(crate) fn reach(self) -> usize {
+        self.count / 2 * self.dilation
+    }
+
+    /// What each tap of an output reads, or `None` beyond the ends.
+    pub(crate) fn sources(self, output: usize, inputs: usize) -> impl Iterator<Item = Option<usize>> {
+        let source = move |tap: usize| (output * self.stride + tap * self.dilation).checked_sub(self.reach());
+        (0..self.count).map(move |tap| source(tap).filter(|&source| source < inputs))
+    }
+}
+
+/// A convolution over time and frequency. A row holds one bin of `channels` values after another, and a weight row
+/// holds the same for each tap in time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stencil {
+    pub time: Taps,
+    pub frequency: Taps,
+    pub channels: usize,
+}
+
+/// A value that an op updates in place, from this channel on. A densely connected block grows this way, without copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Onto {
+    pub value: Value,
+    pub channel: usize,
+}
+
+/// Two small layers in one table. Each is a row of weights for each input, and then a row of biases.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Excitation {
+    pub table: TableId,
+    pub hidden: usize,
+    pub outputs: usize,
+}
+
+impl Excitation {
+    pub(crate) const WIDEST: usize = 128;
+}
+
 /// Keeps tokens out of a head's candidates: those whose class shares a bit with the row's value in `forbidden`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Mask {
@@ -102,6 +157,25 @@ pub(crate) enum Op {
         groups: usize,
         activation: Activation,
     },
+    /// activation(convolution of x + what `onto` holds there).
+    Conv2d {
+        dense: DenseId,
+        stencil: Stencil,
+        activation: Activation,
+        onto: Option<Onto>,
+    },
+    /// activation(x · gain + bias), for as many columns as the table has gains and then biases. The rest are zero.
+    Affine {
+        table: TableId,
+        activation: Activation,
+    },
+    /// Squeeze and excitation: multiplies `onto` by sigmoid(layer(relu(layer(x's mean over the segment)))).
+    Gate {
+        excitation: Excitation,
+        onto: Onto,
+    },
+    /// One row for each segment: the columns' means, and then their sample standard deviations.
+    Statistics,
     /// Normalises each row.
     LayerNorm {
         norm: Norm,
@@ -168,6 +242,10 @@ impl Op {
             Self::Linear { .. } => "linear",
             Self::Conv { .. } => "conv",
             Self::GroupConv { .. } => "group_conv",
+            Self::Conv2d { .. } => "conv2d",
+            Self::Affine { .. } => "affine",
+            Self::Gate { .. } => "gate",
+            Self::Statistics => "statistics",
             Self::LayerNorm { .. } => "layer_norm",
             Self::ChannelNorm { .. } => "channel_norm",
             Self::Attention { .. } => "attention",
@@ -189,6 +267,9 @@ impl Op {
             Self::Linear { dense, residual, .. } => (Some(dense), residual, Output::OverSecond),
             Self::Conv { dense, .. } => (Some(dense), None, Output::New),
             Self::GroupConv { dense, .. } => (Some(dense), None, Output::OverInput),
+            Self::Conv2d { dense, onto, .. } => (Some(dense), onto.map(|onto| onto.value), Output::OverSecond),
+            Self::Affine { .. } | Self::Statistics => (None, None, Output::New),
+            Self::Gate { onto, .. } => (None, Some(onto.value), Output::OverSecond),
             Self::ChannelNorm { .. } => (None, None, Output::OverInput),
             Self::CacheWrite { rows, .. } => (None, Some(rows), Output::OverInput),
             Self::CachedAttention { keys, .. } | Self::CachedScores { keys, .. } => {

@@ -169,7 +169,11 @@ impl Cache {
         hub: Hub,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<PathBuf, FetchError> {
-        let hub = if entry.is_repository() { Hub::HuggingFace } else { hub };
+        let hub = match hub {
+            _ if entry.is_repository() => Hub::HuggingFace,
+            _ if entry.0.only_on_modelscope => Hub::ModelScope,
+            hub => hub,
+        };
         if !self.wanted(entry, damaged).is_empty() {
             let mut progress = |held| progress(held, entry.bytes());
             self.download_wanted(client, entry, damaged, hub, &mut progress).map_err(|cause| {

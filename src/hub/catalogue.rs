@@ -12,6 +12,8 @@ use super::REPOSITORY_PREFIX;
 
 /// The name of the model that runs when none is named.
 pub const DEFAULT_MODEL: &str = "sensevoice";
+/// The name of the model that tells voices apart when none is named.
+pub const DEFAULT_SPEAKER_MODEL: &str = "campplus";
 
 /// A model of the catalogue, or one that [`Cache::resolve`](super::Cache::resolve) found on Hugging Face.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +29,9 @@ pub(super) struct Record {
     pub repo: String,
     pub revision: String,
     pub on_modelscope: bool,
+    /// The revision is then a tag there, and otherwise a commit on Hugging Face.
+    #[serde(default, skip_serializing)]
+    pub only_on_modelscope: bool,
     pub files: Vec<PinnedFile>,
 }
 
@@ -110,6 +115,7 @@ mod tests {
             ("sensevoice", 254_208_320),
             ("sensevoice-f16", 470_197_600),
             ("fsmn-vad", 1_720_512),
+            ("campplus", 28_044_640),
             ("wav2vec2-en", 377_609_947),
             ("whisper-tiny", 153_732_858),
             ("whisper-base", 293_075_182),
@@ -126,7 +132,9 @@ mod tests {
         let readme = include_str!("../../models/README.md");
         let is_hex = |text: &str, digits| text.len() == digits && text.chars().all(|c| "0123456789abcdef".contains(c));
         for Entry(record) in catalogue() {
-            assert!(is_hex(&record.revision, 40) && readme.contains(&record.repo), "{}", record.name);
+            let is_pinned =
+                if record.only_on_modelscope { record.revision == "v1.0.0" } else { is_hex(&record.revision, 40) };
+            assert!(is_pinned && readme.contains(&record.repo), "{}", record.name);
             for file in &record.files {
                 assert!(is_hex(file.sha256.as_ref().unwrap(), 64) && readme.contains(&file.name), "{}", file.name);
             }

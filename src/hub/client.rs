@@ -66,7 +66,10 @@ impl Client {
             Hub::HuggingFace => {
                 format!("{}/{}/resolve/{}/{}", self.huggingface, record.repo, record.revision, file.name)
             }
-            Hub::ModelScope => format!("{}/models/{}/resolve/master/{}", self.modelscope, record.repo, file.name),
+            Hub::ModelScope => {
+                let revision = if record.only_on_modelscope { &record.revision } else { "master" };
+                format!("{}/models/{}/resolve/{revision}/{}", self.modelscope, record.repo, file.name)
+            }
         }
     }
 

@@ -22,7 +22,7 @@ mod reuse;
 mod tests;
 
 pub use cache::Cache;
-pub use catalogue::{DEFAULT_MODEL, Entry, catalogue, find};
+pub use catalogue::{DEFAULT_MODEL, DEFAULT_SPEAKER_MODEL, Entry, catalogue, find};
 pub use client::Hub;
 pub use error::FetchError;
 

@@ -56,6 +56,7 @@ pub(super) fn describe(client: &Client, name: &str) -> Result<Entry, Cause> {
         repo,
         revision: listing.sha.clone(),
         on_modelscope: false,
+        only_on_modelscope: false,
         files: Vec::new(),
     });
     entry.0.files = files.into_iter().map(|file| pin(client, &entry, file)).collect::<Result<_, _>>()?;

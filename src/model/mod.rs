@@ -2,6 +2,7 @@
 //!
 //! A family of recognisers is a folder that implements [`Recognizer`], and a line in [`FAMILIES`].
 
+mod campplus;
 mod folder;
 mod fsmn_vad;
 mod loader;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+pub(crate) use campplus::CamPlusPlus;
 use folder::ModelFolder;
 pub(crate) use fsmn_vad::FsmnVad;
 pub(crate) use loader::Quantization;

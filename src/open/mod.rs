@@ -1,4 +1,4 @@
-//! Opens a model by its name or path: finds or downloads it and the VAD model, and starts a transcriber.
+//! Opens a model by its name or path: finds or downloads it and the VAD and speaker models, and starts a transcriber.
 
 mod choice;
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::hub::{self, Cache, Entry, FetchError, Hub};
+use crate::hub::{self, Cache, DEFAULT_SPEAKER_MODEL as SPEAKER_MODEL, Entry, FetchError, Hub};
 use crate::model::{Model, Quantization};
 use crate::options::Unsupported;
 use crate::{Config, Error, ErrorKind, Event, Options, Transcriber};
@@ -56,8 +56,8 @@ impl Opener {
     }
 
     /// Opens this model: a name from the [catalogue](hub::catalogue), `hf:OWNER/NAME` for a repository on Hugging Face,
-    /// or a path. With a path, nothing touches the network,
-    /// and FSMN-VAD is looked for beside the model and in the cache.
+    /// or a path. With a path, FSMN-VAD is looked for beside the model and in the cache, and nothing is downloaded but a
+    /// speaker model that is needed and is in neither place.
     pub fn model(mut self, name_or_path: impl Into<PathBuf>) -> Self {
         self.model = Some(name_or_path.into());
         self
@@ -102,6 +102,10 @@ impl Opener {
             config.vad_model = Some(vad.path);
             cached.extend(vad.entry);
         }
+        if let Some(speakers) = self.find_speaker_model(&config, options, &model).map_err(model_error)? {
+            config.speaker_model = Some(speakers.path);
+            cached.extend(speakers.entry);
+        }
         let path = if config.quantization() == Quantization::None { None } else { converted(&model) };
         let on_event = self.on_event;
         Transcriber::start(path.unwrap_or(model.path), &config, options, move |event| on_event(event))
@@ -119,6 +123,10 @@ impl Opener {
 
     fn find_model(&mut self, options: &Options) -> Result<Located> {
         let Some(model) = self.model.clone() else { return choice::default_model(self, options) };
+        ensure!(
+            model != Path::new(SPEAKER_MODEL),
+            "{SPEAKER_MODEL} is the speaker model, which `Options::diarize` loads"
+        );
         if let Some(name) = model.to_str().filter(|name| hub::is_name(name))
             && let Some(entry) = Cache::from_env()?.resolve(name)?
         {
@@ -146,6 +154,21 @@ impl Opener {
                 Ok(None)
             }
             found => found.map(Some),
+        }
+    }
+
+    fn find_speaker_model(&mut self, config: &Config, options: &Options, model: &Located) -> Result<Option<Located>> {
+        let entry = catalogue_entry(SPEAKER_MODEL);
+        match config.speaker_model.as_deref().or(options.diarize.then_some(Path::new(SPEAKER_MODEL))) {
+            None => Ok(None),
+            Some(name) if name == Path::new(SPEAKER_MODEL) => {
+                let beside = find_offline(entry, &model.path).ok().filter(|_| model.entry.is_none());
+                beside.map_or_else(|| self.fetch(entry), Ok).map(Some)
+            }
+            Some(path) => {
+                ensure!(path.exists(), "{}: no such speaker model; give a file, or {SPEAKER_MODEL}", shown(path));
+                Ok(Some(Located { path: path.to_owned(), entry: None }))
+            }
         }
     }
 
@@ -198,15 +221,19 @@ fn first_line(cause: &anyhow::Error) -> String {
     cause.to_string().lines().next().unwrap_or_default().to_owned()
 }
 
-fn find_offline(vad: &Entry, model: &Path) -> Result<Located> {
-    let beside = Cache::at(model.parent().unwrap_or(model)).path(vad);
+fn find_offline(entry: &Entry, model: &Path) -> Result<Located> {
+    let beside = Cache::at(model.parent().unwrap_or(model)).path(entry);
     if beside.is_file() {
         return Ok(Located { path: beside, entry: None });
     }
-    let cache = Cache::from_env().ok().filter(|cache| cache.contains(vad)).with_context(|| {
-        format!("there is no {}, nor a copy in the cache; `sensevox models pull fsmn-vad` gets one", shown(&beside))
+    let cache = Cache::from_env().ok().filter(|cache| cache.contains(entry)).with_context(|| {
+        format!(
+            "there is no {}, nor a copy in the cache; `sensevox models pull {}` gets one",
+            shown(&beside),
+            entry.name()
+        )
     })?;
-    Ok(Located { path: cache.path(vad), entry: Some(vad.clone()) })
+    Ok(Located { path: cache.path(entry), entry: Some(entry.clone()) })
 }
 
 /// A [`FetchError`]'s message holds its cause and ends with a path, so its source must not be appended.

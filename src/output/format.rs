@@ -22,10 +22,12 @@ pub enum Format {
     Jsonl,
     /// Tab-separated values, one row a cue, with times in milliseconds.
     Tsv,
+    /// Speakers' turns without text, as diarization is scored.
+    Rttm,
 }
 
 impl Format {
-    const ALL: [Self; 6] = [Self::Txt, Self::Srt, Self::Vtt, Self::Json, Self::Jsonl, Self::Tsv];
+    const ALL: [Self; 7] = [Self::Txt, Self::Srt, Self::Vtt, Self::Json, Self::Jsonl, Self::Tsv, Self::Rttm];
 
     /// The file extension, without its dot.
     pub fn extension(self) -> &'static str {
@@ -36,6 +38,7 @@ impl Format {
             Self::Json => "json",
             Self::Jsonl => "jsonl",
             Self::Tsv => "tsv",
+            Self::Rttm => "rttm",
         }
     }
 }
@@ -67,6 +70,6 @@ mod tests {
         }
         assert_eq!("SRT".parse::<Format>().unwrap(), Format::Srt);
         let error = "doc".parse::<Format>().unwrap_err();
-        assert_eq!(error.to_string(), "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv");
+        assert_eq!(error.to_string(), "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv, rttm");
     }
 }

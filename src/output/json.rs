@@ -77,6 +77,8 @@ struct SegmentObject<'a> {
     end: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     channel: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speaker: Option<&'a str>,
     text: &'a str,
     language: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,11 +97,13 @@ struct SegmentObject<'a> {
 
 impl<'a> SegmentObject<'a> {
     fn new(id: usize, segment: &'a Segment) -> Self {
+        let speaker = segment.speaker.as_deref();
         Self {
             id,
             start: rounded(segment.start),
             end: rounded(segment.end),
             channel: segment.channel,
+            speaker,
             text: &segment.text,
             language: segment.language.as_deref(),
             detected_language: segment.detected_language.as_deref(),
@@ -109,7 +113,7 @@ impl<'a> SegmentObject<'a> {
             avg_logprob: segment.avg_logprob,
             no_speech_prob: segment.no_speech_prob,
             compression_ratio: segment.compression_ratio,
-            words: segment.words.iter().map(WordObject::new).collect(),
+            words: segment.words.iter().map(|word| WordObject::new(word, speaker)).collect(),
         }
     }
 }
@@ -120,10 +124,18 @@ struct WordObject<'a> {
     start: f64,
     end: f64,
     probability: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speaker: Option<&'a str>,
 }
 
 impl<'a> WordObject<'a> {
-    fn new(word: &'a Word) -> Self {
-        Self { word: &word.text, start: rounded(word.start), end: rounded(word.end), probability: word.probability }
+    fn new(word: &'a Word, speaker: Option<&'a str>) -> Self {
+        Self {
+            word: &word.text,
+            start: rounded(word.start),
+            end: rounded(word.end),
+            probability: word.probability,
+            speaker,
+        }
     }
 }

@@ -18,6 +18,8 @@ mod cue;
 mod escape;
 mod format;
 mod json;
+mod label;
+mod rttm;
 mod style;
 mod subtitles;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::cue::{self, Cue};
-use super::text::channel_label;
+use super::label::Label;
 use super::time::{Millis, millis, timestamp};
 use super::{Style, escape};
 use crate::Segment;
@@ -19,8 +19,8 @@ pub(super) enum Syntax {
 pub(super) struct Subtitles {
     syntax: Syntax,
     style: Style,
-    /// Settled by the first segment, along with the header.
-    has_channels: Option<bool>,
+    /// TSV's further columns, which the first segment settles along with the header.
+    columns: Option<Vec<&'static str>>,
     cues_written: usize,
     /// Where each channel's last cue ends.
     ends: HashMap<Option<usize>, Millis>,
@@ -30,11 +30,11 @@ pub(super) struct Subtitles {
 
 impl Subtitles {
     pub fn new(syntax: Syntax, style: &Style) -> Self {
-        Self { syntax, style: style.clone(), has_channels: None, cues_written: 0, ends: HashMap::new(), held: vec![] }
+        Self { syntax, style: style.clone(), columns: None, cues_written: 0, ends: HashMap::new(), held: vec![] }
     }
 
     pub fn segment(&mut self, segment: &Segment) -> String {
-        let header = self.header(segment.channel.is_some());
+        let header = self.header(segment);
         let previous_end = self.ends.entry(segment.channel).or_default();
         let cues = cue::lay_out(segment, &self.style, *previous_end);
         *previous_end = cues.last().map_or(*previous_end, |cue| cue.shown.end);
@@ -45,7 +45,7 @@ impl Subtitles {
 
     /// The rest of a whole file, which has its header even if it has no cues.
     pub fn finish(mut self) -> String {
-        self.header(false) + &self.close()
+        self.header(&Segment::default()) + &self.close()
     }
 
     /// The cues that are still held.
@@ -54,18 +54,17 @@ impl Subtitles {
     }
 
     /// The header, the first time only.
-    fn header(&mut self, has_channels: bool) -> String {
-        if self.has_channels.is_some() {
+    fn header(&mut self, first: &Segment) -> String {
+        if self.columns.is_some() {
             return String::new();
         }
-        self.has_channels = Some(has_channels);
-        let header = match self.syntax {
-            Syntax::Srt => "",
-            Syntax::Vtt => "WEBVTT\n\n",
-            Syntax::Tsv if has_channels => "start\tend\ttext\tchannel\n",
-            Syntax::Tsv => "start\tend\ttext\n",
-        };
-        header.to_owned()
+        let filled = Label::of(first).columns().into_iter().filter_map(|(name, value)| value.map(|_| name));
+        let columns = self.columns.insert(filled.collect());
+        match self.syntax {
+            Syntax::Srt => String::new(),
+            Syntax::Vtt => "WEBVTT\n\n".to_owned(),
+            Syntax::Tsv => [&["start", "end", "text"], &columns[..]].concat().join("\t") + "\n",
+        }
     }
 
     fn release(&mut self, latest_start: Millis) -> String {
@@ -79,18 +78,19 @@ impl Subtitles {
         let times = |decimal_mark| format!("{} --> {}", timestamp(start, decimal_mark), timestamp(end, decimal_mark));
         match self.syntax {
             Syntax::Srt => {
-                let (label, text) = (channel_label(cue.channel), escape::srt(&cue.lines.join("\n")));
-                format!("{}\n{}\n{label}{text}\n\n", self.cues_written, times(','))
+                let text = escape::srt(&(cue.label.prefix() + &cue.lines.join("\n")));
+                format!("{}\n{}\n{text}\n\n", self.cues_written, times(','))
             }
             Syntax::Vtt => {
-                let voice = cue.channel.map(|channel| format!("<v Channel {channel}>")).unwrap_or_default();
+                let voice = cue.label.voice().map(|name| format!("<v {}>", escape::vtt(&name))).unwrap_or_default();
                 format!("{}\n{voice}{}\n\n", times('.'), escape::vtt(&cue.lines.join("\n")))
             }
-            Syntax::Tsv if self.has_channels == Some(true) => {
-                let channel = cue.channel.map(|channel| channel.to_string()).unwrap_or_default();
-                format!("{start}\t{end}\t{}\t{channel}\n", cue.text)
+            Syntax::Tsv => {
+                let is_column = |(name, _): &(&str, _)| self.columns.iter().flatten().any(|column| column == name);
+                let cells = cue.label.columns().into_iter().filter(is_column);
+                let cells: String = cells.map(|(_, value)| format!("\t{}", value.unwrap_or_default())).collect();
+                format!("{start}\t{end}\t{}{cells}\n", cue.text)
             }
-            Syntax::Tsv => format!("{start}\t{end}\t{}\n", cue.text),
         }
     }
 }

@@ -1,19 +1,15 @@
 //! Plain text: a line a segment, or all on one line.
 
+use super::label::Label;
 use super::{Style, escape};
 use crate::Segment;
 use crate::script::space_between;
 
-/// What goes before a channel's words in formats that have no field for it. Empty without a channel.
-pub(super) fn channel_label(channel: Option<usize>) -> String {
-    channel.map(|channel| format!("[ch {channel}] ")).unwrap_or_default()
-}
-
 #[derive(Debug)]
 pub(super) struct Text {
     style: Style,
-    /// The text and channel of the last segment on the unfinished line.
-    open_line: Option<(String, Option<usize>)>,
+    /// The text and label of the last segment on the unfinished line.
+    open_line: Option<(String, String)>,
 }
 
 impl Text {
@@ -26,13 +22,13 @@ impl Text {
         if text.is_empty() {
             return text;
         }
-        let label = channel_label(segment.channel);
+        let label = Label::of(segment).prefix();
         if !self.style.one_line {
             return format!("{label}{text}\n");
         }
-        match self.open_line.replace((text.clone(), segment.channel)) {
+        match self.open_line.replace((text.clone(), label.clone())) {
             None => format!("{label}{text}"),
-            Some((_, channel)) if channel != segment.channel => format!(" {label}{text}"),
+            Some((_, previous)) if previous != label => format!(" {label}{text}"),
             Some((previous, _)) if self.style.verbatim || space_between(&previous, &text) => format!(" {text}"),
             Some(_) => text,
         }

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use super::json::Json;
+use super::rttm::Rttm;
 use super::subtitles::{Subtitles, Syntax};
 use super::text::Text;
 use super::{Format, Style};
-use crate::{Segment, Summary};
+use crate::{Segment, Summary, Turn};
 
 /// Writes the results of one input. End it with [`finish`](Self::finish) or [`fail`](Self::fail).
 ///
@@ -24,16 +25,18 @@ enum Renderer {
     Text(Text),
     Subtitles(Subtitles),
     Json(Json),
+    Rttm(Rttm),
 }
 
 impl<W: Write> Writer<W> {
-    /// Writes nothing yet, not even a header. `input_name` appears in JSON only.
+    /// Writes nothing yet, not even a header. `input_name` appears in JSON and RTTM only.
     pub fn new(out: W, format: Format, style: &Style, input_name: &str) -> Self {
         let renderer = match format {
             Format::Txt => Renderer::Text(Text::new(style)),
             Format::Srt => Renderer::Subtitles(Subtitles::new(Syntax::Srt, style)),
             Format::Vtt => Renderer::Subtitles(Subtitles::new(Syntax::Vtt, style)),
             Format::Tsv => Renderer::Subtitles(Subtitles::new(Syntax::Tsv, style)),
+            Format::Rttm => Renderer::Rttm(Rttm::new(input_name)),
             Format::Json | Format::Jsonl => Renderer::Json(Json {
                 input: input_name.to_owned(),
                 indented: format == Format::Json,
@@ -56,7 +59,13 @@ impl<W: Write> Writer<W> {
                 json.segments.push(segment.clone());
                 Ok(())
             }
+            Renderer::Rttm(_) => Ok(()),
         }
+    }
+
+    /// Adds a speaker's turn to RTTM, which holds nothing else. Other formats take their speakers from the segments.
+    pub fn turn(&mut self, turn: &Turn) -> io::Result<()> {
+        if let Renderer::Rttm(rttm) = &self.renderer { send(&mut self.out, &rttm.turn(turn)) } else { Ok(()) }
     }
 
     /// Adds to JSON's `"warnings"`. Other formats have no place for them.
@@ -72,6 +81,7 @@ impl<W: Write> Writer<W> {
             Renderer::Text(text) => text.close(),
             Renderer::Subtitles(subtitles) => subtitles.finish(),
             Renderer::Json(json) => json.results(summary)?,
+            Renderer::Rttm(_) => String::new(),
         };
         send(&mut self.out, &rest)?;
         Ok(self.out)
@@ -86,6 +96,7 @@ impl<W: Write> Writer<W> {
             Renderer::Text(text) => text.close(),
             Renderer::Subtitles(subtitles) => subtitles.close(),
             Renderer::Json(json) => json.failure(message)?,
+            Renderer::Rttm(_) => String::new(),
         };
         send(&mut self.out, &rest)?;
         Ok(self.out)

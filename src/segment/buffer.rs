@@ -13,6 +13,7 @@ const TASK_FRAMES: usize = 128;
 /// Samples and frames are counted from the start of the run, whatever has been forgotten since.
 pub(super) struct AudioBuffer {
     pub kind: SignalKind,
+    pub keeps_samples: bool,
     /// Where the run starts on the media's timeline.
     pub origin: u64,
     forgotten_samples: u64,
@@ -25,7 +26,7 @@ pub(super) struct AudioBuffer {
 impl AudioBuffer {
     pub(super) fn new(kind: SignalKind, origin: u64) -> Self {
         let (samples, frames, bands) = Default::default();
-        Self { kind, origin, forgotten_samples: 0, samples, forgotten_frames: 0, frames, bands }
+        Self { kind, keeps_samples: false, origin, forgotten_samples: 0, samples, forgotten_frames: 0, frames, bands }
     }
 
     pub(super) fn sample_count(&self) -> u64 {
@@ -50,7 +51,8 @@ impl AudioBuffer {
     }
 
     pub(super) fn forget_before(&mut self, frame: usize) {
-        let wanted = first_sample(if self.kind == SignalKind::Samples { frame } else { self.frame_count() });
+        let needs_samples = self.keeps_samples || self.kind == SignalKind::Samples;
+        let wanted = first_sample(if needs_samples { frame } else { self.frame_count() });
         self.samples.drain(..self.place(wanted));
         self.forgotten_samples = wanted;
         self.frames.drain(..frame - self.forgotten_frames);
@@ -70,8 +72,12 @@ impl AudioBuffer {
     pub(super) fn signal(&self, samples: &Range<u64>) -> &[f32] {
         match self.kind {
             SignalKind::Frames => self.frames(frames_within(samples)).as_flattened(),
-            SignalKind::Samples => &self.samples[self.place(samples.start)..self.place(samples.end)],
+            SignalKind::Samples => self.samples(samples),
         }
+    }
+
+    pub(super) fn samples(&self, samples: &Range<u64>) -> &[f32] {
+        &self.samples[self.place(samples.start)..self.place(samples.end)]
     }
 
     #[cfg(test)]

@@ -57,6 +57,8 @@ pub(crate) struct Speech {
     pub end: u64,
     /// What the model reads.
     pub signal: Vec<f32>,
+    /// Empty, unless the segmenter was asked to keep them.
+    pub samples: Vec<f32>,
     /// Each frame's decibels above the segment's background.
     pub loudness: Vec<f32>,
     /// Whether FSMN-VAD took it for speech, which the other modes cannot tell from any sound.
@@ -66,7 +68,7 @@ pub(crate) struct Speech {
 impl Speech {
     /// Stands for features that came without their audio.
     pub(crate) fn without_audio(samples: u64) -> Self {
-        Self { start: 0, end: samples, signal: Vec::new(), loudness: Vec::new(), is_voice: false }
+        Self { start: 0, end: samples, signal: vec![], samples: vec![], loudness: vec![], is_voice: false }
     }
 }
 
@@ -84,6 +86,11 @@ impl Segmenter {
     pub(crate) fn new(vad: Vad, limits: Limits, kind: SignalKind, pool: Arc<Pool>) -> Self {
         let spans = Spans::new(limits, !matches!(vad, Vad::None));
         Self { vad, limits, pool, buffer: AudioBuffer::new(kind, 0), energy: EnergyVad::default(), spans }
+    }
+
+    pub(crate) fn keeping_samples(mut self, keeps_samples: bool) -> Self {
+        self.buffer.keeps_samples = keeps_samples;
+        self
     }
 
     /// Adds samples that begin at `start` on the timeline, and gives the segments that they end. A gap ends one too.
@@ -109,7 +116,8 @@ impl Segmenter {
         closed.extend(self.open_span());
         let found = self.take(closed);
         let end = self.buffer.origin + self.buffer.sample_count();
-        *self = Self::new(self.vad.clone(), self.limits, self.buffer.kind, self.pool.clone());
+        *self = Self::new(self.vad.clone(), self.limits, self.buffer.kind, self.pool.clone())
+            .keeping_samples(self.buffer.keeps_samples);
         self.buffer.origin = end;
         Ok(found)
     }
@@ -167,6 +175,7 @@ impl Segmenter {
             start: self.buffer.origin + span.start,
             end: self.buffer.origin + span.end,
             signal,
+            samples: if self.buffer.keeps_samples { self.buffer.samples(&span).to_vec() } else { Vec::new() },
             loudness: level::loudness(bands),
             is_voice: matches!(self.vad, Vad::Fsmn(_)),
         })

@@ -18,6 +18,7 @@ use super::Limits;
 use super::error::ApiError;
 use super::formats::{Reply, ResponseFormat};
 use super::options::{MOST_TEXT_BYTES, RequestOptions};
+use super::speakers::{KnownSpeakers, LARGEST_REFERENCE_BYTES, NAMES, REFERENCES};
 use super::upload::Upload;
 
 /// A larger upload goes to a temporary file, so that a full queue fits in memory.
@@ -30,6 +31,7 @@ const IDLE_TIMES_PER_UPLOAD: u32 = 20;
 pub struct Form {
     pub upload: Upload,
     pub options: RequestOptions,
+    pub known_speakers: KnownSpeakers,
     pub reply: Reply,
 }
 
@@ -49,6 +51,7 @@ impl Form {
         let mut fields =
             Multipart::from_request(request.map(|body| reader.watch(body)), &()).await.map_err(not_a_form)?;
         let (mut upload, mut options, mut reply) = (None, RequestOptions::default(), Reply::default());
+        let mut known_speakers = KnownSpeakers::default();
         while let Some(mut field) = reader.wait(fields.next_field()).await? {
             let name = field.name().and_then(|name| name.split('[').next()).unwrap_or_default().to_owned();
             match name.as_str() {
@@ -57,6 +60,8 @@ impl Form {
                 "language" | "languages" => options.add_languages(&reader.text(&mut field, "language").await?),
                 "hotwords" | "keywords" => options.add_hotwords(&reader.text(&mut field, "hotwords").await?),
                 "prompt" => options.prompt = reader.text(&mut field, "prompt").await?,
+                NAMES => known_speakers.names.push(reader.text(&mut field, NAMES).await?),
+                REFERENCES => known_speakers.add_reference(&reader.reference(&mut field).await?)?,
                 "response_format" => reply.format = format(&reader.text(&mut field, "response_format").await?)?,
                 "stream" => reply.stream = stream(&reader.text(&mut field, "stream").await?)?,
                 "include" => reply.include_srt |= reader.text(&mut field, "include").await? == "srt",
@@ -71,7 +76,8 @@ impl Form {
             }
         }
         let upload = upload.ok_or_else(|| ApiError::invalid("file", "the form has no field `file`"))?;
-        Ok(Self { upload, options, reply })
+        known_speakers.check()?;
+        Ok(Self { upload, options, known_speakers, reply })
     }
 }
 
@@ -117,6 +123,18 @@ impl Reader {
         Ok(Upload::Disk(file.into_std().await))
     }
 
+    async fn reference(&self, field: &mut Field<'_>) -> Result<Vec<u8>, ApiError> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.wait(field.chunk()).await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > LARGEST_REFERENCE_BYTES {
+                let message = format!("a speaker's reference is larger than {} MiB", LARGEST_REFERENCE_BYTES >> 20);
+                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "field_too_large", message).about(REFERENCES));
+            }
+        }
+        Ok(bytes)
+    }
+
     async fn text(&mut self, field: &mut Field<'_>, name: &'static str) -> Result<String, ApiError> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.wait(field.chunk()).await? {
@@ -144,7 +162,8 @@ fn format(name: &str) -> Result<ResponseFormat, ApiError> {
         "srt" => ResponseFormat::Srt,
         "vtt" => ResponseFormat::Vtt,
         "verbose_json" => ResponseFormat::VerboseJson,
-        _ => return Err(not_among("response_format", name, "json, text, srt, vtt or verbose_json")),
+        "diarized_json" => ResponseFormat::DiarizedJson,
+        _ => return Err(not_among("response_format", name, "json, text, srt, vtt, verbose_json or diarized_json")),
     })
 }
 

@@ -9,7 +9,7 @@ use sensevox::output::{Format, Style, Writer};
 use sensevox::{Segment, Transcript, Word};
 use serde_json::{Value, json};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum ResponseFormat {
     #[default]
     Json,
@@ -17,6 +17,7 @@ pub enum ResponseFormat {
     Srt,
     Vtt,
     VerboseJson,
+    DiarizedJson,
 }
 
 /// How a client wants its answer.
@@ -37,6 +38,8 @@ pub struct Outcome {
     pub transcript: Transcript,
     pub warnings: Vec<String>,
     pub is_translation: bool,
+    /// As `diarized_json` has them.
+    pub diarized_segments: Vec<Value>,
 }
 
 impl Reply {
@@ -49,13 +52,19 @@ impl Reply {
             ResponseFormat::Srt => typed("application/x-subrip; charset=utf-8", subtitles(transcript, Format::Srt)),
             ResponseFormat::Vtt => typed("text/vtt; charset=utf-8", subtitles(transcript, Format::Vtt)),
             ResponseFormat::VerboseJson => Json(self.verbose(outcome)).into_response(),
+            ResponseFormat::DiarizedJson => Json(self.diarized(outcome)).into_response(),
         }
+    }
+
+    pub fn can_show_speakers(&self) -> bool {
+        self.include_srt || !matches!(self.format, ResponseFormat::Json | ResponseFormat::Text)
     }
 
     /// The last event of a stream.
     pub fn done(&self, outcome: &Outcome) -> Value {
         let mut event = match self.format {
             ResponseFormat::VerboseJson => self.verbose(outcome),
+            ResponseFormat::DiarizedJson => self.diarized(outcome),
             _ => self.plain(outcome),
         };
         event["type"] = "transcript.text.done".into();
@@ -76,21 +85,33 @@ impl Reply {
         object
     }
 
-    fn verbose(&self, outcome: &Outcome) -> Value {
-        let Transcript { segments, summary, .. } = &outcome.transcript;
-        let mut object = self.plain(outcome);
-        add_tags(&mut object, &outcome.transcript);
+    fn timed(&self, outcome: &Outcome) -> Value {
+        let (mut object, duration) = (self.plain(outcome), outcome.transcript.summary.duration);
         object["task"] = if outcome.is_translation { "translate" } else { "transcribe" }.into();
-        object["duration"] = rounded(summary.duration).into();
+        object["duration"] = rounded(duration).into();
         // A stream's last event may state only tokens.
         if !self.stream {
-            object["usage"] = usage(summary.duration);
+            object["usage"] = usage(duration);
         }
+        object
+    }
+
+    fn diarized(&self, outcome: &Outcome) -> Value {
+        let mut object = self.timed(outcome);
+        object["segments"] = outcome.diarized_segments.clone().into();
+        object
+    }
+
+    fn verbose(&self, outcome: &Outcome) -> Value {
+        let (mut object, segments) = (self.timed(outcome), &outcome.transcript.segments);
+        add_tags(&mut object, &outcome.transcript);
         if self.word_times {
-            object["words"] = segments.iter().flat_map(|segment| &segment.words).map(word).collect();
+            object["words"] =
+                segments.iter().flat_map(|each| each.words.iter().map(|own| with_speaker(word(own), each))).collect();
         }
         if self.segment_times || !self.word_times {
-            object["segments"] = segments.iter().enumerate().map(|(id, each)| segment(id, each)).collect();
+            object["segments"] =
+                segments.iter().enumerate().map(|(id, each)| with_speaker(segment(id, each), each)).collect();
         }
         object
     }
@@ -138,8 +159,15 @@ pub fn millis(seconds: f64) -> u64 {
     (seconds * 1000.0).round() as u64
 }
 
-fn rounded(value: f64) -> f64 {
+pub fn rounded(value: f64) -> f64 {
     (value * 1000.0).round() / 1000.0
+}
+
+fn with_speaker(mut object: Value, segment: &Segment) -> Value {
+    if let Some(speaker) = &segment.speaker {
+        object["speaker"] = speaker.as_str().into();
+    }
+    object
 }
 
 fn segment(id: usize, segment: &Segment) -> Value {

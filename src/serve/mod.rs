@@ -13,6 +13,7 @@ mod metrics;
 mod options;
 mod realtime;
 mod routes;
+mod speakers;
 mod transcriptions;
 mod upload;
 

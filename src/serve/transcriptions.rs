@@ -17,7 +17,8 @@ use tokio::task::spawn_blocking;
 
 use super::error::ApiError;
 use super::form::{Form, too_large};
-use super::formats::{Outcome, millis, separator};
+use super::formats::{Outcome, ResponseFormat, millis, separator};
+use super::speakers::Lettering;
 use super::{Server, options};
 use crate::message::with_flags;
 
@@ -68,8 +69,15 @@ async fn answer(server: Arc<Server>, request: Request, translate: bool) -> Resul
 }
 
 fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMessage>) -> Result<Outcome, ApiError> {
-    let options = form.options.merged(server);
-    let transcriber = options::transcriber(server, &options)?;
+    let (mut options, is_diarized) = (form.options.merged(server), form.reply.format == ResponseFormat::DiarizedJson);
+    let brings_voices = !form.known_speakers.names.is_empty();
+    options.diarize = is_diarized || (options.diarize || brings_voices) && form.reply.can_show_speakers();
+    let mut transcriber = options::transcriber(server, &options)?;
+    if options.diarize && brings_voices {
+        options.voices.extend(form.known_speakers.voices(&transcriber)?);
+        transcriber = transcriber.with_options(&options)?;
+    }
+    let mut lettering = is_diarized.then(|| Lettering::new(&options.voices));
     let input = form.upload.input().map_err(ApiError::internal)?;
     let warnings = options::client_warnings(server, transcriber.warnings());
     let mut outcome = Outcome { warnings, is_translation: options.translate, ..Outcome::default() };
@@ -77,15 +85,20 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMes
     let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {
         match update {
             Update::Segment(segment) => {
+                let diarized = lettering.as_mut().map(|lettering| lettering.segment(&segment));
                 if form.reply.stream {
-                    let event = json!({
+                    let mut delta = json!({
                         "type": "transcript.text.delta",
                         "delta": format!("{}{}", separator(segments, &segment.text), segment.text),
                         "start_ms": millis(segment.start),
                         "end_ms": millis(segment.end),
                     });
-                    listener.send(WorkerMessage::Event(event)).ok();
+                    diarized.iter().for_each(|diarized| delta["segment_id"] = diarized["id"].clone());
+                    for event in [delta].into_iter().chain(diarized.clone()) {
+                        listener.send(WorkerMessage::Event(event)).ok();
+                    }
                 }
+                outcome.diarized_segments.extend(diarized);
                 segments.push(segment);
             }
             Update::Warning(text) => outcome.warnings.push(with_flags(text)),

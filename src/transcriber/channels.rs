@@ -29,7 +29,9 @@ impl<'a> ChannelSegmenter<'a> {
     /// Chunks are joined first, so that the filterbank and the VAD have work for many threads.
     pub fn push(&mut self, chunks: &[Chunk]) -> Result<Vec<ChannelSpeech>> {
         for run in chunks.chunk_by(|before, after| end_of(before) == after.start) {
-            self.segmenters.resize_with(run[0].channels.len(), || self.options.segmenter(self.pipeline));
+            self.segmenters.resize_with(run[0].channels.len(), || {
+                self.options.segmenter(self.pipeline).keeping_samples(self.options.speakers.is_some())
+            });
             for channel in 0..self.segmenters.len() {
                 self.joined.clear();
                 self.joined.reserve(run.iter().map(|chunk| chunk.channels[channel].len()).sum());

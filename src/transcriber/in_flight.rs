@@ -15,7 +15,7 @@ use crate::model::{Decoded, Decoding, LanguageVotes, Request, Step};
 use crate::{Error, ErrorKind};
 
 /// The longest that a caller waits without a chance to cancel.
-const PATIENCE: Duration = Duration::from_millis(100);
+pub(super) const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Where a window lies in its input.
 #[derive(Clone, Copy, Default)]

@@ -87,7 +87,7 @@ impl Live {
     ///
     /// When the options do not suit the model, in which case nothing changes.
     pub fn set_options(&mut self, options: &Options) -> Result<(), Error> {
-        self.options = Arc::new(ResolvedOptions::new(&self.pipeline, options)?);
+        self.options = Arc::new(ResolvedOptions::new(&self.pipeline, options, &self.options.warnings)?);
         Ok(())
     }
 

@@ -8,19 +8,22 @@ use anyhow::Context;
 
 use crate::decode::parse_hotwords;
 use crate::engine::{Engine, HostNetwork, NetworkId, OfKind, Reporter, StartingEngine};
-use crate::model::{Decoder, FsmnVad, Model, open_vad};
+use crate::model::{CamPlusPlus, Decoder, FsmnVad, Model, Network, open_vad};
 use crate::options::Unsupported;
 use crate::pool::Pool;
 use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, Vad};
+use crate::speakers::Expected;
 use crate::{ChineseScript, Config, Error, ErrorKind, Event, Options};
 
 pub(super) const RECOGNIZER: NetworkId = NetworkId(0);
+pub(super) const SPEAKER_MODEL: NetworkId = NetworkId(1);
 const SAMPLES_PER_MS: usize = crate::audio::SAMPLE_RATE as usize / 1000;
 
 pub(super) struct Pipeline {
     pub engine: Engine,
     pub model: Model,
     vad: Vad,
+    speaker_model: Option<Arc<CamPlusPlus>>,
     /// How many inputs are being read now.
     pub open_inputs: AtomicUsize,
 }
@@ -32,8 +35,18 @@ impl Pipeline {
         let vad = config.vad_model.as_deref().map_or(Ok(Vad::Energy), |path| load_vad(path, &starting.pool));
         let vad = vad.of_kind(ErrorKind::Model)?;
         let model = Model::open(path, config.quantization()).of_kind(ErrorKind::Model)?;
-        let engine = starting.load(vec![model.recognizer.clone()], path.display().to_string(), model.tensor_count)?;
-        Ok(Self { engine, model, vad, open_inputs: 0.into() })
+        let open = |path| CamPlusPlus::open(path, config.quantization()).map(Arc::new);
+        let speaker_model = config.speaker_model.as_deref().map(open).transpose().of_kind(ErrorKind::Model)?;
+        let mut networks: Vec<Arc<dyn Network>> = vec![model.recognizer.clone()];
+        networks.extend(speaker_model.clone().map(|model| model as _));
+        let engine = starting.load(networks, path.display().to_string(), model.tensor_count)?;
+        Ok(Self { engine, model, vad, speaker_model, open_inputs: 0.into() })
+    }
+
+    pub fn speaker_model(&self) -> Result<&CamPlusPlus, Error> {
+        let missing =
+            || Error::new(ErrorKind::Usage, "no speaker model is loaded; name one with `Config::speaker_model`");
+        self.speaker_model.as_deref().ok_or_else(missing)
     }
 }
 
@@ -68,26 +81,37 @@ pub(super) struct ResolvedOptions {
     pub decoder: Box<dyn Decoder>,
     pub detect_speech: bool,
     pub chinese: Option<ChineseScript>,
+    /// Only if they are to be labelled.
+    pub speakers: Option<Expected>,
     pub warnings: Vec<String>,
     limits: Limits,
 }
 
 impl ResolvedOptions {
-    pub fn new(pipeline: &Pipeline, options: &Options) -> Result<Self, Error> {
+    /// The observer has had the warnings in `known` already.
+    pub fn new(pipeline: &Pipeline, options: &Options, known: &[String]) -> Result<Self, Error> {
         let (recognizer, longest_ms) = (&pipeline.model.recognizer, options.max_segment_ms);
         if !(SHORTEST_LIMIT_MS..=LONGEST_SEGMENT_MS).contains(&longest_ms) {
             let problem =
                 format!("the longest segment must be {SHORTEST_LIMIT_MS} to {LONGEST_SEGMENT_MS} ms, not {longest_ms}");
             return Err(Error::new(ErrorKind::Usage, problem));
         }
+        if options.speakers.is_empty() || options.speakers.contains(&0) {
+            return Err(Error::new(ErrorKind::Usage, "`Options::speakers` must run upwards from 1 or more"));
+        }
+        let expected = || Expected { count: options.speakers.clone(), voices: options.voices.clone() };
+        let speakers = options.diarize.then(|| pipeline.speaker_model().map(|_| expected())).transpose()?;
         let decoder = recognizer.clone().decoder(options).map_err(|cause| {
             Error::caused_by(if cause.is::<Unsupported>() { ErrorKind::Usage } else { ErrorKind::Model }, cause)
         })?;
         let warnings = decoder.warnings();
-        warnings.iter().for_each(|text| pipeline.engine.reporter.warn(text.clone()));
+        warnings
+            .iter()
+            .filter(|text| !known.contains(text))
+            .for_each(|text| pipeline.engine.reporter.warn(text.clone()));
         let window_ms = recognizer.window_samples().map_or(u32::MAX, |samples| (samples / SAMPLES_PER_MS) as u32);
         let limits = Limits { longest_ms: longest_ms.min(window_ms), silence_ms: options.silence_ms };
-        Ok(Self { decoder, detect_speech: options.detect_speech, chinese: options.chinese, warnings, limits })
+        Ok(Self { decoder, detect_speech: options.detect_speech, chinese: options.chinese, speakers, warnings, limits })
     }
 
     pub fn segmenter(&self, pipeline: &Pipeline) -> Segmenter {

@@ -1,11 +1,13 @@
 //! Drives one input from its first byte to its last segment.
 
+use std::iter::repeat;
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::channels::{ChannelSegmenter, end_of};
+use super::embedder::Embedder;
 use super::feed::{Feed, Piece};
 use super::in_flight::{InFlight, Origin};
 use super::input::{Input, Source};
@@ -15,7 +17,8 @@ use super::windows::{Packer, Window};
 use crate::audio::Notice;
 use crate::decode::{SpeechTally, seconds};
 use crate::engine::{OfKind, guarded};
-use crate::{Error, ErrorKind};
+use crate::speakers::{Diarized, Expected, diarize};
+use crate::{Error, ErrorKind, Segment};
 
 /// An input alone goes to the VAD in portions of this many seconds for each thread, within the bounds below. Inputs
 /// side by side divide that among them, so that many long files need little more memory than one.
@@ -29,6 +32,9 @@ struct Recording<'a> {
     pipeline: &'a Pipeline,
     options: &'a ResolvedOptions,
     in_flight: InFlight<'a>,
+    /// When speakers are labelled. The segments are then held until the end.
+    embedder: Option<Embedder<'a>>,
+    held: Vec<Segment>,
     tally: SpeechTally,
     on_update: &'a mut dyn FnMut(Update) -> ControlFlow<()>,
     expected_seconds: Option<f64>,
@@ -43,19 +49,43 @@ pub(super) fn transcribe(
     input: Input,
     on_update: &mut dyn FnMut(Update) -> ControlFlow<()>,
 ) -> Result<f64, Error> {
+    let embedder = options.speakers.as_ref().map(|_| Embedder::new(pipeline)).transpose()?;
     pipeline.open_inputs.fetch_add(1, Relaxed);
     let (in_flight, tally) = (InFlight::new(pipeline, options), SpeechTally::default());
-    let mut recording =
-        Recording { pipeline, options, in_flight, tally, on_update, expected_seconds: None, settled: 0 };
+    let mut recording = Recording {
+        pipeline,
+        options,
+        in_flight,
+        embedder,
+        held: Vec::new(),
+        tally,
+        on_update,
+        expected_seconds: None,
+        settled: 0,
+    };
     pipeline.engine.reporter.stage("loading audio");
     let Input { source, decode, max_seconds, stop } = input;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
     let feed = match source {
         Source::Media(media) => Feed::media(media, decode, &stop, pipeline.engine.serial),
         Source::Samples { samples, rate } => Feed::samples(samples, rate, pipeline.engine.serial),
+        Source::Features(_) if options.speakers.is_some() => {
+            return Err(Error::new(ErrorKind::Input, "speakers can be told apart only in audio, not in features"));
+        }
         Source::Features(rows) => return recording.read_features(rows, max_seconds),
     };
-    recording.read_audio(feed.of_kind(ErrorKind::Input)?, segmenter, max_seconds, &stop)
+    let outcome = recording.read_audio(feed.of_kind(ErrorKind::Input)?, segmenter, max_seconds, &stop);
+    let is_unwanted = |error: &Error| match error.kind() {
+        ErrorKind::Cancelled => !stop.load(Relaxed),
+        kind => kind == ErrorKind::Limit,
+    };
+    match &options.speakers {
+        Some(expected) if !outcome.as_ref().is_err_and(is_unwanted) => {
+            let labelled = recording.label_speakers(expected, &stop);
+            outcome.and_then(|duration| labelled.map(|()| duration))
+        }
+        _ => outcome,
+    }
 }
 
 impl Recording<'_> {
@@ -72,12 +102,15 @@ impl Recording<'_> {
         let (mut packer, mut starved) = (Packer::new(self.pipeline.model.recognizer.window_samples()), Duration::ZERO);
         let ending = loop {
             self.hand_on()?;
-            while !self.in_flight.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
+            while !self.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
                 if starved > PACKING_PATIENCE {
                     self.submit(Vec::from_iter(packer.flush()))?;
                 }
-                let (pipe, since) = (feed.pipe().filter(|_| self.in_flight.has_room()), Instant::now());
-                self.in_flight.wait(pipe);
+                let (pipe, since) = (feed.pipe().filter(|_| self.has_room()), Instant::now());
+                match self.embedder.as_ref().filter(|embedder| !embedder.has_room()) {
+                    Some(embedder) => embedder.wait(),
+                    None => self.in_flight.wait(pipe),
+                }
                 starved += pipe.map_or(Duration::ZERO, |_| since.elapsed());
                 self.hand_on()?;
             }
@@ -154,7 +187,19 @@ impl Recording<'_> {
         (alone / self.pipeline.open_inputs.load(Relaxed)).max(SHORTEST_PORTION)
     }
 
-    fn submit(&mut self, windows: Vec<Window>) -> Result<(), Error> {
+    fn has_room(&self) -> bool {
+        self.in_flight.has_room() && self.embedder.as_ref().is_none_or(Embedder::has_room)
+    }
+
+    fn submit(&mut self, mut windows: Vec<Window>) -> Result<(), Error> {
+        if let Some(embedder) = &mut self.embedder {
+            embedder.submit(
+                windows.iter_mut().flat_map(|Window { speech, channel }| speech.iter_mut().zip(repeat(*channel))),
+            );
+            if self.pipeline.engine.serial {
+                embedder.drain()?;
+            }
+        }
         if !self.pipeline.engine.serial {
             self.in_flight.submit(windows);
             return Ok(());
@@ -171,18 +216,43 @@ impl Recording<'_> {
             self.in_flight.wait(None);
             self.hand_on()?;
         }
+        while let Some(embedder) = self.embedder.as_ref().filter(|embedder| !embedder.is_idle()) {
+            embedder.wait();
+            self.hand_on()?;
+        }
         Ok(())
+    }
+
+    /// Gives all that was held. Neither a failure here nor a stop loses any of the text.
+    fn label_speakers(&mut self, expected: &Expected, stop: &AtomicBool) -> Result<(), Error> {
+        let (engine, held) = (&self.pipeline.engine, std::mem::take(&mut self.held));
+        let stretches = self.embedder.take().map_or(Ok(Vec::new()), Embedder::finish);
+        engine.reporter.stage("finding speakers");
+        let seat = engine.pool.seat();
+        let Diarized { turns, segments, warnings } =
+            diarize(stretches.as_deref().unwrap_or_default(), held, expected, &engine.pool);
+        drop(seat);
+        engine.reporter.stage_with("speakers ready", format_args!("{} turns", turns.len()));
+        let updates = warnings.into_iter().map(Update::Warning).chain(turns.into_iter().map(Update::Turn));
+        for update in updates.chain(segments.into_iter().map(Update::Segment)) {
+            self.tell(update).or_else(|cancelled| if stop.load(Relaxed) { Ok(()) } else { Err(cancelled) })?;
+        }
+        stretches.map(drop)
     }
 
     fn hand_on(&mut self) -> Result<(), Error> {
         for finished in self.in_flight.take_finished() {
-            let (origin, decoded) = finished?;
+            let (origin, mut decoded) = finished?;
             self.tally.add(origin.voice_samples, !decoded.segments.is_empty());
+            if self.embedder.is_some() {
+                self.held.append(&mut decoded.segments);
+            }
             let warnings = decoded.warnings.into_iter().map(Update::Warning);
             warnings
                 .chain(decoded.segments.into_iter().map(Update::Segment))
                 .try_for_each(|update| self.tell(update))?;
         }
+        self.embedder.as_mut().map_or(Ok(()), Embedder::collect)?;
         let done = seconds(self.in_flight.first_start().unwrap_or(self.settled));
         self.tell(Update::Progress { done, total: self.expected_seconds })
     }
@@ -201,7 +271,7 @@ impl Drop for Recording<'_> {
     }
 }
 
-fn check_length(seconds: f64, max_seconds: f64) -> Result<(), Error> {
+pub(super) fn check_length(seconds: f64, max_seconds: f64) -> Result<(), Error> {
     match seconds > max_seconds {
         true => {
             Err(Error::new(ErrorKind::Limit, format!("the audio is longer than {max_seconds} s; send it in parts")))

@@ -1,18 +1,19 @@
 //! What a caller learns about its own audio as the work goes on.
 
-use crate::Segment;
+use crate::{Segment, Turn};
 
 /// News of one input or live session. Times are seconds on its own timeline.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "callers match on the segment itself")]
 pub enum Update {
     /// A finished segment. Segments come in order of their start.
     Segment(Segment),
+    /// A speaker's turn. They come at the end of the input, in order of their start, and before its segments.
+    Turn(Turn),
     /// How far the results of an input reach.
     #[non_exhaustive]
     Progress {
-        /// Everything before this time has been given.
+        /// Everything before this time has been given, or only waits for its speaker.
         done: f64,
         /// The length that the input's header states or implies.
         total: Option<f64>,

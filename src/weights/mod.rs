@@ -1,9 +1,11 @@
-//! Tensors in GGUF and safetensors files, mapped into memory and fetched by name and expected shape.
+//! Tensors in GGUF, safetensors and PyTorch files, mapped into memory and fetched by name and expected shape.
 
 mod element;
 mod gguf;
 mod gguf_writer;
 mod mapping;
+mod pickle;
+mod pytorch;
 mod safetensors;
 #[cfg(test)]
 mod tests;
@@ -18,10 +20,13 @@ pub(crate) use element::{Element, Q8_BLOCK_VALUES, split_q8_block};
 pub(crate) use gguf::Gguf;
 pub(crate) use gguf_writer::{GgufValue, write_gguf};
 pub(crate) use mapping::Mapping;
+pub(crate) use pytorch::read_pytorch;
 pub(crate) use safetensors::read_safetensors;
 
 pub(crate) const USE_TRANSFORMERS: &str =
     "use a name from `sensevox models`, or the folder that transformers saves, with model.safetensors";
+
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 #[derive(Clone)]
 enum Storage {
@@ -174,7 +179,7 @@ fn reject_impostor(bytes: &[u8]) -> Result<()> {
     if bytes.starts_with(b"lmgg") {
         bail!("this is a whisper.cpp (ggml) file, which is not supported: {USE_TRANSFORMERS}");
     }
-    if bytes.starts_with(b"PK\x03\x04") {
+    if bytes.starts_with(ZIP_MAGIC) {
         bail!("this is a PyTorch checkpoint or a zip archive, which is not supported: {USE_TRANSFORMERS}");
     }
     Ok(())

@@ -47,6 +47,9 @@ impl<'a> Layout<'a> {
                 Op::Attention { heads } => BLOCK * heads,
                 Op::CachedAttention { cache, .. } => BLOCK * graph.weights().cache(cache).heads,
                 Op::CachedScores { heads, .. } => BLOCK * heads.count_ones() as usize,
+                Op::Conv2d { stencil, .. } => {
+                    BLOCK * stencil.frequency.outputs(graph.columns(node.input) / stencil.channels)
+                }
                 _ => BLOCK,
             };
             quantized[node.output.index()] &=

@@ -3,6 +3,7 @@
 mod attention;
 mod attention_q8;
 mod block;
+mod conv2d;
 mod gemm;
 mod head;
 mod isa;
@@ -11,6 +12,7 @@ mod layout;
 mod linear;
 mod math;
 mod packing;
+mod pooling;
 mod rowwise;
 mod run;
 mod target;

@@ -7,14 +7,13 @@ use super::block::{Block, quantize};
 use super::isa::Isa;
 use super::math::{activate, inverse_deviation, sum};
 use super::packing::PANEL;
+use super::pooling::SUMMED_ROWS;
 use super::target::{Piece, Target};
 use super::tile::Tile;
 use crate::graph::{Activation, Filter, PositionEncoding, Weights};
 
 /// Less than this is not worth handing to another thread.
 const TASK_VALUES: usize = 8 << 10;
-/// Rows summed in f32 before the sum moves to f64.
-const SUMMED_ROWS: usize = 256;
 
 impl<I: Isa> Kernels<'_, I> {
     /// Calls `fill` with each row's segment and index, and puts what it leaves in the buffer into that row.
@@ -95,6 +94,24 @@ impl<I: Isa> Kernels<'_, I> {
         );
     }
 
+    pub(super) fn affine(self, x: &[f32], table: &[f32], activation: Activation, target: Target) {
+        let (stride, all) = (x.len() / target.rows(), 0..target.rows());
+        let (gain, bias) = table.split_at(table.len() / 2);
+        self.by_rows(
+            &[all],
+            target,
+            // The columns that are not written stay zero.
+            #[inline(always)]
+            |_, row, result| {
+                let result = &mut result[..gain.len()];
+                for (((result, x), gain), bias) in result.iter_mut().zip(&x[row * stride..]).zip(gain).zip(bias) {
+                    *result = I::mul_add(*x, *gain, *bias);
+                }
+                activate::<I>(result, activation);
+            },
+        );
+    }
+
     pub(super) fn fsmn(self, x: &[f32], segments: &[Range<usize>], taps: &[f32], filter: Filter, target: Target) {
         let (width, stride) = (target.columns(), x.len() / target.rows());
         let x = &x[stride - width..];
@@ -148,27 +165,6 @@ impl<I: Isa> Kernels<'_, I> {
                 },
             );
         });
-    }
-
-    /// Each column's mean of x − centre, or of its square.
-    fn column_means(self, rows: &[f32], centres: &[f32], squared: bool) -> Vec<f32> {
-        let width = centres.len();
-        let parts = self.pool.map(rows.chunks(SUMMED_ROWS * width), |rows| {
-            let mut sums = vec![0.0; width];
-            self.isa.run(
-                #[inline(always)]
-                || {
-                    for row in rows.chunks(width) {
-                        for ((sum, x), centre) in sums.iter_mut().zip(row).zip(centres) {
-                            *sum = I::mul_add(x - centre, if squared { x - centre } else { 1.0 }, *sum);
-                        }
-                    }
-                },
-            );
-            sums
-        });
-        let total = |column: usize| parts.iter().map(|sums| f64::from(sums[column])).sum::<f64>();
-        (0..width).map(|column| (total(column) / (rows.len() / width) as f64) as f32).collect()
     }
 }
 

@@ -111,11 +111,12 @@ impl<I: Isa> Cpu<I> {
         let matrix = |dense: DenseId| self.packed.matrix(weights, dense.index());
         // A cache holds no invariant that a panic could break.
         let cache = |id: CacheId| self.caches[id.index()].lock().unwrap_or_else(PoisonError::into_inner);
-        let target = |output| match layout.is_quantized(node.output) {
-            true => Target::Quantize(Tile::new(cast_slice_mut(output), outputs / BLOCK)),
-            false if node.overwrites().is_some() => Target::Add(Tile::new(cast_slice_mut(output), outputs)),
-            false => Target::Store(Tile::new(cast_slice_mut(output), outputs)),
+        let target_of_width = |output, width: usize| match layout.is_quantized(node.output) {
+            true => Target::Quantize(Tile::new(cast_slice_mut(output), width / BLOCK)),
+            false if node.overwrites().is_some() => Target::Add(Tile::new(cast_slice_mut(output), width)),
+            false => Target::Store(Tile::new(cast_slice_mut(output), width)),
         };
+        let target = |output| target_of_width(output, outputs);
         let rows_of = |segment: &Range<usize>| segment.start * outputs..segment.end * outputs;
         match node.op {
             Op::Positions(encoding) => kernels.positions(cast_slice(x), segments, encoding, weights, target(output)),
@@ -153,6 +154,22 @@ impl<I: Isa> Cpu<I> {
                     kernels.group_conv(rows, matrix(dense), kernel, groups, activation);
                 }
             }
+            Op::Conv2d { dense, stencil, activation, onto } => {
+                let mut bins = target_of_width(output, outputs / stencil.frequency.outputs(inputs / stencil.channels));
+                bins.take_columns(onto.map_or(0, |onto| onto.channel));
+                let target = bins.take_columns(weights.dense(dense).outputs);
+                kernels.conv2d(left(scratch), segments, stencil, matrix(dense), activation, target);
+            }
+            Op::Affine { table, activation } => {
+                kernels.affine(cast_slice(x), weights.table(table), activation, target(output));
+            }
+            Op::Gate { excitation, onto } => {
+                let mut gated = Tile::new(cast_slice_mut(output), outputs);
+                gated.take_columns(onto.channel);
+                let (table, gated) = (weights.table(excitation.table), gated.take_columns(excitation.outputs));
+                kernels.gate(cast_slice(x), segments, table, excitation.hidden, gated);
+            }
+            Op::Statistics => kernels.statistics(cast_slice(x), segments, target(output)),
             Op::LayerNorm { norm, activation } => {
                 kernels.layer_norm(cast_slice(x), weights.table(norm.table), norm.epsilon, activation, target(output));
             }

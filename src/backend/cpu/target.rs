@@ -40,7 +40,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    fn take_columns(&mut self, count: usize) -> Self {
+    pub(super) fn take_columns(&mut self, count: usize) -> Self {
         match self {
             Self::Store(tile) => Self::Store(tile.take_columns(count)),
             Self::Add(tile) => Self::Add(tile.take_columns(count)),

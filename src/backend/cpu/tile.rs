@@ -51,6 +51,11 @@ impl<'a, T> Tile<'a, T> {
         taken
     }
 
+    /// The same rectangle, lent out.
+    pub(super) fn reborrow(&mut self) -> Tile<'_, T> {
+        Tile { matrix: PhantomData, ..*self }
+    }
+
     pub(super) fn split_columns(mut self, count: usize) -> impl Iterator<Item = Self> {
         (0..self.columns.div_ceil(count)).map(move |_| self.take_columns(count))
     }

@@ -8,7 +8,8 @@ use super::{Divergence, Trace, Tracer, compare};
 use crate::backend::Backend;
 use crate::graph::Activation::{self, Gelu, Relu};
 use crate::graph::{
-    Builder, CacheRows, CacheShape, DenseId, Filter, Job, Mask, Norm, PositionEncoding, Runner, TableId, Value, Weights,
+    Builder, CacheRows, CacheShape, DenseId, Excitation, Filter, Job, Mask, Norm, Onto, PositionEncoding, Runner,
+    Stencil, TableId, Taps, Value, Weights,
 };
 use crate::weights::Element::{self, F16, F32, Q8};
 use crate::weights::Tensor;
@@ -33,8 +34,9 @@ type Sample = Box<dyn Fn(&mut Builder) -> (Value, Vec<Vec<f32>>)>;
 impl Samples {
     pub(crate) fn new() -> Self {
         let mut maker = Maker::default();
-        let samples = [encoder, convolutions, odd_heads, large_vocabulary, decoder, one_row, sharp_attention]
-            .map(|sample| sample(&mut maker));
+        let samples =
+            [encoder, convolutions, odd_heads, large_vocabulary, decoder, one_row, sharp_attention, dense_block]
+                .map(|sample| sample(&mut maker));
         let (weights, tracer) = (Arc::new(maker.weights), Tracer::default());
         for sample in samples {
             let mut builder = Builder::new(&weights);
@@ -141,6 +143,32 @@ fn convolutions(maker: &mut Maker) -> Sample {
         let x = graph.group_conv(x, grouped, 3, Gelu);
         let x = graph.linear(x, up, Gelu);
         (graph.conv(x, quantized, 1, 2, PLAIN), vec![])
+    })
+}
+
+/// Convolutions over time and frequency, and then a gated one that adds channels to its own input.
+fn dense_block(maker: &mut Maker) -> Sample {
+    let [first, shortcut, second, across, local] =
+        [(F32, 9 * 4, 32), (Q8, 32, 32), (Q8, 9 * 32, 32), (F16, 5 * 64, 36), (F32, 3 * 36, 12)]
+            .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
+    let (norm, layers) = (maker.norm(36), maker.values(37 * 10 + 11 * 12, 0.0, 0.5));
+    let excitation = Excitation { table: maker.table(layers), hidden: 10, outputs: 12 };
+    let taps = |count, stride, dilation| Taps { count, stride, dilation };
+    let stencil = |time, frequency, channels| Stencil { time, frequency, channels };
+    Box::new(move |graph| {
+        graph.enter("the sample dense block");
+        let x = graph.input([41, 1, 6], 3 * 4);
+        let x = graph.conv2d(x, first, stencil(taps(3, 1, 1), taps(3, 1, 1), 4), Relu, None);
+        let value = graph.conv2d(x, shortcut, stencil(Taps::ONE, taps(1, 2, 1), 32), PLAIN, None);
+        let onto = Some(Onto { value, channel: 0 });
+        let x = graph.conv2d(x, second, stencil(taps(3, 1, 1), taps(3, 2, 1), 32), Relu, onto);
+        let x = graph.conv2d(x, across, stencil(taps(5, 2, 1), Taps::ONE, 64), PLAIN, None);
+
+        let onto = Onto { value: graph.affine(x, norm.table, Relu, 52), channel: 36 };
+        let value = graph.conv2d(x, local, stencil(taps(3, 1, 2), Taps::ONE, 36), PLAIN, Some(onto));
+        let x = graph.gate(x, excitation, Onto { value, ..onto });
+        let x = graph.affine(x, norm.table, PLAIN, 36);
+        (graph.statistics(x), vec![])
     })
 }
 

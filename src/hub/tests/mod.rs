@@ -36,6 +36,7 @@ fn entry(files: &[(&str, &[u8])]) -> Entry {
         repo: "owner/toy".to_owned(),
         revision: "abc".to_owned(),
         on_modelscope: true,
+        only_on_modelscope: false,
         files: files.iter().map(pin).collect(),
     })
 }

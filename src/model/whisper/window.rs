@@ -46,7 +46,7 @@ impl Window {
         let (loudness, sounding, stretches) = Default::default();
         let samples = Vec::with_capacity(speech.iter().map(|speech| speech.signal.len() + HOP).sum());
         let mut window = Self { samples, loudness, sounding, stretches };
-        for Speech { start, end, signal, mut loudness, is_voice } in speech {
+        for Speech { start, end, signal, mut loudness, is_voice, .. } in speech {
             let first = window.frames();
             let frames = first..(first + signal.len().div_ceil(HOP)).min(WINDOW_FRAMES);
             window.samples.extend(signal);

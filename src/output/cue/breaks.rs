@@ -5,6 +5,7 @@ use std::ops::Range;
 use icu_segmenter::{LineSegmenter, WordSegmenter};
 
 use crate::output::time::Millis;
+use crate::script::{ends_sentence, is_title, last_mark};
 
 pub(super) const AT_SENTENCE_END: f64 = 0.0;
 const AT_CLAUSE_END: f64 = 20.0;
@@ -21,12 +22,9 @@ const AGAINST_LINE_RULES: f64 = 10_000.0;
 const PAUSE_DISCOUNT: f64 = 28.0;
 pub(super) const CLEAR_PAUSE: Millis = 500;
 
-const SENTENCE_MARKS: &str = ".!?…。！？．｡؟।";
 const CLAUSE_MARKS: &str = ",;:—–，、；：､،؛";
-const CLOSING_MARKS: &str = "\"')]»”’）」』】》〉";
 
 // English only, for want of punctuation from wav2vec2. Other spaced languages go by marks and pauses.
-const TITLES: &str = "mr. mrs. ms. dr. prof. st.";
 const LEAN_ON_NEXT: &str = "a an the my your his its our their of to for from with at in on by and or but i";
 const CONJUNCTIONS: &str = "and but or because so which who when where while if that";
 
@@ -60,12 +58,10 @@ impl<'a> Breaks<'a> {
             return AGAINST_LINE_RULES;
         }
         let (left, right) = (&self.text[before.clone()], &self.text[after.clone()]);
-        let mark = left.chars().rev().find(|&character| !CLOSING_MARKS.contains(character));
-        let unpunctuated = match mark {
-            _ if is_among(TITLES, left) => WITHIN_PHRASE,
-            // An abbreviation, or a sentence that trails off and goes on.
-            Some('.' | '…') if right.starts_with(char::is_lowercase) => BETWEEN_WORDS,
-            Some(mark) if SENTENCE_MARKS.contains(mark) => return AT_SENTENCE_END,
+        let unpunctuated = match last_mark(left) {
+            _ if ends_sentence(left, right) => return AT_SENTENCE_END,
+            _ if is_title(left) => WITHIN_PHRASE,
+            Some('.' | '…') => BETWEEN_WORDS,
             Some(mark) if CLAUSE_MARKS.contains(mark) => return AT_CLAUSE_END,
             _ if before.end == after.start => self.unspaced_cost(after.start),
             _ if is_among(LEAN_ON_NEXT, left) => WITHIN_PHRASE,

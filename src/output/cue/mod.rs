@@ -15,7 +15,9 @@ mod timing;
 
 use std::ops::Range;
 
-use super::text::channel_label;
+use unicode_width::UnicodeWidthStr;
+
+use super::label::Label;
 use super::time::{Millis, millis};
 use super::{Style, escape};
 use crate::Segment;
@@ -24,7 +26,7 @@ use passage::Passage;
 #[derive(Debug)]
 pub(super) struct Cue {
     pub shown: Range<Millis>,
-    pub channel: Option<usize>,
+    pub label: Label,
     /// The words on one line.
     pub text: String,
     /// The same words as they are shown. No line is empty.
@@ -36,13 +38,13 @@ struct Limits {
     width: usize,
     lines: usize,
     duration: Millis,
-    /// Columns of the first line that the channel's label takes. All formats leave them, so all have the same cues.
+    /// Columns of the first line that the label takes. All formats leave them, so all have the same cues.
     indent: usize,
 }
 
 /// The segment's cues, in order. None starts before `not_before`.
 pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> Vec<Cue> {
-    let channel = segment.channel;
+    let label = Label::of(segment);
     let start = millis(segment.start).max(not_before);
     let bounds = start..millis(segment.end).max(start + 1);
     let passage = Passage::new(if style.verbatim { &[] } else { &segment.words }, start);
@@ -50,7 +52,7 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
         let text = escape::single_line(&segment.text);
         return Vec::from_iter((!text.is_empty()).then(|| Cue {
             shown: bounds,
-            channel,
+            label,
             lines: vec![text.clone()],
             text,
         }));
@@ -60,13 +62,13 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
         width: style.max_line_width.max(1),
         lines: style.max_lines.max(1),
         duration: millis(style.max_cue_seconds).max(1),
-        indent: channel_label(channel).len(),
+        indent: label.prefix().width(),
     };
     let groups = split::into_cues(&passage, &limits);
     let spoken: Vec<_> = groups.iter().map(|words| passage.spoken(words)).collect();
     let cues = groups.iter().zip(timing::show(&spoken, bounds, limits.duration)).map(|(words, shown)| {
         let lines = lines::wrap(&passage, words, &limits).iter().map(|line| passage.text(line).to_owned()).collect();
-        Cue { shown, channel, text: passage.text(words).to_owned(), lines }
+        Cue { shown, label: label.clone(), text: passage.text(words).to_owned(), lines }
     });
     cues.collect()
 }

@@ -61,7 +61,7 @@ proptest! {
         let mut earliest = millis(segment.start);
         for (index, cue) in cues.iter().enumerate() {
             prop_assert!((1..=style.max_lines.max(1)).contains(&cue.lines.len()));
-            let (before, mut indent) = (unread, channel_label(segment.channel).len());
+            let (before, mut indent) = (unread, Label::of(&segment).prefix().width());
             for line in &cue.lines {
                 let joined = |count| script::join_words(unread[..count].iter().map(|word| word.text.as_str()));
                 let count = (1..=unread.len()).find(|&count| joined(count) == *line).expect("the next words");

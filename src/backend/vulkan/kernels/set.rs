@@ -1,7 +1,7 @@
 //! The kernels of a tier: which shader each one is, and with what constants.
 
 use super::attention_tiles::AttentionTile;
-use super::shaders::{attention, coop_gemm, fragments, gemv, kv_attention, layer_norm, values};
+use super::shaders::{attention, coop_gemm, fragments, gemm, gemv, kv_attention, layer_norm, values};
 use super::tiles::{self, Operands, SIZES, Tile};
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
@@ -24,6 +24,7 @@ const WORKGROUP_SIZE: u32 = 0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kernel {
     Gemm { size: usize },
+    Conv2d,
     DotGemm { size: usize },
     CoopGemm { size: usize, element: Element },
     NormCoopGemm { element: Element },
@@ -34,6 +35,9 @@ pub(crate) enum Kernel {
     KvAttention,
     LayerNorm { team: usize },
     ChannelNorm,
+    Affine,
+    Gate,
+    Statistics,
     Fsmn,
     Positions,
     Copy,
@@ -69,6 +73,7 @@ pub(crate) struct PipelineSpec {
 
 pub(crate) struct Kernels {
     pub float_tiles: [Tile; SIZES],
+    pub conv2d_tile: Tile,
     /// Only in the tier of integer dot products.
     pub integer_tiles: Option<[Tile; SIZES]>,
     /// Only in the cooperative-matrix tier.
@@ -111,6 +116,7 @@ impl Kernels {
         };
         Self {
             float_tiles: tiles::fitting(float_limits, Operands::Floats),
+            conv2d_tile: Tile::narrow(&info.limits),
             integer_tiles: (tier == Tier::Dot).then(|| tiles::fitting(&info.limits, Operands::Integers)),
             coopmat: fragment.map(|fragment| CoopTiles {
                 fragment,
@@ -134,6 +140,7 @@ impl Kernels {
         let fast = match kernel {
             Kernel::CoopGemm { .. } | Kernel::CoopAttention { .. } => return Access::Halves,
             Kernel::CacheWrite | Kernel::KvAttention | Kernel::Quantize => return Access::Floats,
+            Kernel::Conv2d | Kernel::Affine => return Access::Floats,
             Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } => return Access::Floats,
             Kernel::Gemv { .. } if is_coopmat && best == Access::Halves => return best,
             Kernel::Gemv { .. } => return Access::Floats,
@@ -141,6 +148,7 @@ impl Kernels {
             Kernel::Attention { .. } if is_coopmat => Access::Any,
             Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } | Kernel::Fsmn => Access::Floats,
             Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK => Access::Any,
+            Kernel::Gate | Kernel::Statistics => Access::Any,
         };
         if best == fast { fast } else { Access::Any }
     }
@@ -192,6 +200,7 @@ impl Kernels {
         for (size, tile) in self.float_tiles.iter().enumerate() {
             add(Kernel::Gemm { size }, shader!("gemm"), &of_tile(tile));
         }
+        add(Kernel::Conv2d, shader!("gemm"), &[of_tile(&self.conv2d_tile), vec![(gemm::IS_CONV2D, 1)]].concat());
         if let Some(tiles) = &self.integer_tiles {
             for (size, tile) in tiles.iter().enumerate() {
                 add(Kernel::DotGemm { size }, shader!("dot_gemm"), &of_tile(tile));
@@ -219,6 +228,9 @@ impl Kernels {
             add(Kernel::LayerNorm { team }, shader!("layer_norm"), &[(layer_norm::TEAM, team)]);
         }
         add(Kernel::ChannelNorm, shader!("channel_norm"), &[]);
+        add(Kernel::Affine, shader!("affine"), &[]);
+        add(Kernel::Gate, shader!("gate"), &[]);
+        add(Kernel::Statistics, shader!("statistics"), &[]);
         add(Kernel::Fsmn, shader!("fsmn"), &[]);
         add(Kernel::Positions, shader!("positions"), &[]);
         add(Kernel::Copy, shader!("copy"), &[]);

@@ -77,6 +77,9 @@ const FRAGMENTS: [&[Design]; SIZES] = [
 const NORMALISING: [Design; 2] =
     [Design { steps: 4, ..design([1, 4, 2], [1, 1], 128) }, Design { steps: 3, ..design([1, 4, 2], [1, 1], 64) }];
 
+/// A `conv2d` has few outputs, and many rows for them.
+const NARROW: [Design; 2] = [design([32, 4, 1], [4, 2], 32), design([16, 8, 1], [4, 1], 32)];
+
 /// What a GEMM kernel multiplies.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Operands {
@@ -141,6 +144,16 @@ impl Tile {
         tiles.find(|tile| tile.registers <= limits.registers)
     }
 
+    pub fn narrow(limits: &Limits) -> Self {
+        Self::first_fitting(&NARROW, Operands::Floats, limits)
+    }
+
+    fn first_fitting(designs: &[Design], operands: Operands, limits: &Limits) -> Self {
+        let allowed = designs.iter().filter_map(|&design| Self::new(design, operands, limits));
+        let fitting = allowed.min_by_key(|tile| tile.registers.saturating_sub(limits.registers));
+        fitting.expect("a design fits the tier's least limits")
+    }
+
     pub fn constants(&self) -> [(u32, usize); 8] {
         let Design { down, across, split_k, own_down, own_across, step, steps } = self.design;
         [
@@ -172,11 +185,7 @@ pub(crate) fn fitting(limits: &Limits, operands: Operands) -> [Tile; SIZES] {
         Operands::Integers => INTEGERS,
         Operands::Fragments(_) => FRAGMENTS,
     };
-    designs.map(|designs| {
-        let allowed = designs.iter().filter_map(|&design| Tile::new(design, operands, limits));
-        let fitting = allowed.min_by_key(|tile| tile.registers.saturating_sub(limits.registers));
-        fitting.expect("a design fits the tier's least limits")
-    })
+    designs.map(|designs| Tile::first_fitting(designs, operands, limits))
 }
 
 /// The largest tile, from `largest` on, that still gives most cores work.

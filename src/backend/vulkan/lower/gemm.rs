@@ -13,9 +13,9 @@ use crate::weights::Element;
 
 #[derive(Clone, Copy)]
 pub(super) struct Gemm {
-    dense: DenseId,
+    pub dense: DenseId,
     activation: Activation,
-    adds_to_target: bool,
+    pub adds_to_target: bool,
     /// What the target is to be multiplied by.
     target_gains: [f32; 3],
 }
@@ -23,6 +23,33 @@ pub(super) struct Gemm {
 impl Gemm {
     pub(super) fn plain(dense: DenseId, activation: Activation) -> Self {
         Self { dense, activation, adds_to_target: false, target_gains: [1.0; 3] }
+    }
+
+    pub(super) fn arguments(
+        self,
+        operand: Operand,
+        target: &Matrix,
+        layout: &PackedLayout,
+        depth: usize,
+    ) -> gemm::Arguments {
+        let (norm, [query_gain, key_gain, value_gain]) = (operand.norm(), self.target_gains);
+        gemm::Arguments {
+            rows: target.rows,
+            columns: target.columns,
+            depth,
+            element: element_code(layout.element),
+            panel_size: layout.panel_lines(),
+            activation: activation_code(self.activation),
+            adds_to_target: self.adds_to_target,
+            group_stride: operand.matrix.group_stride,
+            source_gain: operand.gain.recip(),
+            query_gain,
+            key_gain,
+            value_gain,
+            normalises: norm.is_some(),
+            epsilon: norm.map_or(0.0, |norm| norm.epsilon),
+            norm_gain: operand.gain,
+        }
     }
 }
 
@@ -71,7 +98,7 @@ impl Lowering<'_> {
 
     pub(super) fn gemm(&mut self, operand: Operand, target: Matrix, gemm: Gemm) {
         let (source, dense) = (operand.matrix, self.graph.weights().dense(gemm.dense));
-        let norm = if let Form::Unnormalised(norm) = operand.form { Some(norm) } else { None };
+        let norm = operand.norm();
         let layout = PackedLayout::of(dense, self.target.weights.tier);
         let part_outputs = self.target.weights.part_outputs(&layout);
         let [query_gain, key_gain, value_gain] = gemm.target_gains;
@@ -82,30 +109,13 @@ impl Lowering<'_> {
                 let (source, target) = (source.slice(&rows), target.slice(&rows).with_columns(&columns));
                 let (kernel, [across, down]) =
                     self.gemm_kernel(Operand { matrix: source, ..operand }, &target, layout.element);
-                let arguments = gemm::Arguments {
-                    rows: target.rows,
-                    columns: target.columns,
-                    depth: dense.inputs,
-                    element: element_code(layout.element),
-                    panel_size: layout.panel_lines(),
-                    activation: activation_code(gemm.activation),
-                    adds_to_target: gemm.adds_to_target,
-                    group_stride: source.group_stride,
-                    source_gain: operand.gain.recip(),
-                    query_gain,
-                    key_gain,
-                    value_gain,
-                    normalises: norm.is_some(),
-                    epsilon: norm.map_or(0.0, |norm| norm.epsilon),
-                    norm_gain: operand.gain,
-                };
                 self.push(Call {
                     kernel,
                     weight: Some(Weight::Dense { id: gemm.dense, part }),
                     source,
                     target,
                     side: None,
-                    arguments: &arguments.words(),
+                    arguments: &gemm.arguments(operand, &target, &layout, dense.inputs).words(),
                     grid: [across, down, target.groups],
                     rows: target.rows,
                 });

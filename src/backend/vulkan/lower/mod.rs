@@ -1,6 +1,7 @@
 //! Turns a job's nodes into dispatches, each within the device's limits and a budget of work.
 
 mod attention;
+mod conv2d;
 mod gemm;
 mod head;
 mod operand;
@@ -127,6 +128,12 @@ impl Lowering<'_> {
             Op::GroupConv { dense, kernel, groups, activation } => {
                 self.group_conv(node, Gemm::plain(dense, activation), kernel, groups)
             }
+            Op::Conv2d { dense, stencil, activation, onto } => {
+                self.conv2d(node, Gemm::plain(dense, activation), stencil, onto)
+            }
+            Op::Affine { table, activation } => self.affine(node, table, activation),
+            Op::Gate { excitation, onto } => self.gate(node, excitation, onto.channel),
+            Op::Statistics => self.statistics(node),
             Op::Head { dense, candidates, mask } => self.head(node, dense, candidates, mask),
             Op::Positions(encoding) => self.positions(node, encoding),
             Op::LayerNorm { norm, activation } => {

@@ -34,6 +34,11 @@ impl Operand {
     pub fn plain(matrix: Matrix) -> Self {
         Self { matrix, gain: 1.0, form: Form::Plain }
     }
+
+    /// What the kernel is to apply.
+    pub fn norm(&self) -> Option<Norm> {
+        if let Form::Unnormalised(norm) = self.form { Some(norm) } else { None }
+    }
 }
 
 /// The passes over the input that come before the product. Each writes to the node's scratch.

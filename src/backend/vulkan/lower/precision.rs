@@ -96,6 +96,10 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             | Op::Positions(_)
             | Op::Conv { .. }
             | Op::GroupConv { .. }
+            | Op::Conv2d { .. }
+            | Op::Affine { .. }
+            | Op::Gate { .. }
+            | Op::Statistics
             | Op::ChannelNorm { .. }
             | Op::CacheWrite { .. }
             | Op::CachedAttention { .. }

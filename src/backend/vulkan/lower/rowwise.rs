@@ -1,11 +1,11 @@
-//! Norms, filters and positions. Each grid follows its shader's workgroup.
+//! Norms, filters, gates, statistics and positions. Each grid follows its shader's workgroup.
 
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, Kernel, NORM_TEAMS};
-use crate::backend::vulkan::kernels::shaders::{channel_norm, fsmn, layer_norm, positions};
+use crate::backend::vulkan::kernels::shaders::{affine, channel_norm, fsmn, gate, layer_norm, positions, statistics};
 use crate::backend::vulkan::weights::upload::Weight;
-use crate::graph::{Activation, Filter, Graph, Node, Norm, Op, PositionEncoding};
+use crate::graph::{Activation, Excitation, Filter, Graph, Node, Norm, Op, PositionEncoding, TableId};
 
 /// The columns that a thread of a layer norm keeps in registers.
 const HELD_COLUMNS: usize = 16;
@@ -98,6 +98,59 @@ impl Lowering<'_> {
                     });
                 }
             }
+        }
+    }
+
+    pub(super) fn affine(&mut self, node: &Node, table: TableId, activation: Activation) {
+        let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let (source_columns, columns) = (self.graph.weights().table(table).len() / 2, target.columns);
+        for rows in pieces(source.rows, self.most_rows(&[source, target])) {
+            let activation = activation_code(activation);
+            self.push(Call {
+                kernel: Kernel::Affine,
+                weight: Some(Weight::Table(table)),
+                source: source.slice(&rows),
+                target: target.slice(&rows),
+                side: None,
+                arguments: &affine::Arguments { rows: rows.len(), source_columns, columns, activation }.words(),
+                grid: [columns.div_ceil(64), rows.len().div_ceil(8), 1],
+                rows: rows.len(),
+            });
+        }
+    }
+
+    pub(super) fn gate(&mut self, node: &Node, Excitation { table, hidden, outputs }: Excitation, channel: usize) {
+        let source = self.matrix(node.input);
+        let target = self.matrix(node.output).with_columns(&(channel..channel + outputs));
+        for group in self.segment_groups(node) {
+            self.push(Call {
+                kernel: Kernel::Gate,
+                weight: Some(Weight::Table(table)),
+                source: source.slice(&group.rows),
+                target: target.slice(&group.rows),
+                side: Some(group.table),
+                arguments: &gate::Arguments { inputs: source.columns, hidden, outputs }.words(),
+                grid: [group.count, 1, 1],
+                rows: group.rows.len(),
+            });
+        }
+    }
+
+    pub(super) fn statistics(&mut self, node: &Node) {
+        let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let mut done = 0;
+        for group in self.segment_groups(node) {
+            self.push(Call {
+                kernel: Kernel::Statistics,
+                weight: None,
+                source: source.slice(&group.rows),
+                target: target.slice(&(done..done + group.count)),
+                side: Some(group.table),
+                arguments: &statistics::Arguments { columns: source.columns }.words(),
+                grid: [source.columns.div_ceil(64), group.count, 1],
+                rows: group.count,
+            });
+            done += group.count;
         }
     }
 

@@ -7,6 +7,7 @@ use crate::backend::Backend;
 use crate::backend::vulkan::api::info::Limits;
 use crate::backend::vulkan::{DeviceInfo, Gpu, Tier};
 use crate::graph::Weights;
+use crate::model::tests::campplus::assert_trained_campplus;
 use crate::model::tests::sensevoice::assert_tiny_standins;
 use crate::model::tests::wav2vec2::{assert_small_wav2vec2, assert_trained_wav2vec2};
 use crate::model::tests::whisper::graphs::{assert_seeded_whisper, assert_trained_whisper};
@@ -43,6 +44,16 @@ fn seeded_models_match_their_original_code() {
 #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
 fn trained_wav2vec2_gives_the_logits_of_transformers() {
     on_every_tier(assert_trained_wav2vec2);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_SPEAKER_MODEL and SENSEVOX_SHARED"]
+fn campplus_gives_the_embedding_of_funasr_even_in_small_bindings() {
+    on_every_tier(assert_trained_campplus);
+    let validated = Validated::new();
+    let limits = Limits { binding_bytes: 640 << 10, ..Limits::GUARANTEED };
+    let info = DeviceInfo { limits, ..validated.info().clone() };
+    assert_trained_campplus(&loader(validated.gpu_with(&info, Tier::Portable, Sabotage::default())), Operands::F32);
 }
 
 #[test]

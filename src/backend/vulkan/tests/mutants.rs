@@ -14,7 +14,7 @@ use crate::testing::POOL;
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
-const MUTANTS: [Mutant; 19] = [
+const MUTANTS: [Mutant; 23] = [
     Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "linear"),
     Mutant("gemm", "q < QUADS / SPLIT_K;", "q < QUADS / SPLIT_K - 1;", "linear"),
     Mutant("coop_gemm", "own_k() < depth)", "own_k() + 8 < depth)", "linear"),
@@ -34,6 +34,10 @@ const MUTANTS: [Mutant; 19] = [
     Mutant("gemv", "if (held_column(i) < depth) squares", "squares", "linear"),
     Mutant("cache_write", "? peak /", "? 1.01 * peak /", "kv_attention"),
     Mutant("kv_attention", "weight = key < count ?", "weight = key + 1 < max(count, 2) ?", "kv_attention"),
+    Mutant("gemm", "patch_of(left_row(i));", "patch_of(left_row(i)) & ~uvec2(0, 1);", "conv2d"),
+    Mutant("affine", "if (column < source_columns)", "if (column + 4 < source_columns)", "affine"),
+    Mutant("gate", "sum / float(segment.y)", "sum / float(segment.y + 1)", "gate"),
+    Mutant("statistics", "max(segment.y - 1, 1)", "segment.y", "statistics"),
 ];
 
 impl Mutant {

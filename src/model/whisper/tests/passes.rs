@@ -22,7 +22,8 @@ const GERMAN: usize = 2;
 fn stretch(second: u64, frames: usize, sounds: &[Range<usize>]) -> Speech {
     let level = |frame| if sounds.iter().any(|sound| sound.contains(&frame)) { 30.0 } else { 0.0 };
     let (start, loudness) = (second * 16_000, (0..frames).map(level).collect());
-    Speech { start, end: start + (frames * HOP) as u64, signal: vec![0.0; frames * HOP], loudness, is_voice: true }
+    let signal = vec![0.0; frames * HOP];
+    Speech { start, signal, loudness, is_voice: true, ..Speech::without_audio(start + (frames * HOP) as u64) }
 }
 
 struct Model<'a>(&'a Tokenizer, &'a Pass);

@@ -7,18 +7,19 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use super::inputs::{Entry, Found, Named};
-use super::listed_path::path_in;
-use super::overwrite::FileId;
+use crate::cli::inputs::{Entry, Found, Named};
+use crate::cli::listed_path::path_in;
+use crate::cli::overwrite::FileId;
 use crate::log::{Log, printable, shown};
 
 /// A path's parts, the same however its system writes separators and accents.
 type Name = Vec<String>;
 
-/// What is said, by the name of the recording.
-pub struct References(HashMap<Name, String>);
+/// The truth of each recording, by its name.
+#[derive(Default)]
+pub struct References<T>(HashMap<Name, T>);
 
-impl References {
+impl References<String> {
     /// Names that start with `./` or `../` are tried from `folder`, and then from the working folder.
     pub fn read(path: &Path, folder: &Path) -> Result<Self> {
         let mut references = HashMap::new();
@@ -38,21 +39,29 @@ impl References {
         }
         Ok(Self(references))
     }
+}
+
+impl<T: Clone> References<T> {
+    pub fn insert(&mut self, name: &Path, truth: T) {
+        self.0.insert(parts(name), truth);
+    }
 
     /// A reference names its recording by any tail of its path, with or without the extension. The longest tail wins.
-    pub fn pair_up(self, inputs: Vec<PathBuf>, log: &Log) -> Result<Vec<(Found, String)>> {
-        let (mut pairs, mut taken, mut unmatched) = (Vec::<(Found, String)>::new(), HashMap::new(), 0);
+    /// Without `inputs`, the recordings are looked for in `folder`.
+    pub fn pair_up(self, inputs: &[PathBuf], folder: PathBuf, advice: &str, log: &Log) -> Result<Vec<(Found, T)>> {
+        let inputs = if inputs.is_empty() { vec![folder] } else { inputs.to_vec() };
+        let (mut pairs, mut taken, mut unmatched) = (Vec::<(Found, T)>::new(), HashMap::new(), 0);
         for entry in inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries) {
             let Entry::Found(input) = entry else { continue };
             let path = path::absolute(&input.path).with_context(|| shown(&input.path))?;
             let (whole, bare) = (parts(&path), parts(&path.with_extension("")));
             let mut tails = (0..whole.len()).flat_map(|skipped| [whole.get(skipped..), bare.get(skipped..)]).flatten();
-            let Some((name, text)) = tails.find_map(|tail| self.0.get_key_value(tail)) else {
+            let Some((name, truth)) = tails.find_map(|tail| self.0.get_key_value(tail)) else {
                 unmatched += 1;
                 continue;
             };
             match *taken.entry(name).or_insert(pairs.len()) {
-                index if index == pairs.len() => pairs.push((input, text.clone())),
+                index if index == pairs.len() => pairs.push((input, truth.clone())),
                 index => ensure!(
                     FileId::of(&pairs[index].0.path) == FileId::of(&input.path),
                     "the reference {} fits both {} and {}; give more of the path in it, or name the inputs",
@@ -62,7 +71,7 @@ impl References {
                 ),
             }
         }
-        ensure!(!pairs.is_empty(), "no recording has a reference; start each line with a file's name and a tab");
+        ensure!(!pairs.is_empty(), "no recording has a reference; {advice}");
         if unmatched > 0 {
             log.warn(format_args!("recordings left out for want of a reference: {unmatched}"));
         }

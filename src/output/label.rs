@@ -1,0 +1,33 @@
+//! Who or what a segment comes from, for the formats that show it beside the text.
+
+use super::escape;
+use crate::Segment;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Label {
+    pub channel: Option<usize>,
+    /// On one line.
+    pub speaker: Option<String>,
+}
+
+impl Label {
+    pub fn of(segment: &Segment) -> Self {
+        Self { channel: segment.channel, speaker: segment.speaker.as_deref().map(escape::single_line) }
+    }
+
+    /// What goes before the words. Empty with neither a channel nor a speaker.
+    pub fn prefix(&self) -> String {
+        let parts = self.channel.map(|channel| format!("ch {channel}")).into_iter().chain(self.speaker.clone());
+        parts.map(|part| format!("[{part}] ")).collect()
+    }
+
+    /// WebVTT has room for one name.
+    pub fn voice(&self) -> Option<String> {
+        self.speaker.clone().or(self.channel.map(|channel| format!("Channel {channel}")))
+    }
+
+    /// The names and values of TSV's further columns.
+    pub fn columns(&self) -> [(&'static str, Option<String>); 2] {
+        [("channel", self.channel.map(|channel| channel.to_string())), ("speaker", self.speaker.clone())]
+    }
+}

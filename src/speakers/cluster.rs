@@ -1,0 +1,90 @@
+//! Finds the speakers among one channel's windows, in time and memory that grow only in step with their number.
+
+use std::ops::RangeInclusive;
+
+use super::embedding::{Embedding, best};
+use super::linkage::{Cluster, Pair, agglomerate};
+use super::stretch::{Stretch, WINDOW_FRAMES, upper_quartile};
+use crate::pool::Pool;
+
+/// The most clusters that are compared with each other. More are first condensed, a block at a time.
+const BLOCK: usize = 512;
+const CONDENSED_BLOCK: usize = BLOCK / 4;
+/// The bounds of the similarity at which two clusters are one speaker.
+const THRESHOLDS: (f32, f32) = (0.28, 0.5);
+/// Two speakers' windows lie at least this many times as far apart as neighbouring windows do.
+const SEPARATION: f32 = 1.7;
+/// A cluster under this many windows, or this share of them, may be a mood of a larger one: a laugh, or a quotation.
+const MINOR: (usize, f32) = (8, 0.02);
+/// The windows that make a speaker: this share of them all, within these bounds.
+const SPEAKER_SHARE: usize = 300;
+const SPEAKER_WINDOWS: (usize, usize) = (4, 12);
+
+/// Each speaker's centre, the most talkative first. There is at least one, if there are any windows.
+pub(super) fn find_speakers(stretches: &[&Stretch], count: &RangeInclusive<usize>, pool: &Pool) -> Vec<Embedding> {
+    // A cough or a "yes" is too short to tell a voice by, and would sooner cluster with its like.
+    let embeddings = |fewest_frames: usize| -> Vec<&Embedding> {
+        stretches
+            .iter()
+            .filter(|stretch| stretch.frames >= fewest_frames)
+            .flat_map(|stretch| &stretch.embeddings)
+            .collect()
+    };
+    let windows = Some(embeddings(WINDOW_FRAMES / 2)).filter(|long| long.len() >= *count.start());
+    let windows = windows.unwrap_or_else(|| embeddings(0));
+    let threshold = threshold(stretches);
+    let leaves = condense(&windows, threshold, pool);
+
+    let minor = MINOR.0.max((MINOR.1 * windows.len() as f32) as usize);
+    let mut speakers = agglomerate(leaves.clone(), 1, |Pair { sizes, similarity, .. }| {
+        let needed = if sizes.iter().any(|&size| size < minor) { THRESHOLDS.0 } else { threshold };
+        (similarity >= needed).then_some(similarity)
+    });
+    let fewest_windows = (windows.len() / SPEAKER_SHARE).clamp(SPEAKER_WINDOWS.0, SPEAKER_WINDOWS.1);
+    speakers.retain(|cluster| cluster.size >= fewest_windows);
+
+    // Average linkage would spend a given number of clusters on strays, and Ward's spends it on the bulk of the speech.
+    let force = |clusters, count| agglomerate(clusters, count, |pair| Some(-pair.added_scatter()));
+    if speakers.len() < *count.start() {
+        speakers = force(leaves, *count.start());
+    } else if speakers.len() > *count.end() {
+        speakers = force(speakers, *count.end());
+    }
+    refine(speakers.iter().map(Cluster::centre).collect(), &windows)
+}
+
+/// A telephone line makes all voices more alike, and noise makes even one less so. Windows that follow each other
+/// without overlap show by how much; the most alike of them surely hold one speaker.
+fn threshold(stretches: &[&Stretch]) -> f32 {
+    let neighbours = stretches.iter().flat_map(|stretch| stretch.embeddings.windows(3));
+    let usual = upper_quartile(neighbours.map(|three| three[0].similarity(&three[2])).collect());
+    usual.map_or(THRESHOLDS.0, |usual| (1.0 - SEPARATION * (1.0 - usual)).clamp(THRESHOLDS.0, THRESHOLDS.1))
+}
+
+/// At most a block of clusters. Where a block has too many that are unlike, the smallest are left out.
+fn condense(windows: &[&Embedding], threshold: f32, pool: &Pool) -> Vec<Cluster> {
+    let leaves = |windows: &[&Embedding]| Vec::from_iter(windows.iter().copied().map(Cluster::of));
+    let shrink = |block: Vec<Cluster>| {
+        let mut block =
+            agglomerate(block, CONDENSED_BLOCK, |pair| Some(pair.similarity).filter(|&own| own >= threshold));
+        block.truncate(CONDENSED_BLOCK);
+        block
+    };
+    if windows.len() <= BLOCK {
+        return leaves(windows);
+    }
+    let mut clusters = pool.map(windows.chunks(BLOCK), |block| shrink(leaves(block))).concat();
+    while clusters.len() > BLOCK {
+        clusters = pool.map(clusters.chunks(BLOCK), |block| shrink(block.to_vec())).concat();
+    }
+    clusters
+}
+
+/// One step of k-means, which takes in the windows that no speaker's cluster had.
+fn refine(centres: Vec<Embedding>, windows: &[&Embedding]) -> Vec<Embedding> {
+    let mut clusters: Vec<_> = centres.iter().map(Cluster::of).collect();
+    for window in windows {
+        clusters[best(centres.iter().map(|centre| centre.similarity(window)))].absorb(&Cluster::of(window));
+    }
+    clusters.iter().map(Cluster::centre).collect()
+}

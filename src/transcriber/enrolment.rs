@@ -1,0 +1,48 @@
+//! Learns a voice from a recording, which needs the VAD and the speaker model but not the recogniser.
+
+use super::channels::ChannelSegmenter;
+use super::embedder::Embedder;
+use super::feed::{Feed, Piece};
+use super::input::{Input, Source};
+use super::pipeline::{Pipeline, ResolvedOptions};
+use super::recording::check_length;
+use crate::decode::seconds;
+use crate::engine::{OfKind, guarded};
+use crate::{Error, ErrorKind, Options, Voice};
+
+const PORTION_SECONDS: usize = 30;
+
+pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voice, Error> {
+    if !name.chars().any(|character| !character.is_whitespace() && !character.is_control()) {
+        return Err(Error::new(ErrorKind::Usage, "a voice's name must not be empty"));
+    }
+    let options = ResolvedOptions::new(pipeline, &Options { diarize: true, ..Options::default() }, &[])?;
+    let Input { source, decode, max_seconds, stop } = input;
+    let feed = match source {
+        Source::Media(media) => Feed::media(media, decode, &stop, true),
+        Source::Samples { samples, rate } => Feed::samples(samples, rate, true),
+        Source::Features(_) => return Err(Error::new(ErrorKind::Usage, "a voice needs audio, not features")),
+    };
+    let (mut feed, mut embedder) = (feed.of_kind(ErrorKind::Input)?, Embedder::new(pipeline)?);
+    let (mut segmenter, mut samples) = (ChannelSegmenter::new(pipeline, &options, false), 0);
+    loop {
+        for piece in feed.take(PORTION_SECONDS).of_kind(ErrorKind::Input)? {
+            let (found, has_ended) = match piece {
+                Piece::Chunk(chunk) => {
+                    samples += chunk.channels[0].len() as u64;
+                    check_length(seconds(samples), max_seconds)?;
+                    (guarded(|| segmenter.push(&[chunk])), false)
+                }
+                Piece::End(outcome) => {
+                    outcome.of_kind(ErrorKind::Input).map(|()| (guarded(|| segmenter.finish()), true))?
+                }
+                Piece::Expected(_) | Piece::Notice(_) => continue,
+            };
+            embedder.submit(found.of_kind(ErrorKind::Backend)?.iter_mut().map(|found| (&mut found.speech, None)));
+            if has_ended {
+                return Voice::learn(name, &embedder.finish()?, &pipeline.engine.pool).of_kind(ErrorKind::Input);
+            }
+        }
+        embedder.drain()?;
+    }
+}
