@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Kernels;
 use super::gemm::{Line, Rows, STRIP, gemm_f32};
 use super::isa::Isa;
-use super::math::{exponentiate, largest};
+use super::math::{self, exponentiate, largest};
 use super::packing::PANEL;
 use super::target::{Piece, Target};
 
@@ -107,16 +107,14 @@ impl Head<'_> {
                         let scores = scores.as_flattened_mut();
                         // Whole vectors are faster than a ragged tail; e⁻⁶⁰ adds nothing to the sum.
                         scores[self.rows..].fill(f32::MIN);
-                        *inverse = exponentiate::<I>(scores, largest(scores), scale).recip();
+                        *inverse = exponentiate(isa, scores, largest(isa, scores), scale).recip();
                     }
                     for (panel, values) in values.chunks(self.rows).enumerate() {
                         gemm_f32(isa, Rows { items: scores.as_flattened(), stride: panels * PANEL }, values, lines);
                         for (query, line) in lines.iter_mut().enumerate() {
-                            for value in line.iter_mut() {
-                                *value *= inverse_sums[query];
-                            }
-                            target.put_line::<I>(row + query, panel * PANEL, line);
+                            math::scale(isa, line, inverse_sums[query]);
                         }
+                        target.put_lines(isa, row, panel * PANEL, lines);
                     }
                 },
             );

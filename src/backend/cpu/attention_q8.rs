@@ -61,7 +61,7 @@ impl<I: Isa> Kernels<'_, I> {
             self.pool.each(&mut packed, |head| {
                 self.isa.run(
                     #[inline(always)]
-                    || head.pack::<I>(),
+                    || head.pack(self.isa),
                 )
             });
             let mut pieces = target.take_rows(rows).split(4 * PANEL, size);
@@ -78,7 +78,7 @@ impl Head<'_> {
     }
 
     #[inline(always)]
-    fn pack<I: Isa>(&mut self) {
+    fn pack<I: Isa>(&mut self, isa: I) {
         let (mut mean_key, mut mean_value) = (vec![0.0; self.size], vec![0.0; self.size]);
         let share = (self.rows as f32).recip();
         for row in 0..self.rows {
@@ -93,14 +93,14 @@ impl Head<'_> {
                 for (index, means) in mean_key.as_chunks::<BLOCK>().0.iter().enumerate() {
                     let mut key = self.part(row, 1).as_chunks::<BLOCK>().0[index];
                     key.iter_mut().zip(means).for_each(|(key, mean)| *key -= mean);
-                    self.keys[row * self.size / BLOCK + index] = Block::quantize::<I>(&key);
+                    self.keys[row * self.size / BLOCK + index] = Block::quantize(isa, &key);
                 }
                 for ((channel, value), mean) in channels.iter_mut().zip(self.part(row, 2)).zip(&mean_value) {
                     channel[row % BLOCK] = value - mean;
                 }
             }
             for (index, channel) in channels.iter().enumerate() {
-                self.values[index * blocks + block] = Block::quantize::<I>(channel);
+                self.values[index * blocks + block] = Block::quantize(isa, channel);
             }
         }
         let poison: f32 = mean_key.iter().map(|mean| mean * 0.0).sum();
@@ -133,7 +133,7 @@ impl Head<'_> {
                         for ((result, channel), mean) in result.iter_mut().zip(&channels).zip(&self.mean_value) {
                             *result = I::mul_add(channel[query], inverse, *mean);
                         }
-                        target.put::<I>(row + query, 0, &result);
+                        target.put(isa, row + query, 0, &result);
                     }
                 },
             );

@@ -50,7 +50,7 @@ impl<I: Isa> Kernels<'_, I> {
                         #[inline(always)]
                         || {
                             for row in 0..count {
-                                activate::<I>(sums.row(row), activation);
+                                activate(self.isa, sums.row(row), activation);
                             }
                         },
                     );
@@ -59,11 +59,14 @@ impl<I: Isa> Kernels<'_, I> {
             };
             match x.skip(segment.start) {
                 Activations::Floats(rows) => {
-                    let image = Image { rows, times, width: stencil.channels, stencil, zero: 0.0 };
-                    image.gather(self.isa, patches, |rows, count| convolve(Activations::Floats(rows), count));
+                    let rows = Rows { items: rows.items.as_chunks::<4>().0, stride: rows.stride / 4 };
+                    let image = Image { rows, times, width: stencil.channels / 4, stencil, zero: [0.0; 4] };
+                    image.gather(self.isa, patches, |Rows { items, stride }, count| {
+                        convolve(Activations::Floats(Rows { items: items.as_flattened(), stride: 4 * stride }), count);
+                    });
                 }
                 Activations::Blocks(rows) => {
-                    let zero = Block::quantize::<I>(&[0.0; BLOCK]);
+                    let zero = Block::quantize(self.isa, &[0.0; BLOCK]);
                     let image = Image { rows, times, width: stencil.channels / BLOCK, stencil, zero };
                     image.gather(self.isa, patches, |rows, count| convolve(Activations::Blocks(rows), count));
                 }
@@ -76,42 +79,50 @@ impl<T: Copy> Image<'_, T> {
     /// Gives `action` the patches a strip at a time, which stays in the first-level cache, and their count.
     fn gather<I: Isa>(&self, isa: I, patches: Range<usize>, mut action: impl FnMut(Rows<T>, usize)) {
         let Stencil { time, frequency, .. } = self.stencil;
-        let (run, bins) = (frequency.count * self.width, self.rows.stride / self.width);
-        let (depth, output_bins) = (time.count * run, frequency.outputs(bins));
+        let (run, output_bins) = (frequency.count * self.width, frequency.outputs(self.rows.stride / self.width));
+        let depth = time.count * run;
         let mut strip = vec![self.zero; STRIP * depth];
-        let (mut when, mut bin) = (patches.start / output_bins, patches.start % output_bins);
         for first in patches.clone().step_by(STRIP) {
-            let count = STRIP.min(patches.end - first);
+            let end = patches.end.min(first + STRIP);
             isa.run(
                 #[inline(always)]
                 || {
-                    let mut runs = strip.chunks_exact_mut(run);
-                    for _ in 0..count {
-                        for (row, run) in time.sources(when, self.times).zip(runs.by_ref()) {
-                            self.copy_run(row, bin, bins, run);
+                    for when in first / output_bins..end.div_ceil(output_bins) {
+                        let start = when * output_bins;
+                        let bins = first.max(start) - start..end.min(start + output_bins) - start;
+                        for (tap, row) in time.sources(when, self.times).enumerate() {
+                            let runs = &mut strip[(start + bins.start - first) * depth + tap * run..];
+                            // Of a known length, a short run needs no call to copy it.
+                            match run {
+                                1 => self.copy_runs(row, bins.clone(), runs, 1, depth),
+                                3 => self.copy_runs(row, bins.clone(), runs, 3, depth),
+                                _ => self.copy_runs(row, bins.clone(), runs, run, depth),
+                            }
                         }
-                        (when, bin) = if bin + 1 == output_bins { (when + 1, 0) } else { (when, bin + 1) };
                     }
                 },
             );
-            action(Rows { items: &strip, stride: depth }, count);
+            action(Rows { items: &strip, stride: depth }, end - first);
         }
     }
 
-    /// The taps in frequency of one tap in time.
+    /// What the taps in frequency read of one row, for each of some output bins. These runs lie `depth` apart.
     #[inline(always)]
-    fn copy_run(&self, row: Option<usize>, bin: usize, bins: usize, run: &mut [T]) {
-        let Some(row) = row else { return run.fill(self.zero) };
-        let (row, taps) = (self.rows.skip(row).items, self.stencil.frequency);
-        match (bin * taps.stride).checked_sub(taps.reach()) {
-            Some(first) if taps.dilation == 1 && first + taps.count <= bins => {
-                run.copy_from_slice(&row[first * self.width..][..run.len()]);
-            }
-            _ => {
-                for (source, tap) in taps.sources(bin, bins).zip(run.chunks_exact_mut(self.width)) {
-                    match source {
-                        Some(source) => tap.copy_from_slice(&row[source * self.width..][..self.width]),
-                        None => tap.fill(self.zero),
+    fn copy_runs(&self, row: Option<usize>, bins: Range<usize>, runs: &mut [T], run: usize, depth: usize) {
+        let (row, taps) =
+            (row.map_or(&[][..], |row| &self.rows.skip(row).items[..self.rows.stride]), self.stencil.frequency);
+        for (index, bin) in bins.enumerate() {
+            let own = &mut runs[index * depth..][..run];
+            let first = (bin * taps.stride).checked_sub(taps.reach()).filter(|_| taps.dilation == 1);
+            match first.and_then(|first| row.get(first * self.width..first * self.width + run)) {
+                Some(whole) => own.copy_from_slice(whole),
+                None => {
+                    own.fill(self.zero);
+                    for (tap, source) in taps.sources(bin, row.len() / self.width).enumerate() {
+                        if let Some(source) = source {
+                            own[tap * self.width..][..self.width]
+                                .copy_from_slice(&row[source * self.width..][..self.width]);
+                        }
                     }
                 }
             }

@@ -204,7 +204,7 @@ mod tests {
             let word =
                 |output| i32::from_le_bytes([0, 1, 2, 3].map(|index| weight(output, index) as u8 ^ I::WEIGHT_OFFSET));
             let panel = [PanelBlock { quads: [std::array::from_fn(word); BLOCK / 4], scales: [f16::ONE; PANEL] }];
-            let blocks: Vec<Block> = activations().iter().map(Block::quantize::<I>).collect();
+            let blocks: Vec<Block> = activations().iter().map(|values| Block::quantize(isa, values)).collect();
             for height in 1..=STRIP {
                 for rows in blocks.chunks(height) {
                     let mut results = vec![Line::zeroed(); rows.len()];

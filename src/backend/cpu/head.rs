@@ -87,7 +87,7 @@ fn update_top_k<I: Isa>(isa: I, logits: &mut [f32], first: usize, candidates: us
         || {
             let width = logits.len() / tops.len();
             for (row, (logits, top_k)) in logits.chunks_mut(width).zip(tops).enumerate() {
-                let top = largest(logits);
+                let top = largest(isa, logits);
                 if top > top_k.best[candidates - 1].1 {
                     for (token, &logit) in (first..).zip(logits.iter()) {
                         if logit > top_k.best[candidates - 1].1
@@ -98,8 +98,8 @@ fn update_top_k<I: Isa>(isa: I, logits: &mut [f32], first: usize, candidates: us
                         }
                     }
                 }
-                let nan_unless_finite = sum(logits, |logit| logit * 0.0);
-                top_k.add_sum(top, exponentiate::<I>(logits, top, 1.0) + nan_unless_finite);
+                let nan_unless_finite = sum(isa, logits, 0.0);
+                top_k.add_sum(top, exponentiate(isa, logits, top, 1.0) + nan_unless_finite);
             }
         },
     );

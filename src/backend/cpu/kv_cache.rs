@@ -124,14 +124,14 @@ impl<I: Isa> Kernels<'_, I> {
                 #[inline(always)]
                 || {
                     cache.plane::<Q>(head).dot(self.isa, &query[column..][..head_size], rows, &mut weights);
-                    let top = largest(&weights);
-                    let inverse = exponentiate::<I>(&mut weights, top, scale).recip();
+                    let top = largest(self.isa, &weights);
+                    let inverse = exponentiate(self.isa, &mut weights, top, scale).recip();
                     let (values, sums) = (cache.plane::<Q>(heads + head), &mut sums[..head_size]);
                     // The sums stay in registers, in as few passes over the rows as their width allows.
                     let done = values.add_up::<I, 64>(self.isa, rows, &weights, sums, 0..head_size);
                     values.add_up::<I, 8>(self.isa, rows, &weights, sums, done..head_size);
                     sums.iter_mut().for_each(|sum| *sum *= inverse);
-                    target.put::<I>(0, 0, sums);
+                    target.put(self.isa, 0, 0, sums);
                 },
             );
         });
@@ -147,7 +147,7 @@ impl<I: Isa> Kernels<'_, I> {
                 || {
                     cache.plane::<Q>(head).dot(self.isa, &query[head * head_size..][..head_size], rows, &mut scores);
                     scores.iter_mut().for_each(|score| *score /= (head_size as f32).sqrt());
-                    target.put::<I>(0, 0, &scores);
+                    target.put(self.isa, 0, 0, &scores);
                 },
             );
         });

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use super::block::Block;
 use super::gemm::{Line, Rows, STRIP, gemm_f32, gemm_q8, widen};
 use super::isa::Isa;
-use super::math::activate;
+use super::math::{activate, add};
 use super::packing::{Matrix, PANEL};
 use super::target::{Piece, Target};
 use super::tile::Tile;
@@ -47,7 +47,7 @@ impl Activations<'_> {
     }
 
     /// Calls `action` with the first `rows` between rows of zeros.
-    pub(super) fn with_padding<I: Isa>(self, rows: usize, padding: usize, action: impl FnOnce(Activations)) {
+    pub(super) fn with_padding<I: Isa>(self, isa: I, rows: usize, padding: usize, action: impl FnOnce(Activations)) {
         fn padded<T: Copy>(left: Rows<T>, rows: usize, padding: usize, zero: T) -> Vec<T> {
             let zeros = vec![zero; padding * left.stride];
             [&zeros, &left.items[..rows * left.stride], &zeros].concat()
@@ -58,7 +58,7 @@ impl Activations<'_> {
                 action(Activations::Floats(Rows { items: &padded(left, rows, padding, 0.0), ..left }))
             }
             Self::Blocks(left) => {
-                let zero = Block::quantize::<I>(&[0.0; PANEL]);
+                let zero = Block::quantize(isa, &[0.0; PANEL]);
                 action(Activations::Blocks(Rows { items: &padded(left, rows, padding, zero), ..left }));
             }
         }
@@ -154,7 +154,7 @@ impl<I: Isa> Kernels<'_, I> {
             );
             let mut target = Target::Add(tile);
             for (row, results) in results.chunks(outputs.len()).enumerate() {
-                target.put::<I>(row, 0, &results[group * channels - outputs.start..][..channels]);
+                target.put(self.isa, row, 0, &results[group * channels - outputs.start..][..channels]);
             }
         });
     }
@@ -176,14 +176,10 @@ fn finish<I: Isa>(
         #[inline(always)]
         || {
             for line in lines.iter_mut() {
-                for lane in 0..PANEL {
-                    line[lane] += bias[lane];
-                }
+                add(isa, line, bias);
             }
-            activate::<I>(lines.as_flattened_mut(), activation);
-            for (row, line) in lines.iter().enumerate() {
-                target.put_line::<I>(at.0 + row, at.1, line);
-            }
+            activate(isa, lines.as_flattened_mut(), activation);
+            target.put_lines(isa, at.0, at.1, lines);
         },
     );
 }

@@ -1,11 +1,11 @@
 //! Scalar functions and row kernels, written so that the compiler vectorises them inside `Isa::run`.
 
-use super::block::MAGIC;
-use super::isa::Isa;
+use super::block::{BLOCK, MAGIC};
+use super::isa::{Isa, WIDEST_VECTOR};
 use crate::graph::Activation;
 
-/// Independent running values in a reduction: the compiler may not reorder float sums by itself.
-const WAYS: usize = 32;
+/// Vectors that a reduction keeps apart, so that no addition waits for the last.
+const WAYS: usize = 4;
 
 /// eˣ for x ≤ 0, to 2e-7 relative. It stops falling at e⁻⁶⁰, since products with smaller values would be subnormal
 /// and slow. NaN stays NaN.
@@ -48,11 +48,31 @@ fn gelu<I: Isa>(x: f32) -> f32 {
 }
 
 #[inline(always)]
-pub(super) fn activate<I: Isa>(values: &mut [f32], activation: Activation) {
+pub(super) fn add<I: Isa>(isa: I, sums: &mut [f32], terms: &[f32]) {
+    let whole = sums.len() / I::LANES * I::LANES;
+    for (sums, terms) in sums.chunks_exact_mut(I::LANES).zip(terms.chunks_exact(I::LANES)) {
+        isa.store(isa.add(isa.load(sums), isa.load(terms)), sums);
+    }
+    sums[whole..].iter_mut().zip(&terms[whole..]).for_each(|(sum, term)| *sum += term);
+}
+
+#[inline(always)]
+pub(super) fn scale<I: Isa>(isa: I, line: &mut [f32; BLOCK], gain: f32) {
+    for vector in line.chunks_exact_mut(I::LANES) {
+        isa.store(isa.fma(isa.load(vector), isa.splat(gain), isa.splat(0.0)), vector);
+    }
+}
+
+#[inline(always)]
+pub(super) fn activate<I: Isa>(isa: I, values: &mut [f32], activation: Activation) {
     match activation {
         Activation::None => {}
         Activation::Relu => {
-            for value in values {
+            let mut vectors = values.chunks_exact_mut(I::LANES);
+            for vector in &mut vectors {
+                isa.store(isa.max(isa.splat(0.0), isa.load(vector)), vector);
+            }
+            for value in vectors.into_remainder() {
                 *value = if *value < 0.0 { 0.0 } else { *value };
             }
         }
@@ -64,46 +84,93 @@ pub(super) fn activate<I: Isa>(values: &mut [f32], activation: Activation) {
     }
 }
 
+/// Folds the values into `WAYS` vectors. The last is filled up with `padding`, which must change nothing.
 #[inline(always)]
-fn reduce(values: &[f32], start: f32, term: impl Fn(f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
-    let (chunks, rest) = values.as_chunks::<WAYS>();
-    let mut ways = [start; WAYS];
-    for chunk in chunks {
+fn fold<I: Isa>(
+    isa: I,
+    values: &[f32],
+    [start, padding]: [f32; 2],
+    step: impl Fn(I::Floats, I::Floats) -> I::Floats,
+) -> [I::Floats; WAYS] {
+    let (mut ways, rounds) = ([isa.splat(start); WAYS], values.chunks_exact(WAYS * I::LANES));
+    let vectors = rounds.remainder().chunks_exact(I::LANES);
+    let rest = vectors.remainder();
+    for round in rounds {
         for way in 0..WAYS {
-            ways[way] = join(ways[way], term(chunk[way]));
+            ways[way] = step(ways[way], isa.load(&round[way * I::LANES..]));
         }
     }
-    let mut halves = [start; WAYS / 4];
-    for way in 0..WAYS / 4 {
-        halves[way] = join(join(ways[way], ways[way + 8]), join(ways[way + 16], ways[way + 24]));
+    for vector in vectors {
+        ways[0] = step(ways[0], isa.load(vector));
     }
-    let mut total = start;
-    for half in halves {
-        total = join(total, half);
+    if !rest.is_empty() {
+        let mut last = [padding; WIDEST_VECTOR];
+        last[..rest.len()].copy_from_slice(rest);
+        ways[1] = step(ways[1], isa.load(&last));
     }
-    for &value in rest {
-        total = join(total, term(value));
-    }
-    total
+    ways
 }
 
 #[inline(always)]
-pub(super) fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    reduce(values, 0.0, term, |left, right| left + right)
+fn total<I: Isa>(isa: I, [a, b, c, d]: [I::Floats; WAYS]) -> f32 {
+    isa.sum(isa.add(isa.add(a, b), isa.add(c, d)))
+}
+
+/// Σ gain · x
+#[inline(always)]
+pub(super) fn sum<I: Isa>(isa: I, values: &[f32], gain: f32) -> f32 {
+    total(
+        isa,
+        fold(
+            isa,
+            values,
+            [0.0; 2],
+            #[inline(always)]
+            |sums, x| isa.fma(x, isa.splat(gain), sums),
+        ),
+    )
+}
+
+/// Σ (x − mean)²
+#[inline(always)]
+pub(super) fn scatter<I: Isa>(isa: I, values: &[f32], mean: f32) -> f32 {
+    let ways = fold(
+        isa,
+        values,
+        [0.0, mean],
+        #[inline(always)]
+        |sums, x| {
+            let deviation = isa.add(x, isa.splat(-mean));
+            isa.fma(deviation, deviation, sums)
+        },
+    );
+    total(isa, ways)
 }
 
 #[inline(always)]
-pub(super) fn largest(values: &[f32]) -> f32 {
-    reduce(values, f32::MIN, |value| value, |left, right| if left > right { left } else { right })
+pub(super) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {
+    let [a, b, c, d] = fold(
+        isa,
+        values,
+        [f32::MIN; 2],
+        #[inline(always)]
+        |largest, x| isa.max(largest, x),
+    );
+    let mut lanes = [f32::MIN; WIDEST_VECTOR];
+    isa.store(isa.max(isa.max(a, b), isa.max(c, d)), &mut lanes);
+    let larger = |left: f32, right: f32| if left > right { left } else { right };
+    let fours =
+        lanes[..I::LANES].chunks_exact(4).map(|four| larger(larger(four[0], four[2]), larger(four[1], four[3])));
+    fours.fold(f32::MIN, larger)
 }
 
 /// Replaces each x by exp((x − `largest`) · `scale`) and returns their sum.
 #[inline(always)]
-pub(super) fn exponentiate<I: Isa>(values: &mut [f32], largest: f32, scale: f32) -> f32 {
+pub(super) fn exponentiate<I: Isa>(isa: I, values: &mut [f32], largest: f32, scale: f32) -> f32 {
     for value in values.iter_mut() {
         *value = exp::<I>((*value - largest) * scale);
     }
-    sum(values, |value| value)
+    sum(isa, values, 1.0)
 }
 
 /// 1/σ, or NaN where the variance overflowed: zero there would hide the fault behind a finite row.

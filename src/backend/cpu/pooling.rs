@@ -20,7 +20,7 @@ impl<I: Isa> Kernels<'_, I> {
             let mut result = self.column_means(rows, &vec![0.0; width], false);
             let correction = segment.len() as f32 / (segment.len() - 1).max(1) as f32;
             result.extend(self.column_means(rows, &result, true).iter().map(|variance| (variance * correction).sqrt()));
-            target.put::<I>(0, 0, &result);
+            target.put(self.isa, 0, 0, &result);
         });
     }
 
@@ -34,7 +34,7 @@ impl<I: Isa> Kernels<'_, I> {
                 #[inline(always)]
                 || {
                     let mut squeezed = layer::<I>(&means, first);
-                    activate::<I>(&mut squeezed, Activation::Relu);
+                    activate(self.isa, &mut squeezed, Activation::Relu);
                     let mut gates = layer::<I>(&squeezed, second);
                     gates.iter_mut().for_each(|gate| *gate = (1.0 + (-*gate).exp()).recip());
                     for row in 0..gated.rows() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Kernels;
 use super::block::{Block, quantize};
 use super::isa::Isa;
-use super::math::{activate, inverse_deviation, sum};
+use super::math::{activate, inverse_deviation, scatter, sum};
 use super::packing::PANEL;
 use super::pooling::SUMMED_ROWS;
 use super::target::{Piece, Target};
@@ -35,7 +35,7 @@ impl<I: Isa> Kernels<'_, I> {
                 || {
                     for row in 0..target.rows() {
                         fill(segment, segment.start + first + row, &mut buffer);
-                        target.put::<I>(row, 0, &buffer);
+                        target.put(self.isa, row, 0, &buffer);
                     }
                 },
             );
@@ -44,7 +44,12 @@ impl<I: Isa> Kernels<'_, I> {
 
     pub(super) fn quantize(self, values: &[f32], blocks: &mut [Block]) {
         let tasks = values.chunks(4 * TASK_VALUES).zip(blocks.chunks_mut(4 * TASK_VALUES / PANEL));
-        self.pool.each(tasks, |(values, blocks)| quantize(self.isa, values, blocks));
+        self.pool.each(tasks, |(values, blocks)| {
+            self.isa.run(
+                #[inline(always)]
+                || quantize(self.isa, values, blocks),
+            )
+        });
     }
 
     pub(super) fn positions(
@@ -84,12 +89,12 @@ impl<I: Isa> Kernels<'_, I> {
             #[inline(always)]
             |_, row, result| {
                 let x = &x[row * width..][..width];
-                let mean = sum(x, |x| x) / width as f32;
-                let inverse = inverse_deviation(sum(x, |x| (x - mean) * (x - mean)) / width as f32, epsilon);
+                let mean = sum(self.isa, x, 1.0) / width as f32;
+                let inverse = inverse_deviation(scatter(self.isa, x, mean) / width as f32, epsilon);
                 for (((result, x), gain), bias) in result.iter_mut().zip(x).zip(gain).zip(bias) {
                     *result = I::mul_add((x - mean) * inverse, *gain, *bias);
                 }
-                activate::<I>(result, activation);
+                activate(self.isa, result, activation);
             },
         );
     }
@@ -107,7 +112,7 @@ impl<I: Isa> Kernels<'_, I> {
                 for (((result, x), gain), bias) in result.iter_mut().zip(&x[row * stride..]).zip(gain).zip(bias) {
                     *result = I::mul_add(*x, *gain, *bias);
                 }
-                activate::<I>(result, activation);
+                activate(self.isa, result, activation);
             },
         );
     }
@@ -160,7 +165,7 @@ impl<I: Isa> Kernels<'_, I> {
                         for (((x, mean), scale), bias) in tile.row(row).iter_mut().zip(&means).zip(&scales).zip(bias) {
                             *x = I::mul_add(*x - mean, *scale, *bias);
                         }
-                        activate::<I>(tile.row(row), activation);
+                        activate(self.isa, tile.row(row), activation);
                     }
                 },
             );

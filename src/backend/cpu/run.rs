@@ -142,7 +142,7 @@ impl<I: Isa> Cpu<I> {
             Op::Conv { dense, stride, padding, activation, .. } => {
                 let (left, mut target) = (left(scratch), target(output));
                 for (from, to) in segments.iter().zip(graph.segments(node.output)) {
-                    left.skip(from.start).with_padding::<I>(from.len(), padding, |left| {
+                    left.skip(from.start).with_padding(self.isa, from.len(), padding, |left| {
                         kernels.linear(left.step_by(stride), matrix(dense), activation, target.take_rows(to.len()));
                     });
                 }

@@ -1,7 +1,8 @@
 //! Where a kernel's results go: stored, added to a residual, or quantised for the integer product that reads them.
 
-use super::block::{BLOCK, Block};
+use super::block::{BLOCK, Block, quantize, quantize_each};
 use super::isa::Isa;
+use super::math::add;
 use super::tile::Tile;
 
 pub(super) enum Target<'a> {
@@ -64,29 +65,38 @@ impl<'a> Target<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn put<I: Isa>(&mut self, row: usize, column: usize, values: &[f32]) {
+    pub(super) fn put<I: Isa>(&mut self, isa: I, row: usize, column: usize, values: &[f32]) {
         match self {
             Self::Store(tile) => tile.row(row)[column..][..values.len()].copy_from_slice(values),
-            Self::Add(tile) => {
-                for (sum, value) in tile.row(row)[column..][..values.len()].iter_mut().zip(values) {
-                    *sum += value;
-                }
-            }
-            Self::Quantize(tile) => {
-                for (block, values) in tile.row(row)[column / BLOCK..].iter_mut().zip(values.as_chunks().0) {
-                    *block = Block::quantize::<I>(values);
-                }
-            }
+            Self::Add(tile) => add(isa, &mut tile.row(row)[column..][..values.len()], values),
+            Self::Quantize(tile) => quantize(isa, values, &mut tile.row(row)[column / BLOCK..]),
         }
     }
 
-    /// As `put`, for a panel's worth of values of which those past the last column are dropped.
+    /// As `put`, for a panel's worth of several rows. Values past the last column are dropped.
     #[inline(always)]
-    pub(super) fn put_line<I: Isa>(&mut self, row: usize, column: usize, line: &[f32; BLOCK]) {
-        // Two calls, so that the usual one has a constant length.
-        match self.columns() - column {
-            BLOCK.. => self.put::<I>(row, column, line),
-            rest => self.put::<I>(row, column, &line[..rest]),
+    pub(super) fn put_lines<I: Isa>(&mut self, isa: I, first_row: usize, column: usize, lines: &[[f32; BLOCK]]) {
+        let rows = (first_row..).zip(lines);
+        match (self.columns() - column, self) {
+            (_, Self::Quantize(tile)) => {
+                quantize_each(
+                    isa,
+                    lines,
+                    #[inline(always)]
+                    |row, block| tile.row(first_row + row)[column / BLOCK] = block,
+                );
+            }
+            // Apart, so that the usual case has a constant length.
+            (BLOCK.., target) => {
+                for (row, line) in rows {
+                    target.put(isa, row, column, line);
+                }
+            }
+            (rest, target) => {
+                for (row, line) in rows {
+                    target.put(isa, row, column, &line[..rest]);
+                }
+            }
         }
     }
 }

@@ -4,7 +4,8 @@ use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::Isa;
+use super::{Isa, x86};
+use crate::backend::cpu::block::BLOCK;
 
 #[derive(Clone, Copy)]
 pub(super) struct Avx2<const VNNI: bool>(());
@@ -73,6 +74,18 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
     }
 
     #[inline(always)]
+    fn add(self, a: __m256, b: __m256) -> __m256 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_add_ps(a, b) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: __m256, b: __m256) -> __m256 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm256_max_ps(a, b) }
+    }
+
+    #[inline(always)]
     fn splat_int(self, value: i32) -> __m256i {
         // SAFETY: `self` proves the instructions.
         unsafe { _mm256_set1_epi32(value) }
@@ -108,6 +121,18 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
     fn as_floats(self, vector: __m256i) -> __m256 {
         // SAFETY: `self` proves the instructions.
         unsafe { _mm256_castsi256_ps(vector) }
+    }
+
+    #[inline(always)]
+    fn block_peak(self, values: &[f32; BLOCK]) -> i32 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { x86::block_peak(values, Self::NARROW_SUMS) }
+    }
+
+    #[inline(always)]
+    fn round_block(self, values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) {
+        // SAFETY: `self` proves the instructions.
+        unsafe { x86::round_block(values, inverse) }
     }
 
     #[inline(always)]

@@ -4,7 +4,8 @@ use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::Isa;
+use super::{Isa, x86};
+use crate::backend::cpu::block::BLOCK;
 
 #[derive(Clone, Copy)]
 pub(super) struct Avx512<const VNNI: bool>(());
@@ -75,6 +76,18 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn add(self, a: __m512, b: __m512) -> __m512 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_add_ps(a, b) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: __m512, b: __m512) -> __m512 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { _mm512_max_ps(a, b) }
+    }
+
+    #[inline(always)]
     fn splat_int(self, value: i32) -> __m512i {
         // SAFETY: `self` proves the instructions.
         unsafe { _mm512_set1_epi32(value) }
@@ -112,6 +125,18 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     fn sum(self, vector: __m512) -> f32 {
         // SAFETY: `self` proves the instructions.
         unsafe { _mm512_reduce_add_ps(vector) }
+    }
+
+    #[inline(always)]
+    fn block_peak(self, values: &[f32; BLOCK]) -> i32 {
+        // SAFETY: `self` proves the instructions.
+        unsafe { x86::block_peak(values, Self::NARROW_SUMS) }
+    }
+
+    #[inline(always)]
+    fn round_block(self, values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) {
+        // SAFETY: `self` proves the instructions.
+        unsafe { x86::round_block(values, inverse) }
     }
 
     #[inline(always)]

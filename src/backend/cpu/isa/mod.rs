@@ -8,12 +8,17 @@ mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use half::f16;
 
+use super::block::{self, BLOCK};
+
 pub(super) const WIDEST_VECTOR: usize = 16;
 
-/// The vector operations of the matrix products. Other kernels are plain loops that the compiler vectorises.
+/// The vector operations of products, reductions and short loops. The compiler vectorises only long, flat loops well:
+/// of a loop over lines it has made gathers and scatters, and of a sum across lanes scalar code.
 pub(super) trait Isa: Copy + Send + Sync + 'static {
     const NAME: &'static str;
     /// 32-bit lanes in a vector: 4, 8 or 16.
@@ -37,6 +42,9 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     fn store(self, vector: Self::Floats, values: &mut [f32]);
     /// a · b + c
     fn fma(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    /// `b` where either is NaN.
+    fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
 
     fn splat_int(self, value: i32) -> Self::Ints;
     fn load_ints(self, values: &[i32]) -> Self::Ints;
@@ -51,6 +59,16 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
         let mut lanes = [0.0; WIDEST_VECTOR];
         self.store(vector, &mut lanes);
         lanes[..Self::LANES].chunks_exact(4).map(|four| (four[0] + four[2]) + (four[1] + four[3])).sum()
+    }
+
+    #[inline(always)]
+    fn block_peak(self, values: &[f32; BLOCK]) -> i32 {
+        block::peak(values, Self::NARROW_SUMS)
+    }
+
+    #[inline(always)]
+    fn round_block(self, values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) {
+        block::round::<Self>(values, inverse)
     }
 
     #[inline(always)]
