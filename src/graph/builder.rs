@@ -26,7 +26,8 @@ fn shape(lengths: impl IntoIterator<Item = usize>, columns: usize) -> Shape {
 
 impl Builder {
     pub(crate) fn new(weights: &Arc<Weights>) -> Self {
-        let graph = Graph { weights: weights.clone(), shapes: vec![], nodes: vec![], inputs: vec![], outputs: vec![] };
+        let (shapes, nodes, inputs, outputs, bounds) = Default::default();
+        let graph = Graph { weights: weights.clone(), shapes, nodes, inputs, outputs, bounds };
         Self { graph, layer: "input".into(), overwritten: vec![] }
     }
 
@@ -39,6 +40,11 @@ impl Builder {
         let value = self.value(shape(lengths, columns));
         self.graph.inputs.push(value);
         value
+    }
+
+    /// Promises that no value of an input is larger, so that a backend may hold it in less range.
+    pub(crate) fn bound(&mut self, input: Value, magnitude: f32) {
+        self.graph.bounds.push((input, magnitude));
     }
 
     pub(crate) fn positions(&mut self, x: Value, encoding: PositionEncoding) -> Value {

@@ -62,12 +62,15 @@ pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     pub inputs: Vec<Value>,
     pub outputs: Vec<Value>,
+    /// Inputs with the magnitude that none of their values exceeds.
+    pub bounds: Vec<(Value, f32)>,
 }
 
 impl PartialEq for Graph {
     fn eq(&self, other: &Self) -> bool {
         self.names(&other.weights)
             && (&self.shapes, &self.nodes, &self.outputs) == (&other.shapes, &other.nodes, &other.outputs)
+            && self.bounds == other.bounds
     }
 }
 

@@ -13,6 +13,8 @@ const FFT_SIZE: usize = 400;
 const FAINTEST_POWER: f32 = 1e-10;
 /// Powers of ten kept below a window's maximum.
 const DYNAMIC_RANGE: f32 = 8.0;
+/// No finite power gives a feature of this size.
+pub(super) const FEATURE_BOUND: f32 = (f32::MAX_10_EXP as f32 + 5.0) / 4.0;
 
 pub(super) struct LogMel {
     fft: Arc<dyn RealToComplex<f32>>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::mel::LogMel;
+use super::mel::{FEATURE_BOUND, LogMel};
 use super::tokenizer::Tokenizer;
 use crate::graph::{
     Activation, Builder, CacheId, CacheRows, DenseId, Graph, Mask, Norm, PositionEncoding, TableId, Value, Weights,
@@ -85,6 +85,7 @@ impl Whisper {
     pub(super) fn encoder_graph(&self, frames: &[usize]) -> Graph {
         let mut builder = Builder::new(&self.weights);
         let features = builder.input(frames.iter().copied(), self.mel.bins());
+        builder.bound(features, FEATURE_BOUND);
         let cache_rows = builder.input(frames.iter().map(|frames| frames / ROW_FRAMES), 1);
         builder.enter("model.encoder.conv");
         let mut x = builder.conv(features, self.convs[0], 1, 1, Activation::Gelu);

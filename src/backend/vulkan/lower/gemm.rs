@@ -1,6 +1,7 @@
 //! The ops that are matrix products, and the choice of a kernel for each.
 
 use super::operand::{FEW_ROWS, Form, Operand};
+use super::precision::Precision;
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, GEMV_TILE, Kernel, UNALIGNED_TILE, element_code};
@@ -73,15 +74,21 @@ impl Lowering<'_> {
     /// A window of rows is consecutive in memory, so overlapping rows of a plain GEMM make the convolution.
     pub(super) fn conv(&mut self, node: &Node, gemm: Gemm, kernel: usize, stride: usize, padding: usize) {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let gemm = Gemm { target_gains: self.precision(node.output).gains(), ..gemm };
+        // The copy that pads a bounded input also makes halves of it.
+        let (element_bytes, gain) = match self.precision(node.input) {
+            Precision::Bounded(gain) if padding > 0 && target.is_aligned() => (2, gain),
+            _ => (4, 1.0),
+        };
         for (from, to) in self.graph.segments(node.input).iter().zip(self.graph.segments(node.output)) {
             let mut x = source.slice(from);
             if padding > 0 {
-                let padded = Matrix::new(self.scratch(), 4, x.rows + 2 * padding, x.columns);
-                self.copy(x, padded, padding, 1.0);
+                let padded = Matrix::new(self.scratch(), element_bytes, x.rows + 2 * padding, x.columns);
+                self.copy(x, padded, padding, gain);
                 x = padded;
             }
             let windows = Matrix { rows: to.len(), columns: kernel * x.columns, stride: stride * x.columns, ..x };
-            self.gemm(Operand::plain(windows), target.slice(to), gemm);
+            self.gemm(Operand { gain, ..Operand::plain(windows) }, target.slice(to), gemm);
         }
     }
 

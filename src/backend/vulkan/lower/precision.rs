@@ -1,14 +1,15 @@
 //! Decides which values may be held as f16, and by what they are scaled first.
 //!
 //! Nothing is measured or clamped. A norm's output is bounded whatever its input, and that bound carries through one
-//! product and through attention, which covers the operands of an encoder. Each is scaled by a power of two so that
-//! even its bound fits f16. A value without a bound stays f32, and its product runs on the portable kernel.
+//! product and through attention, which covers the operands of an encoder. An input's stated bound carries through
+//! convolutions. Each is scaled by a power of two so that even its bound fits f16. A value without a bound stays f32,
+//! and its product runs on the portable kernel.
 
 use half::f16;
 
 use crate::backend::vulkan::weights::magnitudes::{Magnitudes, Thirds, peak};
 use crate::backend::vulkan::weights::packing::power_of_two_within;
-use crate::graph::{Graph, Node, Norm, Op, Value};
+use crate::graph::{DenseId, Graph, Node, Norm, Op, Value};
 
 /// Half of f16's range: the rest absorbs the rounding of the operands that a bound was worked out from.
 const SCALED_BOUND: f32 = 32_768.0;
@@ -74,9 +75,17 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             && has_whole_heads(node)
     });
 
+    let of_product = |dense: DenseId, row_sum: f32| {
+        let (weights, biases) = magnitudes.denses[dense.index()];
+        [0, 1, 2].map(|third| row_sum * weights[third] + biases[third])
+    };
+
     let count = graph.values().count();
     let (mut bounds, mut row_sums) = (vec![None::<Thirds>; count], vec![None::<f32>; count]);
     let mut precisions = vec![Precision::F32; count];
+    for &(input, bound) in graph.bounds.iter().filter(|(input, _)| graph.columns(*input).is_multiple_of(OCTET)) {
+        (bounds[input.index()], precisions[input.index()]) = (Some([bound; 3]), Precision::Bounded(gain(bound)));
+    }
     for node in &graph.nodes {
         let [input, output] = [node.input, node.output].map(Value::index);
         bounds[output] = match node.op {
@@ -86,15 +95,16 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
                 Some([bound; 3])
             }
             Op::Linear { norm, dense, residual: None, .. } => {
-                let (weights, biases) = magnitudes.denses[dense.index()];
                 let row_sum = norm.map(|norm| magnitudes.norms[norm.table.index()].1).or(row_sums[input]);
-                row_sum.map(|row_sum| [0, 1, 2].map(|third| row_sum * weights[third] + biases[third]))
+                row_sum.map(|row_sum| of_product(dense, row_sum))
+            }
+            Op::Conv { dense, .. } => {
+                bounds[input].map(|bound| of_product(dense, graph.weights().dense(dense).inputs as f32 * peak(&bound)))
             }
             // A weighted mean of the values.
             Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
             Op::Linear { residual: Some(_), .. }
             | Op::Positions(_)
-            | Op::Conv { .. }
             | Op::GroupConv { .. }
             | Op::Conv2d { .. }
             | Op::Affine { .. }
