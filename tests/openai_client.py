@@ -101,6 +101,8 @@ class Client(unittest.TestCase):
         with self.assertRaises(openai.BadRequestError) as caught:
             self.create(DATA / "cases/a.wav", language="de")
         self.assertEqual((caught.exception.param, caught.exception.type), ("language", "invalid_request_error"))
+        with self.assertRaisesRegex(openai.BadRequestError, "start it with --speaker-model campplus"):
+            self.create(DATA / "cases/a.wav", response_format="diarized_json")
         stranger = self.client.with_options(api_key="wrong")
         with self.assertRaises(openai.AuthenticationError):
             stranger.audio.transcriptions.create(file=("large.wav", bytes(20 << 20)), model="whisper-1")

@@ -11,13 +11,15 @@ DATA = Path(__file__).parent / "data"
 ENGLISH = "Hello world, please open the kitchen window."
 # The server is on loopback, which a proxy could not reach.
 os.environ["no_proxy"] = "127.0.0.1"
+# A speaker model in the user's cache would be loaded.
+os.environ["SENSEVOX_MODELS"] = os.devnull
 
 
 @contextmanager
-def serving(key):
+def serving(key, *options):
     """Gives the server's URL, and checks at the end that SIGTERM stops it cleanly."""
     model = ["-m", DATA / "standin-tiny-q8.gguf", "--vad", "energy", "--backend", "cpu"]
-    command = [sys.argv[1], "serve", "--port", "0", "--api-key", key, *model]
+    command = [sys.argv[1], "serve", "--port", "0", "--api-key", key, *model, *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as server:
         try:
             log = []

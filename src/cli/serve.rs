@@ -19,9 +19,9 @@ pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
     ensure!(api_key.as_ref().is_none_or(fits_a_header), Usage(rule.into()));
     let mut setup = Setup::new(&speech, log)?;
     // A request must not start a download, so only a speaker model that is at hand is loaded unasked.
-    let is_cached =
-        |name: &&str| hub::find(name).zip(Cache::from_env().ok()).is_some_and(|(entry, cache)| cache.contains(entry));
-    setup.speaker_model = setup.speaker_model.or(Some(DEFAULT_SPEAKER_MODEL).filter(is_cached).map(Into::into));
+    let is_sound = |(entry, cache): (_, Cache)| cache.contains(entry) && cache.damaged(entry).is_empty();
+    let is_at_hand = || hub::find(DEFAULT_SPEAKER_MODEL).zip(Cache::from_env().ok()).is_some_and(is_sound);
+    setup.speaker_model = setup.speaker_model.or_else(|| is_at_hand().then(|| DEFAULT_SPEAKER_MODEL.into()));
     setup.keeps_speaker_model = true;
     // First, so that a port in use does not cost a model's download.
     let listener = TcpListener::bind((host.trim_matches(['[', ']']), port))

@@ -1,10 +1,10 @@
 //! Finds the speakers among one channel's windows, in time and memory that grow only in step with their number.
 
-use std::ops::RangeInclusive;
-
+use super::Expected;
 use super::embedding::{Embedding, best};
 use super::linkage::{Cluster, Pair, agglomerate};
 use super::stretch::{Stretch, WINDOW_FRAMES, upper_quartile};
+use super::voice::recognise;
 use crate::pool::Pool;
 
 /// The most clusters that are compared with each other. More are first condensed, a block at a time.
@@ -19,9 +19,12 @@ const MINOR: (usize, f32) = (8, 0.02);
 /// The windows that make a speaker: this share of them all, within these bounds.
 const SPEAKER_SHARE: usize = 300;
 const SPEAKER_WINDOWS: (usize, usize) = (4, 12);
+/// Half as many will do, but at least this many, for a cluster that is less similar than this to every larger one.
+const UNLIKE: (usize, f32) = (3, 0.15);
 
 /// Each speaker's centre, the most talkative first. There is at least one, if there are any windows.
-pub(super) fn find_speakers(stretches: &[&Stretch], count: &RangeInclusive<usize>, pool: &Pool) -> Vec<Embedding> {
+pub(super) fn find_speakers(stretches: &[&Stretch], expected: &Expected, pool: &Pool) -> Vec<Embedding> {
+    let (fewest, most) = (*expected.count.start(), *expected.count.end());
     // A cough or a "yes" is too short to tell a voice by, and would sooner cluster with its like.
     let embeddings = |fewest_frames: usize| -> Vec<&Embedding> {
         stretches
@@ -30,27 +33,44 @@ pub(super) fn find_speakers(stretches: &[&Stretch], count: &RangeInclusive<usize
             .flat_map(|stretch| &stretch.embeddings)
             .collect()
     };
-    let windows = Some(embeddings(WINDOW_FRAMES / 2)).filter(|long| long.len() >= *count.start());
+    let windows = Some(embeddings(WINDOW_FRAMES / 2)).filter(|long| long.len() >= fewest);
     let windows = windows.unwrap_or_else(|| embeddings(0));
     let threshold = threshold(stretches);
     let leaves = condense(&windows, threshold, pool);
 
-    let minor = MINOR.0.max((MINOR.1 * windows.len() as f32) as usize);
-    let mut speakers = agglomerate(leaves.clone(), 1, |Pair { sizes, similarity, .. }| {
-        let needed = if sizes.iter().any(|&size| size < minor) { THRESHOLDS.0 } else { threshold };
-        (similarity >= needed).then_some(similarity)
-    });
-    let fewest_windows = (windows.len() / SPEAKER_SHARE).clamp(SPEAKER_WINDOWS.0, SPEAKER_WINDOWS.1);
-    speakers.retain(|cluster| cluster.size >= fewest_windows);
+    let link = |minor: usize| {
+        agglomerate(leaves.clone(), 1, |Pair { sizes, similarity, .. }| {
+            let needed = if sizes.iter().any(|&size| size < minor) { THRESHOLDS.0 } else { threshold };
+            (similarity >= needed).then_some(similarity)
+        })
+    };
+    let clusters = link(MINOR.0.max((MINOR.1 * windows.len() as f32) as usize));
+    let (mut speakers, strays) = sort_out(clusters, windows.len(), expected);
 
-    // Average linkage would spend a given number of clusters on strays, and Ward's spends it on the bulk of the speech.
-    let force = |clusters, count| agglomerate(clusters, count, |pair| Some(-pair.added_scatter()));
-    if speakers.len() < *count.start() {
-        speakers = force(leaves, *count.start());
-    } else if speakers.len() > *count.end() {
-        speakers = force(speakers, *count.end());
+    // One who is missing most likely said little, and otherwise sounds like another.
+    let missing = fewest.saturating_sub(speakers.len());
+    speakers.extend(strays.into_iter().filter(|stray| stray.size > 1).take(missing));
+    if speakers.len() < fewest {
+        speakers = link(0).into_iter().take(fewest).collect();
     }
+    // Ward's linkage keeps apart those who speak most, where average linkage would keep the strays.
+    let force = |clusters, count| agglomerate(clusters, count, |pair| Some(-pair.added_scatter()));
+    let speakers = if speakers.len() < fewest { force(leaves, fewest) } else { force(speakers, most) };
     refine(speakers.iter().map(Cluster::centre).collect(), &windows)
+}
+
+/// Divides clusters, largest first, into speakers and strays.
+fn sort_out(clusters: Vec<Cluster>, windows: usize, expected: &Expected) -> (Vec<Cluster>, Vec<Cluster>) {
+    let enough = (windows / SPEAKER_SHARE).clamp(SPEAKER_WINDOWS.0, SPEAKER_WINDOWS.1);
+    let names = recognise(&Vec::from_iter(clusters.iter().map(Cluster::centre)), &expected.voices);
+    let (mut speakers, mut strays) = (Vec::new(), Vec::new());
+    for (cluster, name) in clusters.into_iter().zip(names) {
+        let is_unlike = speakers.iter().all(|speaker| cluster.similarity(speaker) < UNLIKE.1);
+        let needed = if is_unlike { UNLIKE.0.max(enough / 2) } else { enough };
+        let is_speaker = speakers.is_empty() || name.is_some() || cluster.size >= needed;
+        if is_speaker { speakers.push(cluster) } else { strays.push(cluster) }
+    }
+    (speakers, strays)
 }
 
 /// A telephone line makes all voices more alike, and noise makes even one less so. Windows that follow each other

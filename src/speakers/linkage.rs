@@ -28,6 +28,11 @@ impl Cluster {
         self.size += other.size;
     }
 
+    /// As in a [`Pair`].
+    pub fn similarity(&self, other: &Self) -> f32 {
+        dot(&self.sum, &other.sum) / (self.size as f32 * other.size as f32)
+    }
+
     pub fn centre(&self) -> Embedding {
         Embedding::new(self.sum.clone())
     }

@@ -17,12 +17,17 @@ mod voice;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use anyhow::{Result, ensure};
+
 pub(crate) use embedding::Embedding;
 pub(crate) use stretch::Stretch;
 pub use voice::Voice;
 
 use crate::pool::Pool;
 use crate::{Segment, Turn};
+
+/// In seconds.
+const SHORTEST_VOICE: f64 = 1.2;
 
 /// What is known of the speakers beforehand.
 #[derive(Clone)]
@@ -48,13 +53,25 @@ struct Span {
     speaker: usize,
 }
 
+/// Learns the voice of whoever speaks most.
+pub(crate) fn learn_voice(name: &str, stretches: &[Stretch], pool: &Pool) -> Result<Voice> {
+    let seconds: f64 = stretches.iter().map(|stretch| stretch.time.end - stretch.time.start).sum();
+    ensure!(!stretches.is_empty(), "it holds no speech: a voice needs a few seconds of it");
+    ensure!(seconds >= SHORTEST_VOICE, "it holds only {seconds:.1} s of speech: a voice needs a few seconds");
+    let anyone = Expected { count: 1..=usize::MAX, voices: Vec::new() };
+    Ok(Voice {
+        name: name.to_owned(),
+        centre: cluster::find_speakers(&Vec::from_iter(stretches), &anyone, pool).remove(0),
+    })
+}
+
 /// `stretches` and `segments` are in order of their start.
 pub(crate) fn diarize(stretches: &[Stretch], segments: Vec<Segment>, expected: &Expected, pool: &Pool) -> Diarized {
     let mut channels = BTreeMap::<_, Vec<&Stretch>>::new();
     stretches.iter().for_each(|stretch| channels.entry(stretch.channel).or_default().push(stretch));
     let (mut names, mut spans, mut warnings) = (Vec::new(), BTreeMap::new(), Vec::new());
     for (channel, stretches) in channels {
-        let centres = cluster::find_speakers(&stretches, &expected.count, pool);
+        let centres = cluster::find_speakers(&stretches, expected, pool);
         let mut own = pool.map(stretches, |stretch| turns::within(stretch, &centres)).concat();
         let is_heard = |&speaker: &usize| own.iter().any(|span| span.speaker == speaker);
         let (found, fewest) = ((0..centres.len()).filter(is_heard).count(), *expected.count.start());

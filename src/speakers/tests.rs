@@ -54,8 +54,7 @@ impl Recording {
 const ANY: RangeInclusive<usize> = 1..=usize::MAX;
 
 fn voice(name: &str, speaker: u64) -> Voice {
-    Voice::learn(name, &Recording { seed: 1 << 20, ..Recording::default() }.say(&[speaker; 6]).stretches, &POOL)
-        .unwrap()
+    learn_voice(name, &Recording { seed: 1 << 20, ..Recording::default() }.say(&[speaker; 6]).stretches, &POOL).unwrap()
 }
 
 #[test]
@@ -105,8 +104,18 @@ fn known_voices_get_their_names_and_strangers_the_numbers_that_are_left() {
     assert_eq!(recording.labels(ANY, &[voice("Ada", 1), voice("Absent", 9)]), "1 Ada 2 Ada");
     assert_eq!(recording.labels(ANY, &[voice("Speaker 1", 2)]), "2 3 1 3");
     assert_eq!(recording.labels(ANY, &[voice("Ada", 9), voice("Ada", 0)]), "Ada 1 2 1");
-    let error = Voice::learn("Ada", &[], &POOL).unwrap_err();
+    assert_eq!(recording.labels(ANY, &[voice("Ada", 0), voice("Ada", 2), voice("Speaker_1", 9)]), "Ada 2 Ada 2");
+    let error = learn_voice("Ada", &[], &POOL).unwrap_err();
     assert!(error.to_string().contains("no speech"), "{error}");
+}
+
+#[test]
+fn one_who_says_little_is_found_by_being_unlike_known_or_missing() {
+    assert_eq!(Recording::of_turns([(0, 40), (1, 3), (0, 40)]).labels(ANY, &[]), "1 2 1");
+    let recording = Recording::of_turns([(0, 40), (1, 2), (0, 40)]);
+    assert_eq!(recording.labels(ANY, &[]), "1 1 1");
+    assert_eq!(recording.labels(2..=2, &[]), "1 2 1");
+    assert_eq!(recording.labels(ANY, &[voice("Ada", 0), voice("Bob", 1)]), "Ada Bob Ada");
 }
 
 #[test]

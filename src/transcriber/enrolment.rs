@@ -8,6 +8,7 @@ use super::pipeline::{Pipeline, ResolvedOptions};
 use super::recording::check_length;
 use crate::decode::seconds;
 use crate::engine::{OfKind, guarded};
+use crate::speakers::learn_voice;
 use crate::{Error, ErrorKind, Options, Voice};
 
 const PORTION_SECONDS: usize = 30;
@@ -40,7 +41,7 @@ pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voi
             };
             embedder.submit(found.of_kind(ErrorKind::Backend)?.iter_mut().map(|found| (&mut found.speech, None)));
             if has_ended {
-                return Voice::learn(name, &embedder.finish()?, &pipeline.engine.pool).of_kind(ErrorKind::Input);
+                return learn_voice(name, &embedder.finish()?, &pipeline.engine.pool).of_kind(ErrorKind::Input);
             }
         }
         embedder.drain()?;

@@ -104,7 +104,10 @@ impl ResolvedOptions {
         let decoder = recognizer.clone().decoder(options).map_err(|cause| {
             Error::caused_by(if cause.is::<Unsupported>() { ErrorKind::Usage } else { ErrorKind::Model }, cause)
         })?;
-        let warnings = decoder.warnings();
+        let mut warnings = decoder.warnings();
+        if options.diarize && options.ids {
+            warnings.push("with `Options::ids`, a segment of several speakers goes to the one who says most".into());
+        }
         warnings
             .iter()
             .filter(|text| !known.contains(text))

@@ -75,16 +75,16 @@ pub(super) fn transcribe(
         Source::Features(rows) => return recording.read_features(rows, max_seconds),
     };
     let outcome = recording.read_audio(feed.of_kind(ErrorKind::Input)?, segmenter, max_seconds, &stop);
-    let is_unwanted = |error: &Error| match error.kind() {
-        ErrorKind::Cancelled => !stop.load(Relaxed),
-        kind => kind == ErrorKind::Limit,
-    };
-    match &options.speakers {
-        Some(expected) if !outcome.as_ref().is_err_and(is_unwanted) => {
-            let labelled = recording.label_speakers(expected, &stop);
-            outcome.and_then(|duration| labelled.map(|()| duration))
+    let Some(expected) = &options.speakers else { return outcome };
+    match outcome {
+        Ok(duration) => recording.label_speakers(expected, &stop).map(|()| duration),
+        Err(error) if error.kind() == ErrorKind::Limit => Err(error),
+        Err(error) if error.kind() == ErrorKind::Cancelled && !stop.load(Relaxed) => Err(error),
+        // The text so far is still worth having, and the first fault is the one to report.
+        Err(error) => {
+            recording.label_speakers(expected, &stop).ok();
+            Err(error)
         }
-        _ => outcome,
     }
 }
 

@@ -32,12 +32,15 @@ fn home() -> Sandbox {
     sandbox.copy("fsmn-vad.gguf", "models/fsmn-vad.gguf");
     let full = asset("SENSEVOX_STANDINS", "standin-full-q8.gguf");
     std::os::unix::fs::symlink(full, sandbox.path("models/sensevoice-small-q8.gguf")).unwrap();
+    sandbox.copy(asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"), "models/campplus_cn_en_common.pt");
     sandbox.copy(data("cases/a.mp3"), "talk.mp3");
     sandbox.copy(data("cases/a.m4a"), "interview.m4a");
     sandbox.copy(data("cases/tracks.mp4"), "film.mkv");
     sandbox.write("call.alaw", wav::g711(&wav::clip("a"), sensevox::RawFormat::Alaw));
     let corpora = ["LibriSpeech/test-clean/1/2/1-2-0.flac", "data_aishell/wav/test/S1/W1.wav"];
-    for name in ["talk.wav", "call.wav", "calls/1.wav", "corpus/1.wav"].into_iter().chain(corpora) {
+    for name in
+        ["talk.wav", "call.wav", "meeting.wav", "ada.wav", "calls/1.wav", "corpus/1.wav"].into_iter().chain(corpora)
+    {
         sandbox.copy("a.wav", name);
     }
     sandbox.write("LibriSpeech/test-clean/1/2/1-2.trans.txt", format!("1-2-0 {A}\n"));
@@ -56,7 +59,7 @@ fn shell(sandbox: &Sandbox, line: &str) -> Command {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_SHARED, SENSEVOX_STANDINS, a Vulkan driver, curl, GNU parallel and port 8040"]
+#[ignore = "needs SENSEVOX_SHARED, SENSEVOX_STANDINS, SENSEVOX_CAMPPLUS, a Vulkan driver, curl, GNU parallel and port 8040"]
 fn the_commands_in_the_docs_work() {
     let (sandbox, mut count) = (home(), 0);
     let pages = std::fs::read_dir(checkout("docs")).unwrap().map(|entry| entry.unwrap().path());

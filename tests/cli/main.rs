@@ -19,6 +19,7 @@ mod scripts;
 #[cfg(feature = "serve")]
 mod serve;
 mod slow;
+mod speakers;
 mod spellings;
 mod vulkan;
 mod wav;

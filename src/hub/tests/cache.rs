@@ -100,6 +100,14 @@ fn modelscope_is_never_swapped_for_another_hub() {
     assert_eq!(paths(server), ["/models/owner/toy/resolve/master/toy.gguf"]);
 }
 
+#[test]
+fn a_model_that_only_modelscope_has_comes_from_there_at_its_tag() {
+    let Fixture { cache, client, entry, server, .. } = &mut Fixture::new(honest);
+    entry.0.only_on_modelscope = true;
+    cache.fetch_with(client, entry, &[], Hub::HuggingFace, &mut |_, _| {}).unwrap();
+    assert_eq!(paths(server), ["/models/owner/toy/resolve/abc/toy.gguf"]);
+}
+
 /// Setting a variable is unsound among threads, so this test runs itself as a child process to do the fetching.
 #[test]
 fn the_environment_chooses_cache_mirror_and_proxy() {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::CamPlusPlus;
+use crate::backend::verify::{Tracer, compare};
 use crate::features::{Frame, povey_frames};
 use crate::model::tests::Operands;
 use crate::model::{Network, Quantization, run_directly};
@@ -16,9 +17,8 @@ fn expected(name: &str) -> Vec<f32> {
     floats(&asset("SENSEVOX_SHARED", &format!("speakers/expected/{name}.f32")))
 }
 
-pub(crate) fn open(quantization: Quantization) -> CamPlusPlus {
-    CamPlusPlus::open(&asset("SENSEVOX_SPEAKER_MODEL", "").components().collect::<std::path::PathBuf>(), quantization)
-        .unwrap()
+fn open(quantization: Quantization) -> CamPlusPlus {
+    CamPlusPlus::open(&asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"), quantization).unwrap()
 }
 
 /// The window lies between others in its graph, of which one is as short as can be.
@@ -46,15 +46,14 @@ fn the_features_are_those_of_funasr() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_SPEAKER_MODEL and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
 fn the_embedding_is_that_of_funasr() {
     assert_trained_campplus(&load_on_cpu, Operands::F32);
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_SPEAKER_MODEL and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
 fn every_op_agrees_with_the_reference() {
-    use crate::backend::verify::{Tracer, compare};
     let (model, tracer) = (open(Quantization::None), Tracer::default());
     let response = run_directly(&model, &tracer, &[model.request(&frames(), 0..148)]).unwrap().remove(0);
     assert!(relative_error(&CamPlusPlus::embedding(response.unwrap()), &expected("embedding")) < 1e-4);

@@ -2,6 +2,7 @@
 
 mod ffmpeg;
 mod formats;
+mod speakers;
 
 use super::{Format, Style, Writer};
 use crate::script::{self, Script};

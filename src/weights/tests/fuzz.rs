@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 
+use super::pytorch::fuzz_pytorch;
 use super::*;
 use crate::features::SignalKind;
 use crate::model::tests::Folder;
@@ -40,6 +41,7 @@ fn fuzz_safetensors(effort: Effort) {
 fn damaged_headers_never_panic_or_allocate_absurdly() {
     fuzz_recogniser(Effort::Cases(500));
     fuzz_safetensors(Effort::Cases(500));
+    fuzz_pytorch(Effort::Cases(500));
 }
 
 proptest! {
@@ -76,6 +78,12 @@ mod slow {
     #[ignore = "needs time: SENSEVOX_FUZZ_SECONDS"]
     fn safetensors() {
         fuzz_safetensors(Effort::Environment);
+    }
+
+    #[test]
+    #[ignore = "needs time: SENSEVOX_FUZZ_SECONDS"]
+    fn pytorch() {
+        fuzz_pytorch(Effort::Environment);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod folder;
 mod fuzz;
 mod gguf;
+mod pytorch;
 
 use std::path::Path;
 

@@ -47,7 +47,7 @@ fn trained_wav2vec2_gives_the_logits_of_transformers() {
 }
 
 #[test]
-#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_SPEAKER_MODEL and SENSEVOX_SHARED"]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
 fn campplus_gives_the_embedding_of_funasr_even_in_small_bindings() {
     on_every_tier(assert_trained_campplus);
     let validated = Validated::new();
