@@ -52,11 +52,9 @@ pub(crate) fn fill_frames(samples: &[f32], frames: &mut [Frame]) {
     fill(&HAMMING, samples, frames);
 }
 
-/// As speaker models read them: with Povey's window, and of samples within ±1.
-pub(crate) fn povey_frames(samples: &[f32]) -> Vec<Frame> {
-    let mut frames = vec![[0.0; MEL_BINS]; whole_frames(samples.len())];
-    fill(&POVEY, samples, &mut frames);
-    frames
+/// The same as speaker models read them: with Povey's window, and of samples within ±1.
+pub(crate) fn fill_povey_frames(samples: &[f32], frames: &mut [Frame]) {
+    fill(&POVEY, samples, frames);
 }
 
 fn fill(plan: &Plan, samples: &[f32], frames: &mut [Frame]) {

@@ -129,7 +129,7 @@ impl Segmenter {
 
     /// The open segment as far as it has come, if anything can be heard in it.
     pub(crate) fn peek(&self) -> Option<Speech> {
-        self.speech(self.open_span()?, Vec::new())
+        self.speech(self.open_span()?, Default::default())
     }
 
     /// No segment that is still to come starts before this sample.
@@ -161,21 +161,26 @@ impl Segmenter {
 
     fn take(&self, spans: Vec<Range<u64>>) -> Vec<Speech> {
         // Allocated on this thread, for the reason that `InFlight::submit` gives.
-        let rooms = spans.into_iter().map(|span| (Vec::with_capacity(self.buffer.signal(&span).len()), span));
+        let samples = |span: &Range<u64>| if self.buffer.keeps_samples { (span.end - span.start) as usize } else { 0 };
+        let room = |span: &Range<u64>| [self.buffer.signal(span).len(), samples(span)].map(Vec::with_capacity);
+        let rooms = spans.into_iter().map(|span| (room(&span), span));
         self.pool.map(rooms, |(room, span)| self.speech(span, room)).into_iter().flatten().collect()
     }
 
-    fn speech(&self, span: Range<u64>, mut signal: Vec<f32>) -> Option<Speech> {
+    fn speech(&self, span: Range<u64>, [mut signal, mut samples]: [Vec<f32>; 2]) -> Option<Speech> {
         let bands = self.buffer.bands(buffer::frames_within(&span));
         if !level::has_sound(bands) {
             return None;
         }
         signal.extend_from_slice(self.buffer.signal(&span));
+        if self.buffer.keeps_samples {
+            samples.extend_from_slice(self.buffer.samples(&span));
+        }
         Some(Speech {
             start: self.buffer.origin + span.start,
             end: self.buffer.origin + span.end,
             signal,
-            samples: if self.buffer.keeps_samples { self.buffer.samples(&span).to_vec() } else { Vec::new() },
+            samples,
             loudness: level::loudness(bands),
             is_voice: matches!(self.vad, Vad::Fsmn(_)),
         })

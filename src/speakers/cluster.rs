@@ -21,6 +21,8 @@ const SPEAKER_SHARE: usize = 300;
 const SPEAKER_WINDOWS: (usize, usize) = (4, 12);
 /// Half as many will do, but at least this many, for a cluster that is less similar than this to every larger one.
 const UNLIKE: (usize, f32) = (3, 0.15);
+/// Over hours, even rare moods add up. So a cluster this similar to a larger one needs one in this many windows.
+const ALIKE: (usize, f32) = (100, 0.2);
 
 /// Each speaker's centre, the most talkative first. There is at least one, if there are any windows.
 pub(super) fn find_speakers(stretches: &[&Stretch], expected: &Expected, pool: &Pool) -> Vec<Embedding> {
@@ -65,8 +67,11 @@ fn sort_out(clusters: Vec<Cluster>, windows: usize, expected: &Expected) -> (Vec
     let names = recognise(&Vec::from_iter(clusters.iter().map(Cluster::centre)), &expected.voices);
     let (mut speakers, mut strays) = (Vec::new(), Vec::new());
     for (cluster, name) in clusters.into_iter().zip(names) {
-        let is_unlike = speakers.iter().all(|speaker| cluster.similarity(speaker) < UNLIKE.1);
-        let needed = if is_unlike { UNLIKE.0.max(enough / 2) } else { enough };
+        let needed = match speakers.iter().map(|speaker| cluster.similarity(speaker)).fold(-1.0, f32::max) {
+            nearest if nearest < UNLIKE.1 => UNLIKE.0.max(enough / 2),
+            nearest if nearest < ALIKE.1 => enough,
+            _ => enough.max(windows / ALIKE.0),
+        };
         let is_speaker = speakers.is_empty() || name.is_some() || cluster.size >= needed;
         if is_speaker { speakers.push(cluster) } else { strays.push(cluster) }
     }

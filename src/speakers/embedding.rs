@@ -5,10 +5,9 @@
 pub(crate) struct Embedding(Box<[f32]>);
 
 impl Embedding {
-    pub(crate) fn new(mut values: Vec<f32>) -> Self {
-        let inverse = dot(&values, &values).sqrt().max(f32::MIN_POSITIVE).recip();
-        values.iter_mut().for_each(|value| *value *= inverse);
-        Self(values.into())
+    pub(crate) fn new(values: &[f32]) -> Self {
+        let inverse = dot(values, values).sqrt().max(f32::MIN_POSITIVE).recip();
+        Self(values.iter().map(|value| value * inverse).collect())
     }
 
     pub(super) fn values(&self) -> &[f32] {

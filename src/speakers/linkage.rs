@@ -34,7 +34,7 @@ impl Cluster {
     }
 
     pub fn centre(&self) -> Embedding {
-        Embedding::new(self.sum.clone())
+        Embedding::new(&self.sum)
     }
 }
 

@@ -1,11 +1,10 @@
 //! A stretch of speech as overlapping windows, with all that is kept of it until the input ends.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::Embedding;
 use crate::decode::seconds;
-use crate::features::{Frame, povey_frames};
+use crate::features::{Frame, fill_povey_frames, whole_frames};
 use crate::segment::Speech;
 
 /// 1.5 s.
@@ -20,7 +19,7 @@ pub(crate) struct Stretch {
     pub channel: Option<usize>,
     /// In seconds.
     pub(super) time: Range<f64>,
-    pub(super) frames: usize,
+    pub frames: usize,
     /// For each step, from 0 in a pause to 1 in speech.
     pub(super) activity: Vec<f32>,
     /// For each window.
@@ -28,15 +27,18 @@ pub(crate) struct Stretch {
 }
 
 impl Stretch {
-    /// Also gives the frames that its windows index. It has no embeddings yet.
-    pub(crate) fn new(speech: &mut Speech, channel: Option<usize>) -> (Self, Arc<[Frame]>) {
-        let mut samples = std::mem::take(&mut speech.samples);
+    /// It has no embeddings yet.
+    pub(crate) fn new(speech: &Speech, channel: Option<usize>) -> Self {
+        let (time, frames) = (seconds(speech.start)..seconds(speech.end), whole_frames(speech.samples.len()));
+        Self { channel, time, frames, activity: activity(&speech.loudness), embeddings: Vec::new() }
+    }
+
+    /// Computes the frames that its windows index. The samples are spent.
+    pub(crate) fn fill_frames(samples: &mut [f32], frames: &mut [Frame]) {
         let energy: f64 = samples.iter().map(|&sample| f64::from(sample * sample)).sum();
         let gain = LEVEL / ((energy / samples.len() as f64).sqrt() as f32).max(f32::EPSILON);
         samples.iter_mut().for_each(|sample| *sample *= gain);
-        let (frames, time) = (povey_frames(&samples), seconds(speech.start)..seconds(speech.end));
-        let activity = activity(&speech.loudness);
-        (Self { channel, time, frames: frames.len(), activity, embeddings: Vec::new() }, frames.into())
+        fill_povey_frames(samples, frames);
     }
 
     /// Spread evenly from its first frame to its last. A short stretch is one short window.

@@ -22,7 +22,9 @@ impl Recording {
     fn embedding(&mut self, speaker: u64) -> Embedding {
         self.seed += 1;
         let parts = noise(speaker << 40).zip(noise(!0 << 20)).zip(noise(self.seed << 8 | 1));
-        Embedding::new(parts.take(SIZE).map(|((own, line), rest)| own + self.shared * line + 0.9 * rest).collect())
+        Embedding::new(&Vec::from_iter(
+            parts.take(SIZE).map(|((own, line), rest)| own + self.shared * line + 0.9 * rest),
+        ))
     }
 
     /// Adds a stretch, a second after the last, with a window for each of these speakers.

@@ -1,12 +1,14 @@
 //! One caller's speech on its way through the speaker model.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use crossbeam::channel::{Select, TryRecvError};
 
 use super::in_flight::PATIENCE;
 use super::pipeline::{Pipeline, SPEAKER_MODEL};
 use crate::engine::{OfKind, Ticket};
+use crate::features::MEL_BINS;
 use crate::model::CamPlusPlus;
 use crate::segment::Speech;
 use crate::speakers::{Embedding, Stretch};
@@ -37,8 +39,16 @@ impl<'a> Embedder<'a> {
     pub fn submit<'s>(&mut self, speech: impl Iterator<Item = (&'s mut Speech, Option<usize>)>) {
         let engine = &self.pipeline.engine;
         let _seat = engine.pool.seat();
+        // Allocated on this thread, for the reason that `InFlight::submit` gives.
+        let rooms = speech.map(|(speech, channel)| {
+            let stretch = Stretch::new(speech, channel);
+            (vec![[0.0; MEL_BINS]; stretch.frames], std::mem::take(&mut speech.samples), stretch)
+        });
+        let mut rooms: Vec<_> = rooms.collect();
+        engine.pool.each(&mut rooms, |(frames, samples, _)| Stretch::fill_frames(samples, frames));
         let (mut requests, mut places) = (Vec::new(), Vec::new());
-        for (stretch, frames) in engine.pool.map(speech, |(speech, channel)| Stretch::new(speech, channel)) {
+        for (frames, _, stretch) in rooms {
+            let frames = Arc::new(frames);
             for request in stretch.windows().map(|window| self.model.request(&frames, window)) {
                 places.push((request.size.rows, self.stretches.len()));
                 requests.push(request);
@@ -77,7 +87,7 @@ impl<'a> Embedder<'a> {
                     .flatten()
                     .inspect_err(|error| self.failure = Some(error.clone()))?,
             };
-            self.stretches[*stretch].embeddings.push(Embedding::new(CamPlusPlus::embedding(response)));
+            self.stretches[*stretch].embeddings.push(Embedding::new(&CamPlusPlus::embedding(response)));
             self.open.pop_front();
         }
         Ok(())

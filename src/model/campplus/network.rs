@@ -15,7 +15,7 @@ pub(super) const HEAD_CHANNELS: usize = 32;
 
 /// Windows overlap, so they share their stretch's frames.
 struct Window {
-    frames: Arc<[Frame]>,
+    frames: Arc<Vec<Frame>>,
     range: Range<usize>,
 }
 
@@ -65,7 +65,7 @@ impl CamPlusPlus {
     /// Beyond this, the model would pool its context in pieces too, which the graph does not.
     pub(crate) const MOST_FRAMES: usize = 200;
 
-    pub(crate) fn request(&self, frames: &Arc<[Frame]>, range: Range<usize>) -> Arc<Request> {
+    pub(crate) fn request(&self, frames: &Arc<Vec<Frame>>, range: Range<usize>) -> Arc<Request> {
         assert!((1..=Self::MOST_FRAMES).contains(&range.len()));
         let value_bytes = range.len() * HEAD_CHANNELS * size_of::<Frame>();
         Request::new(Size { rows: range.len().div_ceil(2), value_bytes }, Window { frames: frames.clone(), range })

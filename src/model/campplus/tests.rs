@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use super::CamPlusPlus;
 use crate::backend::verify::{Tracer, compare};
-use crate::features::{Frame, povey_frames};
+use crate::features::{Frame, MEL_BINS, fill_povey_frames};
 use crate::model::tests::Operands;
 use crate::model::{Network, Quantization, run_directly};
 use crate::testing::{Load, asset, floats, largest_difference, load_on_cpu, relative_error, samples};
 
-fn frames() -> Arc<[Frame]> {
-    povey_frames(&samples(&asset("SENSEVOX_SHARED", "librispeech/121-121726-0002.flac"))[16_000..40_000]).into()
+fn frames() -> Arc<Vec<Frame>> {
+    let mut frames = vec![[0.0; MEL_BINS]; 148];
+    fill_povey_frames(&samples(&asset("SENSEVOX_SHARED", "librispeech/121-121726-0002.flac"))[16_000..], &mut frames);
+    Arc::new(frames)
 }
 
 fn expected(name: &str) -> Vec<f32> {
