@@ -5,7 +5,7 @@ use std::fmt::Display;
 use sensevox::hub::FetchError;
 
 /// The library names its own settings, and users know them by these flags.
-const FLAGS: [(&str, &str); 22] = [
+const FLAGS: [(&str, &str); 23] = [
     ("`Backend::Cpu`", "--backend cpu"),
     ("`Backend::Vulkan`", "--backend vulkan"),
     ("`Kernels::Coopmat`", "--kernels coopmat"),
@@ -24,6 +24,7 @@ const FLAGS: [(&str, &str); 22] = [
     ("`Options::translate`", "--translate"),
     ("`Options::prompt`", "--prompt"),
     ("`Options::beam_size`", "--beam-size"),
+    ("`Input::start`", "--start"),
     ("`Input::track`", "--track"),
     ("`Input::raw_format`", "--raw-format"),
     ("`Input::raw`", "--raw"),

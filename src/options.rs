@@ -3,8 +3,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::Voice;
 use crate::segment::Limits;
+use crate::{Replacements, Voice};
 
 /// How audio is segmented and recognised. Start from [`Options::default`] and set what differs.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Options {
     pub chinese: Option<ChineseScript>,
     /// Phrases to favour where something like them was said. `phrase :2.5` gives one a weight, of at most 5.
     pub hotwords: Vec<String>,
+    /// Corrections to make in the text.
+    pub replacements: Replacements,
     /// Writes punctuation, capitals and digits, where the model can. Default true.
     pub itn: bool,
     /// Normalises SenseVoice's features, as FunASR's own code does. Default true.
@@ -56,6 +58,7 @@ impl Default for Options {
             beam_size: 1,
             chinese: None,
             hotwords: Vec::new(),
+            replacements: Replacements::default(),
             itn: true,
             cmvn: true,
             keep_tags: false,

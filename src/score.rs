@@ -1,5 +1,6 @@
 //! Word and character errors between a reference and what was heard.
 
+mod alignment;
 mod english;
 
 use std::iter::Sum;
@@ -33,9 +34,14 @@ impl Score {
 
     /// As [`Self::of`], once both texts write numbers, spellings and contractions by Whisper's rules for English.
     pub fn of_english(reference: &str, hypothesis: &str) -> Self {
-        let [reference, hypothesis] =
-            [reference, hypothesis].map(|text| english::normalize(text).split_whitespace().map(String::from).collect());
-        Self::of_words(reference, hypothesis)
+        Self::of_words(english_words(reference), english_words(hypothesis))
+    }
+
+    /// Pairs the words as they are compared, with the fewest errors. A word that was left out or put in has no partner.
+    pub fn align(reference: &str, hypothesis: &str, as_english: bool) -> Vec<(Option<String>, Option<String>)> {
+        let (split, mut pairs) = (if as_english { english_words } else { words }, Vec::new());
+        alignment::align(&split(reference), &split(hypothesis), &mut pairs);
+        pairs
     }
 
     fn of_words(reference: Vec<String>, hypothesis: Vec<String>) -> Self {
@@ -68,6 +74,10 @@ impl Sum for Score {
             character_errors: total.character_errors + score.character_errors,
         })
     }
+}
+
+fn english_words(text: &str) -> Vec<String> {
+    english::normalize(text).split_whitespace().map(String::from).collect()
 }
 
 /// In lower case, with punctuation as spaces but for an apostrophe within a word. A Chinese or Japanese character is

@@ -15,6 +15,11 @@ pub(super) trait Source: Send {
     /// Waits for no more input than the block needs. A block may be empty.
     fn next_block(&mut self, notices: &mut Notices) -> Result<Option<Block>>;
 
+    /// Passes over at most this many seconds without decoding them, and gives how many. None is always right.
+    fn skip(&mut self, _seconds: f64, _notices: &mut Notices) -> Result<f64> {
+        Ok(0.0)
+    }
+
     /// The length that the header states or implies.
     fn expected_seconds(&self) -> Option<f64>;
 

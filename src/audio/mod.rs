@@ -24,5 +24,5 @@ pub use native::RawFormat;
 pub(crate) use notices::Notice;
 pub(crate) use probe::looks_like_media;
 pub(crate) use route::DecodeOptions;
-pub(crate) use signal::{Chunk, Resampler, SAMPLE_RATE};
+pub(crate) use signal::{Chunk, Resampler, SAMPLE_RATE, Span};
 pub(crate) use stream::AudioStream;

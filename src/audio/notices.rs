@@ -14,6 +14,8 @@ const SHORTFALL_ALLOWED: (f64, f64) = (2.0, 30.0);
 pub(super) struct Notices {
     /// How far decoding has come, in seconds on the media's timeline.
     pub position: f64,
+    /// Damage before this time is no loss, and a decoder that starts midway takes its first packets for some.
+    pub wanted_from: f64,
     /// Set at each damage, for the timeline to take.
     pub lost_audio: bool,
     /// Whether a warning has said why the audio ends early.
@@ -47,6 +49,10 @@ impl Notices {
 
     /// Reports the first damage at once, and leaves the rest to [`Self::finish`].
     pub fn damaged(&mut self) {
+        self.lost_audio = true;
+        if self.position < self.wanted_from {
+            return;
+        }
         if self.damaged_places == 0 {
             self.warn(format!("damaged audio was skipped at {:.1} s", self.position));
         }
@@ -54,7 +60,6 @@ impl Notices {
             self.damaged_places += 1;
         }
         self.last_damage = self.position;
-        self.lost_audio = true;
     }
 
     pub fn finish(&mut self, stated_seconds: Option<f64>) {

@@ -11,6 +11,7 @@ use super::ffmpeg::{Ffmpeg, Invocation, Transport};
 use super::native::{Elementary, RawFormat, Samples, aiff, wav};
 use super::notices::Notices;
 use super::probe::{Format, Headerless, has_clear_header, headerless_by_name, probe};
+use super::signal::Span;
 use super::tracks;
 use super::trial::{Trial, try_out};
 
@@ -20,6 +21,7 @@ pub(crate) struct DecodeOptions {
     /// Counts audio tracks only, from 0. Left out, the first is read and any others get a note.
     pub track: Option<usize>,
     pub split_channels: bool,
+    pub span: Span,
     /// Either of these two says that the media is headerless mono audio.
     pub raw_rate: Option<u32>,
     pub raw_format: Option<RawFormat>,

@@ -9,7 +9,10 @@ use super::block::{Source, check_channels};
 use super::bytes::{ByteSource, Media};
 use super::notices::{Notice, Notices};
 use super::route::{self, DecodeOptions};
-use super::signal::{Chunk, Downmix, Timeline};
+use super::signal::{Chunk, Downmix, Span, Timeline};
+
+/// Decoded before a span and after it, so that the codec and the resampler have settled at its edges. In seconds.
+const MARGIN: f64 = 1.0;
 
 /// One audio track of one input, decoded as it is asked for.
 pub(crate) struct AudioStream {
@@ -20,6 +23,7 @@ pub(crate) struct AudioStream {
     /// Whether the next read may wait, so that what is decoded must be handed on first.
     live: bool,
     expected_seconds: Option<f64>,
+    span: Span,
     downmix: Downmix,
     timeline: Timeline,
     notices: Notices,
@@ -36,8 +40,10 @@ impl AudioStream {
         let live = !input.is_seekable();
         let mut notices = Notices::default();
         let source = route::open(input, options, ffmpeg, &mut notices)?;
+        notices.wanted_from = options.span.start;
         Ok(Self {
-            expected_seconds: source.expected_seconds(),
+            expected_seconds: source.expected_seconds().map(|seconds| seconds.min(options.span.end)),
+            span: options.span,
             source: Some(source),
             failure: None,
             live,
@@ -55,7 +61,7 @@ impl AudioStream {
     /// A chunk is never empty. `None` at the end.
     pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         loop {
-            if let Some(chunk) = self.timeline.pop() {
+            if let Some(chunk) = std::iter::from_fn(|| self.timeline.pop()).find_map(|chunk| self.span.cut(chunk)) {
                 return Ok(Some(chunk));
             }
             let Some(mut source) = self.source.take() else { return self.failure.take().map_or(Ok(None), Err) };
@@ -66,6 +72,7 @@ impl AudioStream {
                     self.timeline.finish()?;
                     self.notices.position = self.timeline.seconds();
                     self.notices.finish(source.stated_seconds().filter(|_| self.failure.is_none()));
+                    self.failure = self.failure.take().or(self.span.check_reached(self.timeline.seconds()).err());
                     continue;
                 }
             };
@@ -75,6 +82,19 @@ impl AudioStream {
                 self.timeline.after_loss |= std::mem::take(&mut self.notices.lost_audio);
                 self.timeline.push(block)?;
                 self.notices.position = self.timeline.seconds();
+            }
+            let ahead = self.span.start - MARGIN - self.timeline.seconds();
+            if ahead > MARGIN
+                && self.timeline.is_running()
+                && let skipped @ f64::MIN_POSITIVE.. = source.skip(ahead, &mut self.notices)?
+            {
+                self.timeline.skip(skipped)?;
+                self.notices.position = self.timeline.seconds();
+            }
+            if self.timeline.seconds() >= self.span.end + MARGIN {
+                self.timeline.finish()?;
+                self.notices.finish(None);
+                continue;
             }
             if self.live {
                 self.timeline.release();

@@ -44,6 +44,10 @@ impl Source for Peeked {
         self.0.take().map_or_else(|| self.1.next_block(notices), Ok)
     }
 
+    fn skip(&mut self, seconds: f64, notices: &mut Notices) -> Result<f64> {
+        if self.0.is_some() { Ok(0.0) } else { self.1.skip(seconds, notices) }
+    }
+
     fn expected_seconds(&self) -> Option<f64> {
         self.1.expected_seconds()
     }

@@ -12,7 +12,7 @@ use sensevox::output::{Format, Style};
 use sensevox::{Options, RawFormat};
 
 use super::shard::Shard;
-use super::values::{beam_size, count, sample_rate, seconds, speaker_count, threads, voice};
+use super::values::{beam_size, count, rate, sample_rate, seconds, speaker_count, threads, time, voice};
 use crate::log::Verbosity;
 #[cfg(feature = "serve")]
 use crate::serve::Limits;
@@ -25,7 +25,7 @@ Examples:
   arecord -f S16_LE -r 16000 | sensevox -               follow a microphone
   sensevox --files-from - --format jsonl                answer paths as they arrive
 
-Exit status: 0 if all went well, 1 if an input or the run failed, 2 for wrong usage, 130 after Ctrl-C.";
+Exit status: 0 for success, 1 if an input or the run failed, 2 for wrong usage, 130 after Ctrl-C.";
 
 /// Speech to text with SenseVoice, Whisper and wav2vec2, on any GPU or the CPU
 #[derive(Parser)]
@@ -43,6 +43,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write saved JSON in another format, without a model
+    Convert(ConvertArgs),
     /// List the GPUs and the CPU, with their kernels
     Devices {
         /// Print JSON
@@ -117,7 +119,7 @@ pub struct TranscribeArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// txt, srt, vtt, json, jsonl, tsv or rttm; several need --output-dir [default: txt]
+    /// txt, md, html, srt, vtt, ass, lrc, tsv, json, jsonl, segments or rttm; several need --output-dir [default: txt]
     #[arg(long, value_name = "FORMAT,…", value_delimiter = ',', value_hint = ValueHint::Other)]
     pub format: Vec<Format>,
     /// The same as --format srt
@@ -141,6 +143,12 @@ pub struct OutputArgs {
     /// The longest that a subtitle is shown
     #[arg(long, value_name = "S", default_value_t = Style::default().max_cue_seconds, value_parser = seconds)]
     pub max_cue_seconds: f64,
+    /// Show a subtitle longer if it has more characters a second
+    #[arg(long, value_name = "N", value_parser = rate)]
+    pub max_cps: Option<f64>,
+    /// Mark each word as it is spoken, in srt, vtt and ass
+    #[arg(long)]
+    pub highlight_words: bool,
 }
 
 #[derive(Args)]
@@ -167,13 +175,16 @@ pub struct SpeechArgs {
     /// Phrases to favour, one a line; `phrase :2.5` gives one a weight
     #[arg(long, value_name = "FILE")]
     pub hotwords: Vec<PathBuf>,
+    /// Corrections, as lines of `wrong => right`
+    #[arg(long, value_name = "FILE")]
+    pub replace: Vec<PathBuf>,
     /// Spoken form: no punctuation, capitals or digits
     #[arg(long)]
     pub no_itn: bool,
     /// Skip feature normalisation, as llama-funasr-sensevoice does
     #[arg(long)]
     pub no_cmvn: bool,
-    /// What finds the speech: fsmn, energy, none, or an FSMN-VAD file [default: fsmn]
+    /// What finds speech: fsmn (the default), energy, none or a file
     #[arg(long, value_name = "MODE|PATH")]
     pub vad: Option<PathBuf>,
     /// The longest segment; 0 means 60000
@@ -206,6 +217,12 @@ pub struct SpeakerArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct SourceArgs {
+    /// Begin here: seconds, MM:SS or HH:MM:SS.mmm
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub start: Option<f64>,
+    /// Stop here
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub end: Option<f64>,
     /// The audio track, from 0
     #[arg(long, value_name = "N")]
     pub track: Option<usize>,
@@ -215,7 +232,7 @@ pub struct SourceArgs {
     /// Read headerless mono audio at this rate, in hertz
     #[arg(long, value_name = "RATE", value_parser = sample_rate)]
     pub raw: Option<u32>,
-    /// Its encoding: s16le, f32le, mulaw, alaw or g722 [default: by extension, or s16le]
+    /// s16le, f32le, mulaw, alaw or g722 [default: by extension, or s16le]
     #[arg(long, value_name = "FORMAT", value_hint = ValueHint::Other)]
     pub raw_format: Option<RawFormat>,
     /// Take paths, one a line, as they arrive
@@ -273,6 +290,18 @@ pub struct UpstreamArgs {
 }
 
 #[derive(Args)]
+pub struct ConvertArgs {
+    /// JSON or JSON lines from sensevox, Whisper or whisper.cpp; - is standard input
+    #[arg(value_name = "JSON", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Corrections, as lines of `wrong => right`
+    #[arg(long, value_name = "FILE")]
+    pub replace: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Args)]
 pub struct CheckArgs {
     /// Print JSON
     #[arg(long)]
@@ -313,6 +342,12 @@ pub struct EvalArgs {
     /// Score the speakers instead, against the RTTM file of each recording's name in this folder
     #[arg(long, value_name = "FOLDER", conflicts_with_all = ["references", "normalize"])]
     pub rttm: Option<PathBuf>,
+    /// Score these results and load no model: our JSON lines, or a table like the references
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["rttm", "inputs"])]
+    pub hypotheses: Option<PathBuf>,
+    /// Show the ten recordings with the most errors, word under word
+    #[arg(long, conflicts_with_all = ["rttm", "json"])]
+    pub diff: bool,
     /// Also disregard how numbers, spellings and contractions are written, by Whisper's rules
     #[arg(long, value_name = "LANGUAGE", value_parser = ["english"])]
     pub normalize: Option<String>,

@@ -79,11 +79,7 @@ impl Named {
     /// Lazy, so that a list is taken as it arrives.
     pub fn entries(self) -> Entries {
         match self {
-            Self::File(path, kind) => {
-                let is_stdin = path == Path::new(STANDARD_STREAM);
-                let place = if is_stdin { "stdin".into() } else { path.file_name().unwrap_or_default().into() };
-                one(Found { kind, is_stdin, place, ..Found::listed(path) })
-            }
+            Self::File(path, kind) => one(Found::named(path, kind)),
             Self::Folder(folder) => walk(folder, PathBuf::new()),
             Self::List(path) => read_list(path),
         }
@@ -91,7 +87,15 @@ impl Named {
 }
 
 impl Found {
-    fn listed(path: PathBuf) -> Self {
+    /// Its output goes straight into the folder.
+    pub fn named(path: PathBuf, kind: Kind) -> Self {
+        let is_stdin = path == Path::new(STANDARD_STREAM);
+        let place = if is_stdin { "stdin".into() } else { path.file_name().unwrap_or_default().into() };
+        Self { kind, is_stdin, place, ..Self::listed(path) }
+    }
+
+    /// Its output keeps the folders of its path.
+    pub fn listed(path: PathBuf) -> Self {
         let place = confined(&path);
         Self { path, kind: Kind::Media, is_stdin: false, key: place.clone(), place, problem: None }
     }

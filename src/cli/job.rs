@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -15,8 +16,9 @@ use super::interrupt::Interrupt;
 use super::output_file::OutputFile;
 use super::overwrite::regular_file;
 use super::plan::Job;
+use super::presentation::Destination;
 use super::progress::Progress;
-use super::settings::{Destination, Settings};
+use super::settings::Settings;
 use crate::log::{Log, shown};
 use crate::message::{self, with_flags};
 
@@ -50,7 +52,7 @@ enum Outcome {
 impl Worker<'_> {
     pub fn work(&self, job: Job, outbox: &Outbox<Message>) {
         let name = shown(&job.input.path);
-        let outcome = match self.settings.destination {
+        let outcome = match self.settings.presentation.destination {
             Destination::Folder(_) => self.write_files(job, outbox),
             _ => self.write_shared(job.input, outbox),
         };
@@ -62,7 +64,9 @@ impl Worker<'_> {
     }
 
     fn write_shared(&self, mut input: Found, outbox: &Outbox<Message>) -> Result<Outcome> {
-        let mut writer = self.writer(SharedOutput(outbox), self.settings.formats[0], &input);
+        let presentation = &self.settings.presentation;
+        let path = if let Destination::File(path) = &presentation.destination { Some(path.as_path()) } else { None };
+        let mut writer = self.writer(SharedOutput(outbox), presentation.formats[0], &input, path);
         let outcome = self.recognise(&mut input, outbox, |update| Ok(write(&mut writer, update)?));
         match &outcome {
             Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => _ = writer.finish(summary)?,
@@ -76,7 +80,7 @@ impl Worker<'_> {
         let mut writers = Vec::new();
         for (format, path) in &outputs {
             let file = OutputFile::create(path, input.is_pipe(), &self.settings.read_files, self.log)?;
-            writers.push((path, self.writer(file, *format, &input)));
+            writers.push((path, self.writer(file, *format, &input, Some(path))));
         }
         let outcome = self.recognise(&mut input, outbox, |update| {
             writers.iter_mut().try_for_each(|(path, writer)| write(writer, update).with_context(|| cannot_write(path)))
@@ -90,8 +94,8 @@ impl Worker<'_> {
         Ok(outcome)
     }
 
-    fn writer<W: Write>(&self, out: W, format: Format, input: &Found) -> Writer<W> {
-        let mut style = self.settings.style.clone();
+    fn writer<W: Write>(&self, out: W, format: Format, input: &Found, path: Option<&Path>) -> Writer<W> {
+        let mut style = self.settings.presentation.style_for(&input.path, path);
         style.one_line = input.kind != Kind::Media;
         Writer::new(out, format, &style, &input.path.to_string_lossy())
     }
@@ -107,7 +111,7 @@ impl Worker<'_> {
         let audio = self.settings.configure(input.open()?).stop_when(self.interrupt.flag.clone());
         // The log has these already, once for the whole run.
         self.transcriber.warnings().iter().try_for_each(|text| write(&Update::Warning(text.clone())))?;
-        let mut share = self.progress.share();
+        let (mut share, start) = (self.progress.share(), self.settings.span.start);
         let (mut written, mut has_text, mut reached, mut interrupted_at) = (Ok(()), false, 0.0_f64, None);
         let streamed = self.transcriber.stream(audio, |update| {
             if written.is_ok() {
@@ -117,7 +121,7 @@ impl Worker<'_> {
                 Update::Segment(segment) => (has_text, reached) = (true, reached.max(segment.end)),
                 Update::Progress { done, total, .. } => {
                     reached = reached.max(done);
-                    share.advance(done, total);
+                    share.advance(done - start, total.map(|total| total - start));
                 }
                 _ => {}
             }
@@ -145,7 +149,7 @@ impl Worker<'_> {
             "the file changed while it was read; try again once it is complete"
         );
         let summary = streamed?;
-        share.advance(summary.duration, Some(summary.duration));
+        share.advance(summary.duration - start, Some(summary.duration - start));
         Ok(Outcome::Whole(summary))
     }
 

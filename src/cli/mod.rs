@@ -5,9 +5,11 @@ mod atomic;
 mod batch;
 mod bench;
 mod check;
+mod convert;
 mod devices;
 mod download;
 mod eval;
+mod help;
 mod inputs;
 mod interrupt;
 mod job;
@@ -17,6 +19,7 @@ mod naming;
 mod output_file;
 mod overwrite;
 mod plan;
+mod presentation;
 mod progress;
 #[cfg(feature = "serve")]
 mod serve;
@@ -60,6 +63,10 @@ impl std::error::Error for Usage {}
 pub fn run() -> ExitCode {
     interrupt::survive_file_size_limit();
     let arguments = match spellings::translate(std::env::args_os()) {
+        Ok(arguments) if arguments.get(1..).is_some_and(|own| own == ["-h"]) => {
+            help::brief().print_help().ok();
+            return ExitCode::SUCCESS;
+        }
         Ok(arguments) => Arguments::parse_from(arguments),
         Err(mistake) => clap::Error::raw(clap::error::ErrorKind::UnknownArgument, format!("{mistake}\n")).exit(),
     };
@@ -87,6 +94,7 @@ fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
         None => transcribe::run(arguments.transcribe, arguments.verbosity.serial, log),
         Some(Command::Devices { json }) => devices::run(json, log),
         Some(Command::Models { action }) => models::run(action, log),
+        Some(Command::Convert(convert)) => convert::run(&convert, log),
         Some(Command::Check(check)) => check::run(&check, arguments.verbosity.serial, log),
         Some(Command::Bench(bench)) => bench::run(&bench, arguments.verbosity.serial, log),
         Some(Command::Eval(eval)) => eval::run(eval, arguments.verbosity.serial, log),

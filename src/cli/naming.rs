@@ -42,6 +42,10 @@ impl Namer {
         // The output of `a.partial.wav` would pass for the unfinished one of `a.wav`.
         let looks_partial = input.place.with_extension("").extension().is_some_and(|inner| inner == PARTIAL);
         let keeps_extension = looks_partial || !input.is_stdin && self.has_namesake(&input.path);
+        self.claim_as(input, keeps_extension)
+    }
+
+    pub fn claim_as(&mut self, input: &Found, keeps_extension: bool) -> Result<Vec<PathBuf>> {
         let place = if keeps_extension { input.place.clone() } else { input.place.with_extension("") };
         ensure!(place.file_name().is_some(), "this is not the name of a file");
         let base = self.folder.join(place).into_os_string();

@@ -12,8 +12,9 @@ use sensevox::output::Format;
 use super::inputs::{Entry, Found, Named};
 use super::naming::Namer;
 use super::output_file::warn_if_stale;
+use super::presentation::Destination;
 use super::progress::Progress;
-use super::settings::{Destination, Settings};
+use super::settings::Settings;
 use crate::log::Log;
 
 pub struct Job {
@@ -27,8 +28,8 @@ pub struct Job {
 pub fn start(settings: Arc<Settings>, progress: Arc<Progress>, log: Log) -> Result<Receiver<Job>> {
     let (sender, jobs) = unbounded();
     let plan = move || {
-        let mut namer = match &settings.destination {
-            Destination::Folder(folder) => Some(Namer::new(folder.clone(), settings.formats.clone())),
+        let mut namer = match &settings.presentation.destination {
+            Destination::Folder(folder) => Some(Namer::new(folder.clone(), settings.presentation.formats.clone())),
             _ => None,
         };
         let entries = settings.named.iter().cloned().flat_map(Named::entries);
@@ -51,7 +52,7 @@ fn job_for(
         progress.passed_over.fetch_add(1, Relaxed);
         return None;
     };
-    if !matches!(settings.destination, Destination::Stdout) {
+    if !matches!(settings.presentation.destination, Destination::Stdout) {
         settings.read_files.add(&input.path);
     }
     // Every shard names every input, so that all agree on which of two rivals has an output.
@@ -68,7 +69,7 @@ fn job_for(
         Vec::new()
     });
     // An output that exists may hold corrections, so it stays even when another format is missing.
-    let outputs = settings.formats.iter().copied().zip(outputs);
+    let outputs = settings.presentation.formats.iter().copied().zip(outputs);
     let (kept, outputs): (Vec<_>, Vec<_>) = outputs.partition(|(_, path)| settings.skip_existing && path.is_file());
     if let Some((_, first)) = kept.first() {
         warn_if_stale(&input.path, first, log);

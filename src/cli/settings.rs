@@ -1,81 +1,68 @@
 //! The main command's input and output flags, checked and resolved once.
 
-use std::path::{self, Path, PathBuf};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::CommandFactory;
-use sensevox::output::{Format, Style};
+use sensevox::output::Format;
 use sensevox::{Input, RawFormat};
 
-use super::args::{Arguments, OutputArgs, SourceArgs, TranscribeArgs};
+use super::args::{Arguments, SourceArgs, TranscribeArgs};
 use super::inputs::{Kind, Named, is_pipe};
 use super::overwrite::ReadFiles;
+use super::presentation::{Destination, Presentation};
 use super::shard::Shard;
 use super::{STANDARD_STREAM, Usage};
 use crate::log::{Log, shown};
 
-const STANDARD_OUTPUT: [&str; 4] = [STANDARD_STREAM, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
-
 pub struct Settings {
     pub named: Vec<Named>,
     pub shard: Option<Shard>,
-    pub destination: Destination,
-    /// Exactly one, unless the destination is a folder.
-    pub formats: Vec<Format>,
-    pub style: Style,
+    pub presentation: Presentation,
     pub skip_existing: bool,
     pub read_files: ReadFiles,
+    /// In seconds.
+    pub span: Range<f64>,
     track: Option<usize>,
     split_channels: bool,
     raw_rate: Option<u32>,
     raw_format: Option<RawFormat>,
 }
 
-pub enum Destination {
-    Stdout,
-    File(PathBuf),
-    Folder(PathBuf),
-}
-
 impl Settings {
     pub fn new(args: &TranscribeArgs, log: &Log) -> Result<Self> {
         let named = named_inputs(args)?;
-        let destination = match (&args.output.output, &args.output.output_dir) {
-            (Some(file), _) if file.is_dir() || file.to_string_lossy().ends_with(path::is_separator) => {
-                bail!(Usage(format!("{} is a folder; name it with --output-dir", shown(file))))
-            }
-            (Some(file), _) if !STANDARD_OUTPUT.iter().any(|name| file == Path::new(name)) => {
-                Destination::File(file.clone())
-            }
-            (_, Some(folder)) => Destination::Folder(folder.clone()),
-            _ => Destination::Stdout,
-        };
+        let mut presentation = Presentation::new(&args.output, log)?;
         if args.output.skip_existing && args.output.output.is_some() && !matches!(named[..], [Named::File(..)]) {
             bail!(Usage("one file cannot show which inputs are done; use --skip-existing with --output-dir".into()));
         }
-        let mut style = Style::default();
-        style.max_line_width = args.output.max_line_width;
-        style.max_lines = args.output.max_lines;
-        style.max_cue_seconds = args.output.max_cue_seconds;
-        style.verbatim = args.upstream.keep_tags || args.upstream.ids;
-        let others = args.speech.hotwords.iter().chain(&args.speech.vad).chain(&args.model.model);
+        presentation.style.verbatim = args.upstream.keep_tags || args.upstream.ids;
+        let others =
+            args.speech.hotwords.iter().chain(&args.speech.replace).chain(&args.speech.vad).chain(&args.model.model);
         let speakers = &args.speech.speakers;
         let others = others.chain(&speakers.speaker_model).chain(speakers.voice.iter().map(|(_, path)| path));
         let read_files = ReadFiles::default();
-        if !matches!(destination, Destination::Stdout) {
+        if !matches!(presentation.destination, Destination::Stdout) {
             named.iter().map(Named::path).chain(others.map(PathBuf::as_path)).for_each(|path| read_files.add(path));
         }
         let SourceArgs { raw, raw_format, .. } = args.source;
         if let (None, Some(format @ (RawFormat::S16le | RawFormat::F32le))) = (raw, raw_format) {
             bail!(Usage(format!("--raw-format {format} needs the sample rate; add --raw RATE")));
         }
+        let span = args.source.start.unwrap_or(0.0)..args.source.end.unwrap_or(f64::INFINITY);
+        ensure!(!span.is_empty(), Usage("--end must come after --start".into()));
+        let has_features = named.iter().any(|named| matches!(named, Named::File(_, Kind::Features)));
+        ensure!(
+            span == (0.0..f64::INFINITY) || !has_features,
+            Usage("--start and --end need audio, not features".into())
+        );
         Ok(Self {
+            span,
             read_files,
             named,
             shard: args.source.shard,
-            destination,
-            formats: formats(&args.output, log)?,
-            style,
+            presentation,
             skip_existing: args.output.skip_existing,
             track: args.source.track,
             split_channels: args.source.split_channels,
@@ -105,12 +92,13 @@ impl Settings {
         if is_missing && Arguments::command().find_subcommand(path).is_some() {
             bail!(Usage(format!("the command goes before any option: sensevox {} …", shown(path))));
         }
-        let is_json = matches!(self.formats[..], [Format::Json | Format::Jsonl]);
+        let is_json = matches!(self.presentation.formats[..], [Format::Json | Format::Jsonl | Format::Segments]);
         ensure!(!is_missing || is_json, "{}: no such file", shown(path));
         Ok(())
     }
 
     pub fn configure(&self, mut input: Input) -> Input {
+        input = input.start(self.span.start).end(self.span.end);
         if let Some(track) = self.track {
             input = input.track(track);
         }
@@ -140,26 +128,4 @@ fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
         list.metadata().with_context(|| format!("cannot read the list {}", shown(&list)))?;
     }
     Ok(named)
-}
-
-fn formats(args: &OutputArgs, log: &Log) -> Result<Vec<Format>> {
-    let mut formats = Vec::new();
-    for format in args.format.iter().copied().chain(args.srt.then_some(Format::Srt)) {
-        if !formats.contains(&format) {
-            formats.push(format);
-        }
-    }
-    if formats.len() > 1 && args.output_dir.is_none() {
-        bail!(Usage("several formats need --output-dir".into()));
-    }
-    if formats.is_empty() {
-        let extension = args.output.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str());
-        let format = extension.map(|extension| {
-            let unknown =
-                |_: &_| log.warn(format_args!(".{extension} is not one of the formats, so plain text is written"));
-            extension.parse().inspect_err(unknown).unwrap_or_default()
-        });
-        formats.push(format.unwrap_or_default());
-    }
-    Ok(formats)
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sensevox::{Backend, ChineseScript, Config, Input, Kernels, Opener, Options, Transcriber, VadModel};
+use sensevox::{Backend, ChineseScript, Config, Input, Kernels, Opener, Options, Replacements, Transcriber, VadModel};
 
 use super::args::{BackendName, KernelsName, ModelArgs, QuantizationName, ScriptName, SpeakerArgs, SpeechArgs};
 use super::{Usage, download};
@@ -40,6 +40,7 @@ impl Setup {
         for path in &speech.hotwords {
             options.hotwords.extend(read_hotwords(path, log)?);
         }
+        options.replacements = read_replacements(&speech.replace)?;
         options.itn = !speech.no_itn;
         options.cmvn = !speech.no_cmvn;
         options.max_segment_ms = if speech.vad_maxseg == 0 { UNLIMITED_SEGMENT_MS } else { speech.vad_maxseg };
@@ -102,6 +103,17 @@ fn read_hotwords(path: &Path, log: &Log) -> Result<Vec<String>> {
         ));
     }
     Ok(options.hotwords)
+}
+
+pub fn read_replacements(paths: &[PathBuf]) -> Result<Replacements> {
+    let mut replacements = Replacements::default();
+    for path in paths {
+        let list = fs::read(path).with_context(|| format!("cannot read the replacements in {}", shown(path)))?;
+        if let Err(cause) = replacements.add_list(&list) {
+            bail!("{}: {cause}", shown(path));
+        }
+    }
+    Ok(replacements)
 }
 
 /// Opens what `-m` names, and reports to the log.

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,8 +18,9 @@ use super::interrupt::Interrupt;
 use super::job::{Message, Worker};
 use super::output_file::{OutputFile, warn_if_stale};
 use super::plan::{self, Job};
+use super::presentation::{Destination, Presentation, is_stream};
 use super::progress::Progress;
-use super::settings::{Destination, Settings};
+use super::settings::Settings;
 use super::setup::Setup;
 use crate::log::{Log, shown};
 use crate::message;
@@ -30,13 +30,13 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     let mut setup = Setup::new(&args.speech, log)?;
     settings.check_lone_input()?;
     setup.options.keep_tags = args.upstream.keep_tags;
-    setup.options.diarize |= settings.formats.contains(&Format::Rttm);
+    setup.options.diarize |= settings.presentation.formats.contains(&Format::Rttm);
     setup.options.ids = args.upstream.ids;
     if settings.named.iter().all(|named| matches!(named, Named::File(_, Kind::Features))) {
         (setup.vad, setup.vad_file) = (VadModel::Energy, None);
     }
     let (mut stream, mut file): (Box<dyn Write>, _) = (Box::new(io::stdout()), None);
-    match &settings.destination {
+    match &settings.presentation.destination {
         Destination::Stdout => {}
         Destination::Folder(folder) => prepare_folder(folder)?,
         Destination::File(path) if is_stream(path) => {
@@ -90,12 +90,6 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     Ok(())
 }
 
-/// A pipe, a device or a descriptor that the shell opened, none of which may be replaced.
-fn is_stream(path: &Path) -> bool {
-    let is_descriptor = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix));
-    is_descriptor || path.exists() && !path.is_file()
-}
-
 fn run_jobs(worker: &Worker, jobs: Receiver<Job>, out: &mut dyn Write) -> Result<()> {
     let Worker { transcriber, settings, progress, interrupt, log } = worker;
     let most_workers = settings.input_count().unwrap_or(usize::MAX);
@@ -120,9 +114,9 @@ fn run_jobs(worker: &Worker, jobs: Receiver<Job>, out: &mut dyn Write) -> Result
 }
 
 fn warn_of_surprises(settings: &Settings, progress: &Progress, log: &Log) {
-    let (transcribed, format) = (progress.transcribed.load(Relaxed), settings.formats[0]);
-    let is_joined = transcribed > 1 && !matches!(settings.destination, Destination::Folder(_));
-    if is_joined && !matches!(format, Format::Txt | Format::Jsonl | Format::Rttm) {
+    let (transcribed, format) = (progress.transcribed.load(Relaxed), settings.presentation.formats[0]);
+    let is_joined = transcribed > 1 && !matches!(settings.presentation.destination, Destination::Folder(_));
+    if is_joined && !Presentation::can_join(format) {
         log.warn(format_args!(
             "the output is {transcribed} {format} files end to end; use --output-dir, or --format jsonl"
         ));

@@ -37,6 +37,26 @@ pub fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 1024).ok_or("give a whole number from 1 to 1024")
 }
 
+pub fn time(text: &str) -> Result<f64, &'static str> {
+    let fields: Vec<_> = text.split(':').collect();
+    let add = |total: f64, (index, field): (usize, &&str)| {
+        // Subtitles write a comma.
+        let field = if index + 1 == fields.len() && index > 0 { field.replace(',', ".") } else { field.to_string() };
+        let is_plain = field.chars().all(|own| own.is_ascii_digit() || own == '.' && index + 1 == fields.len());
+        field
+            .parse()
+            .ok()
+            .filter(|&value: &f64| is_plain && (index == 0 || value < 60.0))
+            .map(|value| 60.0 * total + value)
+    };
+    let seconds = fields.iter().enumerate().try_fold(0.0, add).filter(|_| fields.len() <= 3);
+    seconds.ok_or("give seconds, MM:SS or HH:MM:SS.mmm")
+}
+
+pub fn rate(text: &str) -> Result<f64, &'static str> {
+    seconds(text).map_err(|_| "give a number above 0")
+}
+
 pub fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds.is_finite()).ok_or("give seconds above 0")
 }

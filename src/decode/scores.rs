@@ -42,7 +42,7 @@ impl Scores {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Token {
     pub id: u32,
     /// The encoder's rows that it was heard in.

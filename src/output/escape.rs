@@ -13,6 +13,30 @@ pub(super) fn vtt(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
+pub(super) fn html(text: &str) -> String {
+    vtt(text).replace('"', "&quot;")
+}
+
+/// For text within a line. `$` opens mathematics in many viewers.
+pub(super) fn markdown(text: &str) -> String {
+    text.chars().flat_map(|own| "\\`*_[]<>&~|$".contains(own).then_some('\\').into_iter().chain([own])).collect()
+}
+
+/// A line break becomes ASS's own.
+pub(super) fn ass(text: &str) -> String {
+    text.replace('{', "❴").replace('}', "❵").replace('\\', &format!("\\{WORD_JOINER}")).replace('\n', "\\N")
+}
+
+/// Players take a bracket before a digit for a time, wherever it stands.
+pub(super) fn lrc(text: &str) -> String {
+    let opens_time = |at: usize| {
+        text[at..]
+            .strip_prefix(['[', '<'])
+            .is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit() || next == '-'))
+    };
+    text.char_indices().flat_map(|(at, own)| [own].into_iter().chain(opens_time(at).then_some(WORD_JOINER))).collect()
+}
+
 /// SRT has no escapes, yet players read HTML tags and entities in it, and ASS's `{…}` blocks and `\N`.
 pub(super) fn srt(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());

@@ -24,10 +24,33 @@ pub enum Format {
     Tsv,
     /// Speakers' turns without text, as diarization is scored.
     Rttm,
+    /// Markdown paragraphs, each with its time.
+    Md,
+    /// A page that plays the recording in step with its words.
+    Html,
+    /// Advanced SubStation Alpha subtitles.
+    Ass,
+    /// Timed lines, as music players show lyrics.
+    Lrc,
+    /// A line of JSON for each segment, as soon as it is known.
+    Segments,
 }
 
 impl Format {
-    const ALL: [Self; 7] = [Self::Txt, Self::Srt, Self::Vtt, Self::Json, Self::Jsonl, Self::Tsv, Self::Rttm];
+    const ALL: [Self; 12] = [
+        Self::Txt,
+        Self::Srt,
+        Self::Vtt,
+        Self::Json,
+        Self::Jsonl,
+        Self::Tsv,
+        Self::Rttm,
+        Self::Md,
+        Self::Html,
+        Self::Ass,
+        Self::Lrc,
+        Self::Segments,
+    ];
 
     /// The file extension, without its dot.
     pub fn extension(self) -> &'static str {
@@ -39,6 +62,11 @@ impl Format {
             Self::Jsonl => "jsonl",
             Self::Tsv => "tsv",
             Self::Rttm => "rttm",
+            Self::Md => "md",
+            Self::Html => "html",
+            Self::Ass => "ass",
+            Self::Lrc => "lrc",
+            Self::Segments => "segments",
         }
     }
 }
@@ -70,6 +98,9 @@ mod tests {
         }
         assert_eq!("SRT".parse::<Format>().unwrap(), Format::Srt);
         let error = "doc".parse::<Format>().unwrap_err();
-        assert_eq!(error.to_string(), "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv, rttm");
+        assert_eq!(
+            error.to_string(),
+            "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv, rttm, md, html, ass, lrc, segments"
+        );
     }
 }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::time::millis;
-use crate::{Segment, Summary, Word, script, transcript};
+use crate::{Segment, Summary, Turn, Word, script, transcript};
 
-const SCHEMA: u32 = 1;
+pub(super) const SCHEMA: u32 = 1;
 
 #[derive(Debug)]
 pub(super) struct Json {
@@ -13,6 +13,7 @@ pub(super) struct Json {
     pub indented: bool,
     pub verbatim: bool,
     pub segments: Vec<Segment>,
+    pub turns: Vec<Turn>,
     pub warnings: Vec<String>,
 }
 
@@ -25,8 +26,17 @@ impl Json {
             backend: &summary.backend,
             language: transcript::languages(&self.segments).first().copied(),
             text: if self.verbatim { texts.collect::<Vec<_>>().join(" ") } else { script::join(texts) },
+            verbatim: self.verbatim,
             segments: self.segments.iter().enumerate().map(|(id, segment)| SegmentObject::new(id, segment)).collect(),
+            turns: self.turns.iter().map(TurnObject::new).collect(),
         })
+    }
+
+    /// One segment by itself. The warnings since the last go with it.
+    pub fn segment(&mut self, id: usize, segment: &Segment) -> serde_json::Result<String> {
+        let line = self.render(Outcome::Segment(SegmentObject::new(id, segment)));
+        self.warnings.clear();
+        line
     }
 
     pub fn failure(&self, error: &str) -> serde_json::Result<String> {
@@ -63,8 +73,13 @@ enum Outcome<'a> {
         backend: &'a str,
         language: Option<&'a str>,
         text: String,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        verbatim: bool,
         segments: Vec<SegmentObject<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        turns: Vec<TurnObject<'a>>,
     },
+    Segment(SegmentObject<'a>),
     Failure {
         error: &'a str,
     },
@@ -115,6 +130,21 @@ impl<'a> SegmentObject<'a> {
             compression_ratio: segment.compression_ratio,
             words: segment.words.iter().map(|word| WordObject::new(word, speaker)).collect(),
         }
+    }
+}
+
+#[derive(Serialize)]
+struct TurnObject<'a> {
+    start: f64,
+    end: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<usize>,
+    speaker: &'a str,
+}
+
+impl<'a> TurnObject<'a> {
+    fn new(turn: &'a Turn) -> Self {
+        Self { start: rounded(turn.start), end: rounded(turn.end), channel: turn.channel, speaker: &turn.speaker }
     }
 }
 

@@ -21,7 +21,14 @@ impl Label {
         parts.map(|part| format!("[{part}] ")).collect()
     }
 
-    /// WebVTT has room for one name.
+    /// As it heads a paragraph.
+    pub fn name(&self) -> Option<String> {
+        let both =
+            self.speaker.as_ref().zip(self.channel).map(|(speaker, channel)| format!("{speaker}, channel {channel}"));
+        both.or_else(|| self.voice())
+    }
+
+    /// For a format with room for one name.
     pub fn voice(&self) -> Option<String> {
         self.speaker.clone().or(self.channel.map(|channel| format!("Channel {channel}")))
     }

@@ -1,4 +1,4 @@
-//! Text, JSON and subtitles, written as the segments arrive.
+//! Text, JSON, pages and subtitles, written as the segments arrive. [`Saved`] reads the JSON back.
 //!
 //! ```
 //! use sensevox::output::{Format, Style, Writer};
@@ -17,9 +17,13 @@
 mod cue;
 mod escape;
 mod format;
+mod html;
 mod json;
 mod label;
+mod markdown;
+mod paragraphs;
 mod rttm;
+mod saved;
 mod style;
 mod subtitles;
 #[cfg(test)]
@@ -29,5 +33,6 @@ mod time;
 mod writer;
 
 pub use format::Format;
+pub use saved::Saved;
 pub use style::Style;
 pub use writer::Writer;

@@ -10,6 +10,13 @@ pub struct Style {
     pub max_lines: usize,
     /// The longest that a cue is shown; less than a millisecond acts as one. Default 7.
     pub max_cue_seconds: f64,
+    /// The fastest reading speed, in characters a second. A faster cue is shown longer where a pause leaves room.
+    pub max_cps: Option<f64>,
+    /// Marks each word as it is spoken, in SRT, WebVTT and ASS.
+    pub highlight_words: bool,
+    /// For HTML, the path from the page's folder to the recording, with `/` between its parts. Without it, or if
+    /// nothing is there, the page looks beside itself.
+    pub recording: Option<String>,
     /// Puts all segments of plain text on one line. Other formats ignore it.
     pub one_line: bool,
     /// Says that each segment's text holds raw tags or ids. The segment then becomes one cue with that text, whatever
@@ -19,6 +26,15 @@ pub struct Style {
 
 impl Default for Style {
     fn default() -> Self {
-        Self { max_line_width: 42, max_lines: 2, max_cue_seconds: 7.0, one_line: false, verbatim: false }
+        Self {
+            max_line_width: 42,
+            max_lines: 2,
+            max_cue_seconds: 7.0,
+            max_cps: None,
+            highlight_words: false,
+            recording: None,
+            one_line: false,
+            verbatim: false,
+        }
     }
 }

@@ -10,10 +10,18 @@ pub(super) fn millis(seconds: f64) -> Millis {
     ((seconds * 1000.0).round() as Millis).min(LATEST)
 }
 
-/// `HH:MM:SS`, the decimal mark and the milliseconds. Hours go on past 24 and 99.
-pub(super) fn timestamp(time: Millis, decimal_mark: char) -> String {
+pub(super) fn centis(time: Millis) -> u64 {
+    (time + 5) / 10
+}
+
+/// `HH:MM:SS`. Hours go on past 24 and 99.
+pub(super) fn clock(time: Millis) -> String {
     let seconds = time / 1000;
-    format!("{:02}:{:02}:{:02}{decimal_mark}{:03}", seconds / 3600, seconds / 60 % 60, seconds % 60, time % 1000)
+    format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
+pub(super) fn timestamp(time: Millis, decimal_mark: char) -> String {
+    format!("{}{decimal_mark}{:03}", clock(time), time % 1000)
 }
 
 #[cfg(test)]

@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
+use super::html::Html;
 use super::json::Json;
+use super::markdown::Markdown;
 use super::rttm::Rttm;
 use super::subtitles::{Subtitles, Syntax};
 use super::text::Text;
@@ -11,7 +13,7 @@ use crate::{Segment, Summary, Turn};
 
 /// Writes the results of one input. End it with [`finish`](Self::finish) or [`fail`](Self::fail).
 ///
-/// Text, subtitles and TSV are written and flushed segment by segment, in constant memory. JSON is written at the end.
+/// JSON is written at the end. The other formats are written and flushed segment by segment, in constant memory.
 /// Every error comes from the stream.
 #[derive(Debug)]
 #[must_use = "the output is incomplete until `finish` or `fail` is called"]
@@ -25,25 +27,36 @@ enum Renderer {
     Text(Text),
     Subtitles(Subtitles),
     Json(Json),
+    /// With the number written so far.
+    Segments(Json, usize),
     Rttm(Rttm),
+    Markdown(Markdown),
+    Html(Html),
 }
 
 impl<W: Write> Writer<W> {
-    /// Writes nothing yet, not even a header. `input_name` appears in JSON and RTTM only.
+    /// Writes nothing yet, not even a header. `input_name` appears in JSON, RTTM and HTML.
     pub fn new(out: W, format: Format, style: &Style, input_name: &str) -> Self {
+        let json = || Json {
+            input: input_name.to_owned(),
+            indented: format == Format::Json,
+            verbatim: style.verbatim,
+            segments: Vec::new(),
+            turns: Vec::new(),
+            warnings: Vec::new(),
+        };
         let renderer = match format {
             Format::Txt => Renderer::Text(Text::new(style)),
             Format::Srt => Renderer::Subtitles(Subtitles::new(Syntax::Srt, style)),
             Format::Vtt => Renderer::Subtitles(Subtitles::new(Syntax::Vtt, style)),
             Format::Tsv => Renderer::Subtitles(Subtitles::new(Syntax::Tsv, style)),
             Format::Rttm => Renderer::Rttm(Rttm::new(input_name)),
-            Format::Json | Format::Jsonl => Renderer::Json(Json {
-                input: input_name.to_owned(),
-                indented: format == Format::Json,
-                verbatim: style.verbatim,
-                segments: Vec::new(),
-                warnings: Vec::new(),
-            }),
+            Format::Ass => Renderer::Subtitles(Subtitles::new(Syntax::Ass, style)),
+            Format::Lrc => Renderer::Subtitles(Subtitles::new(Syntax::Lrc, style)),
+            Format::Md => Renderer::Markdown(Markdown::default()),
+            Format::Html => Renderer::Html(Html::new(style, input_name)),
+            Format::Json | Format::Jsonl => Renderer::Json(json()),
+            Format::Segments => Renderer::Segments(json(), 0),
         };
         Self { out, renderer }
     }
@@ -59,18 +72,29 @@ impl<W: Write> Writer<W> {
                 json.segments.push(segment.clone());
                 Ok(())
             }
+            Renderer::Segments(json, count) => {
+                *count += 1;
+                send(&mut self.out, &json.segment(*count - 1, segment)?)
+            }
+            Renderer::Markdown(markdown) => send(&mut self.out, &markdown.segment(segment)),
+            Renderer::Html(html) => send(&mut self.out, &html.segment(segment)),
             Renderer::Rttm(_) => Ok(()),
         }
     }
 
-    /// Adds a speaker's turn to RTTM, which holds nothing else. Other formats take their speakers from the segments.
+    /// Adds a speaker's turn to RTTM or JSON. Other formats take their speakers from the segments.
     pub fn turn(&mut self, turn: &Turn) -> io::Result<()> {
-        if let Renderer::Rttm(rttm) = &self.renderer { send(&mut self.out, &rttm.turn(turn)) } else { Ok(()) }
+        match &mut self.renderer {
+            Renderer::Rttm(rttm) => send(&mut self.out, &rttm.turn(turn))?,
+            Renderer::Json(json) => json.turns.push(turn.clone()),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Adds to JSON's `"warnings"`. Other formats have no place for them.
     pub fn warning(&mut self, text: &str) {
-        if let Renderer::Json(json) = &mut self.renderer {
+        if let Renderer::Json(json) | Renderer::Segments(json, _) = &mut self.renderer {
             json.warnings.push(text.to_owned());
         }
     }
@@ -79,9 +103,11 @@ impl<W: Write> Writer<W> {
     pub fn finish(mut self, summary: &Summary) -> io::Result<W> {
         let rest = match self.renderer {
             Renderer::Text(text) => text.close(),
-            Renderer::Subtitles(subtitles) => subtitles.finish(),
+            Renderer::Subtitles(subtitles) => subtitles.finish(summary.duration),
             Renderer::Json(json) => json.results(summary)?,
-            Renderer::Rttm(_) => String::new(),
+            Renderer::Markdown(markdown) => markdown.close(),
+            Renderer::Html(html) => html.close(),
+            Renderer::Rttm(_) | Renderer::Segments(..) => String::new(),
         };
         send(&mut self.out, &rest)?;
         Ok(self.out)
@@ -94,8 +120,10 @@ impl<W: Write> Writer<W> {
     pub fn fail(mut self, message: &str) -> io::Result<W> {
         let rest = match self.renderer {
             Renderer::Text(text) => text.close(),
-            Renderer::Subtitles(subtitles) => subtitles.close(),
-            Renderer::Json(json) => json.failure(message)?,
+            Renderer::Subtitles(subtitles) => subtitles.close(0.0),
+            Renderer::Json(json) | Renderer::Segments(json, _) => json.failure(message)?,
+            Renderer::Markdown(markdown) => markdown.close(),
+            Renderer::Html(html) => html.abandon(),
             Renderer::Rttm(_) => String::new(),
         };
         send(&mut self.out, &rest)?;

@@ -21,7 +21,7 @@ pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voi
     let Input { source, decode, max_seconds, stop } = input;
     let feed = match source {
         Source::Media(media) => Feed::media(media, decode, &stop, true),
-        Source::Samples { samples, rate } => Feed::samples(samples, rate, true),
+        Source::Samples { samples, rate } => Feed::samples(samples, rate, decode.span, true),
         Source::Features(_) => return Err(Error::new(ErrorKind::Usage, "a voice needs audio, not features")),
     };
     let (mut feed, mut embedder) = (feed.of_kind(ErrorKind::Input)?, Embedder::new(pipeline)?);

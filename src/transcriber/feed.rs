@@ -12,7 +12,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::input::check_samples;
 use super::stoppable::stoppable;
-use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE};
+use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE, Span};
 use crate::engine::guarded;
 
 /// How long a portion of a pipe gathers. A fast writer fills it; a live one is not held up.
@@ -57,11 +57,13 @@ impl Feed {
         Ok(feed)
     }
 
-    pub fn samples(samples: Vec<f32>, rate: u32, serial: bool) -> Result<Self> {
+    pub fn samples(samples: Vec<f32>, rate: u32, span: Span, serial: bool) -> Result<Self> {
         check_samples(&samples)?;
         let mut resampler = Resampler::new(rate)?;
         let (total, step, mut position) = (samples.len(), rate as usize, 0);
-        let chunks = (0..total).step_by(step).map(move |first| {
+        let seconds = total as f64 / f64::from(rate);
+        span.check_reached(seconds)?;
+        let chunks = (0..total).step_by(step).filter_map(move |first| {
             let mut resampled = Vec::new();
             resampler.push(&samples[first..total.min(first + step)], &mut resampled);
             if first + step >= total {
@@ -69,10 +71,9 @@ impl Feed {
             }
             let start = position;
             position += resampled.len() as u64;
-            Piece::Chunk(Chunk { start, channels: vec![resampled] })
+            span.cut(Chunk { start, channels: vec![resampled] }).map(Piece::Chunk)
         });
-        let pieces =
-            [Piece::Expected(total as f64 / f64::from(rate))].into_iter().chain(chunks).chain([Piece::End(Ok(()))]);
+        let pieces = [Piece::Expected(seconds.min(span.end))].into_iter().chain(chunks).chain([Piece::End(Ok(()))]);
         Ok(Self { here: Some(Box::new(pieces)), ahead: None, is_pipe: false, was_cut: Arc::default(), serial })
     }
 

@@ -108,10 +108,13 @@ impl<'a> InFlight<'a> {
             };
             match decoded.map(|decoded| entry.decoding.review(decoded, &mut self.languages)) {
                 Ok(Step::Done(mut decoded)) => {
-                    for segment in &mut decoded.segments {
+                    decoded.segments.retain_mut(|segment| {
                         segment.channel = entry.origin.channel;
                         self.options.chinese.into_iter().for_each(|script| convert_chinese(segment, script));
-                    }
+                        let was_empty = segment.text.is_empty();
+                        self.options.replacements.apply(segment);
+                        was_empty || !segment.text.is_empty()
+                    });
                     finished.push(Ok((entry.origin, decoded)));
                 }
                 Ok(Step::Again(request)) => {

@@ -64,6 +64,18 @@ impl Input {
         self
     }
 
+    /// Leaves out what comes before this many seconds. Times stay on the media's timeline.
+    pub fn start(mut self, seconds: f64) -> Self {
+        self.decode.span.start = seconds.max(0.0);
+        self
+    }
+
+    /// Stops reading at this many seconds on the media's timeline.
+    pub fn end(mut self, seconds: f64) -> Self {
+        self.decode.span.end = seconds;
+        self
+    }
+
     /// Transcribes each channel of the media by itself.
     pub fn split_channels(mut self) -> Self {
         self.decode.split_channels = true;

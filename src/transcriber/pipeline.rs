@@ -13,7 +13,7 @@ use crate::options::Unsupported;
 use crate::pool::Pool;
 use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, Vad};
 use crate::speakers::Expected;
-use crate::{ChineseScript, Config, Error, ErrorKind, Event, Options};
+use crate::{ChineseScript, Config, Error, ErrorKind, Event, Options, Replacements};
 
 pub(super) const RECOGNIZER: NetworkId = NetworkId(0);
 pub(super) const SPEAKER_MODEL: NetworkId = NetworkId(1);
@@ -81,6 +81,7 @@ pub(super) struct ResolvedOptions {
     pub decoder: Box<dyn Decoder>,
     pub detect_speech: bool,
     pub chinese: Option<ChineseScript>,
+    pub replacements: Replacements,
     /// Only if they are to be labelled.
     pub speakers: Option<Expected>,
     pub warnings: Vec<String>,
@@ -114,7 +115,15 @@ impl ResolvedOptions {
             .for_each(|text| pipeline.engine.reporter.warn(text.clone()));
         let window_ms = recognizer.window_samples().map_or(u32::MAX, |samples| (samples / SAMPLES_PER_MS) as u32);
         let limits = Limits { longest_ms: longest_ms.min(window_ms), silence_ms: options.silence_ms };
-        Ok(Self { decoder, detect_speech: options.detect_speech, chinese: options.chinese, speakers, warnings, limits })
+        Ok(Self {
+            decoder,
+            detect_speech: options.detect_speech,
+            chinese: options.chinese,
+            replacements: options.replacements.clone(),
+            speakers,
+            warnings,
+            limits,
+        })
     }
 
     pub fn segmenter(&self, pipeline: &Pipeline) -> Segmenter {

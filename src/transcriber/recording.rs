@@ -37,6 +37,8 @@ struct Recording<'a> {
     held: Vec<Segment>,
     tally: SpeechTally,
     on_update: &'a mut dyn FnMut(Update) -> ControlFlow<()>,
+    /// Where the wanted audio starts and is expected to end, in seconds.
+    start: f64,
     expected_seconds: Option<f64>,
     /// Every segment that starts before this sample has been submitted.
     settled: u64,
@@ -60,15 +62,17 @@ pub(super) fn transcribe(
         held: Vec::new(),
         tally,
         on_update,
+        start: 0.0,
         expected_seconds: None,
         settled: 0,
     };
     pipeline.engine.reporter.stage("loading audio");
     let Input { source, decode, max_seconds, stop } = input;
+    recording.start = decode.span.start;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
     let feed = match source {
         Source::Media(media) => Feed::media(media, decode, &stop, pipeline.engine.serial),
-        Source::Samples { samples, rate } => Feed::samples(samples, rate, pipeline.engine.serial),
+        Source::Samples { samples, rate } => Feed::samples(samples, rate, decode.span, pipeline.engine.serial),
         Source::Features(_) if options.speakers.is_some() => {
             return Err(Error::new(ErrorKind::Input, "speakers can be told apart only in audio, not in features"));
         }
@@ -134,7 +138,7 @@ impl Recording<'_> {
             }
             samples += chunks.iter().map(|chunk| chunk.channels[0].len() as u64).sum::<u64>();
             end_sample = chunks.last().map_or(end_sample, end_of);
-            check_length(seconds(samples).max(self.expected_seconds.unwrap_or(0.0)), max_seconds)?;
+            check_length(seconds(samples).max(self.expected_seconds.unwrap_or(0.0) - self.start), max_seconds)?;
             let complete = matches!(ending, Some(Ok(())));
             if complete {
                 reporter.stage_with("audio ready", format_args!("{samples} samples"));

@@ -45,6 +45,8 @@ fn home() -> Sandbox {
     }
     sandbox.write("LibriSpeech/test-clean/1/2/1-2.trans.txt", format!("1-2-0 {A}\n"));
     sandbox.write("data_aishell/transcript/aishell_transcript_v0.8.txt", format!("W0 训练\nW1 {A}\n"));
+    sandbox.write("fixes.txt", "hello => hi\n");
+    sandbox.write("said.tsv", format!("1\t{A}\n"));
     sandbox.write("names.txt", "kitchen\n");
     sandbox.write(".local/share/bash-completion/completions/other", "");
     sandbox

@@ -4,6 +4,7 @@ mod batches;
 mod cases;
 mod check;
 mod commands;
+mod deliverables;
 #[cfg(all(unix, feature = "serve"))]
 mod docs;
 mod harness;

@@ -1,12 +1,14 @@
 //! A buffered reader that can look any distance ahead, and waits for no more than it is asked for.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 
 use symphonia::core::io::MediaSource;
 
 use super::source::ByteSource;
 
 const READ_SIZE: usize = 16 << 10;
+/// Further than this, seeking beats reading.
+const FAR: u64 = 1 << 20;
 
 pub(crate) struct Lookahead {
     input: ByteSource,
@@ -51,6 +53,13 @@ impl Lookahead {
 
     /// Stops quietly at the end of the input.
     pub fn skip(&mut self, mut count: u64) -> io::Result<()> {
+        let buffered = (self.end - self.start) as u64;
+        if let Some(remaining) = self.remaining().filter(|&remaining| remaining.min(count) > buffered + FAR) {
+            count = count.min(remaining);
+            self.input.seek_relative((count - buffered) as i64)?;
+            (self.start, self.position) = (self.end, self.position + count);
+            return Ok(());
+        }
         while count > 0 {
             let step = count.min(self.fill(1)?.len() as u64);
             if step == 0 {

@@ -36,6 +36,12 @@ impl EditList {
         Some(block)
     }
 
+    /// Where a moment of the track lies on the timeline. `None` if it is not shown.
+    pub fn shown(&self, stored: f64) -> Option<f64> {
+        let edit = self.0.iter().find(|edit| edit.stored.contains(&stored));
+        if self.0.is_empty() { Some(stored) } else { edit.map(|edit| stored - edit.stored.start + edit.shown_at) }
+    }
+
     /// Where a stored track of this length ends on the timeline.
     pub fn end(&self, stored_seconds: f64) -> f64 {
         let end = |edit: &Edit| edit.shown_at + (edit.stored.end.min(stored_seconds) - edit.stored.start).max(0.0);

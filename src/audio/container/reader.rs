@@ -235,6 +235,21 @@ impl Source for Container {
         Ok(None)
     }
 
+    /// Reads the packets and drops them, which works alike in every container and past damage.
+    fn skip(&mut self, seconds: f64, notices: &mut Notices) -> Result<f64> {
+        let start = notices.position;
+        while let Some(packet) = self.next_packet(notices)? {
+            let end = self.track.shown_end(&packet).unwrap_or(notices.position);
+            if end > start + seconds {
+                self.queue.push_front(packet);
+                break;
+            }
+            self.track.pass_over(&packet);
+            notices.position = end.max(notices.position);
+        }
+        Ok(notices.position - start)
+    }
+
     fn expected_seconds(&self) -> Option<f64> {
         self.expected_seconds
     }

@@ -53,6 +53,15 @@ impl TrackDecoder {
         self.next_timestamp.unwrap_or(0) as f64 * self.tick
     }
 
+    /// Where the packet ends on the timeline. `None` if that is not shown.
+    pub fn shown_end(&self, packet: &Packet) -> Option<f64> {
+        self.edits.shown(end_of(packet) as f64 * self.tick - self.unstated_delay.unwrap_or(0.0))
+    }
+
+    pub fn pass_over(&mut self, packet: &Packet) {
+        self.next_timestamp = Some(end_of(packet));
+    }
+
     /// `None` if the packet is not shown.
     pub fn decode(&mut self, packet: &Packet, notices: &mut Notices) -> Option<Block> {
         self.next_timestamp = Some(end_of(packet));

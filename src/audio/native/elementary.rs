@@ -89,6 +89,11 @@ impl Elementary {
         Ok(None)
     }
 
+    fn count_frame(&mut self, len: usize) {
+        self.frames += 1;
+        self.mean_frame_len += (len as f64 - self.mean_frame_len) / self.frames.min(RECENT_FRAMES) as f64;
+    }
+
     /// In samples. HE-AAC yields twice as many as its headers say.
     fn decoded_frame_len(&self) -> usize {
         self.format.samples * self.codec.rate() as usize / self.format.rate as usize
@@ -136,8 +141,7 @@ impl Source for Elementary {
                 (self.format, self.codec) = (header.format, codec_for(header.format)?);
             }
             self.trim(&mut packet);
-            self.frames += 1;
-            self.mean_frame_len += (header.len as f64 - self.mean_frame_len) / self.frames.min(RECENT_FRAMES) as f64;
+            self.count_frame(header.len);
             let mut block = self.codec.decode(&packet, Some(self.decoded_frame_len()), notices);
             block.time = Some((self.frames - 1) as f64 * block.seconds());
             block.keep(self.codec.usual_delay()..f64::INFINITY);
@@ -149,6 +153,31 @@ impl Source for Elementary {
             notices.truncated();
         }
         Ok(None)
+    }
+
+    /// Bare frames carry no times, so only counting them keeps the timeline exact.
+    fn skip(&mut self, seconds: f64, _: &mut Notices) -> Result<f64> {
+        let (samples, mut count) = (self.format.samples as u64, 0);
+        let frame_seconds = samples as f64 / f64::from(self.format.rate);
+        // Anything unusual is left to `next_block`: damage, a joined file, and the frames that are trimmed.
+        let is_whole = |frame: u64, info: InfoFrame| {
+            let is_padded = |frames: u64| frame < frames && (frame + 1) * samples + info.padding > frames * samples;
+            frame * samples >= info.delay && !info.frames.is_some_and(is_padded)
+        };
+        while (count + 1) as f64 * frame_seconds <= seconds
+            && self.lost_frames == 0
+            && is_whole(self.frames, self.info)
+            && self.frames as f64 * frame_seconds >= self.codec.usual_delay()
+            && let Some(header) = FrameHeader::peek(&mut self.reader, 0)?.filter(|header| header.format == self.format)
+            && let frame = self.reader.peek(header.len)?
+            && frame.len() == header.len
+            && InfoFrame::parse(frame, header.format).is_none()
+        {
+            self.reader.skip(header.len as u64)?;
+            self.count_frame(header.len);
+            count += 1;
+        }
+        Ok(count as f64 * frame_seconds)
     }
 
     fn expected_seconds(&self) -> Option<f64> {

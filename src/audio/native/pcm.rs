@@ -66,6 +66,14 @@ impl Layout {
         Ok(Some(block))
     }
 
+    /// As [`Source::skip`], within `limit` bytes.
+    pub fn skip(&self, reader: &mut Lookahead, limit: u64, seconds: f64) -> Result<f64> {
+        let (start, unit) = (reader.position(), self.unit_bytes as u64);
+        let units = (seconds * f64::from(self.rate)) as u64 / self.unit_frames as u64;
+        reader.skip(units.min(limit / unit) * unit)?;
+        Ok(self.seconds(reader.position() - start))
+    }
+
     /// The first channel of all the whole units in `bytes`.
     pub fn decode_mono(&mut self, bytes: &[u8]) -> Vec<f32> {
         let pieces = bytes[..bytes.len() - bytes.len() % self.unit_bytes].chunks(self.most_units() * self.unit_bytes);
@@ -116,6 +124,11 @@ impl Source for Samples {
             notices.truncated();
         }
         Ok(block)
+    }
+
+    fn skip(&mut self, seconds: f64, _: &mut Notices) -> Result<f64> {
+        let left = self.end.map_or(u64::MAX, |end| end - self.reader.position());
+        self.layout.skip(&mut self.reader, left, seconds)
     }
 
     fn expected_seconds(&self) -> Option<f64> {

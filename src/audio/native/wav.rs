@@ -85,6 +85,13 @@ impl Source for Wav {
         }
     }
 
+    fn skip(&mut self, seconds: f64, _: &mut Notices) -> Result<f64> {
+        let (start, reader) = (self.chunks.reader.position(), &mut self.chunks.reader);
+        let skipped = self.layout.skip(reader, self.left.unwrap_or(u64::MAX), seconds)?;
+        self.left = self.left.map(|left| left - (reader.position() - start));
+        Ok(skipped)
+    }
+
     fn expected_seconds(&self) -> Option<f64> {
         self.expected_seconds
     }

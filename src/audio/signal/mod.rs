@@ -2,9 +2,11 @@
 
 mod downmix;
 mod resample;
+mod span;
 mod timeline;
 
 pub(super) use downmix::Downmix;
 pub(crate) use resample::{Resampler, SAMPLE_RATE};
+pub(crate) use span::Span;
 pub(crate) use timeline::Chunk;
 pub(super) use timeline::Timeline;

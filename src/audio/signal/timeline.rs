@@ -107,6 +107,19 @@ impl Timeline {
         Ok(())
     }
 
+    /// Whether audio has begun, with none held back.
+    pub fn is_running(&self) -> bool {
+        self.run.is_some() && self.held.is_none()
+    }
+
+    /// Leaves a gap, as if this much had been pushed.
+    pub fn skip(&mut self, seconds: f64) -> Result<()> {
+        let end = self.seconds() + seconds;
+        self.finish()?;
+        self.pending_start = self.pending_start.max((end * f64::from(SAMPLE_RATE)).round() as u64);
+        Ok(())
+    }
+
     /// Where the audio pushed so far ends.
     pub fn seconds(&self) -> f64 {
         let seconds = |samples: u64, rate: u32| samples as f64 / f64::from(rate);

@@ -7,6 +7,7 @@ mod fuzz;
 mod headerless;
 mod pipes;
 mod refusals;
+mod spans;
 mod transport;
 mod wav;
 

@@ -1,6 +1,8 @@
 //! `sensevox eval`: transcribes recordings, and scores their `words` or `speakers` against their `references`.
 
 mod der;
+mod diff;
+mod hypotheses;
 mod references;
 mod speakers;
 mod words;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::io;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -23,19 +24,9 @@ impl References<String> {
     /// Names that start with `./` or `../` are tried from `folder`, and then from the working folder.
     pub fn read(path: &Path, folder: &Path) -> Result<Self> {
         let mut references = HashMap::new();
-        for line in sensevox::read_list(File::open(path).context("cannot read the references")?) {
-            let (number, line) = line?;
-            let line =
-                String::from_utf8(line).map_err(|_| anyhow!("line {number} is not UTF-8; save the file as that"))?;
-            // Spreadsheets leave empty cells at the end of a row.
-            let (name, text) = match line.trim_end().split('\t').collect::<Vec<_>>()[..] {
-                [name, text] => (name, text),
-                [name] if line.contains('\t') => (name, ""),
-                [_] => bail!("line {number} has no tab between a recording's name and its text: {}", printable(&line)),
-                _ => bail!("line {number} has more than two columns; keep only the name and the text"),
-            };
-            let repeated = references.insert(name_in_reference(name, folder), text.to_owned()).is_some();
-            ensure!(!repeated, "{} has two references; keep one", printable(name));
+        for (name, text) in read_table(File::open(path).context("cannot read the references")?)? {
+            let repeated = references.insert(name_in_reference(&name, folder), text).is_some();
+            ensure!(!repeated, "{} has two references; keep one", printable(&name));
         }
         Ok(Self(references))
     }
@@ -46,14 +37,27 @@ impl<T: Clone> References<T> {
         self.0.insert(parts(name), truth);
     }
 
-    /// A reference names its recording by any tail of its path, with or without the extension. The longest tail wins.
     /// Without `inputs`, the recordings are looked for in `folder`.
     pub fn pair_up(self, inputs: &[PathBuf], folder: PathBuf, advice: &str, log: &Log) -> Result<Vec<(Found, T)>> {
         let inputs = if inputs.is_empty() { vec![folder] } else { inputs.to_vec() };
-        let (mut pairs, mut taken, mut unmatched) = (Vec::<(Found, T)>::new(), HashMap::new(), 0);
-        for entry in inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries) {
-            let Entry::Found(input) = entry else { continue };
-            let path = path::absolute(&input.path).with_context(|| shown(&input.path))?;
+        let entries = inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries);
+        let found = entries.filter_map(|entry| if let Entry::Found(input) = entry { Some(input) } else { None });
+        let is_same = |one: &Found, other: &Found| FileId::of(&one.path) == FileId::of(&other.path);
+        self.pair_with(found, |input| &input.path, is_same, advice, log)
+    }
+
+    /// A reference names its recording by any tail of its path, with or without the extension. The longest tail wins.
+    pub fn pair_with<R>(
+        self,
+        recordings: impl IntoIterator<Item = R>,
+        path_of: impl Fn(&R) -> &PathBuf,
+        is_same: impl Fn(&R, &R) -> bool,
+        advice: &str,
+        log: &Log,
+    ) -> Result<Vec<(R, T)>> {
+        let (mut pairs, mut taken, mut unmatched) = (Vec::<(R, T)>::new(), HashMap::new(), 0);
+        for input in recordings {
+            let path = path::absolute(path_of(&input)).with_context(|| shown(path_of(&input)))?;
             let (whole, bare) = (parts(&path), parts(&path.with_extension("")));
             let mut tails = (0..whole.len()).flat_map(|skipped| [whole.get(skipped..), bare.get(skipped..)]).flatten();
             let Some((name, truth)) = tails.find_map(|tail| self.0.get_key_value(tail)) else {
@@ -63,11 +67,11 @@ impl<T: Clone> References<T> {
             match *taken.entry(name).or_insert(pairs.len()) {
                 index if index == pairs.len() => pairs.push((input, truth.clone())),
                 index => ensure!(
-                    FileId::of(&pairs[index].0.path) == FileId::of(&input.path),
+                    is_same(&pairs[index].0, &input),
                     "the reference {} fits both {} and {}; give more of the path in it, or name the inputs",
                     printable(&name.join("/")),
-                    shown(&pairs[index].0.path),
-                    shown(&input.path)
+                    shown(path_of(&pairs[index].0)),
+                    shown(path_of(&input))
                 ),
             }
         }
@@ -81,6 +85,22 @@ impl<T: Clone> References<T> {
         }
         Ok(pairs)
     }
+}
+
+/// Each line's name and text.
+pub fn read_table(file: File) -> Result<Vec<(String, String)>> {
+    let row = |line: io::Result<(usize, Vec<u8>)>| {
+        let (number, line) = line?;
+        let line = String::from_utf8(line).map_err(|_| anyhow!("line {number} is not UTF-8; save the file as that"))?;
+        // Spreadsheets leave empty cells at the end of a row.
+        match line.trim_end().split('\t').collect::<Vec<_>>()[..] {
+            [name, text] => Ok((name.into(), text.into())),
+            [name] if line.contains('\t') => Ok((name.into(), String::new())),
+            [_] => bail!("line {number} has no tab between a recording's name and its text: {}", printable(&line)),
+            _ => bail!("line {number} has more than two columns; keep only the name and the text"),
+        }
+    };
+    sensevox::read_list(file).map(row).collect()
 }
 
 fn name_in_reference(cell: &str, folder: &Path) -> Name {

@@ -23,7 +23,7 @@ use super::{Style, escape};
 use crate::Segment;
 use passage::Passage;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Cue {
     pub shown: Range<Millis>,
     pub label: Label,
@@ -31,6 +31,18 @@ pub(super) struct Cue {
     pub text: String,
     /// The same words as they are shown. No line is empty.
     pub lines: Vec<String>,
+    /// The same again one by one, unless the segment has no word times.
+    pub words: Vec<ShownWord>,
+    /// The word that stands out.
+    pub marked: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct ShownWord {
+    /// A space, a line break or nothing.
+    pub before: &'static str,
+    pub text: String,
+    pub spoken: Range<Millis>,
 }
 
 /// A style's limits, raised to where any single word fits them.
@@ -55,6 +67,8 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
             label,
             lines: vec![text.clone()],
             text,
+            words: Vec::new(),
+            marked: None,
         }));
     }
 
@@ -67,8 +81,25 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
     let groups = split::into_cues(&passage, &limits);
     let spoken: Vec<_> = groups.iter().map(|words| passage.spoken(words)).collect();
     let cues = groups.iter().zip(timing::show(&spoken, bounds, limits.duration)).map(|(words, shown)| {
-        let lines = lines::wrap(&passage, words, &limits).iter().map(|line| passage.text(line).to_owned()).collect();
-        Cue { shown, label: label.clone(), text: passage.text(words).to_owned(), lines }
+        let lines = lines::wrap(&passage, words, &limits);
+        let shown_word = |index: usize| {
+            let before = match index {
+                _ if index == words.start => "",
+                _ if lines.iter().any(|line| line.start == index) => "\n",
+                _ if passage.is_spaced_before(index) => " ",
+                _ => "",
+            };
+            let word = index..index + 1;
+            ShownWord { before, text: passage.text(&word).to_owned(), spoken: passage.spoken(&word) }
+        };
+        Cue {
+            shown,
+            label: label.clone(),
+            text: passage.text(words).to_owned(),
+            words: words.clone().map(shown_word).collect(),
+            lines: lines.iter().map(|line| passage.text(line).to_owned()).collect(),
+            marked: None,
+        }
     });
     cues.collect()
 }

@@ -77,6 +77,10 @@ impl Passage {
         &self.text[self.words[words.start].bytes.start..self.words[words.end - 1].bytes.end]
     }
 
+    pub fn is_spaced_before(&self, word: usize) -> bool {
+        self.words[word - 1].bytes.end < self.words[word].bytes.start
+    }
+
     pub fn width(&self, words: &Range<usize>) -> usize {
         self.words[words.end - 1].columns.end - self.words[words.start].columns.start
     }

@@ -1,5 +1,6 @@
 //! Whole outputs, and the made-up speech that all of this module's tests use.
 
+mod deliverables;
 mod ffmpeg;
 mod formats;
 mod speakers;

@@ -1,0 +1,100 @@
+//! The output flags, checked and resolved once: where results go, in which formats and in what style.
+
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Result, bail};
+use sensevox::output::{Format, Style};
+
+use super::args::OutputArgs;
+use super::{STANDARD_STREAM, Usage};
+use crate::log::{Log, shown};
+
+const STANDARD_OUTPUT: [&str; 4] = [STANDARD_STREAM, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
+
+pub struct Presentation {
+    pub destination: Destination,
+    /// Exactly one, unless the destination is a folder.
+    pub formats: Vec<Format>,
+    pub style: Style,
+}
+
+pub enum Destination {
+    Stdout,
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+impl Presentation {
+    pub fn new(args: &OutputArgs, log: &Log) -> Result<Self> {
+        let destination = match (&args.output, &args.output_dir) {
+            (Some(file), _) if file.is_dir() || file.to_string_lossy().ends_with(path::is_separator) => {
+                bail!(Usage(format!("{} is a folder; name it with --output-dir", shown(file))))
+            }
+            (Some(file), _) if !STANDARD_OUTPUT.iter().any(|name| file == Path::new(name)) => {
+                Destination::File(file.clone())
+            }
+            (_, Some(folder)) => Destination::Folder(folder.clone()),
+            _ => Destination::Stdout,
+        };
+        let formats = formats(args, log)?;
+        if args.highlight_words
+            && !formats.iter().any(|format| matches!(format, Format::Srt | Format::Vtt | Format::Ass))
+        {
+            log.warn("--highlight-words changes only srt, vtt and ass");
+        }
+        let mut style = Style::default();
+        style.max_line_width = args.max_line_width;
+        style.max_lines = args.max_lines;
+        style.max_cue_seconds = args.max_cue_seconds;
+        style.max_cps = args.max_cps;
+        style.highlight_words = args.highlight_words;
+        Ok(Self { destination, formats, style })
+    }
+
+    /// Whether the outputs of several inputs, end to end, are one of the same format.
+    pub fn can_join(format: Format) -> bool {
+        matches!(format, Format::Txt | Format::Jsonl | Format::Rttm | Format::Segments)
+    }
+
+    /// With the way from the output to the recording. Standard output is taken to be saved in the working folder.
+    pub fn style_for(&self, recording: &Path, output: Option<&Path>) -> Style {
+        let mut style = self.style.clone();
+        if self.formats.contains(&Format::Html) {
+            let real = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path)).ok();
+            let folder = |file: &Path| real(Path::new(".").join(file).parent()?);
+            let places = folder(recording).zip(folder(output.unwrap_or(Path::new("page"))));
+            let way = places
+                .and_then(|(target, page)| Some(pathdiff::diff_paths(target, page)?.join(recording.file_name()?)));
+            style.recording = way.map(|way| way.to_string_lossy().replace(path::MAIN_SEPARATOR, "/"));
+        }
+        style
+    }
+}
+
+/// A pipe, a device or a descriptor that the shell opened, none of which may be replaced.
+pub fn is_stream(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix));
+    is_descriptor || path.exists() && !path.is_file()
+}
+
+fn formats(args: &OutputArgs, log: &Log) -> Result<Vec<Format>> {
+    let mut formats = Vec::new();
+    for format in args.format.iter().copied().chain(args.srt.then_some(Format::Srt)) {
+        if !formats.contains(&format) {
+            formats.push(format);
+        }
+    }
+    if formats.len() > 1 && args.output_dir.is_none() {
+        bail!(Usage("several formats need --output-dir".into()));
+    }
+    if formats.is_empty() {
+        let extension = args.output.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str());
+        let format = extension.map(|extension| {
+            let unknown =
+                |_: &_| log.warn(format_args!(".{extension} is not one of the formats, so plain text is written"));
+            extension.parse().inspect_err(unknown).unwrap_or_default()
+        });
+        formats.push(format.unwrap_or_default());
+    }
+    Ok(formats)
+}

@@ -1,0 +1,203 @@
+//! Reads transcripts back from JSON: ours, corrected by hand or not, Whisper's and whisper.cpp's.
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Deserialize;
+
+use crate::engine::OfKind;
+use crate::revise::fit_words_to_text;
+use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Word};
+
+/// A transcript that was saved as JSON, with all that is needed to write it again.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Saved {
+    /// The recording's name, if the JSON has it.
+    pub input: Option<String>,
+    /// Where a segment's text was edited, its words have been fitted to that.
+    pub transcript: Transcript,
+    /// As in [`Style::verbatim`](super::Style::verbatim).
+    pub verbatim: bool,
+    /// Those of the run that made it.
+    pub warnings: Vec<String>,
+    /// Why that run failed. There are then no segments.
+    pub error: Option<String>,
+    /// What the reader of this copy should know, such as that its word times are estimates.
+    pub notes: Vec<String>,
+}
+
+impl Saved {
+    /// Reads one object, or several as [`Format::Jsonl`](super::Format::Jsonl) writes them.
+    ///
+    /// # Errors
+    ///
+    /// When the text is not JSON, or is not a transcript.
+    pub fn read_all(reader: impl Read) -> Result<Vec<Self>, Error> {
+        let read = || {
+            let mut text = String::new();
+            let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+            decoded.read_to_string(&mut text).context("cannot read it as UTF-8 text")?;
+            let objects = serde_json::Deserializer::from_str(&text).into_iter::<Object>();
+            objects.map(|object| object.context("this is not the JSON of a transcript")?.into_saved()).collect()
+        };
+        let all: Result<_> = read();
+        all.of_kind(ErrorKind::Input)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Object {
+    schema: Option<u32>,
+    input: Option<String>,
+    error: Option<String>,
+    duration: Option<f64>,
+    /// An object in whisper.cpp's.
+    model: serde_json::Value,
+    backend: String,
+    language: Option<String>,
+    verbatim: bool,
+    text: Option<String>,
+    #[serde(alias = "transcription")]
+    segments: Option<Vec<SegmentObject>>,
+    /// OpenAI's API keeps them here.
+    words: Vec<WordObject>,
+    turns: Vec<TurnObject>,
+    warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct SegmentObject {
+    start: Option<f64>,
+    end: Option<f64>,
+    /// whisper.cpp's times.
+    offsets: Option<Offsets>,
+    channel: Option<usize>,
+    speaker: Option<String>,
+    text: String,
+    language: Option<String>,
+    detected_language: Option<String>,
+    emotion: Option<String>,
+    #[serde(default)]
+    events: Vec<String>,
+    confidence: Option<f32>,
+    avg_logprob: Option<f32>,
+    no_speech_prob: Option<f32>,
+    compression_ratio: Option<f32>,
+    words: Option<Vec<WordObject>>,
+}
+
+/// In milliseconds.
+#[derive(Clone, Copy, Deserialize)]
+struct Offsets {
+    from: f64,
+    to: f64,
+}
+
+#[derive(Deserialize)]
+struct WordObject {
+    word: String,
+    start: Option<f64>,
+    end: Option<f64>,
+    #[serde(alias = "score")]
+    probability: Option<f32>,
+}
+
+#[derive(Deserialize)]
+struct TurnObject {
+    start: f64,
+    end: f64,
+    channel: Option<usize>,
+    speaker: String,
+}
+
+impl Object {
+    fn into_saved(self) -> Result<Saved> {
+        let Self { schema, input, error, verbatim, warnings, .. } = self;
+        ensure!(schema.is_none_or(|schema| schema <= super::json::SCHEMA), "a later sensevox wrote this; upgrade");
+        let mut saved = Saved { input, error, verbatim, warnings, ..Saved::default() };
+        let Some(objects) = self.segments else {
+            ensure!(saved.error.is_some(), "it has no \"segments\", and so no times");
+            return Ok(saved);
+        };
+
+        let (mut segments, mut is_edited, mut is_estimated) = (Vec::new(), false, false);
+        for (index, object) in objects.into_iter().enumerate() {
+            let was_wordless = object.words.as_ref().is_some_and(Vec::is_empty) && schema.is_some();
+            let mut segment = object.into_segment(&self.words).with_context(|| format!("segment {index}"))?;
+            segment.language = segment.language.or(self.language.clone().filter(|_| schema.is_none()));
+            if !verbatim && !was_wordless {
+                is_estimated |= segment.words.is_empty() && !segment.text.is_empty();
+                is_edited |= fit_words_to_text(&mut segment);
+            }
+            segments.push(segment);
+        }
+        segments.sort_by(|one, other| one.start.total_cmp(&other.start));
+
+        let letters = |text: &str| String::from_iter(text.split_whitespace());
+        let whole = String::from_iter(segments.iter().map(|segment| letters(&segment.text)));
+        if schema.is_some() && !is_edited && self.text.is_some_and(|text| letters(&text) != whole) {
+            saved.notes.push("the top-level \"text\" differs from the segments', and only theirs counts".into());
+        }
+        if is_estimated {
+            saved.notes.push("where it has no word times, they are estimated from the words' lengths".into());
+        }
+        let duration = self.duration.unwrap_or(segments.iter().map(|segment| segment.end).fold(0.0, f64::max));
+        let model = self.model.as_str().unwrap_or("whisper").to_owned();
+        let turns = turns(self.turns, &segments);
+        saved.transcript = Transcript { segments, turns, summary: Summary { duration, model, backend: self.backend } };
+        Ok(saved)
+    }
+}
+
+/// Once a speaker has been renamed in the segments, or if there are no others, the turns are the segments.
+fn turns(saved: Vec<TurnObject>, segments: &[Segment]) -> Vec<Turn> {
+    let known: HashSet<_> = saved.iter().map(|turn| &turn.speaker).collect();
+    if segments.iter().filter_map(|segment| segment.speaker.as_ref()).all(|speaker| known.contains(speaker)) {
+        let turn = |TurnObject { start, end, channel, speaker }| Turn { start, end, channel, speaker };
+        return saved.into_iter().map(turn).collect();
+    }
+    let turn = |segment: &Segment| {
+        Some(Turn {
+            start: segment.start,
+            end: segment.end,
+            channel: segment.channel,
+            speaker: segment.speaker.clone()?,
+        })
+    };
+    segments.iter().filter_map(turn).collect()
+}
+
+impl SegmentObject {
+    fn into_segment(self, all_words: &[WordObject]) -> Result<Segment> {
+        let offsets = self.offsets.map(|Offsets { from, to }| (from / 1000.0, to / 1000.0));
+        let Some((start, end)) = self.start.zip(self.end).or(offsets) else { bail!("it needs a start and an end") };
+        ensure!(0.0 <= start && start <= end, "it cannot run from {start} to {end} s");
+        let word = |word: &WordObject| {
+            let (text, probability) = (word.word.trim().to_owned(), word.probability.unwrap_or(1.0));
+            Some(Word { text, start: word.start?, end: word.end?, probability })
+        };
+        let is_own =
+            |word: &&WordObject| self.words.is_some() || word.start.is_some_and(|own| (start..end).contains(&own));
+        Ok(Segment {
+            start,
+            end,
+            words: self.words.as_deref().unwrap_or(all_words).iter().filter(is_own).filter_map(word).collect(),
+            channel: self.channel,
+            speaker: self.speaker,
+            text: self.text.trim().to_owned(),
+            ids: Vec::new(),
+            language: self.language,
+            detected_language: self.detected_language,
+            emotion: self.emotion,
+            events: self.events,
+            confidence: self.confidence.or(self.avg_logprob.map(f32::exp)).unwrap_or(1.0),
+            avg_logprob: self.avg_logprob,
+            no_speech_prob: self.no_speech_prob,
+            compression_ratio: self.compression_ratio,
+        })
+    }
+}

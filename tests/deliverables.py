@@ -1,0 +1,83 @@
+"""Opens our outputs in Chromium, ffmpeg and pysubs2: python3 tests/deliverables.py EXECUTABLE [SCREENSHOT]
+
+Needs chromium and ffmpeg on PATH, and the packages playwright and pysubs2.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import pysubs2
+from playwright.sync_api import expect, sync_playwright
+from serving import DATA, ENGLISH
+
+NAME = "a: <b>#1 & ?%.wav"
+MARKUP = "</span><img src=x onerror=alert(1)>"
+FLAGS = ["--disable-gpu", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND", "--mute-audio"]
+
+
+class Deliverables(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        shutil.copy(DATA / "cases/a.wav", self.folder / NAME)
+        self.sensevox(NAME, "-m", DATA.resolve() / "standin-tiny-q8.gguf", "--vad=energy", "--backend=cpu", "-oa.json")
+        self.saved = json.loads((self.folder / "a.json").read_text("utf-8"))
+
+    def sensevox(self, *arguments):
+        subprocess.run([Path(sys.argv[1]).resolve(), *arguments, "-q"], cwd=self.folder, check=True)
+
+    def test_subtitles_are_read_with_and_without_karaoke(self):
+        for options in [[], ["--highlight-words"]]:
+            self.sensevox("convert", "a.json", "--format=srt,vtt,ass,lrc", "--output-dir=out", *options)
+            for path in (self.folder / "out").iterdir():
+                with self.subTest(path.name, options=options):
+                    copy = subprocess.check_output(["ffmpeg", "-v", "error", "-i", path, "-f", "ass", "-"], text=True)
+                    readings = [pysubs2.SSAFile.from_string(copy)]
+                    readings += [] if path.suffix == ".lrc" else [pysubs2.load(path)]
+                    for events in readings:
+                        # pysubs2 leaves WebVTT's timestamps in the text.
+                        texts = [re.sub(r"<[\d:.]+>", "", event.plaintext) for event in events if event.plaintext]
+                        texts = [" ".join(text.split()) for text in texts]
+                        repeats = len(ENGLISH.split()) if options and path.suffix == ".srt" else 1
+                        self.assertEqual(texts, [ENGLISH] * repeats)
+
+    def test_the_page_plays_from_a_word_and_marks_the_spoken_and_the_doubtful(self):
+        [segment] = self.saved["segments"]
+        segment["speaker"], segment["words"][5]["probability"] = MARKUP, 0.2
+        (self.folder / "a.json").write_text(json.dumps(self.saved), "utf-8")
+        self.sensevox("convert", "a.json", "-o", "pages/a.html")
+        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+        page = self.enterContext(sync_playwright()).chromium.launch(executable_path=chromium, args=FLAGS).new_page()
+        requests, faults = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto((self.folder / "pages/a.html").as_uri())
+
+        expect(page.locator("p")).to_have_text(f"00:00:00 {MARKUP} {ENGLISH}")
+        expect(page.locator(".doubtful")).to_have_text("kitchen")
+        page.wait_for_function("document.querySelector('audio').duration > 4")
+        expect(page.locator("label")).to_be_hidden()
+        page.get_by_text("please").click()
+        page.wait_for_function("document.querySelector('[aria-current]')?.textContent === 'window.'")
+        first_played = page.evaluate("document.querySelector('audio').played.start(0)")
+        self.assertAlmostEqual(first_played, segment["words"][2]["start"], delta=0.05)
+        for screenshot in sys.argv[2:]:
+            page.screenshot(path=screenshot)
+
+        (self.folder / NAME).rename(self.folder / "moved.wav")
+        page.reload()
+        expect(page.locator("label")).to_be_visible()
+        page.locator("input").set_input_files(self.folder / "moved.wav")
+        expect(page.locator("label")).to_be_hidden()
+        self.assertEqual(
+            (faults, [url for url in requests if not url.startswith(("file:", "blob:", "data:"))]), ([], [])
+        )
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1], verbosity=2)
