@@ -1,6 +1,6 @@
 //! Reads transcripts back from JSON: ours, corrected by hand or not, Whisper's and whisper.cpp's.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +10,9 @@ use serde::Deserialize;
 use crate::engine::OfKind;
 use crate::revise::fit_words_to_text;
 use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Word};
+
+/// In seconds. Less is rounding.
+const OVERLAP: f64 = 0.1;
 
 /// A transcript that was saved as JSON, with all that is needed to write it again.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,7 +44,14 @@ impl Saved {
             let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
             decoded.read_to_string(&mut text).context("cannot read it as UTF-8 text")?;
             let objects = serde_json::Deserializer::from_str(&text).into_iter::<Object>();
-            objects.map(|object| object.context("this is not the JSON of a transcript")?.into_saved()).collect()
+            let saved = objects.enumerate().map(|(index, object)| match object {
+                // A run that was killed leaves half a line, which need not cost the others.
+                Err(cause) if index > 0 && cause.is_eof() => {
+                    Ok(Saved { error: Some("the last line of JSON is cut short".into()), ..Saved::default() })
+                }
+                object => object.context("this is not the JSON of a transcript")?.into_saved(),
+            });
+            saved.collect()
         };
         let all: Result<_> = read();
         all.of_kind(ErrorKind::Input)
@@ -120,7 +130,10 @@ impl Object {
         ensure!(schema.is_none_or(|schema| schema <= super::json::SCHEMA), "a later sensevox wrote this; upgrade");
         let mut saved = Saved { input, error, verbatim, warnings, ..Saved::default() };
         let Some(objects) = self.segments else {
-            ensure!(saved.error.is_some(), "it has no \"segments\", and so no times");
+            ensure!(
+                saved.error.is_some(),
+                "it has no \"segments\", and so is not a whole transcript with times; save one as json"
+            );
             return Ok(saved);
         };
 
@@ -130,7 +143,8 @@ impl Object {
             let mut segment = object.into_segment(&self.words).with_context(|| format!("segment {index}"))?;
             segment.language = segment.language.or(self.language.clone().filter(|_| schema.is_none()));
             if !verbatim && !was_wordless {
-                is_estimated |= segment.words.is_empty() && !segment.text.is_empty();
+                let is_timed = segment.words.iter().any(|word| word.start <= segment.end && word.end >= segment.start);
+                is_estimated |= !is_timed && !segment.text.is_empty();
                 is_edited |= fit_words_to_text(&mut segment);
             }
             segments.push(segment);
@@ -141,6 +155,13 @@ impl Object {
         let whole = String::from_iter(segments.iter().map(|segment| letters(&segment.text)));
         if schema.is_some() && !is_edited && self.text.is_some_and(|text| letters(&text) != whole) {
             saved.notes.push("the top-level \"text\" differs from the segments', and only theirs counts".into());
+        }
+        let mut ends = HashMap::new();
+        let overlaps = |own: &&Segment| ends.insert(own.channel, own.end).is_some_and(|end| end > own.start + OVERLAP);
+        if let Some(Segment { start, .. }) = segments.iter().find(overlaps) {
+            saved
+                .notes
+                .push(format!("the segment at {start} s overlaps the one before, so its subtitles are cut short"));
         }
         if is_estimated {
             saved.notes.push("where it has no word times, they are estimated from the words' lengths".into());
@@ -153,10 +174,13 @@ impl Object {
     }
 }
 
-/// Once a speaker has been renamed in the segments, or if there are no others, the turns are the segments.
+/// Once a segment has been given another speaker, or if there are no others, the turns are the segments.
 fn turns(saved: Vec<TurnObject>, segments: &[Segment]) -> Vec<Turn> {
-    let known: HashSet<_> = saved.iter().map(|turn| &turn.speaker).collect();
-    if segments.iter().filter_map(|segment| segment.speaker.as_ref()).all(|speaker| known.contains(speaker)) {
+    let agrees = |segment: &Segment| {
+        let is_near = |turn: &&TurnObject| turn.start < segment.end && turn.end > segment.start;
+        segment.speaker.as_ref().is_none_or(|own| saved.iter().filter(is_near).any(|turn| turn.speaker == *own))
+    };
+    if segments.iter().all(agrees) {
         let turn = |TurnObject { start, end, channel, speaker }| Turn { start, end, channel, speaker };
         return saved.into_iter().map(turn).collect();
     }

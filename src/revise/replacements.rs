@@ -11,6 +11,9 @@ use crate::engine::OfKind;
 use crate::script::{Script, ends_sentence};
 use crate::{Error, ErrorKind, Segment, read_list};
 
+const COMMAS: [char; 3] = [',', '，', '、'];
+const ENDING_MARKS: [char; 6] = ['.', '?', '!', '。', '？', '！'];
+
 /// Phrases to write in place of others. They match whole words in any letter case, and the longest match wins.
 ///
 /// ```
@@ -57,7 +60,7 @@ impl Replacements {
             return;
         }
         let (text, mut corrected, mut copied) = (&segment.text, String::new(), 0);
-        let edges = edges(text);
+        let (edges, mut owes_capital) = (edges(text), false);
         for (index, &start) in edges.iter().enumerate() {
             if start < copied || text[start..].starts_with(char::is_whitespace) {
                 continue;
@@ -69,12 +72,17 @@ impl Replacements {
             if let Some((end, right)) =
                 ends.filter_map(|&end| Some((end, self.by_key.get(&key(&text[start..end]))?))).last()
             {
-                corrected += &text[copied..start];
-                copied = end + write_in_place(&mut corrected, &text[start..end], right, &text[end..]);
+                append(&mut corrected, &text[copied..start], &mut owes_capital);
+                let wrong = &text[start..end];
+                let opens = corrected.split_whitespace().next_back().is_none_or(|before| ends_sentence(before, wrong));
+                owes_capital |= opens && wrong.starts_with(char::is_uppercase);
+                append(&mut corrected, right, &mut owes_capital);
+                copied = end + if right.is_empty() { close_gap(&mut corrected, &text[end..], opens) } else { 0 };
             }
         }
         if copied > 0 {
-            segment.text = (corrected + &text[copied..]).trim().to_owned();
+            append(&mut corrected, &text[copied..], &mut owes_capital);
+            segment.text = corrected.trim().to_owned();
             fit_words_to_text(segment);
         }
     }
@@ -84,39 +92,49 @@ fn key(phrase: &str) -> String {
     Vec::from_iter(phrase.split_whitespace()).join(" ").to_lowercase().replace('’', "'").nfc().collect()
 }
 
-/// Where a match may start or end: anywhere but within a word. A possessive's `'s` is no part of its word.
+/// Where a match may start or end: anywhere but within a word, such as `don't`, `e-mail` or `3.5`. A possessive's `'s`
+/// is no part of its word.
 fn edges(text: &str) -> Vec<usize> {
     let is_letter = |own: char| own.is_alphanumeric() && !Script::of(own).is_unspaced() || is_combining_mark(own);
+    let joins = |before: &str, after: &str| {
+        let is_between = |kind: &dyn Fn(char) -> bool, rest: &str| before.ends_with(kind) && rest.starts_with(kind);
+        let joins_letters = after.strip_prefix(['\'', '’', '-']).is_some_and(|rest| is_between(&is_letter, rest));
+        joins_letters || after.strip_prefix(['.', ',', ':']).is_some_and(|rest| is_between(&char::is_numeric, rest))
+    };
+    let is_possessive = |after: &str| {
+        let rest = after.strip_prefix(['\'', '’']).and_then(|rest| rest.strip_prefix(['s', 'S']));
+        rest.is_some_and(|rest| !rest.starts_with(is_letter))
+    };
     let is_within = |at: usize| {
         let (before, after) = text.split_at(at);
-        let ending = after.strip_prefix(['\'', '’']).filter(|rest| rest.starts_with(is_letter));
-        let is_possessive = |rest: &str| rest.strip_prefix(['s', 'S']).is_some_and(|rest| !rest.starts_with(is_letter));
-        match ending {
-            Some(rest) => before.ends_with(is_letter) && !is_possessive(rest),
-            None => {
-                before.strip_suffix(['\'', '’']).unwrap_or(before).ends_with(is_letter) && after.starts_with(is_letter)
-            }
-        }
+        let (earlier, from_last) = text.split_at(before.char_indices().next_back().map_or(0, |(last, _)| last));
+        before.ends_with(is_letter) && after.starts_with(is_letter)
+            || joins(before, after) && !is_possessive(after)
+            || at > 0 && joins(earlier, from_last)
     };
     text.char_indices().map(|(at, _)| at).chain([text.len()]).filter(|&at| !is_within(at)).collect()
 }
 
-/// A sentence keeps its capital. A deletion takes its comma and space along, and the bytes of those are given.
-fn write_in_place(written: &mut String, wrong: &str, right: &str, rest: &str) -> usize {
-    let mut letters = right.chars();
-    let Some(first) = letters.next() else {
-        let after = rest.strip_prefix([',', '，', '、']).unwrap_or(rest).trim_start();
-        if !after.starts_with(char::is_alphanumeric) {
-            written.truncate(written.trim_end().trim_end_matches([',', '，', '、']).len());
+/// Takes a deleted phrase's comma, space or whole sentence's mark along. Gives the bytes of `rest` that go.
+fn close_gap(written: &mut String, rest: &str, opens_sentence: bool) -> usize {
+    let after = match rest.trim_start_matches(ENDING_MARKS) {
+        after if after.len() == rest.len() => rest.strip_prefix(COMMAS).unwrap_or(rest).trim_start(),
+        after if opens_sentence => after.trim_start(),
+        _ => {
+            written.truncate(written.trim_end().trim_end_matches(COMMAS).len());
+            rest
         }
-        // Nothing is left of the sentence but its mark.
-        let after = if written.is_empty() { after.trim_start_matches(['.', '。', '?', '!']) } else { after };
-        return rest.len() - after.len();
     };
-    let opens_sentence = written.split_whitespace().next_back().is_none_or(|before| ends_sentence(before, wrong));
-    match opens_sentence && wrong.starts_with(char::is_uppercase) && !right.contains(char::is_uppercase) {
-        true => written.extend(first.to_uppercase().chain(letters)),
-        false => written.push_str(right),
+    rest.len() - after.len()
+}
+
+/// Appends the text, with a capital if one is owed.
+fn append(written: &mut String, text: &str, owes_capital: &mut bool) {
+    let mut letters = text.chars();
+    match letters.next().filter(|_| std::mem::take(owes_capital)) {
+        Some(first) if !text.split(' ').take(1).any(|word| word.contains(char::is_uppercase)) => {
+            written.extend(first.to_uppercase().chain(letters));
+        }
+        _ => written.push_str(text),
     }
-    0
 }

@@ -58,7 +58,7 @@ fn replaced(rules: &str, words: &str) -> Segment {
 
 #[test]
 fn replacements_match_whole_words_in_any_case_and_the_longest_wins() {
-    let rules = "\u{feff}cat => dog\r\n\r\nNew  York => NYC\nnew => old\ndon => Don\ndog => wolf\n天汽 => 天气\nc++ => C++\num =>";
+    let rules = "\u{feff}cat => dog\r\n\r\nNew  York => NYC\nnew => old\ndon => Don\ndog => wolf\n天汽 => 天气\nc++ => C++\num =>\n5 => five";
     for (heard, written) in [
         ("Cat, scatter the CAT's cats.", "Dog, scatter the dog's cats."),
         ("A new york new day", "A NYC old day"),
@@ -67,6 +67,9 @@ fn replacements_match_whole_words_in_any_case_and_the_longest_wins() {
         ("in c++.", "in C++."),
         ("So, um, yes, um.", "So, yes."),
         ("Um.", ""),
+        ("Yes. Um. Okay. Um, no.", "Yes. Okay. No."),
+        ("I paid um $20 um .25", "I paid $20 .25"),
+        ("Um-hum, 5 or 3.5 or 5,000", "Um-hum, five or 3.5 or 5,000"),
     ] {
         assert_eq!(replaced(rules, heard).text, written);
     }

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result, anyhow, bail};
 use symphonia::core::codecs::audio::CODEC_ID_NULL_AUDIO;
 use symphonia::core::errors::{Error, Result as SymphoniaResult};
-use symphonia::core::formats::{FormatOptions, FormatReader, Track};
+use symphonia::core::formats::{FormatOptions, FormatReader, SeekMode, SeekTo, Track};
 use symphonia::core::io::{MediaSourceStream, ReadBytes};
 use symphonia::core::packet::Packet;
 use symphonia::core::units::Timestamp;
@@ -45,6 +45,8 @@ pub(crate) struct Container {
     expected_seconds: Option<f64>,
     /// The length of the MP4 fragments lost so far, in the units of the track's timestamps.
     lost_ticks: u64,
+    /// Whether one index lists every packet, and the track plays in one piece.
+    can_seek: bool,
 }
 
 impl Container {
@@ -102,7 +104,9 @@ impl Container {
             .filter(|&seconds| seconds > 0.0 && seconds < LONGEST_STATED)
             .map(|seconds| track.edits.end(seconds));
         let (reader, queue) = (Some(reader), VecDeque::new());
-        Ok(Self { format, reader, findings, queue, track_index, track, expected_seconds, lost_ticks: 0 })
+        let can_seek =
+            movie.is_some_and(|movie| !movie.fragmented && movie.uncut_len.is_none()) && track.edits.0.len() < 2;
+        Ok(Self { format, reader, findings, queue, track_index, track, expected_seconds, lost_ticks: 0, can_seek })
     }
 
     fn next_packet(&mut self, notices: &mut Notices) -> Result<Option<Packet>> {
@@ -235,9 +239,16 @@ impl Source for Container {
         Ok(None)
     }
 
-    /// Reads the packets and drops them, which works alike in every container and past damage.
+    /// Without an index, it reads the packets and drops them, which works alike in every container and past damage.
     fn skip(&mut self, seconds: f64, notices: &mut Notices) -> Result<f64> {
         let start = notices.position;
+        let is_within = self.expected_seconds.is_some_and(|end| start + seconds < end);
+        if let Some(reader) = self.reader.as_mut().filter(|_| self.can_seek && is_within && self.queue.is_empty()) {
+            // A second short, so that the loop below has a packet to tell the time by.
+            let ts = Timestamp::new(((self.track.reached() + seconds - 1.0) / self.track.tick) as i64);
+            let target = SeekTo::Timestamp { ts, track_id: self.track.id };
+            self.can_seek = guarded(|| reader.seek(SeekMode::Coarse, target)).is_ok();
+        }
         while let Some(packet) = self.next_packet(notices)? {
             let end = self.track.shown_end(&packet).unwrap_or(notices.position);
             if end > start + seconds {

@@ -84,6 +84,16 @@ fn other_programs_json_is_read_and_missing_word_times_are_estimated() {
 }
 
 #[test]
+fn edits_that_change_turns_or_overlap_are_noticed_and_a_torn_line_costs_only_itself() {
+    let json = r#"{"turns": [{"start": 0, "end": 5, "speaker": "A"}, {"start": 8, "end": 9, "speaker": "B"}], "segments": [
+        {"start": 0, "end": 5, "text": "So", "speaker": "A"}, {"start": 1, "end": 2, "text": "yes", "speaker": "B"}]}"#;
+    let Saved { transcript, notes, .. } = read(json);
+    assert!(transcript.turns[1].start == 1.0 && notes[0].contains("at 1 s overlaps"), "{notes:?}");
+    let all = Saved::read_all(format!("{json}\n{}", &json[..40]).as_bytes()).unwrap();
+    assert!(all[0].error.is_none() && all[1].error.as_ref().unwrap().contains("cut short"));
+}
+
+#[test]
 fn what_is_no_transcript_is_explained() {
     for (json, cause) in [
         (r#"{"text": "Hi."}"#, "no \"segments\""),

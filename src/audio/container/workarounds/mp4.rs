@@ -26,7 +26,7 @@ pub(crate) struct Movie {
     pub track_ids: Vec<u32>,
     /// The length that the file should have, if it ends within its samples.
     pub uncut_len: Option<u64>,
-    fragmented: bool,
+    pub fragmented: bool,
     /// What hides each box of tags, each damaged fragment and each track, with the track's id.
     masks: Vec<(Option<u32>, Patch)>,
 }
