@@ -16,6 +16,7 @@
 //! [`Transcriber::stream`] gives the segments as they are found, and [`Transcriber::live`] takes audio as it is
 //! recorded. [`hub`] downloads models, and [`output`] writes text, JSON and subtitles.
 
+mod align;
 mod audio;
 mod backend;
 mod decode;
@@ -42,6 +43,7 @@ mod transcriber;
 mod transcript;
 mod weights;
 
+pub use align::KnownText;
 pub use audio::RawFormat;
 pub use diagnosis::{Diagnosis, check};
 pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};

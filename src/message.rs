@@ -5,7 +5,7 @@ use std::fmt::Display;
 use sensevox::hub::FetchError;
 
 /// The library names its own settings, and users know them by these flags.
-const FLAGS: [(&str, &str); 23] = [
+const FLAGS: [(&str, &str); 24] = [
     ("`Backend::Cpu`", "--backend cpu"),
     ("`Backend::Vulkan`", "--backend vulkan"),
     ("`Kernels::Coopmat`", "--kernels coopmat"),
@@ -25,6 +25,7 @@ const FLAGS: [(&str, &str); 23] = [
     ("`Options::prompt`", "--prompt"),
     ("`Options::beam_size`", "--beam-size"),
     ("`Input::start`", "--start"),
+    ("`Input::split_channels`", "--split-channels"),
     ("`Input::track`", "--track"),
     ("`Input::raw_format`", "--raw-format"),
     ("`Input::raw`", "--raw"),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use crate::segment::Limits;
-use crate::{Replacements, Voice};
+use crate::{KnownText, Replacements, Voice};
 
 /// How audio is segmented and recognised. Start from [`Options::default`] and set what differs.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,9 @@ pub struct Options {
     pub hotwords: Vec<String>,
     /// Corrections to make in the text.
     pub replacements: Replacements,
+    /// The words that are said. The segments are then its lines with their times, and all come at an input's end.
+    /// Live sessions ignore it.
+    pub known_text: Option<KnownText>,
     /// Writes punctuation, capitals and digits, where the model can. Default true.
     pub itn: bool,
     /// Normalises SenseVoice's features, as FunASR's own code does. Default true.
@@ -59,6 +62,7 @@ impl Default for Options {
             chinese: None,
             hotwords: Vec::new(),
             replacements: Replacements::default(),
+            known_text: None,
             itn: true,
             cmvn: true,
             keep_tags: false,

@@ -73,7 +73,6 @@ pub(crate) fn join<'a>(segments: impl IntoIterator<Item = &'a str>) -> String {
     join_by(segments, space_between)
 }
 
-#[cfg(test)]
 pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     join_by(words, space_between_words)
 }

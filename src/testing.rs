@@ -2,12 +2,15 @@
 
 mod allocation;
 pub(crate) mod fuzz;
+mod hotwords;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+
+pub(crate) use hotwords::assert_hotwords_help;
 
 use crate::audio::{AudioStream, DecodeOptions, Media};
 use crate::backend::cpu;

@@ -68,6 +68,12 @@ pub struct Segment {
     pub speaker: Option<String>,
     /// The words as one line. With raw tags or ids asked for, it holds those and no longer mirrors `words`.
     pub text: String,
+    /// For a line of a [`KnownText`](crate::KnownText), whether it was heard. If not, its times are guesses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aligned: Option<bool>,
+    /// For a cue of such a text, `text` as it was written, with line breaks and SRT's markup. It stays one cue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cue: Option<String>,
     /// Token ids with repeats collapsed and blanks dropped, tags included. Where a segment was split between speakers,
     /// the first part has them all.
     pub ids: Vec<u32>,

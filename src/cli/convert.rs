@@ -13,7 +13,7 @@ use super::atomic::{AtomicFile, cannot_write};
 use super::inputs::{Found, Kind};
 use super::naming::Namer;
 use super::overwrite::ReadFiles;
-use super::presentation::{Destination, Presentation, is_stream};
+use super::presentation::{Destination, Presentation};
 use super::setup::read_replacements;
 use super::{STANDARD_STREAM, Usage};
 use crate::log::{Log, printable, shown};
@@ -48,10 +48,8 @@ pub fn run(args: &ConvertArgs, log: &Log) -> Result<()> {
         bail!(Usage(format!("{} transcripts do not make one {} file; use --output-dir", all.len(), formats[0])));
     }
     match destination {
-        Destination::Stdout => converter.write(&all, formats[0], None, &mut io::stdout()),
-        Destination::File(path) if is_stream(path) => {
-            let mut stream = File::options().append(true).open(path).with_context(|| cannot_write(path))?;
-            converter.write(&all, formats[0], None, &mut stream)
+        Destination::Stdout | Destination::Stream(_) => {
+            converter.write(&all, formats[0], None, &mut destination.stream()?)
         }
         Destination::File(path) => converter.write_file(&all, formats[0], path),
         Destination::Folder(folder) => {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use sensevox::Device;
 use serde_json::{Map, json};
 
+use super::microphone::{self, Microphone};
 use crate::log::{Log, printable};
 
 fn gflops(device: &Device) -> impl Iterator<Item = (String, u32)> {
@@ -21,6 +22,8 @@ pub fn run(as_json: bool, log: &Log) -> Result<()> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let cpu_kernels = sensevox::cpu_kernels();
     let tiers = |device: &Device| device.kernels.iter().map(ToString::to_string).collect::<Vec<_>>();
+    // A server has no sound, and needs no warning of that.
+    let microphones = microphone::list().inspect_err(|cause| log.detail(format_args!("{cause:#}"))).unwrap_or_default();
     let mut out = io::stdout();
     if as_json {
         let describe = |device: &Device| {
@@ -32,7 +35,11 @@ pub fn run(as_json: bool, log: &Log) -> Result<()> {
             })
         };
         let vulkan: Vec<_> = devices.iter().map(describe).collect();
-        let listing = json!({"vulkan": vulkan, "cpu": {"threads": threads, "kernels": cpu_kernels}});
+        let describe =
+            |own: &Microphone| json!({"name": own.name, "description": own.description, "default": own.is_default});
+        let microphones = Vec::from_iter(microphones.iter().map(describe));
+        let listing =
+            json!({"vulkan": vulkan, "cpu": {"threads": threads, "kernels": cpu_kernels}, "microphones": microphones});
         return Ok(writeln!(out, "{listing:#}")?);
     }
     for device in &devices {
@@ -49,5 +56,12 @@ pub fn run(as_json: bool, log: &Log) -> Result<()> {
             writeln!(out, "  the same card as Vulkan{twin}, which is used instead")?;
         }
     }
-    Ok(writeln!(out, "CPU: {threads} threads\n  kernels: {}", cpu_kernels.join(", "))?)
+    writeln!(out, "CPU: {threads} threads\n  kernels: {}", cpu_kernels.join(", "))?;
+    for Microphone { name, description, is_default } in microphones {
+        writeln!(out, "Microphone: {}{}", printable(&name), if is_default { " (default)" } else { "" })?;
+        if description != name {
+            writeln!(out, "  {}", printable(&description))?;
+        }
+    }
+    Ok(())
 }

@@ -1,7 +1,8 @@
-//! Turns files, folders and lists into one stream of inputs, in a stable order.
+//! Turns files, folders, lists and manifests into one stream of inputs, in a stable order.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,10 +10,13 @@ use sensevox::Input;
 use walkdir::WalkDir;
 
 use super::listed_path::path_in;
+use super::manifest::{Clip, Row};
 use super::overwrite::regular_file;
 use super::{STANDARD_STREAM, wildcards};
 
 const FEATURE_COLUMNS: u32 = 560;
+/// What results call that input.
+const MICROPHONE: &str = "microphone";
 
 /// What the command line names.
 #[derive(Clone, Debug)]
@@ -20,6 +24,9 @@ pub enum Named {
     File(PathBuf, Kind),
     Folder(PathBuf),
     List(PathBuf),
+    Manifest(PathBuf),
+    /// Empty for the default one.
+    Microphone(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,10 +47,13 @@ pub struct Found {
     pub key: PathBuf,
     /// Why it cannot be transcribed, if that is known already.
     pub problem: Option<anyhow::Error>,
+    /// For a row of a manifest, that row and the seconds that it asks for.
+    pub row: Option<Row>,
+    pub span: Option<Range<f64>>,
 }
 
 pub enum Entry {
-    Found(Found),
+    Found(Box<Found>),
     /// A file in a folder that is not media.
     PassedOver,
 }
@@ -72,8 +82,10 @@ impl Named {
     }
 
     pub fn path(&self) -> &Path {
-        let (Self::File(path, _) | Self::Folder(path) | Self::List(path)) = self;
-        path
+        match self {
+            Self::File(path, _) | Self::Folder(path) | Self::List(path) | Self::Manifest(path) => path,
+            Self::Microphone(_) => Path::new(MICROPHONE),
+        }
     }
 
     /// Lazy, so that a list is taken as it arrives.
@@ -81,7 +93,14 @@ impl Named {
         match self {
             Self::File(path, kind) => one(Found::named(path, kind)),
             Self::Folder(folder) => walk(folder, PathBuf::new()),
-            Self::List(path) => read_list(path),
+            Self::List(path) => each_line(path, |_, _, line| match path_in(line) {
+                folder if folder.is_dir() => walk_listed(folder),
+                path => one(Found::listed(path)),
+            }),
+            Self::Manifest(path) => {
+                each_line(path, |manifest, number, line| one(Found::of_row(manifest, number, line)))
+            }
+            Self::Microphone(_) => one(Found::listed(MICROPHONE.into())),
         }
     }
 }
@@ -97,7 +116,20 @@ impl Found {
     /// Its output keeps the folders of its path.
     pub fn listed(path: PathBuf) -> Self {
         let place = confined(&path);
-        Self { path, kind: Kind::Media, is_stdin: false, key: place.clone(), place, problem: None }
+        let (problem, row, span) = Default::default();
+        Self { path, kind: Kind::Media, is_stdin: false, key: place.clone(), place, problem, row, span }
+    }
+
+    fn of_row(manifest: &Path, number: usize, line: &[u8]) -> Self {
+        let (row, clip) = Row::read(line, manifest.parent().unwrap_or(manifest));
+        let found = match clip {
+            Ok(Clip { path, span, name }) => Self { path, span: Some(span), ..Self::listed(name) },
+            Err(cause) => {
+                let problem = Some(cause.context(format!("line {number}")));
+                Self { problem, key: number.to_string().into(), ..Self::listed(manifest.to_owned()) }
+            }
+        };
+        Self { kind: Kind::OneLine, row: Some(row), ..found }
     }
 
     pub fn is_pipe(&self) -> bool {
@@ -120,7 +152,7 @@ pub fn is_pipe(path: &Path) -> bool {
 }
 
 fn one(found: Found) -> Entries {
-    Box::new(std::iter::once(Entry::Found(found)))
+    Box::new(std::iter::once(Entry::Found(found.into())))
 }
 
 /// The path without its root, drive, `.` and `..`, so that it cannot lead out of an output folder.
@@ -145,7 +177,7 @@ fn walk(folder: PathBuf, prefix: PathBuf) -> Entries {
             }
         };
         let place = prefix.join(path.strip_prefix(&folder).unwrap_or(&path));
-        Some(Entry::Found(Found { key: place.clone(), place, problem, ..Found::listed(path) }))
+        Some(Entry::Found(Found { key: place.clone(), place, problem, ..Found::listed(path) }.into()))
     }))
 }
 
@@ -158,22 +190,22 @@ fn walk_listed(folder: PathBuf) -> Entries {
     }
 }
 
-fn read_list(list: PathBuf) -> Entries {
+/// `entries` gets the list's path, and each line with its number.
+fn each_line(list: PathBuf, entries: fn(&Path, usize, &[u8]) -> Entries) -> Entries {
     let reader: io::Result<Box<dyn Read>> = match list == Path::new(STANDARD_STREAM) {
         true => Ok(Box::new(io::stdin())),
         false => File::open(&list).map(|file| Box::new(file) as _),
     };
-    let unreadable = move |cause: io::Error| {
-        one(Found { problem: Some(anyhow!("cannot read the list: {cause}")), ..Found::listed(list.clone()) })
+    let unreadable = |list: &Path, cause: io::Error| {
+        one(Found { problem: Some(anyhow!("cannot read the list: {cause}")), ..Found::listed(list.to_owned()) })
     };
     let lines = match reader {
         Ok(reader) => sensevox::read_list(reader),
-        Err(cause) => return unreadable(cause),
+        Err(cause) => return unreadable(&list, cause),
     };
-    Box::new(lines.flat_map(move |line| match line.map(|(_, line)| path_in(&line)) {
-        Ok(folder) if folder.is_dir() => walk_listed(folder),
-        Ok(path) => one(Found::listed(path)),
-        Err(cause) => unreadable(cause),
+    Box::new(lines.flat_map(move |line| match line {
+        Ok((number, line)) => entries(&list, number, &line),
+        Err(cause) => unreadable(&list, cause),
     }))
 }
 

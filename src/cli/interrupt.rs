@@ -8,6 +8,9 @@ use std::{fmt, io};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
+/// How the warning in an unfinished result begins.
+pub const CUT_SHORT: &str = "the run was interrupted";
+
 /// The default is never set.
 #[derive(Default)]
 pub struct Interrupt {
@@ -51,7 +54,7 @@ impl Interrupt {
 
 impl fmt::Display for Interrupted {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("the run was interrupted")
+        formatter.write_str(CUT_SHORT)
     }
 }
 

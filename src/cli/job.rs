@@ -2,25 +2,28 @@
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use sensevox::output::{Format, Writer};
-use sensevox::{Summary, Transcriber, Update};
+use sensevox::{Input, Summary, Transcriber, Update};
 
 use super::atomic::cannot_write;
 use super::batch::Outbox;
 use super::inputs::{Found, Kind};
-use super::interrupt::Interrupt;
+use super::interrupt::{CUT_SHORT, Interrupt};
+use super::microphone;
 use super::output_file::OutputFile;
 use super::overwrite::regular_file;
 use super::plan::Job;
 use super::presentation::Destination;
 use super::progress::Progress;
+use super::renderer::Renderer;
 use super::settings::Settings;
 use crate::log::{Log, shown};
-use crate::message::{self, with_flags};
+use crate::message;
 
 /// After an interruption, a file's queued segments get this long. A pipe's are all finished, as they cannot be redone.
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
@@ -28,6 +31,8 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 pub enum Message {
     /// For the output that all inputs share.
     Output(Vec<u8>),
+    /// The same, from an earlier run.
+    Repeat(io::Result<Vec<u8>>),
     Transcribed,
     Interrupted,
     Failed(anyhow::Error),
@@ -45,16 +50,20 @@ enum Outcome {
     Whole(Summary),
     /// Interrupted, with text to keep.
     Part(Summary),
-    /// Interrupted before any text.
+    /// Interrupted before any text, or in a row of a manifest, which has no place to show that.
     Nothing,
 }
 
 impl Worker<'_> {
     pub fn work(&self, job: Job, outbox: &Outbox<Message>) {
-        let name = shown(&job.input.path);
+        let (input, outputs) = match job {
+            Job::Transcribe(input, outputs) => (*input, outputs),
+            Job::Repeat(row) => return outbox.send(Message::Repeat(row)),
+        };
+        let name = shown(&input.path);
         let outcome = match self.settings.presentation.destination {
-            Destination::Folder(_) => self.write_files(job, outbox),
-            _ => self.write_shared(job.input, outbox),
+            Destination::Folder(_) => self.write_files(input, &outputs, outbox),
+            _ => self.write_shared(input, outbox),
         };
         outbox.send(match outcome.context(name) {
             Ok(Outcome::Whole(_)) => Message::Transcribed,
@@ -67,51 +76,83 @@ impl Worker<'_> {
         let presentation = &self.settings.presentation;
         let path = if let Destination::File(path) = &presentation.destination { Some(path.as_path()) } else { None };
         let mut writer = self.writer(SharedOutput(outbox), presentation.formats[0], &input, path);
-        let outcome = self.recognise(&mut input, outbox, |update| Ok(write(&mut writer, update)?));
+        let outcome = self.recognise(&mut input, outbox, |update| Ok(writer.update(update)?));
         match &outcome {
-            Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => _ = writer.finish(summary)?,
+            Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => _ = writer.finish(Ok(summary))?,
             Ok(Outcome::Nothing) => {}
-            Err(cause) => _ = writer.fail(&message::of_error(cause))?,
+            Err(cause) => _ = writer.finish(Err(&message::of_error(cause)))?,
         }
         outcome
     }
 
-    fn write_files(&self, Job { mut input, outputs }: Job, outbox: &Outbox<Message>) -> Result<Outcome> {
+    fn write_files(
+        &self,
+        mut input: Found,
+        outputs: &[(Format, PathBuf)],
+        outbox: &Outbox<Message>,
+    ) -> Result<Outcome> {
         let mut writers = Vec::new();
-        for (format, path) in &outputs {
-            let file = OutputFile::create(path, input.is_pipe(), &self.settings.read_files, self.log)?;
+        for (format, path) in outputs {
+            let file = OutputFile::create(path, self.is_pipe(&input), &self.settings.read_files, self.log)?;
             writers.push((path, self.writer(file, *format, &input, Some(path))));
         }
         let outcome = self.recognise(&mut input, outbox, |update| {
-            writers.iter_mut().try_for_each(|(path, writer)| write(writer, update).with_context(|| cannot_write(path)))
+            writers.iter_mut().try_for_each(|(path, writer)| writer.update(update).with_context(|| cannot_write(path)))
         })?;
         if let Outcome::Whole(summary) | Outcome::Part(summary) = &outcome {
             for (path, writer) in writers {
-                let file = writer.finish(summary).with_context(|| cannot_write(path))?;
+                let file = writer.finish(Ok(summary)).with_context(|| cannot_write(path))?;
                 if matches!(outcome, Outcome::Whole(_)) { file.commit() } else { file.keep_partial() }?;
             }
         }
         Ok(outcome)
     }
 
-    fn writer<W: Write>(&self, out: W, format: Format, input: &Found, path: Option<&Path>) -> Writer<W> {
+    fn writer<W: Write>(&self, out: W, format: Format, input: &Found, path: Option<&Path>) -> Renderer<W> {
+        if let (Some(row), Format::Jsonl) = (&input.row, format) {
+            return Renderer::of_row(out, row.clone());
+        }
         let mut style = self.settings.presentation.style_for(&input.path, path);
         style.one_line = input.kind != Kind::Media;
-        Writer::new(out, format, &style, &input.path.to_string_lossy())
+        Renderer::Format(Writer::new(out, format, &style, &input.path.to_string_lossy()).into())
+    }
+
+    fn is_pipe(&self, input: &Found) -> bool {
+        input.is_pipe() || self.settings.microphone().is_some()
     }
 
     fn recognise(
         &self,
         input: &mut Found,
         outbox: &Outbox<Message>,
+        write: impl FnMut(&Update) -> Result<()>,
+    ) -> Result<Outcome> {
+        let Some(name) = self.settings.microphone() else {
+            let audio = input.open()?;
+            return self.stream(audio, input, self.interrupt, outbox, write);
+        };
+        // Ctrl-C is this audio's own end, and interrupts nothing.
+        thread::scope(|scope| {
+            let audio = microphone::record(scope, name, self.transcriber, &self.interrupt.flag, self.log)?;
+            self.stream(audio, input, &Interrupt::default(), outbox, write)
+        })
+    }
+
+    fn stream(
+        &self,
+        audio: Input,
+        input: &Found,
+        interrupt: &Interrupt,
+        outbox: &Outbox<Message>,
         mut write: impl FnMut(&Update) -> Result<()>,
     ) -> Result<Outcome> {
         let version = |input: &Found| regular_file(&input.path).map(|file| (file.len(), file.modified().ok()));
         let (name, is_pipe, version_before) = (shown(&input.path), input.is_pipe(), version(input));
-        let audio = self.settings.configure(input.open()?).stop_when(self.interrupt.flag.clone());
+        let span = input.span.as_ref().unwrap_or(&self.settings.span);
+        let audio = self.settings.configure(audio, span).stop_when(interrupt.flag.clone());
         // The log has these already, once for the whole run.
         self.transcriber.warnings().iter().try_for_each(|text| write(&Update::Warning(text.clone())))?;
-        let (mut share, start) = (self.progress.share(), self.settings.span.start);
+        let (mut share, start) = (self.progress.share(), span.start);
         let (mut written, mut has_text, mut reached, mut interrupted_at) = (Ok(()), false, 0.0_f64, None);
         let streamed = self.transcriber.stream(audio, |update| {
             if written.is_ok() {
@@ -126,21 +167,21 @@ impl Worker<'_> {
                 _ => {}
             }
             let is_overdue = !is_pipe
-                && self.interrupt.is_set()
+                && interrupt.is_set()
                 && interrupted_at.get_or_insert_with(Instant::now).elapsed() > TIME_TO_FINISH;
             if written.is_err() || is_overdue { ControlFlow::Break(()) } else { outbox.flow() }
         });
         written?;
 
         // Ctrl-C also reaches ffmpeg and a pipe's writer, so neither an error nor a pipe's end tells anything then.
-        if self.interrupt.is_set() && (is_pipe || streamed.is_err()) {
-            if !has_text && !self.settings.has_one_input() {
+        if interrupt.is_set() && (is_pipe || streamed.is_err()) {
+            if !has_text && !self.settings.has_one_input() || input.row.is_some() {
                 return Ok(Outcome::Nothing);
             }
             let mut summary = Summary::default();
             (summary.duration, summary.model) = (reached, self.transcriber.family().to_owned());
             summary.backend = self.transcriber.ready()?.to_string();
-            let warning = format!("the run was interrupted, and the transcript ends at {reached:.1} s");
+            let warning = format!("{CUT_SHORT}, and the transcript ends at {reached:.1} s");
             self.write_and_log(&Update::Warning(warning), &name, &mut write)?;
             return Ok(Outcome::Part(summary));
         }
@@ -168,16 +209,6 @@ impl Worker<'_> {
         }
         Ok(())
     }
-}
-
-fn write(writer: &mut Writer<impl Write>, update: &Update) -> io::Result<()> {
-    match update {
-        Update::Segment(segment) => writer.segment(segment)?,
-        Update::Turn(turn) => writer.turn(turn)?,
-        Update::Warning(text) => writer.warning(&with_flags(text)),
-        _ => {}
-    }
-    Ok(())
 }
 
 /// Hands bytes to the thread that writes them in the order of the inputs.

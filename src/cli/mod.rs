@@ -14,6 +14,8 @@ mod inputs;
 mod interrupt;
 mod job;
 mod listed_path;
+mod manifest;
+mod microphone;
 mod models;
 mod naming;
 mod output_file;
@@ -21,6 +23,8 @@ mod overwrite;
 mod plan;
 mod presentation;
 mod progress;
+mod renderer;
+mod resume;
 #[cfg(feature = "serve")]
 mod serve;
 mod settings;
@@ -92,6 +96,7 @@ pub fn run() -> ExitCode {
 fn dispatch(arguments: Arguments, log: &Log) -> Result<()> {
     match arguments.command {
         None => transcribe::run(arguments.transcribe, arguments.verbosity.serial, log),
+        Some(Command::Align(align)) => transcribe::run(align.into(), arguments.verbosity.serial, log),
         Some(Command::Devices { json }) => devices::run(json, log),
         Some(Command::Models { action }) => models::run(action, log),
         Some(Command::Convert(convert)) => convert::run(&convert, log),

@@ -41,7 +41,8 @@ impl Namer {
     pub fn claim(&mut self, input: &Found) -> Result<Vec<PathBuf>> {
         // The output of `a.partial.wav` would pass for the unfinished one of `a.wav`.
         let looks_partial = input.place.with_extension("").extension().is_some_and(|inner| inner == PARTIAL);
-        let keeps_extension = looks_partial || !input.is_stdin && self.has_namesake(&input.path);
+        let has_own_name = input.place.file_name() == input.path.file_name();
+        let keeps_extension = looks_partial || has_own_name && self.has_namesake(&input.path);
         self.claim_as(input, keeps_extension)
     }
 

@@ -53,9 +53,13 @@ impl<'a> OutputFile<'a> {
         if regular_file(&path).is_none_or(|older| older.len() <= length) {
             self.content.publish(&path)?;
         }
-        self.log.warn(format_args!("{} is unfinished; the text so far is in {}", shown(self.path), shown(&path)));
+        warn_of_partial(self.path, &path, self.log);
         Ok(())
     }
+}
+
+pub fn warn_of_partial(output: &Path, partial: &Path, log: &Log) {
+    log.warn(format_args!("{} is unfinished; the text so far is in {}", shown(output), shown(partial)));
 }
 
 impl Write for OutputFile<'_> {
@@ -69,7 +73,7 @@ impl Write for OutputFile<'_> {
 }
 
 /// `NAME.partial.EXT`, then `NAME.2.partial.EXT` and so on.
-fn partial_path(output: &Path, number: usize) -> PathBuf {
+pub fn partial_path(output: &Path, number: usize) -> PathBuf {
     let mut name = output.file_stem().unwrap_or_default().to_owned();
     name.push(if number == 1 { format!(".{PARTIAL}") } else { format!(".{number}.{PARTIAL}") });
     if let Some(extension) = output.extension() {

@@ -1,12 +1,15 @@
 //! Decides, ahead of the workers, which inputs are this run's and where their results go.
 
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use anyhow::{Context, Result};
-use crossbeam::channel::{Receiver, unbounded};
+use crossbeam::channel::{Receiver, bounded, unbounded};
+use sensevox::Input;
 use sensevox::output::Format;
 
 use super::inputs::{Entry, Found, Named};
@@ -14,28 +17,54 @@ use super::naming::Namer;
 use super::output_file::warn_if_stale;
 use super::presentation::Destination;
 use super::progress::Progress;
+use super::resume::DoneRows;
 use super::settings::Settings;
 use crate::log::Log;
 
-pub struct Job {
-    pub input: Found,
-    /// The files to write under `--output-dir`, and otherwise none.
-    pub outputs: Vec<(Format, PathBuf)>,
+/// How far the plan reads ahead in a list, which may be longer than memory allows.
+const LIST_AHEAD: usize = 1024;
+
+pub enum Job {
+    /// With the files to write under `--output-dir`, and otherwise none.
+    Transcribe(Box<Found>, Vec<(Format, PathBuf)>),
+    /// A row that an earlier run finished.
+    Repeat(io::Result<Vec<u8>>),
 }
 
-/// Only paths are queued, so the plan may run ahead to the end and give the progress bar its total. The thread is not
-/// joined, for it may be waiting for a list's next line.
-pub fn start(settings: Arc<Settings>, progress: Arc<Progress>, log: Log) -> Result<Receiver<Job>> {
-    let (sender, jobs) = unbounded();
+/// Through folders the plan runs ahead to the end, and so gives the progress bar its total. The thread is not joined,
+/// for it may be waiting for a list's next line.
+pub fn start(
+    settings: Arc<Settings>,
+    mut done: Option<DoneRows>,
+    progress: Arc<Progress>,
+    log: Log,
+) -> Result<Receiver<Job>> {
+    let is_list = |named: &&Named| matches!(named, Named::List(_) | Named::Manifest(_));
+    let (sender, jobs) =
+        if settings.named.iter().any(|named| is_list(&named)) { bounded(LIST_AHEAD) } else { unbounded() };
     let plan = move || {
         let mut namer = match &settings.presentation.destination {
             Destination::Folder(folder) => Some(Namer::new(folder.clone(), settings.presentation.formats.clone())),
             _ => None,
         };
-        let entries = settings.named.iter().cloned().flat_map(Named::entries);
-        entries
-            .filter_map(|entry| job_for(entry, &settings, namer.as_mut(), &progress, &log))
-            .all(|job| sender.send(job).is_ok())
+        let lists =
+            settings.named.iter().filter(is_list).map(Named::path).filter(|list| list.is_file() && progress.is_shown());
+        let lines = lists.flat_map(File::open).flat_map(sensevox::read_list);
+        let mut foreseen = 0..lines.inspect(|_| progress.add_input()).count();
+        for entry in settings.named.iter().cloned().flat_map(Named::entries) {
+            foreseen.next().inspect(|_| progress.remove_input());
+            if let Some(job) = job_for(entry, &settings, namer.as_mut(), done.as_mut(), &progress, &log) {
+                sender.send(job).ok()?;
+            }
+        }
+        let mut rest = done?.rest();
+        if rest.len() > 0 {
+            log.warn(format_args!(
+                "{} earlier rows belong to no input of this run; they are kept, at the end",
+                rest.len()
+            ));
+        }
+        rest.try_for_each(|row| sender.send(Job::Repeat(row)).ok())
     };
     thread::Builder::new().name("plan".into()).spawn(plan).context("cannot start a thread")?;
     Ok(jobs)
@@ -45,6 +74,7 @@ fn job_for(
     entry: Entry,
     settings: &Settings,
     namer: Option<&mut Namer>,
+    done: Option<&mut DoneRows>,
     progress: &Progress,
     log: &Log,
 ) -> Option<Job> {
@@ -52,13 +82,20 @@ fn job_for(
         progress.passed_over.fetch_add(1, Relaxed);
         return None;
     };
-    if !matches!(settings.presentation.destination, Destination::Stdout) {
-        settings.read_files.add(&input.path);
+    match settings.presentation.destination {
+        Destination::Stdout => {}
+        // A recording is never overwritten anyway, and a data set has too many to remember.
+        _ if settings.file_of_rows().is_some() && Input::is_media(&input.path) => {}
+        _ => settings.read_files.add(&input.path),
     }
     // Every shard names every input, so that all agree on which of two rivals has an output.
     let claim = namer.filter(|_| input.problem.is_none()).map_or(Ok(Vec::new()), |namer| namer.claim(&input));
     if settings.shard.is_some_and(|shard| !shard.includes(&input.key)) {
         return None;
+    }
+    if let Some(row) = done.and_then(|done| done.take(&input).transpose()) {
+        progress.skipped.fetch_add(1, Relaxed);
+        return Some(Job::Repeat(row));
     }
     let checked = claim.and_then(|outputs| {
         outputs.iter().try_for_each(|output| settings.read_files.check_output(output))?;
@@ -79,5 +116,5 @@ fn job_for(
         }
     }
     progress.add_input();
-    Some(Job { input, outputs })
+    Some(Job::Transcribe(input, outputs))
 }

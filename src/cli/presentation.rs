@@ -1,11 +1,14 @@
 //! The output flags, checked and resolved once: where results go, in which formats and in what style.
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use sensevox::output::{Format, Style};
 
 use super::args::OutputArgs;
+use super::atomic::cannot_write;
 use super::{STANDARD_STREAM, Usage};
 use crate::log::{Log, shown};
 
@@ -20,6 +23,8 @@ pub struct Presentation {
 
 pub enum Destination {
     Stdout,
+    /// A pipe, a device or a descriptor that the shell opened, none of which may be replaced.
+    Stream(PathBuf),
     File(PathBuf),
     Folder(PathBuf),
 }
@@ -30,9 +35,9 @@ impl Presentation {
             (Some(file), _) if file.is_dir() || file.to_string_lossy().ends_with(path::is_separator) => {
                 bail!(Usage(format!("{} is a folder; name it with --output-dir", shown(file))))
             }
-            (Some(file), _) if !STANDARD_OUTPUT.iter().any(|name| file == Path::new(name)) => {
-                Destination::File(file.clone())
-            }
+            (Some(file), _) if STANDARD_OUTPUT.iter().any(|name| file == Path::new(name)) => Destination::Stdout,
+            (Some(file), _) if is_stream(file) => Destination::Stream(file.clone()),
+            (Some(file), _) => Destination::File(file.clone()),
             (_, Some(folder)) => Destination::Folder(folder.clone()),
             _ => Destination::Stdout,
         };
@@ -71,8 +76,15 @@ impl Presentation {
     }
 }
 
-/// A pipe, a device or a descriptor that the shell opened, none of which may be replaced.
-pub fn is_stream(path: &Path) -> bool {
+impl Destination {
+    /// Standard output, unless it is another stream.
+    pub fn stream(&self) -> Result<Box<dyn Write>> {
+        let Self::Stream(path) = self else { return Ok(Box::new(io::stdout())) };
+        Ok(Box::new(File::options().append(true).open(path).with_context(|| cannot_write(path))?))
+    }
+}
+
+fn is_stream(path: &Path) -> bool {
     let is_descriptor = ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix));
     is_descriptor || path.exists() && !path.is_file()
 }

@@ -40,6 +40,15 @@ impl Progress {
         self.bar.inc_length(STEPS_PER_INPUT);
     }
 
+    /// Takes back an input that was counted from a list's length, once its line has been read.
+    pub fn remove_input(&self) {
+        self.bar.dec_length(STEPS_PER_INPUT);
+    }
+
+    pub fn is_shown(&self) -> bool {
+        !self.bar.is_hidden()
+    }
+
     pub fn share(&self) -> Share<'_> {
         Share { progress: self, steps: 0, millis: 0 }
     }
@@ -77,7 +86,7 @@ impl Share<'_> {
         let steps =
             total.map_or(0, |total| (done / total * STEPS_PER_INPUT as f64) as u64).clamp(self.steps, STEPS_PER_INPUT);
         self.progress.audio_millis.fetch_add(millis - self.millis, Relaxed);
-        if !self.progress.bar.is_hidden() {
+        if self.progress.is_shown() {
             self.progress.bar.inc(steps - self.steps);
             self.progress.bar.set_message(self.progress.pace());
         }

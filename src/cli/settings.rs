@@ -8,12 +8,12 @@ use clap::CommandFactory;
 use sensevox::output::Format;
 use sensevox::{Input, RawFormat};
 
-use super::args::{Arguments, SourceArgs, TranscribeArgs};
+use super::args::{Arguments, OtherInputArgs, SourceArgs, TranscribeArgs};
 use super::inputs::{Kind, Named, is_pipe};
 use super::overwrite::ReadFiles;
 use super::presentation::{Destination, Presentation};
 use super::shard::Shard;
-use super::{STANDARD_STREAM, Usage};
+use super::{STANDARD_STREAM, Usage, microphone};
 use crate::log::{Log, shown};
 
 pub struct Settings {
@@ -34,14 +34,19 @@ impl Settings {
     pub fn new(args: &TranscribeArgs, log: &Log) -> Result<Self> {
         let named = named_inputs(args)?;
         let mut presentation = Presentation::new(&args.output, log)?;
-        if args.output.skip_existing && args.output.output.is_some() && !matches!(named[..], [Named::File(..)]) {
-            bail!(Usage("one file cannot show which inputs are done; use --skip-existing with --output-dir".into()));
+        if args.other.manifest.is_some() && args.output.format.is_empty() && !args.output.srt {
+            // NeMo's manifests are JSON lines, and are named .json.
+            let extension = args.output.output.as_deref().and_then(Path::extension);
+            if extension.is_none() || presentation.formats == [Format::Json] {
+                presentation.formats = vec![Format::Jsonl];
+            }
         }
         presentation.style.verbatim = args.upstream.keep_tags || args.upstream.ids;
         let others =
             args.speech.hotwords.iter().chain(&args.speech.replace).chain(&args.speech.vad).chain(&args.model.model);
         let speakers = &args.speech.speakers;
         let others = others.chain(&speakers.speaker_model).chain(speakers.voice.iter().map(|(_, path)| path));
+        let others = others.chain(&args.known_text);
         let read_files = ReadFiles::default();
         if !matches!(presentation.destination, Destination::Stdout) {
             named.iter().map(Named::path).chain(others.map(PathBuf::as_path)).for_each(|path| read_files.add(path));
@@ -57,23 +62,42 @@ impl Settings {
             span == (0.0..f64::INFINITY) || !has_features,
             Usage("--start and --end need audio, not features".into())
         );
-        Ok(Self {
+        let settings = Self {
             span,
             read_files,
             named,
-            shard: args.source.shard,
+            shard: args.other.shard,
             presentation,
             skip_existing: args.output.skip_existing,
             track: args.source.track,
             split_channels: args.source.split_channels,
             raw_rate: raw,
             raw_format,
-        })
+        };
+        if args.output.skip_existing && args.output.output.is_some() && !settings.has_one_input() {
+            let advice = "this file cannot show which inputs are done; use --skip-existing with jsonl or --output-dir";
+            ensure!(settings.file_of_rows().is_some(), Usage(advice.into()));
+        }
+        Ok(settings)
+    }
+
+    /// The output, if it is one file with a line for each of several inputs that can be read again.
+    pub fn file_of_rows(&self) -> Option<&Path> {
+        let Destination::File(path) = &self.presentation.destination else { return None };
+        (self.presentation.formats == [Format::Jsonl] && !self.has_one_input() && !self.reads_a_pipe()).then_some(path)
+    }
+
+    /// It is the only input.
+    pub fn microphone(&self) -> Option<&str> {
+        if let [Named::Microphone(name)] = &self.named[..] { Some(name) } else { None }
     }
 
     /// The number of inputs, unless a folder or a list leaves it open.
     pub fn input_count(&self) -> Option<usize> {
-        self.named.iter().all(|named| matches!(named, Named::File(..))).then_some(self.named.len())
+        self.named
+            .iter()
+            .all(|named| matches!(named, Named::File(..) | Named::Microphone(_)))
+            .then_some(self.named.len())
     }
 
     pub fn has_one_input(&self) -> bool {
@@ -82,11 +106,13 @@ impl Settings {
 
     /// Whether audio comes through a pipe.
     pub fn reads_a_pipe(&self) -> bool {
-        self.named.iter().any(|named| matches!(named, Named::File(path, _) if is_pipe(path)))
+        let is_piped = |named: &Named| matches!(named, Named::File(path, _) if is_pipe(path));
+        self.microphone().is_some() || self.named.iter().any(is_piped)
     }
 
     /// A mistyped name or command must not cost a model's download. JSON reports the input in its own way.
     pub fn check_lone_input(&self) -> Result<()> {
+        self.microphone().map(microphone::find).transpose()?;
         let [Named::File(path, _)] = &self.named[..] else { return Ok(()) };
         let is_missing = path != Path::new(STANDARD_STREAM) && path.try_exists().is_ok_and(|exists| !exists);
         if is_missing && Arguments::command().find_subcommand(path).is_some() {
@@ -97,8 +123,8 @@ impl Settings {
         Ok(())
     }
 
-    pub fn configure(&self, mut input: Input) -> Input {
-        input = input.start(self.span.start).end(self.span.end);
+    pub fn configure(&self, mut input: Input, span: &Range<f64>) -> Input {
+        input = input.start(span.start).end(span.end);
         if let Some(track) = self.track {
             input = input.track(track);
         }
@@ -116,16 +142,24 @@ fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
     let audio = args.upstream.audio.iter().map(|path| Named::File(path.clone(), Kind::OneLine));
     let features = args.upstream.features.iter().cloned().map(Named::after_f);
     let positional = args.inputs.iter().cloned().flat_map(Named::positional);
-    let list = args.source.files_from.clone();
-    let named: Vec<_> = audio.chain(features).chain(positional).chain(list.clone().map(Named::List)).collect();
+    let OtherInputArgs { mic, manifest, files_from, .. } = &args.other;
+    let others = [
+        files_from.clone().map(Named::List),
+        manifest.clone().map(Named::Manifest),
+        mic.clone().map(Named::Microphone),
+    ];
+    let named: Vec<_> = audio.chain(features).chain(positional).chain(others.into_iter().flatten()).collect();
+    if args.known_text.is_some() && matches!(named[..], [Named::Folder(_)] | [_, _, ..]) {
+        bail!(Usage("a text is aligned with one recording; name its file".into()));
+    }
     if named.is_empty() {
         bail!(Usage("there is nothing to transcribe; name a file, a folder, or - for standard input".into()));
     }
     if named.iter().filter(|named| named.path() == Path::new(STANDARD_STREAM)).count() > 1 {
         bail!(Usage("standard input can be read only once; name - once".into()));
     }
-    if let Some(list) = list.filter(|list| list != Path::new(STANDARD_STREAM)) {
-        list.metadata().with_context(|| format!("cannot read the list {}", shown(&list)))?;
+    for list in files_from.iter().chain(manifest).filter(|list| *list != Path::new(STANDARD_STREAM)) {
+        list.metadata().with_context(|| format!("cannot read the list {}", shown(list)))?;
     }
     Ok(named)
 }

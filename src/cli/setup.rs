@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use sensevox::{Backend, ChineseScript, Config, Input, Kernels, Opener, Options, Replacements, Transcriber, VadModel};
+use sensevox::{
+    Backend, ChineseScript, Config, Input, Kernels, KnownText, Opener, Options, Replacements, Transcriber, VadModel,
+};
 
 use super::args::{BackendName, KernelsName, ModelArgs, QuantizationName, ScriptName, SpeakerArgs, SpeechArgs};
 use super::{Usage, download};
@@ -114,6 +116,11 @@ pub fn read_replacements(paths: &[PathBuf]) -> Result<Replacements> {
         }
     }
     Ok(replacements)
+}
+
+pub fn read_known_text(path: &Path) -> Result<KnownText> {
+    let read = || anyhow::Ok(KnownText::parse(&fs::read(path)?)?);
+    read().with_context(|| format!("cannot read the text in {}", shown(path)))
 }
 
 /// Opens what `-m` names, and reports to the log.

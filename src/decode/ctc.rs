@@ -4,6 +4,7 @@
 use anyhow::{Result, ensure};
 
 use super::hotwords::Hotwords;
+use super::lattice::{self, Slot};
 use super::scores::{Candidate, Scores, Token, mean_probability};
 use super::timing::{self, RowTimes};
 use super::vocabulary::Vocabulary;
@@ -16,13 +17,16 @@ use crate::{Options, Segment};
 /// The options that every CTC model honours in the same way.
 pub(crate) struct CtcDecoder {
     hotwords: Option<Hotwords>,
+    keeps_lattice: bool,
     keep_tags: bool,
     ids: bool,
     warnings: Vec<String>,
 }
 
 /// The best path through one segment's scores.
-pub(crate) struct Hypothesis {
+pub(crate) struct Hypothesis<'a> {
+    scores: &'a Scores,
+    tag_rows: usize,
     /// One candidate for each row, tag rows included.
     pub path: Vec<Candidate>,
     /// Those of the speech rows.
@@ -34,6 +38,7 @@ pub(crate) struct Hypothesis {
 impl CtcDecoder {
     pub(crate) fn new(vocabulary: &Vocabulary, options: &Options) -> Result<Self> {
         ensure!(!options.translate, Unsupported("this model cannot do `Options::translate`: use whisper-small".into()));
+        let keeps_lattice = options.known_text.is_some();
         let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::new(vocabulary, &options.hotwords));
         let mut warnings = hotwords.as_ref().map_or_else(Vec::new, Hotwords::warnings);
         let given =
@@ -41,7 +46,7 @@ impl CtcDecoder {
         for (setting, _) in given.into_iter().filter(|&(_, is_given)| is_given) {
             warnings.push(format!("{setting} is for Whisper, and this model ignores it"));
         }
-        Ok(Self { hotwords, keep_tags: options.keep_tags, ids: options.ids, warnings })
+        Ok(Self { hotwords, keeps_lattice, keep_tags: options.keep_tags, ids: options.ids, warnings })
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
@@ -50,16 +55,16 @@ impl CtcDecoder {
 
     /// How many candidates the head must give for each row.
     pub(crate) fn candidates(&self) -> usize {
-        if self.hotwords.is_some() { MOST_CANDIDATES } else { 1 }
+        if self.hotwords.is_some() || self.keeps_lattice { MOST_CANDIDATES } else { 1 }
     }
 
-    pub(crate) fn search(
+    pub(crate) fn search<'a>(
         &self,
-        scores: &Scores,
+        scores: &'a Scores,
         vocabulary: &Vocabulary,
         tag_rows: usize,
         speech: &Speech,
-    ) -> Result<Hypothesis> {
+    ) -> Result<Hypothesis<'a>> {
         let start = seconds(speech.start);
         ensure!(scores.is_finite(), "the model gave a NaN or an infinity for the segment at {start:.2} s");
         let best = scores.each_row().map(|row| row[0]);
@@ -72,21 +77,22 @@ impl CtcDecoder {
         let tokens = collapse(&path[tag_rows..], vocabulary.blank());
         let text = words::line(&tokens, vocabulary, false);
         let has_words = if vocabulary.has_text() { text.contains(char::is_alphanumeric) } else { !tokens.is_empty() };
-        Ok(Hypothesis { path, tokens, text, has_words })
+        Ok(Hypothesis { scores, tag_rows, path, tokens, text, has_words })
     }
 
+    /// Also gives its lattice, if a known text is to be aligned.
     pub(crate) fn segment(
         &self,
         hypothesis: Hypothesis,
         vocabulary: &Vocabulary,
         times: RowTimes,
         speech: &Speech,
-    ) -> Segment {
-        let Hypothesis { path, tokens, text, .. } = hypothesis;
+    ) -> (Segment, Vec<Slot>) {
+        let Hypothesis { scores, tag_rows, path, tokens, text, .. } = hypothesis;
         let with_tags = collapse(&path, vocabulary.blank());
         let ids: Vec<u32> = with_tags.iter().map(|token| token.id).collect();
         let spelt = tokens.iter().map(|token| (token, vocabulary.text(token.id)));
-        Segment {
+        let mut segment = Segment {
             start: seconds(speech.start),
             end: seconds(speech.end),
             text: match (self.ids, self.keep_tags) {
@@ -98,7 +104,18 @@ impl CtcDecoder {
             confidence: mean_probability(&tokens),
             words: timing::place(words::group(spelt), times, speech),
             ..Segment::default()
+        };
+        let lattice =
+            |own: &Segment| lattice::of_rows(path.iter().zip(scores.each_row()).skip(tag_rows), vocabulary, times, own);
+        if self.keeps_lattice {
+            let slots = lattice(&segment);
+            return (segment, slots);
         }
+        if let Some(hotwords) = self.hotwords.as_ref().filter(|_| !self.ids) {
+            let slots = lattice(&segment);
+            hotwords.spot(&mut segment, &slots);
+        }
+        (segment, Vec::new())
     }
 }
 

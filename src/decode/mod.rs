@@ -1,11 +1,12 @@
 //! Turns scores into text, words and times. This is what the model families share; it knows none of them.
 //!
 //! `ctc` collapses rows into tokens, after `hotwords` has chosen among each row's candidates. `words` spells the
-//! tokens out of a `vocabulary`, and `timing` places the words.
+//! tokens out of a `vocabulary`, and `timing` places the words. `lattice` keeps the candidates for an alignment.
 
 mod chinese;
 pub(crate) mod ctc;
 mod hotwords;
+pub(crate) mod lattice;
 mod scores;
 mod tally;
 #[cfg(test)]

@@ -151,6 +151,39 @@ fn a_phrase_matches_whole_words_only() {
     assert_eq!(with_hotwords("▁ cut|cat:1 .", &["cat"]), "cat.");
 }
 
+/// Through the search and the spotter. The vocabulary has every Latin letter.
+fn spotted(script: &str, phrases: &[&str]) -> String {
+    let alphabet = String::from_iter(('a'..='z').chain(['A', '明']).map(|letter| format!("|{letter}:99")));
+    let (vocabulary, rows) = rows(&format!("{script} _{alphabet}"));
+    let pair =
+        |row: &[Candidate], at: usize| row.get(at).map_or([0.0, -99.0], |own| [own.id as f32, own.log_probability]);
+    let scores = Scores::new(&Vec::from_iter(rows.iter().flat_map(|row| [pair(row, 0), pair(row, 1)]).flatten()), 4);
+    let options = crate::Options { hotwords: phrases.iter().map(|&own| own.into()).collect(), ..Default::default() };
+    let (decoder, speech) = (ctc::CtcDecoder::new(&vocabulary, &options).unwrap(), Speech::without_audio(160_000));
+    let (segment, _) =
+        decoder.segment(decoder.search(&scores, &vocabulary, 0, &speech).unwrap(), &vocabulary, TIMES, &speech);
+    assert_eq!(crate::script::join_words(segment.words.iter().map(|word| &word.text[..])), segment.text);
+    assert!(segment.words.iter().flat_map(|word| [word.start, word.end]).is_sorted());
+    segment.text
+}
+
+#[test]
+fn a_phrase_that_sounds_like_the_text_is_spotted_however_sure_the_model_is() {
+    assert_eq!(spotted("▁to ▁ \" Oat ley ' s ! \"", &["Ottley"]), "to \"Ottley's!\"");
+    assert_eq!(spotted("▁Ic thio ▁saur us , ▁he ▁said", &["ichthyosaurus"]), "Ichthyosaurus, he said");
+    assert_eq!(spotted("▁in ▁sanfran sisko .", &["San Francisco"]), "in San Francisco.");
+    assert_eq!(spotted("▁house ▁clean ing", &["housecleaning"]), "housecleaning");
+}
+
+#[test]
+fn spotting_leaves_other_sounds_short_words_and_listed_words_alone() {
+    assert_eq!(spotted("▁the ▁motion ▁of ▁a ▁cot", &["lotion", "cat"]), "the motion of a cot");
+    assert_eq!(spotted("▁house , ▁clean ing", &["housecleaning"]), "house, cleaning");
+    assert_eq!(spotted("▁Kristine ▁and ▁Christina", &["Christina", "Kristine"]), "Kristine and Christina");
+    assert_eq!(spotted("▁Oat ley", &["Ottley :0"]), "Oatley");
+    assert_eq!(spotted("王 小 红", &["王小明"]), "王小红");
+}
+
 #[test]
 fn phrases_that_the_vocabulary_cannot_spell_are_named() {
     let phrases = ["Hello World", "", "今天", "Привет", "hello 🙂"].map(String::from);

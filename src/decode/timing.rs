@@ -1,8 +1,10 @@
 //! Places words in time. CTC shows where a piece starts but not how long it lasts, so the audio tells where a word ends.
 
+use std::ops::Range;
+
 use super::scores::mean_probability;
 use super::seconds;
-use super::words::Spelling;
+use super::words::{Spelling, letters};
 use crate::Word;
 use crate::segment::Speech;
 
@@ -45,6 +47,18 @@ pub(crate) fn place(words: Vec<Spelling>, times: RowTimes, speech: &Speech) -> V
         Word { probability: mean_probability(&word.tokens), text: word.text, start, end }
     });
     placed.collect()
+}
+
+/// Each word gets a share of the time by its length. A person wrote them, so they are not in doubt.
+pub(crate) fn spread(texts: &[String], time: Range<f64>) -> impl Iterator<Item = Word> {
+    let weight = |text: &String| letters(text) + 1;
+    let (total, mut done) = (texts.iter().map(weight).sum::<usize>() as f64, 0);
+    texts.iter().map(move |text| {
+        let before = done;
+        done += weight(text);
+        let [start, end] = [before, done].map(|part| time.start + (time.end - time.start) * part as f64 / total);
+        Word { text: text.clone(), start, end, probability: 1.0 }
+    })
 }
 
 fn longest_piece(letters: usize) -> f64 {

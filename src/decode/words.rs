@@ -21,8 +21,12 @@ pub(crate) struct Spelling {
 
 /// A rough measure of how long text takes to say: a digit or a CJK character is worth three letters.
 pub(crate) fn letters(text: &str) -> usize {
-    let worth = |character: char| if character.is_numeric() || Script::of(character) != Script::Other { 3 } else { 1 };
-    text.chars().filter(|character| character.is_alphanumeric()).map(worth).sum()
+    text.chars().map(letter_worth).sum()
+}
+
+pub(crate) fn letter_worth(character: char) -> usize {
+    let is_syllable = character.is_numeric() || Script::of(character) != Script::Other;
+    usize::from(character.is_alphanumeric()) * if is_syllable { 3 } else { 1 }
 }
 
 /// With spaces only where the model put them, and none beside Chinese or Japanese, where SenseVoice marks words too.
@@ -85,6 +89,11 @@ pub(crate) fn group<'a>(tokens: impl IntoIterator<Item = (&'a Token, &'a str)>) 
         word.text.push_str(&marks.text);
     }
     words
+}
+
+/// A text's words, as a model's tokens would be grouped.
+pub(crate) fn divide(text: &str) -> Vec<String> {
+    group([(&Token::default(), text)]).into_iter().map(|word| word.text).collect()
 }
 
 fn is_space(character: char) -> bool {

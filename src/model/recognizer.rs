@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::network::{Network, Request, Response};
+use crate::decode::lattice::Slot;
 use crate::features::SignalKind;
 use crate::segment::Speech;
 use crate::{Options, Segment};
@@ -70,6 +71,8 @@ pub(crate) enum Step {
 pub(crate) struct Decoded {
     /// In order. A stretch of speech has at most one, unless its language changes.
     pub segments: Vec<Segment>,
+    /// Their letters with the rivals, from a CTC model that is to align a known text.
+    pub lattice: Vec<Slot>,
     pub warnings: Vec<String>,
 }
 

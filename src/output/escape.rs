@@ -63,6 +63,12 @@ pub(super) fn srt(text: &str) -> String {
     safe
 }
 
+/// For a cue that was written as SRT. Its markup stays, and only what would end the cue is defused.
+pub(super) fn srt_cue(written: &str) -> String {
+    let lines = Vec::from_iter(written.lines().map(single_line).filter(|line| !line.is_empty()));
+    lines.join("\n").replace("-->", &format!("-{WORD_JOINER}->"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -95,6 +95,10 @@ struct SegmentObject<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     speaker: Option<&'a str>,
     text: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aligned: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cue: Option<&'a str>,
     language: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     detected_language: Option<&'a str>,
@@ -120,6 +124,8 @@ impl<'a> SegmentObject<'a> {
             channel: segment.channel,
             speaker,
             text: &segment.text,
+            aligned: segment.aligned,
+            cue: segment.cue.as_deref(),
             language: segment.language.as_deref(),
             detected_language: segment.detected_language.as_deref(),
             emotion: segment.emotion.as_deref(),

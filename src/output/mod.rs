@@ -21,6 +21,7 @@ mod html;
 mod json;
 mod label;
 mod markdown;
+mod markup;
 mod paragraphs;
 mod rttm;
 mod saved;
@@ -33,6 +34,7 @@ mod time;
 mod writer;
 
 pub use format::Format;
+pub(crate) use markup::cue_text;
 pub use saved::Saved;
 pub use style::Style;
 pub use writer::Writer;

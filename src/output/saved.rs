@@ -88,6 +88,8 @@ struct SegmentObject {
     channel: Option<usize>,
     speaker: Option<String>,
     text: String,
+    aligned: Option<bool>,
+    cue: Option<String>,
     language: Option<String>,
     detected_language: Option<String>,
     emotion: Option<String>,
@@ -175,10 +177,12 @@ impl Object {
 }
 
 /// Once a segment has been given another speaker, or if there are no others, the turns are the segments.
-fn turns(saved: Vec<TurnObject>, segments: &[Segment]) -> Vec<Turn> {
+fn turns(mut saved: Vec<TurnObject>, segments: &[Segment]) -> Vec<Turn> {
+    saved.sort_by(|one, other| one.start.total_cmp(&other.start));
     let agrees = |segment: &Segment| {
-        let is_near = |turn: &&TurnObject| turn.start < segment.end && turn.end > segment.start;
-        segment.speaker.as_ref().is_none_or(|own| saved.iter().filter(is_near).any(|turn| turn.speaker == *own))
+        // Searched backwards, since the turn that it lies in is one of the last to begin.
+        let mut begun = saved[..saved.partition_point(|turn| turn.start < segment.end)].iter().rev();
+        segment.speaker.as_ref().is_none_or(|own| begun.any(|turn| turn.end > segment.start && turn.speaker == *own))
     };
     if segments.iter().all(agrees) {
         let turn = |TurnObject { start, end, channel, speaker }| Turn { start, end, channel, speaker };
@@ -213,6 +217,8 @@ impl SegmentObject {
             channel: self.channel,
             speaker: self.speaker,
             text: self.text.trim().to_owned(),
+            aligned: self.aligned,
+            cue: self.cue,
             ids: Vec::new(),
             language: self.language,
             detected_language: self.detected_language,

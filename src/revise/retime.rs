@@ -4,21 +4,23 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use crate::decode::Token;
-use crate::decode::words::{group, letters};
+use crate::decode::timing::spread;
+use crate::decode::words::divide;
 use crate::script::Script;
 use crate::{Segment, Word};
 
 /// In seconds. A word that is put in takes some of its neighbour's time if the pause is shorter than this.
 const SHORTEST_WORD: f64 = 0.1;
+/// French and others put a space before these.
+const CLOSING_MARKS: [char; 10] = ['!', '?', ':', ';', '»', '%', '.', ',', '…', ')'];
 
 /// Says whether the text differed from the words.
 pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
     let (bounds, mut old) = (segment.start..segment.end, std::mem::take(&mut segment.words));
     old.retain(|word| word.start <= word.end && (bounds.start..=bounds.end).contains(&word.start.midpoint(word.end)));
     old.iter_mut().for_each(|word| (word.start, word.end) = (word.start.max(bounds.start), word.end.min(bounds.end)));
-    let new = Vec::from_iter(group([(&Token::default(), segment.text.as_str())]).into_iter().map(|word| word.text));
-    if is_same(&old, &new) {
+    let new = words_of(&segment.text);
+    if is_same(&old, &new) || is_same(&old, &divide(&segment.text)) {
         segment.words = old;
         return false;
     }
@@ -47,6 +49,24 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
     true
 }
 
+/// The words of a person's text. A mark between spaces keeps them, and goes with the word that it closes or opens.
+pub(crate) fn words_of(text: &str) -> Vec<String> {
+    let (mut words, mut opening) = (Vec::<String>::new(), String::new());
+    for part in text.split_whitespace() {
+        let mut own = divide(part);
+        match (own.first_mut(), words.last_mut()) {
+            (Some(first), _) => first.insert_str(0, &std::mem::take(&mut opening)),
+            (None, Some(last)) if opening.is_empty() && part.starts_with(CLOSING_MARKS) => last.extend([" ", part]),
+            (None, _) => opening.extend([part, " "]),
+        }
+        words.append(&mut own);
+    }
+    if let Some(last) = words.last_mut().filter(|_| !opening.is_empty()) {
+        last.extend([" ", opening.trim_end()]);
+    }
+    words
+}
+
 /// Where words are written without spaces, models divide them in their own ways.
 fn is_same(old: &[Word], new: &[String]) -> bool {
     let letters = |text: &&str| Vec::from_iter(text.chars().filter(|character| !character.is_whitespace()));
@@ -72,16 +92,4 @@ fn make_room(before: Option<&mut Word>, after: Option<&mut Word>, bounds: &Range
         }
         (None, None) => start..end,
     }
-}
-
-/// Each word gets a share of the time by its length. A person wrote them, so they are not in doubt.
-fn spread(texts: &[String], time: Range<f64>) -> impl Iterator<Item = Word> {
-    let weight = |text: &String| letters(text) + 1;
-    let (total, mut done) = (texts.iter().map(weight).sum::<usize>() as f64, 0);
-    texts.iter().map(move |text| {
-        let before = done;
-        done += weight(text);
-        let [start, end] = [before, done].map(|part| time.start + (time.end - time.start) * part as f64 / total);
-        Word { text: text.clone(), start, end, probability: 1.0 }
-    })
 }

@@ -29,7 +29,9 @@ pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]
         let own = |speaker: &String| spans.iter().filter(|span| labels[span.speaker] == *speaker).map(overlap).sum();
         speakers.iter().copied().map(own).collect()
     };
-    let Some(offsets) = word_offsets(&segment).filter(|offsets| speakers.len() > 1 && !offsets.is_empty()) else {
+    // A line of a known text stays whole.
+    let may_split = speakers.len() > 1 && segment.aligned.is_none();
+    let Some(offsets) = word_offsets(&segment).filter(|offsets| may_split && !offsets.is_empty()) else {
         segment.speaker = speakers.get(best(shares(segment.start..segment.end))).copied().cloned();
         return vec![segment];
     };

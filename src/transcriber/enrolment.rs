@@ -3,7 +3,7 @@
 use super::channels::ChannelSegmenter;
 use super::embedder::Embedder;
 use super::feed::{Feed, Piece};
-use super::input::{Input, Source};
+use super::input::Input;
 use super::pipeline::{Pipeline, ResolvedOptions};
 use super::recording::check_length;
 use crate::decode::seconds;
@@ -19,12 +19,8 @@ pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voi
     }
     let options = ResolvedOptions::new(pipeline, &Options { diarize: true, ..Options::default() }, &[])?;
     let Input { source, decode, max_seconds, stop } = input;
-    let feed = match source {
-        Source::Media(media) => Feed::media(media, decode, &stop, true),
-        Source::Samples { samples, rate } => Feed::samples(samples, rate, decode.span, true),
-        Source::Features(_) => return Err(Error::new(ErrorKind::Usage, "a voice needs audio, not features")),
-    };
-    let (mut feed, mut embedder) = (feed.of_kind(ErrorKind::Input)?, Embedder::new(pipeline)?);
+    let mut feed = Feed::new(source, decode, &stop, true).of_kind(ErrorKind::Input)?;
+    let mut embedder = Embedder::new(pipeline)?;
     let (mut segmenter, mut samples) = (ChannelSegmenter::new(pipeline, &options, false), 0);
     loop {
         for piece in feed.take(PORTION_SECONDS).of_kind(ErrorKind::Input)? {

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
-use super::input::check_samples;
+use super::input::{Source, check_samples};
 use super::stoppable::stoppable;
 use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE, Span};
 use crate::engine::guarded;
@@ -40,8 +40,16 @@ pub(super) struct Feed {
 }
 
 impl Feed {
+    pub fn new(source: Source, decode: DecodeOptions, stop: &Arc<AtomicBool>, serial: bool) -> Result<Self> {
+        match source {
+            Source::Media(media) => Self::media(media, decode, stop, serial),
+            Source::Samples { samples, rate } => Self::samples(samples, rate, decode.span, serial),
+            Source::Features(_) => bail!("voices can be told apart and text aligned only in audio, not in features"),
+        }
+    }
+
     /// A [pipe](Self::pipe) comes to an end soon after `stop` is set.
-    pub fn media(media: Media, options: DecodeOptions, stop: &Arc<AtomicBool>, serial: bool) -> Result<Self> {
+    fn media(media: Media, options: DecodeOptions, stop: &Arc<AtomicBool>, serial: bool) -> Result<Self> {
         let is_pipe = match &media {
             Media::Path(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
             Media::Stream(_) => true,
@@ -57,7 +65,7 @@ impl Feed {
         Ok(feed)
     }
 
-    pub fn samples(samples: Vec<f32>, rate: u32, span: Span, serial: bool) -> Result<Self> {
+    fn samples(samples: Vec<f32>, rate: u32, span: Span, serial: bool) -> Result<Self> {
         check_samples(&samples)?;
         let mut resampler = Resampler::new(rate)?;
         let (total, step, mut position) = (samples.len(), rate as usize, 0);

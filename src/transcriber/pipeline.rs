@@ -13,7 +13,7 @@ use crate::options::Unsupported;
 use crate::pool::Pool;
 use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, Vad};
 use crate::speakers::Expected;
-use crate::{ChineseScript, Config, Error, ErrorKind, Event, Options, Replacements};
+use crate::{ChineseScript, Config, Error, ErrorKind, Event, KnownText, Options, Replacements};
 
 pub(super) const RECOGNIZER: NetworkId = NetworkId(0);
 pub(super) const SPEAKER_MODEL: NetworkId = NetworkId(1);
@@ -82,6 +82,7 @@ pub(super) struct ResolvedOptions {
     pub detect_speech: bool,
     pub chinese: Option<ChineseScript>,
     pub replacements: Replacements,
+    pub known_text: Option<KnownText>,
     /// Only if they are to be labelled.
     pub speakers: Option<Expected>,
     pub warnings: Vec<String>,
@@ -120,6 +121,7 @@ impl ResolvedOptions {
             detect_speech: options.detect_speech,
             chinese: options.chinese,
             replacements: options.replacements.clone(),
+            known_text: options.known_text.clone(),
             speakers,
             warnings,
             limits,

@@ -14,10 +14,11 @@ use super::input::{Input, Source};
 use super::pipeline::{Pipeline, ResolvedOptions};
 use super::update::Update;
 use super::windows::{Packer, Window};
+use crate::align::Aligner;
 use crate::audio::Notice;
 use crate::decode::{SpeechTally, seconds};
 use crate::engine::{OfKind, guarded};
-use crate::speakers::{Diarized, Expected, diarize};
+use crate::speakers::diarize;
 use crate::{Error, ErrorKind, Segment};
 
 /// An input alone goes to the VAD in portions of this many seconds for each thread, within the bounds below. Inputs
@@ -32,8 +33,9 @@ struct Recording<'a> {
     pipeline: &'a Pipeline,
     options: &'a ResolvedOptions,
     in_flight: InFlight<'a>,
-    /// When speakers are labelled. The segments are then held until the end.
+    /// When speakers are labelled, and when a text is aligned. The segments then all come at the end.
     embedder: Option<Embedder<'a>>,
+    aligner: Option<Aligner>,
     held: Vec<Segment>,
     tally: SpeechTally,
     on_update: &'a mut dyn FnMut(Update) -> ControlFlow<()>,
@@ -59,6 +61,7 @@ pub(super) fn transcribe(
         options,
         in_flight,
         embedder,
+        aligner: options.known_text.as_ref().map(|_| Aligner::default()),
         held: Vec::new(),
         tally,
         on_update,
@@ -70,23 +73,23 @@ pub(super) fn transcribe(
     let Input { source, decode, max_seconds, stop } = input;
     recording.start = decode.span.start;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
+    if decode.split_channels && options.known_text.is_some() {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "a text is aligned with all channels at once; leave out `Input::split_channels`",
+        ));
+    }
     let feed = match source {
-        Source::Media(media) => Feed::media(media, decode, &stop, pipeline.engine.serial),
-        Source::Samples { samples, rate } => Feed::samples(samples, rate, decode.span, pipeline.engine.serial),
-        Source::Features(_) if options.speakers.is_some() => {
-            return Err(Error::new(ErrorKind::Input, "speakers can be told apart only in audio, not in features"));
-        }
-        Source::Features(rows) => return recording.read_features(rows, max_seconds),
+        Source::Features(rows) if !recording.holds_segments() => return recording.read_features(rows, max_seconds),
+        source => Feed::new(source, decode, &stop, pipeline.engine.serial).of_kind(ErrorKind::Input)?,
     };
-    let outcome = recording.read_audio(feed.of_kind(ErrorKind::Input)?, segmenter, max_seconds, &stop);
-    let Some(expected) = &options.speakers else { return outcome };
-    match outcome {
-        Ok(duration) => recording.label_speakers(expected, &stop).map(|()| duration),
+    match recording.read_audio(feed, segmenter, max_seconds, &stop) {
+        Ok(duration) => recording.release_held(Some(duration), &stop).map(|()| duration),
         Err(error) if error.kind() == ErrorKind::Limit => Err(error),
         Err(error) if error.kind() == ErrorKind::Cancelled && !stop.load(Relaxed) => Err(error),
         // The text so far is still worth having, and the first fault is the one to report.
         Err(error) => {
-            recording.label_speakers(expected, &stop).ok();
+            recording.release_held(None, &stop).ok();
             Err(error)
         }
     }
@@ -227,18 +230,32 @@ impl Recording<'_> {
         Ok(())
     }
 
-    /// Gives all that was held. Neither a failure here nor a stop loses any of the text.
-    fn label_speakers(&mut self, expected: &Expected, stop: &AtomicBool) -> Result<(), Error> {
-        let (engine, held) = (&self.pipeline.engine, std::mem::take(&mut self.held));
+    fn holds_segments(&self) -> bool {
+        self.embedder.is_some() || self.aligner.is_some()
+    }
+
+    /// Gives all that was held. Neither a failure here nor a stop loses any of the text. `end` is where the audio
+    /// ended, if it was read that far.
+    fn release_held(&mut self, end: Option<f64>, stop: &AtomicBool) -> Result<(), Error> {
+        let (engine, mut segments, mut updates) = (&self.pipeline.engine, std::mem::take(&mut self.held), Vec::new());
         let stretches = self.embedder.take().map_or(Ok(Vec::new()), Embedder::finish);
-        engine.reporter.stage("finding speakers");
-        let seat = engine.pool.seat();
-        let Diarized { turns, segments, warnings } =
-            diarize(stretches.as_deref().unwrap_or_default(), held, expected, &engine.pool);
-        drop(seat);
-        engine.reporter.stage_with("speakers ready", format_args!("{} turns", turns.len()));
-        let updates = warnings.into_iter().map(Update::Warning).chain(turns.into_iter().map(Update::Turn));
-        for update in updates.chain(segments.into_iter().map(Update::Segment)) {
+        if let Some((aligner, text)) = self.aligner.take().zip(self.options.known_text.as_ref()) {
+            engine.reporter.stage("aligning the text");
+            let _seat = engine.pool.seat();
+            let aligned = aligner.finish(text, self.start, end, &engine.pool);
+            segments = aligned.segments;
+            updates.extend(aligned.warnings.into_iter().map(Update::Warning));
+        }
+        if let Some(expected) = &self.options.speakers {
+            engine.reporter.stage("finding speakers");
+            let _seat = engine.pool.seat();
+            let diarized = diarize(stretches.as_deref().unwrap_or_default(), segments, expected, &engine.pool);
+            engine.reporter.stage_with("speakers ready", format_args!("{} turns", diarized.turns.len()));
+            segments = diarized.segments;
+            updates.extend(diarized.warnings.into_iter().map(Update::Warning));
+            updates.extend(diarized.turns.into_iter().map(Update::Turn));
+        }
+        for update in updates.into_iter().chain(segments.into_iter().map(Update::Segment)) {
             self.tell(update).or_else(|cancelled| if stop.load(Relaxed) { Ok(()) } else { Err(cancelled) })?;
         }
         stretches.map(drop)
@@ -248,7 +265,9 @@ impl Recording<'_> {
         for finished in self.in_flight.take_finished() {
             let (origin, mut decoded) = finished?;
             self.tally.add(origin.voice_samples, !decoded.segments.is_empty());
-            if self.embedder.is_some() {
+            if let Some(aligner) = &mut self.aligner {
+                aligner.add(&std::mem::take(&mut decoded.segments), &decoded.lattice);
+            } else if self.embedder.is_some() {
                 self.held.append(&mut decoded.segments);
             }
             let warnings = decoded.warnings.into_iter().map(Update::Warning);

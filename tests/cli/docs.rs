@@ -47,6 +47,9 @@ fn home() -> Sandbox {
     sandbox.write("data_aishell/transcript/aishell_transcript_v0.8.txt", format!("W0 训练\nW1 {A}\n"));
     sandbox.write("fixes.txt", "hello => hi\n");
     sandbox.write("said.tsv", format!("1\t{A}\n"));
+    sandbox.write("script.txt", A);
+    sandbox.write("late.srt", format!("1\n00:00:09,000 --> 00:00:12,000\n{A}\n"));
+    sandbox.write("train.json", r#"{"audio_filepath": "calls/1.wav", "offset": 0.2, "duration": 4}"#);
     sandbox.write("names.txt", "kitchen\n");
     sandbox.write(".local/share/bash-completion/completions/other", "");
     sandbox

@@ -1,9 +1,11 @@
 //! Drives the real executable, as users and their scripts do.
 
+mod align;
 mod batches;
 mod cases;
 mod check;
 mod commands;
+mod data_sets;
 mod deliverables;
 #[cfg(all(unix, feature = "serve"))]
 mod docs;
@@ -11,6 +13,8 @@ mod harness;
 #[cfg(unix)]
 mod interruption;
 mod logs;
+#[cfg(target_os = "linux")]
+mod microphone;
 mod mishaps;
 mod models;
 mod options;

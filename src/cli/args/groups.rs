@@ -131,6 +131,19 @@ pub struct SourceArgs {
     /// s16le, f32le, mulaw, alaw or g722 [default: by extension, or s16le]
     #[arg(long, value_name = "FORMAT", value_hint = ValueHint::Other)]
     pub raw_format: Option<RawFormat>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Input")]
+pub struct OtherInputArgs {
+    /// Record the default sound input, or one from `sensevox devices`, until Ctrl-C
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    #[arg(conflicts_with_all = ["inputs", "audio", "features", "files_from", "manifest", "shard", "skip_existing"])]
+    #[arg(conflicts_with_all = ["raw", "raw_format", "track", "split_channels"])]
+    pub mic: Option<String>,
+    /// Take the rows of NeMo's JSON lines or Kaldi's wav.scp, and add pred_text
+    #[arg(long, value_name = "FILE|-", conflicts_with_all = ["start", "end"])]
+    pub manifest: Option<PathBuf>,
     /// Take paths, one a line, as they arrive
     #[arg(long, value_name = "FILE|-")]
     pub files_from: Option<PathBuf>,
@@ -168,7 +181,7 @@ pub struct ModelArgs {
     pub threads: Option<NonZeroUsize>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "As in llama-funasr-sensevoice")]
 pub struct UpstreamArgs {
     /// An input whose text goes on one line

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 #[cfg(feature = "serve")]
 use axum::http::HeaderValue;
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, Args, Parser, Subcommand};
 
 pub use groups::*;
 
@@ -20,8 +20,7 @@ Examples:
   sensevox talk.mp3                                     print the text
   sensevox film.mkv -l ja -o film.srt                   write Japanese subtitles
   sensevox calls/ --output-dir out --skip-existing      transcribe a folder, or resume that
-  arecord -f S16_LE -r 16000 | sensevox -               follow a microphone
-  sensevox --files-from - --format jsonl                answer paths as they arrive
+  sensevox --mic -o notes.md                            dictate until Ctrl-C
 
 Exit status: 0 for success, 1 if an input or the run failed, 2 for wrong usage, 130 after Ctrl-C.";
 
@@ -41,9 +40,11 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Time the lines of a known text, or retime subtitles
+    Align(AlignArgs),
     /// Write saved JSON in another format, without a model
     Convert(ConvertArgs),
-    /// List the GPUs and the CPU, with their kernels
+    /// List the GPUs and the CPU, with their kernels, and the microphones
     Devices {
         /// Print JSON
         #[arg(long)]
@@ -109,9 +110,43 @@ pub struct TranscribeArgs {
     #[command(flatten)]
     pub source: SourceArgs,
     #[command(flatten)]
+    pub other: OtherInputArgs,
+    #[command(flatten)]
     pub model: ModelArgs,
     #[command(flatten)]
     pub upstream: UpstreamArgs,
+    #[arg(skip)]
+    pub known_text: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(mut_args(hide_unless_aligning))]
+pub struct AlignArgs {
+    /// An audio or video file, or - for standard input
+    pub audio: PathBuf,
+    /// What is said in it: plain text with a segment on each line, or SRT
+    pub text: PathBuf,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub speech: SpeechArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+/// These flags shape the model's own text, which `align` never writes.
+fn hide_unless_aligning(flag: Arg) -> Arg {
+    let is_idle = ["chinese", "hotword", "hotwords", "replace", "split_channels"].contains(&flag.get_id().as_str());
+    if is_idle { flag.hide(true) } else { flag }
+}
+
+impl From<AlignArgs> for TranscribeArgs {
+    fn from(AlignArgs { audio, text, output, speech, source, model }: AlignArgs) -> Self {
+        let (other, upstream) = Default::default();
+        Self { inputs: vec![audio], output, speech, source, other, model, upstream, known_text: Some(text) }
+    }
 }
 
 #[derive(Args)]

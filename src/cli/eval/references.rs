@@ -41,7 +41,7 @@ impl<T: Clone> References<T> {
     pub fn pair_up(self, inputs: &[PathBuf], folder: PathBuf, advice: &str, log: &Log) -> Result<Vec<(Found, T)>> {
         let inputs = if inputs.is_empty() { vec![folder] } else { inputs.to_vec() };
         let entries = inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries);
-        let found = entries.filter_map(|entry| if let Entry::Found(input) = entry { Some(input) } else { None });
+        let found = entries.filter_map(|entry| if let Entry::Found(input) = entry { Some(*input) } else { None });
         let is_same = |one: &Found, other: &Found| FileId::of(&one.path) == FileId::of(&other.path);
         self.pair_with(found, |input| &input.path, is_same, advice, log)
     }

@@ -1,25 +1,33 @@
 //! Phrases to favour. `list` reads them, `trie` matches them letter by letter, and `search` weighs them against
-//! the audio.
+//! the audio. With a CTC model, `spot` then finds those that it spelt otherwise, by their `sound`.
 
 mod list;
 mod search;
+mod sound;
+mod spot;
 mod trie;
 
 use std::collections::HashSet;
 
 pub(crate) use list::parse_hotwords;
 use list::split_weight;
+use spot::Spotter;
 pub(crate) use trie::State as HotwordMatch;
 use trie::{Trie, fold};
 
+use super::lattice::Slot;
 use super::scores::Candidate;
 use super::vocabulary::{Vocabulary, WORD_MARK};
+use crate::Segment;
 
 /// A list in another script than the model's would otherwise fill the log.
 const MOST_NAMED: usize = 10;
+/// A bonus makes up for a model's surprise at a rare word. At a common one it has little, and would be misled.
+const COMMON_WEIGHT: f32 = 0.5;
 
 pub(crate) struct Hotwords {
     trie: Trie,
+    spotter: Spotter,
     phrases: Vec<String>,
     /// The phrases that no sequence of the model's pieces writes, in any letter case.
     unspellable: Vec<String>,
@@ -28,23 +36,35 @@ pub(crate) struct Hotwords {
 impl Hotwords {
     pub(crate) fn new(vocabulary: &Vocabulary, entries: &[String]) -> Self {
         let pieces = Pieces::of(vocabulary);
-        Self::of_spellable(entries, |word| pieces.can_spell(word))
+        let writes = |kind: fn(char) -> bool| vocabulary.ids().any(|id| vocabulary.text(id).contains(kind));
+        let letter_case = match (writes(char::is_uppercase), writes(char::is_lowercase)) {
+            (true, false) => str::to_uppercase,
+            (false, true) => str::to_lowercase,
+            _ => str::to_owned,
+        };
+        let can_spell = |phrase: &str| phrase.split_whitespace().all(|word| pieces.can_spell(word));
+        Self::of_weighed(entries, |phrase| can_spell(phrase).then_some(1.0), letter_case)
     }
 
-    /// For a vocabulary of bytes.
-    pub(crate) fn of_any_spelling(entries: &[String]) -> Self {
-        Self::of_spellable(entries, |_| true)
+    /// For a language model over bytes, which can spell anything. `is_common` tells the phrases that it knows well.
+    pub(crate) fn of_any_spelling(entries: &[String], is_common: impl Fn(&str) -> bool) -> Self {
+        Self::of_weighed(entries, |phrase| Some(if is_common(phrase) { COMMON_WEIGHT } else { 1.0 }), str::to_owned)
     }
 
-    fn of_spellable(entries: &[String], can_spell: impl Fn(&str) -> bool) -> Self {
-        let weighted = entries.iter().map(|entry| split_weight(entry)).filter(|(phrase, _)| !phrase.is_empty());
-        let weighted = weighted.map(|(phrase, weight)| (phrase, weight.unwrap_or(1.0)));
-        let (usable, unspellable): (Vec<_>, Vec<_>) =
-            weighted.partition(|(phrase, _)| phrase.split_whitespace().all(&can_spell));
+    /// `weigh` gives the model's own factor for a phrase, or `None` if it cannot spell that.
+    fn of_weighed(entries: &[String], weigh: impl Fn(&str) -> Option<f32>, letter_case: fn(&str) -> String) -> Self {
+        let (mut usable, mut unspellable) = (Vec::new(), Vec::new());
+        for (phrase, weight) in entries.iter().map(|entry| split_weight(entry)).filter(|own| !own.0.is_empty()) {
+            match weigh(phrase) {
+                Some(factor) => usable.push((phrase, factor * weight.unwrap_or(1.0))),
+                None => unspellable.push(phrase.into()),
+            }
+        }
         Self {
             trie: Trie::new(&usable),
+            spotter: Spotter::new(&usable, letter_case),
             phrases: usable.iter().filter(|(_, weight)| *weight > 0.0).map(|&(phrase, _)| phrase.into()).collect(),
-            unspellable: unspellable.into_iter().map(|(phrase, _)| phrase.into()).collect(),
+            unspellable,
         }
     }
 
@@ -78,6 +98,11 @@ impl Hotwords {
         vocabulary: &Vocabulary,
     ) -> Vec<Candidate> {
         search::best_path(rows, &self.trie, vocabulary)
+    }
+
+    /// Writes phrases in place of words that sound like them. `slots` are the segment's own.
+    pub(super) fn spot(&self, segment: &mut Segment, slots: &[Slot]) {
+        self.spotter.correct(segment, slots);
     }
 }
 

@@ -59,6 +59,11 @@ pub(super) fn worth(text: &str) -> f32 {
     (LETTER_BONUS * letters(text) as f32).min(LARGEST_BONUS)
 }
 
+/// What a phrase earns in a list of `count`.
+pub(super) fn bonus(phrase: &str, weight: f32, count: usize) -> f32 {
+    (weight.clamp(0.0, LARGEST_WEIGHT) * worth(phrase) - CROWD_DISCOUNT * (count as f32).ln()).max(0.0)
+}
+
 pub(super) fn fold(text: &str) -> impl Iterator<Item = char> {
     text.chars().flat_map(char::to_lowercase).map(|character| if character == '’' { '\'' } else { character })
 }
@@ -76,7 +81,6 @@ fn symbols(text: &str) -> impl Iterator<Item = char> {
 impl Trie {
     /// Each phrase comes with its weight.
     pub(super) fn new(phrases: &[(&str, f32)]) -> Self {
-        let discount = CROWD_DISCOUNT * (phrases.len() as f32).ln();
         let root = Node { symbol: '\0', fallback: ROOT, promise: 0.0, bonus: 0.0 };
         let nodes = vec![root, Node { symbol: BREAK, ..root }];
         let mut trie =
@@ -101,7 +105,7 @@ impl Trie {
                 let node = &mut trie.nodes[state.0 as usize];
                 node.promise = node.promise.max(weight * worth_so_far);
             }
-            trie.nodes[state.0 as usize].bonus = (weight * worth_so_far - discount).max(0.0);
+            trie.nodes[state.0 as usize].bonus = bonus(phrase, weight, phrases.len());
         }
         // A node's fallback is found from those of shallower nodes.
         links.sort_by_key(|&(depth, ..)| depth);

@@ -121,12 +121,13 @@ impl Decoding for Pending<'_> {
             self.first_pass = Some(first_pass);
             return Ok(Step::Again(model.request(self.features.clone(), query)));
         }
-        let warning = self.first_pass.as_ref().and_then(|first| first.warning(&scores, &self.speech));
-        let segment = has_words.then(|| {
-            let (language, detected_language) = languages.labels(tags.language, self.first_pass.take());
-            let segment = ctc.segment(hypothesis, &model.vocabulary, ROW_TIMES, &self.speech);
-            Segment { language, detected_language, emotion: tags.emotion, events: tags.events, ..segment }
-        });
-        Ok(Step::Done(Decoded { segments: Vec::from_iter(segment), warnings: Vec::from_iter(warning) }))
+        let warnings = Vec::from_iter(self.first_pass.as_ref().and_then(|first| first.warning(&scores, &self.speech)));
+        if !has_words {
+            return Ok(Step::Done(Decoded { warnings, ..Decoded::default() }));
+        }
+        let (language, detected_language) = languages.labels(tags.language, self.first_pass.take());
+        let (segment, lattice) = ctc.segment(hypothesis, &model.vocabulary, ROW_TIMES, &self.speech);
+        let segment = Segment { language, detected_language, emotion: tags.emotion, events: tags.events, ..segment };
+        Ok(Step::Done(Decoded { segments: vec![segment], lattice, warnings }))
     }
 }

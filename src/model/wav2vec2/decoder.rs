@@ -65,9 +65,12 @@ struct Pending<'a> {
 impl Decoding for Pending<'_> {
     fn resume(&mut self, response: Response) -> Result<Step> {
         let (Wav2Vec2Decoder { model, ctc, .. }, best) = (self.decoder, response.into_outputs().remove(0));
-        let hypothesis = ctc.search(&Scores::new(&best.values, best.columns), &model.vocabulary, 0, &self.speech)?;
-        let segment =
-            hypothesis.has_words.then(|| ctc.segment(hypothesis, &model.vocabulary, model.row_times(), &self.speech));
-        Ok(Step::Done(Decoded { segments: Vec::from_iter(segment), warnings: Vec::new() }))
+        let scores = Scores::new(&best.values, best.columns);
+        let hypothesis = ctc.search(&scores, &model.vocabulary, 0, &self.speech)?;
+        if !hypothesis.has_words {
+            return Ok(Step::Done(Decoded::default()));
+        }
+        let (segment, lattice) = ctc.segment(hypothesis, &model.vocabulary, model.row_times(), &self.speech);
+        Ok(Step::Done(Decoded { segments: vec![segment], lattice, warnings: Vec::new() }))
     }
 }

@@ -133,7 +133,7 @@ impl Decoding for Pending<'_> {
             return Ok(Step::Again(self.request(Vec::new())));
         }
         let segments = segments::build(&self.passages, &self.window, self.settings, &self.model.tokenizer);
-        Ok(Step::Done(Decoded { segments, warnings: std::mem::take(&mut self.warnings) }))
+        Ok(Step::Done(Decoded { segments, lattice: Vec::new(), warnings: std::mem::take(&mut self.warnings) }))
     }
 
     /// Windows are decoded side by side, so the languages of the earlier ones come too late for the first pass.

@@ -59,7 +59,9 @@ impl Settings {
             warnings.push(format!("the prompt has {} tokens, and only its last {most} are used", prompt.len()));
             prompt.drain(..prompt.len() - most);
         }
-        let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::of_any_spelling(&options.hotwords));
+        let is_one_token = |phrase: &str| tokenizer.encode(&format!(" {phrase}")).is_ok_and(|tokens| tokens.len() == 1);
+        let hotwords =
+            (!options.hotwords.is_empty()).then(|| Hotwords::of_any_spelling(&options.hotwords, is_one_token));
         let room = LONGEST_GLOSSARY.min(most / 2).min(most - prompt.len());
         let listed = hotwords.iter().map(Hotwords::phrases).find(|phrases| (1..=room).contains(&phrases.len()));
         let glossary = listed.map(|phrases| tokenizer.encode(&format!(" {}.", phrases.join(", ")))).transpose()?;

@@ -19,7 +19,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::label::Label;
 use super::time::{Millis, millis};
-use super::{Style, escape};
+use super::{Style, escape, markup};
 use crate::Segment;
 use passage::Passage;
 
@@ -31,7 +31,9 @@ pub(super) struct Cue {
     pub text: String,
     /// The same words as they are shown. No line is empty.
     pub lines: Vec<String>,
-    /// The same again one by one, unless the segment has no word times.
+    /// The same in SRT's markup, for a cue that the user wrote.
+    pub written: Option<String>,
+    /// The same again one by one, if they are to be highlighted and have times.
     pub words: Vec<ShownWord>,
     /// The word that stands out.
     pub marked: Option<usize>,
@@ -60,16 +62,14 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
     let start = millis(segment.start).max(not_before);
     let bounds = start..millis(segment.end).max(start + 1);
     let passage = Passage::new(if style.verbatim { &[] } else { &segment.words }, start);
-    if passage.words.is_empty() {
+    // An edit of the text outdates the cue.
+    let written = segment.cue.clone().filter(|written| markup::cue_text(written) == segment.text);
+    if passage.words.is_empty() || written.is_some() {
         let text = escape::single_line(&segment.text);
-        return Vec::from_iter((!text.is_empty()).then(|| Cue {
-            shown: bounds,
-            label,
-            lines: vec![text.clone()],
-            text,
-            words: Vec::new(),
-            marked: None,
-        }));
+        let lines = written.as_deref().map_or_else(|| vec![text.clone()], markup::plain_lines);
+        let words = shown_words(&passage, &passage.words_of_lines(&lines), style);
+        let cue = Cue { shown: bounds, label, text, lines, written, words, marked: None };
+        return Vec::from_iter((!cue.text.is_empty()).then_some(cue));
     }
 
     let limits = Limits {
@@ -82,24 +82,29 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
     let spoken: Vec<_> = groups.iter().map(|words| passage.spoken(words)).collect();
     let cues = groups.iter().zip(timing::show(&spoken, bounds, limits.duration)).map(|(words, shown)| {
         let lines = lines::wrap(&passage, words, &limits);
-        let shown_word = |index: usize| {
-            let before = match index {
-                _ if index == words.start => "",
-                _ if lines.iter().any(|line| line.start == index) => "\n",
-                _ if passage.is_spaced_before(index) => " ",
-                _ => "",
-            };
-            let word = index..index + 1;
-            ShownWord { before, text: passage.text(&word).to_owned(), spoken: passage.spoken(&word) }
-        };
         Cue {
             shown,
             label: label.clone(),
             text: passage.text(words).to_owned(),
-            words: words.clone().map(shown_word).collect(),
+            written: None,
+            words: shown_words(&passage, &lines, style),
             lines: lines.iter().map(|line| passage.text(line).to_owned()).collect(),
             marked: None,
         }
     });
     cues.collect()
+}
+
+fn shown_words(passage: &Passage, lines: &[Range<usize>], style: &Style) -> Vec<ShownWord> {
+    let shown_word = |index: usize| {
+        let before = match index {
+            _ if index == lines[0].start => "",
+            _ if lines.iter().any(|line| line.start == index) => "\n",
+            _ if passage.is_spaced_before(index) => " ",
+            _ => "",
+        };
+        let word = index..index + 1;
+        ShownWord { before, text: passage.text(&word).to_owned(), spoken: passage.spoken(&word) }
+    };
+    lines.iter().filter(|_| style.highlight_words).cloned().flatten().map(shown_word).collect()
 }

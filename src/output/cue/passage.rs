@@ -77,6 +77,21 @@ impl Passage {
         &self.text[self.words[words.start].bytes.start..self.words[words.end - 1].bytes.end]
     }
 
+    /// For lines that hold the same text, broken by hand.
+    pub fn words_of_lines(&self, lines: &[String]) -> Vec<Range<usize>> {
+        let marks = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
+        let (mut next, mut passed, mut line_end) = (0, 0, 0);
+        let words = |line: &String| {
+            let first = next;
+            line_end += marks(line);
+            while next < self.words.len() && passed < line_end {
+                (passed, next) = (passed + marks(self.text(&(next..next + 1))), next + 1);
+            }
+            first..next
+        };
+        lines.iter().map(words).collect()
+    }
+
     pub fn is_spaced_before(&self, word: usize) -> bool {
         self.words[word - 1].bytes.end < self.words[word].bytes.start
     }

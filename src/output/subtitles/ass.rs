@@ -18,11 +18,8 @@ pub(super) fn header(highlights: bool) -> String {
     )
 }
 
-pub(super) fn event(cue: &Cue, highlights: bool) -> String {
-    let text = match highlights && !cue.words.is_empty() {
-        true => karaoke(cue),
-        false => escape::ass(&cue.lines.join("\n")),
-    };
+pub(super) fn event(cue: &Cue) -> String {
+    let text = if cue.words.is_empty() { escape::ass(&cue.lines.join("\n")) } else { karaoke(cue) };
     // A comma would end the field.
     let name = cue.label.voice().unwrap_or_default().replace(',', ";");
     let [start, end] = [cue.shown.start, cue.shown.end].map(time);

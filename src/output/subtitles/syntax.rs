@@ -55,7 +55,7 @@ impl Printer {
 
     /// SRT has no times within a cue, so it highlights by repeating the cue for each word.
     pub fn frames(&self, cue: Cue) -> Vec<Cue> {
-        if self.syntax != Syntax::Srt || !self.highlights || cue.words.is_empty() {
+        if self.syntax != Syntax::Srt || cue.words.is_empty() {
             return vec![cue];
         }
         let starts = [cue.shown.start].into_iter().chain(cue.words[1..].iter().map(|word| word.spoken.start));
@@ -73,7 +73,7 @@ impl Printer {
             Syntax::Srt => format!("{}\n{}\n{}\n\n", self.cues_written, times(','), srt_text(cue)),
             Syntax::Vtt => {
                 let voice = cue.label.voice().map(|name| format!("<v {}>", escape::vtt(&name))).unwrap_or_default();
-                format!("{}\n{voice}{}\n\n", times('.'), vtt_text(cue, self.highlights))
+                format!("{}\n{voice}{}\n\n", times('.'), vtt_text(cue))
             }
             Syntax::Tsv => {
                 let is_column = |(name, _): &(&str, _)| self.columns.iter().flatten().any(|column| column == name);
@@ -81,7 +81,7 @@ impl Printer {
                 let cells: String = cells.map(|(_, value)| format!("\t{}", value.unwrap_or_default())).collect();
                 format!("{start}\t{end}\t{}{cells}\n", cue.text)
             }
-            Syntax::Ass => ass::event(cue, self.highlights),
+            Syntax::Ass => ass::event(cue),
             Syntax::Lrc => {
                 let pause = earlier_end.filter(|end| end + LRC_PAUSE <= start).map(|end| lrc_line(end, ""));
                 pause.unwrap_or_default() + &lrc_line(start, &escape::lrc(&(cue.label.prefix() + &cue.text)))
@@ -91,7 +91,12 @@ impl Printer {
 }
 
 fn srt_text(cue: &Cue) -> String {
-    let Some(marked) = cue.marked else { return escape::srt(&(cue.label.prefix() + &cue.lines.join("\n"))) };
+    let Some(marked) = cue.marked else {
+        return match &cue.written {
+            Some(written) => escape::srt(&cue.label.prefix()) + &escape::srt_cue(written),
+            None => escape::srt(&(cue.label.prefix() + &cue.lines.join("\n"))),
+        };
+    };
     let words = cue.words.iter().enumerate().map(|(index, word)| match escape::srt(&word.text) {
         text if index == marked => format!("{}<u>{text}</u>", word.before),
         text => format!("{}{text}", word.before),
@@ -99,8 +104,8 @@ fn srt_text(cue: &Cue) -> String {
     escape::srt(&cue.label.prefix()) + &String::from_iter(words)
 }
 
-fn vtt_text(cue: &Cue, highlights: bool) -> String {
-    if !highlights || cue.words.is_empty() {
+fn vtt_text(cue: &Cue) -> String {
+    if cue.words.is_empty() {
         return escape::vtt(&cue.lines.join("\n"));
     }
     // A timestamp within a cue must lie strictly between its start and end.

@@ -1,6 +1,5 @@
 //! Real speech through the trained wav2vec2: 53 utterances, in which PyTorch makes 45 word errors.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::*;
@@ -9,7 +8,7 @@ use crate::model::network::Output;
 use crate::model::{Quantization, Response, Step};
 use crate::segment::Speech;
 use crate::segment::tests::{fsmn, steady_sounds};
-use crate::testing::{asset, json, noise, plain_words, samples, word_errors};
+use crate::testing::{assert_hotwords_help, asset, noise, samples, word_errors};
 
 struct Utterance {
     path: PathBuf,
@@ -71,7 +70,7 @@ mod slow {
         };
         let pieces = |each: &Utterance| cut(&Vad::None, Limits::default(), SignalKind::Samples, &samples(&each.path));
         let scored: Vec<Vec<_>> = utterances.iter().map(|each| pieces(each).into_iter().map(score).collect()).collect();
-        let errors_with = |phrases: &[String]| -> usize {
+        let texts_with = |phrases: &[String]| -> Vec<String> {
             let decoder = with(phrases);
             let read = |(outputs, speech): &(Vec<Output>, Speech)| {
                 let step = decoder.start(vec![speech.clone()], Vec::new()).1.resume(Response::new(outputs.clone()));
@@ -81,24 +80,16 @@ mod slow {
             let text = |parts: &Vec<_>| {
                 Recognized { segments: parts.iter().filter_map(read).collect(), warnings: vec![] }.text()
             };
-            utterances.iter().zip(&scored).map(|(each, parts)| word_errors(&each.truth, &text(parts))).sum()
+            scored.iter().map(text).collect()
         };
 
-        let said: HashSet<String> = utterances.iter().flat_map(|each| plain_words(&each.truth)).collect();
-        let long: Vec<String> = said.iter().filter(|word| word.len() >= 7).cloned().collect();
-        // Common English words, which are likelier than rare ones to resemble what was said.
-        let pieces: Vec<String> = json(&asset("SENSEVOX_SHARED", "standin/vocab.json"));
-        let words = pieces.iter().filter_map(|piece| piece.strip_prefix('▁'));
-        let unsaid = words.filter(|word| word.len() >= 4 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
-        let unsaid: Vec<String> = unsaid.filter(|&word| !said.contains(word)).map(str::to_owned).collect();
-        let lists = (0..5).map(|first| unsaid.iter().skip(first).step_by(5).take(1000).cloned().collect::<Vec<_>>());
-        let misled: Vec<usize> = lists.map(|list| errors_with(&list)).collect();
-        let (plain, helped) = (errors_with(&[]), errors_with(&long));
-        println!(
-            "{plain} errors; {helped} with {} words that were said; {misled:?} with 1000 that were not",
-            long.len()
-        );
-        assert!(plain <= 47 && helped <= 38 && misled.iter().all(|&misled| misled <= plain + 2));
+        let truths = Vec::from_iter(utterances.iter().map(|each| each.truth.clone()));
+        let (plain, helped) = assert_hotwords_help(&truths, 5, texts_with);
+        assert!(plain <= 47 && helped <= 38);
+
+        let names = ["Ottley", "Rodolfo", "Carpaccio", "ichthyosaurus"];
+        let text = texts_with(&names.map(String::from)).join(" ");
+        assert_eq!(names.map(|name| text.contains(&name.to_uppercase())), [true; 4], "{text}");
     }
 
     #[test]

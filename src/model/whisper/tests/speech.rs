@@ -181,6 +181,15 @@ mod slow {
 
     #[test]
     #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
+    fn hotwords_put_most_missed_words_right_and_unsaid_ones_do_no_harm() {
+        let (model, (speech, truth)) = (load("SENSEVOX_WHISPER_BASE", false), joined("", 11_200));
+        crate::testing::assert_hotwords_help(&[truth], 1, |phrases| {
+            vec![hear(&model, Options { hotwords: phrases.to_vec(), ..Options::default() }, &speech).text()]
+        });
+    }
+
+    #[test]
+    #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn chinese_has_punctuation_and_the_script_that_was_asked_for() {
         let model = load("SENSEVOX_WHISPER_BASE", false);
         for (script, expected) in [(ChineseScript::Simplified, "我们"), (ChineseScript::Traditional, "我們")] {
