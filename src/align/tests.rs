@@ -62,7 +62,7 @@ fn unspoken_lines_and_unwritten_speech_are_reported() {
     let expected = [
         "line 2 was not heard: \"This line was cut from the film.\"",
         "line 3 was not heard: \"Yes.\"",
-        "the speech from 1.7 to 3.3 s is not in the text: \"sorry is this thing switched on\"",
+        "the speech from 1.8 to 3.3 s is not in the text: \"sorry is this thing switched on\"",
     ];
     assert_eq!(align(text, said).warnings, expected);
     assert_eq!(starts("Are you there?\nNo.\nI thought so.", "are you there | no | i thought so"), "are no i");

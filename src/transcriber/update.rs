@@ -5,6 +5,7 @@ use crate::{Segment, Turn};
 /// News of one input or live session. Times are seconds on its own timeline.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "callers match on the segment itself")]
 pub enum Update {
     /// A finished segment. Segments come in order of their start.
     Segment(Segment),

@@ -52,7 +52,7 @@ fn a_row_that_cannot_be_used_gets_an_error_and_a_command_is_never_run() {
         (r#"{"path": "a.wav"}"#, "it needs \"audio_filepath\""),
         (r#"{"audio_filepath": "a.wav", "offset": -1}"#, "\"offset\" is not a number of seconds"),
         (r#"{"audio_filepath": "a.wav", "offset": 99}"#, "the audio ends at"),
-        (r#"{"audio_filepath": "none.wav", "pred_text": "stale"}"#, "none.wav"),
+        (r#"{"audio_filepath": "none.wav", "pred_text": "stale"}"#, "no such file"),
     ] {
         let run = sandbox.command("--manifest -").feed(format!("{row}\n{{\"audio_filepath\": \"b.wav\"}}").as_bytes());
         let run = run.fails(1, cause);

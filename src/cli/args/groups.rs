@@ -136,12 +136,12 @@ pub struct SourceArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Input")]
 pub struct OtherInputArgs {
-    /// Record the default sound input, or one from `sensevox devices`, until Ctrl-C
+    /// Record until Ctrl-C; `sensevox devices` gives the names
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     #[arg(conflicts_with_all = ["inputs", "audio", "features", "files_from", "manifest", "shard", "skip_existing"])]
     #[arg(conflicts_with_all = ["raw", "raw_format", "track", "split_channels"])]
     pub mic: Option<String>,
-    /// Take the rows of NeMo's JSON lines or Kaldi's wav.scp, and add pred_text
+    /// Add pred_text to the rows of NeMo's JSON lines or Kaldi's wav.scp
     #[arg(long, value_name = "FILE|-", conflicts_with_all = ["start", "end"])]
     pub manifest: Option<PathBuf>,
     /// Take paths, one a line, as they arrive

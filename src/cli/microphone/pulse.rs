@@ -1,22 +1,30 @@
 //! Sound inputs through a PulseAudio or PipeWire server, which also downmixes and resamples.
 
 use std::ffi::CString;
+use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result};
 use crossbeam::channel::Sender;
 use futures_executor::block_on;
-use pulseaudio::Client;
 use pulseaudio::protocol::stream::{BufferAttr, StreamFlags};
 use pulseaudio::protocol::{ChannelMap, RecordStreamParams, SampleFormat, SampleSpec, SourceInfo};
+use pulseaudio::{Client, cookie_path_from_env, socket_path_from_env};
 
 use super::Microphone;
 
 const RATE: u32 = 16_000;
 /// 50 ms. The server's own choice is 2 s.
 const BLOCK_BYTES: u32 = RATE / 20 * size_of::<f32>() as u32;
+const COOKIE_BYTES: usize = 256;
 
 fn connect() -> Result<Client> {
-    Client::from_env(c"sensevox")
+    let connect = || {
+        let socket = UnixStream::connect(socket_path_from_env().context("no server is running")?)?;
+        // A server that asks for no cookie still refuses an empty one, which `Client::from_env` would send.
+        let cookie = cookie_path_from_env().map_or(Ok(vec![0; COOKIE_BYTES]), std::fs::read)?;
+        anyhow::Ok(Client::new_unix(c"sensevox", socket, Some(cookie))?)
+    };
+    connect()
         .context("cannot reach PulseAudio or PipeWire (with ALSA alone, use `arecord -f S16_LE -r 16000 | sensevox -`)")
 }
 
