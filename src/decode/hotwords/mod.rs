@@ -23,7 +23,7 @@ use crate::Segment;
 /// A list in another script than the model's would otherwise fill the log.
 const MOST_NAMED: usize = 10;
 /// A bonus makes up for a model's surprise at a rare word. At a common one it has little, and would be misled.
-const COMMON_WEIGHT: f32 = 0.5;
+const COMMON_WEIGHT: f32 = 0.75;
 
 pub(crate) struct Hotwords {
     trie: Trie,
