@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 use crossbeam::utils::Backoff;
 
 const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(200);
+/// Each holds its memory until all are done.
+const MOST_BATCH_TASKS: usize = 16;
 
 thread_local! {
     /// A loop inside a task runs on the task's own thread.
@@ -87,6 +89,11 @@ impl Pool {
     /// How many threads a loop opened now could count on, the caller included.
     pub(crate) fn available(&self) -> usize {
         if IN_TASK.get() { 1 } else { self.0.threads.div_ceil(self.0.callers.load(SeqCst).max(1)) }
+    }
+
+    /// How many long, equal tasks to gather for one loop. One more than the free threads would double its time.
+    pub(crate) fn batch_tasks(&self) -> usize {
+        (self.0.threads + 1).saturating_sub(self.0.callers.load(SeqCst).max(1)).clamp(1, MOST_BATCH_TASKS)
     }
 
     pub(crate) fn each<T: Send>(&self, items: impl IntoIterator<Item = T>, task: impl Fn(T) + Sync) {

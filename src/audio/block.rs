@@ -6,6 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use anyhow::{Result, ensure};
 
 use super::notices::Notices;
+use crate::pool::Pool;
 
 const RATES: RangeInclusive<u32> = 4_000..=768_000;
 const CHANNELS: RangeInclusive<usize> = 1..=64;
@@ -19,6 +20,9 @@ pub(super) trait Source: Send {
     fn skip(&mut self, _seconds: f64, _notices: &mut Notices) -> Result<f64> {
         Ok(0.0)
     }
+
+    /// Decodes the next blocks on several threads. It may wait for input, and `skip` must not follow it.
+    fn read_ahead(&mut self, _pool: &Pool) {}
 
     /// The length that the header states or implies.
     fn expected_seconds(&self) -> Option<f64>;

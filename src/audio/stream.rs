@@ -1,6 +1,7 @@
 //! Draws blocks from a reader until they make a chunk.
 
 use std::ffi::OsStr;
+use std::sync::Arc;
 
 use anyhow::{Error, Result};
 use symphonia::core::io::MediaSource;
@@ -10,6 +11,7 @@ use super::bytes::{ByteSource, Media};
 use super::notices::{Notice, Notices};
 use super::route::{self, DecodeOptions};
 use super::signal::{Chunk, Downmix, Span, Timeline};
+use crate::pool::Pool;
 
 /// Decoded before a span and after it, so that the codec and the resampler have settled at its edges. In seconds.
 const MARGIN: f64 = 1.0;
@@ -22,6 +24,7 @@ pub(crate) struct AudioStream {
     failure: Option<Error>,
     /// Whether the next read may wait, so that what is decoded must be handed on first.
     live: bool,
+    pool: Option<Arc<Pool>>,
     expected_seconds: Option<f64>,
     span: Span,
     downmix: Downmix,
@@ -47,10 +50,18 @@ impl AudioStream {
             source: Some(source),
             failure: None,
             live,
+            pool: None,
             downmix: Downmix::new(options.split_channels),
             timeline: Timeline::default(),
             notices,
         })
+    }
+
+    /// Decodes and resamples on these threads, with the same result. A pipe cannot wait for enough work to share.
+    pub(crate) fn on_threads(mut self, pool: Option<Arc<Pool>>) -> Self {
+        self.pool = pool.filter(|_| !self.live);
+        self.timeline.pool = self.pool.clone();
+        self
     }
 
     /// The length that the header states or implies: good for a progress bar, not for an allocation.
@@ -60,11 +71,16 @@ impl AudioStream {
 
     /// A chunk is never empty. `None` at the end.
     pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        let pool = self.pool.clone();
+        let _seat = pool.as_deref().map(Pool::seat);
         loop {
             if let Some(chunk) = std::iter::from_fn(|| self.timeline.pop()).find_map(|chunk| self.span.cut(chunk)) {
                 return Ok(Some(chunk));
             }
             let Some(mut source) = self.source.take() else { return self.failure.take().map_or(Ok(None), Err) };
+            if let Some(pool) = pool.as_deref().filter(|_| self.timeline.seconds() >= self.span.start) {
+                source.read_ahead(pool);
+            }
             let mut block = match source.next_block(&mut self.notices) {
                 Ok(Some(block)) => block,
                 ending => {

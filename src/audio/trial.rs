@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::block::{Block, Source};
 use super::notices::Notices;
+use crate::pool::Pool;
 
 /// A few seconds of packets. If all of them fail, the decoder most likely lacks a feature.
 const MOST_BLOCKS: usize = 100;
@@ -46,6 +47,10 @@ impl Source for Peeked {
 
     fn skip(&mut self, seconds: f64, notices: &mut Notices) -> Result<f64> {
         if self.0.is_some() { Ok(0.0) } else { self.1.skip(seconds, notices) }
+    }
+
+    fn read_ahead(&mut self, pool: &Pool) {
+        self.1.read_ahead(pool);
     }
 
     fn expected_seconds(&self) -> Option<f64> {

@@ -19,7 +19,7 @@ pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voi
     }
     let options = ResolvedOptions::new(pipeline, &Options { diarize: true, ..Options::default() }, &[])?;
     let Input { source, decode, max_seconds, stop } = input;
-    let mut feed = Feed::new(source, decode, &stop, true).of_kind(ErrorKind::Input)?;
+    let mut feed = Feed::new(source, decode, &stop, None).of_kind(ErrorKind::Input)?;
     let mut embedder = Embedder::new(pipeline)?;
     let (mut segmenter, mut samples) = (ChannelSegmenter::new(pipeline, &options, false), 0);
     loop {

@@ -14,6 +14,7 @@ use super::input::{Source, check_samples};
 use super::stoppable::stoppable;
 use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE, Span};
 use crate::engine::guarded;
+use crate::pool::Pool;
 
 /// How long a portion of a pipe gathers. A fast writer fills it; a live one is not held up.
 const GATHERING: Duration = Duration::from_millis(10);
@@ -40,16 +41,18 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn new(source: Source, decode: DecodeOptions, stop: &Arc<AtomicBool>, serial: bool) -> Result<Self> {
+    /// Without a pool, all the work is done on the caller's thread.
+    pub fn new(source: Source, decode: DecodeOptions, stop: &Arc<AtomicBool>, pool: Option<Arc<Pool>>) -> Result<Self> {
         match source {
-            Source::Media(media) => Self::media(media, decode, stop, serial),
-            Source::Samples { samples, rate } => Self::samples(samples, rate, decode.span, serial),
+            Source::Media(media) => Self::media(media, decode, stop, pool),
+            Source::Samples { samples, rate } => Self::samples(samples, rate, decode.span, pool.is_none()),
             Source::Features(_) => bail!("voices can be told apart and text aligned only in audio, not in features"),
         }
     }
 
     /// A [pipe](Self::pipe) comes to an end soon after `stop` is set.
-    fn media(media: Media, options: DecodeOptions, stop: &Arc<AtomicBool>, serial: bool) -> Result<Self> {
+    fn media(media: Media, options: DecodeOptions, stop: &Arc<AtomicBool>, pool: Option<Arc<Pool>>) -> Result<Self> {
+        let serial = pool.is_none();
         let is_pipe = match &media {
             Media::Path(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
             Media::Stream(_) => true,
@@ -57,7 +60,7 @@ impl Feed {
         };
         let was_cut = Arc::default();
         let media = if is_pipe && !serial { stoppable(media, stop, &was_cut)? } else { media };
-        let decoder = Decoder { unopened: Some((media, options)), stream: None, ready: VecDeque::new() };
+        let decoder = Decoder { unopened: Some((media, options)), pool, stream: None, ready: VecDeque::new() };
         let mut feed = Self { here: Some(Box::new(decoder)), ahead: None, is_pipe, was_cut, serial };
         if is_pipe {
             feed.run_ahead(PIPE_CHUNKS_AHEAD)?;
@@ -134,6 +137,7 @@ impl Feed {
 
 struct Decoder {
     unopened: Option<(Media, DecodeOptions)>,
+    pool: Option<Arc<Pool>>,
     stream: Option<AudioStream>,
     ready: VecDeque<Piece>,
 }
@@ -141,7 +145,7 @@ struct Decoder {
 impl Decoder {
     fn step(&mut self) -> Result<()> {
         if let Some((media, options)) = self.unopened.take() {
-            let stream = self.stream.insert(AudioStream::open(media, &options)?);
+            let stream = self.stream.insert(AudioStream::open(media, &options)?.on_threads(self.pool.take()));
             self.ready.extend(stream.expected_seconds().map(Piece::Expected));
         } else if let Some(mut stream) = self.stream.take() {
             let chunk = stream.next_chunk();

@@ -79,9 +79,10 @@ pub(super) fn transcribe(
             "a text is aligned with all channels at once; leave out `Input::split_channels`",
         ));
     }
+    let pool = (!pipeline.engine.serial).then(|| pipeline.engine.pool.clone());
     let feed = match source {
         Source::Features(rows) if !recording.holds_segments() => return recording.read_features(rows, max_seconds),
-        source => Feed::new(source, decode, &stop, pipeline.engine.serial).of_kind(ErrorKind::Input)?,
+        source => Feed::new(source, decode, &stop, pool).of_kind(ErrorKind::Input)?,
     };
     match recording.read_audio(feed, segmenter, max_seconds, &stop) {
         Ok(duration) => recording.release_held(Some(duration), &stop).map(|()| duration),

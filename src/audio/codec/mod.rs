@@ -3,5 +3,8 @@
 mod aac;
 mod decoder;
 mod opus;
+mod packets;
+mod runs;
 
-pub(super) use decoder::{Codec, guarded};
+pub(super) use decoder::guarded;
+pub(super) use packets::Codec;

@@ -8,6 +8,8 @@ use crate::audio::block::Block;
 use crate::audio::bytes::array_at;
 
 pub(crate) const RATE: u32 = 48_000;
+/// Opus decodes silence as about 1e-30, whose products are subnormal and make every later stage several times slower.
+const FAINTEST: f32 = 1e-12;
 
 /// For three to eight channels: where each channel of WAV's order lies in Vorbis's, which Opus uses.
 const WAV_ORDER: [&[usize]; 6] = [
@@ -66,7 +68,10 @@ impl Opus {
                 let single_frame = [&[toc & !3], data.get(start..start + len)?].concat();
                 decoder.decode(&single_frame, samples, output).ok()?;
             }
-            let plane = |channel| interleaved.chunks(*channels).map(|frame| frame[channel] * self.gain).collect();
+            interleaved
+                .iter_mut()
+                .for_each(|sample| *sample = if sample.abs() < FAINTEST { 0.0 } else { *sample * self.gain });
+            let plane = |channel| interleaved.chunks_exact(*channels).map(|frame| frame[channel]).collect();
             decoded.extend((0..*channels).map(plane));
             data = data.get(len..)?;
         }

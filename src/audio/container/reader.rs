@@ -12,6 +12,7 @@ use symphonia::core::packet::Packet;
 use symphonia::core::units::Timestamp;
 use symphonia::default::formats::{CafReader, FlacReader, IsoMp4Reader, MkvReader, OggReader};
 
+use super::read_ahead::ReadAhead;
 use super::track_decoder::{TrackDecoder, audio_params, end_of, tick};
 use super::workarounds::findings::SharedFindings;
 use super::workarounds::mp4::Movie;
@@ -22,6 +23,7 @@ use crate::audio::codec::guarded;
 use crate::audio::notices::Notices;
 use crate::audio::probe::Format;
 use crate::audio::tracks;
+use crate::pool::Pool;
 
 /// How far the packets may fall short of the stated length, in seconds, without a warning.
 const LENGTH_SLACK: f64 = 0.01;
@@ -38,6 +40,7 @@ pub(crate) struct Container {
     /// `None` once nothing more can be read.
     reader: Option<Box<dyn FormatReader>>,
     findings: SharedFindings,
+    ahead: ReadAhead,
     /// Packets that were read ahead to correct their times.
     queue: VecDeque<Packet>,
     track_index: usize,
@@ -103,10 +106,21 @@ impl Container {
         let expected_seconds = stated_seconds
             .filter(|&seconds| seconds > 0.0 && seconds < LONGEST_STATED)
             .map(|seconds| track.edits.end(seconds));
-        let (reader, queue) = (Some(reader), VecDeque::new());
+        let (reader, (ahead, queue)) = (Some(reader), Default::default());
         let can_seek =
             movie.is_some_and(|movie| !movie.fragmented && movie.uncut_len.is_none()) && track.edits.0.len() < 2;
-        Ok(Self { format, reader, findings, queue, track_index, track, expected_seconds, lost_ticks: 0, can_seek })
+        Ok(Self {
+            format,
+            reader,
+            findings,
+            ahead,
+            queue,
+            track_index,
+            track,
+            expected_seconds,
+            lost_ticks: 0,
+            can_seek,
+        })
     }
 
     fn next_packet(&mut self, notices: &mut Notices) -> Result<Option<Packet>> {
@@ -168,7 +182,7 @@ impl Container {
     fn read_packet(&mut self, notices: &mut Notices) -> Result<Option<Packet>> {
         let mut failures = 0;
         while let Some(reader) = &mut self.reader {
-            match guarded(|| reader.next_packet()) {
+            match self.ahead.next_packet(&mut **reader, &self.findings) {
                 Ok(Some(packet)) if packet.track_id == self.track.id => return Ok(Some(packet)),
                 Ok(Some(_)) => failures = 0,
                 Ok(None) => self.end(false),
@@ -259,6 +273,13 @@ impl Source for Container {
             notices.position = end.max(notices.position);
         }
         Ok(notices.position - start)
+    }
+
+    fn read_ahead(&mut self, pool: &Pool) {
+        if let Some(reader) = self.reader.as_deref_mut().filter(|_| self.queue.is_empty()) {
+            let id = self.track.id;
+            self.track.codec.decode_ahead(pool, || self.ahead.plain_packet(reader, id, &self.findings));
+        }
     }
 
     fn expected_seconds(&self) -> Option<f64> {

@@ -2,6 +2,7 @@
 
 pub(super) mod aiff;
 mod elementary;
+mod frames;
 mod pcm;
 mod raw;
 pub(super) mod wav;

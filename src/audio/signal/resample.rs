@@ -5,14 +5,22 @@ use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Async, Fft, FixedAsync, FixedSync, SincInterpolationParameters, WindowFunction};
 
 use crate::audio::block::check_rate;
+use crate::pool::Pool;
 
 /// The rate of all audio that leaves this module, in hertz.
 pub(crate) const SAMPLE_RATE: u32 = 16_000;
+/// Steps of the filter that one thread takes at a time: one to two seconds.
+const TASK_STEPS: usize = 40;
+
+type Filter = Box<dyn rubato::Resampler<f32>>;
 
 /// The output does not depend on how the input is divided among calls.
 pub(crate) struct Resampler {
     /// `None` at 16 kHz, which passes through unchanged.
-    filter: Option<Box<dyn rubato::Resampler<f32>>>,
+    filter: Option<Filter>,
+    /// For the other threads.
+    spare_filters: Vec<Filter>,
+    is_fft: bool,
     rate: u32,
     /// Input that does not yet fill a step of the filter.
     waiting: Vec<f32>,
@@ -25,8 +33,18 @@ impl Resampler {
     pub(crate) fn new(rate: u32) -> Result<Self> {
         check_rate(rate)?;
         let filter = (rate != SAMPLE_RATE).then(|| filter_for(rate as usize)).transpose()?;
+        let is_fft = half_fft_step(rate as usize).is_some();
         let delay_left = filter.as_ref().map_or(0, |filter| filter.output_delay());
-        Ok(Self { filter, rate, waiting: Vec::new(), delay_left, pushed: 0, emitted: 0 })
+        Ok(Self {
+            filter,
+            spare_filters: Vec::new(),
+            is_fft,
+            rate,
+            waiting: Vec::new(),
+            delay_left,
+            pushed: 0,
+            emitted: 0,
+        })
     }
 
     /// Appends to `out` what `samples` complete.
@@ -38,11 +56,7 @@ impl Resampler {
         while let Some(step) = self.waiting.get(used..used + filter.input_frames_next()) {
             let (start, room) = (out.len(), filter.output_frames_next());
             out.resize(start + room, 0.0);
-            let input = InterleavedSlice::new(step, 1, step.len()).expect("one channel fills its slice");
-            let mut output =
-                InterleavedSlice::new_mut(&mut out[start..], 1, room).expect("one channel fills its slice");
-            let (read, written) =
-                filter.process_into_buffer(&input, &mut output, None).expect("the filter chose both sizes");
+            let (read, written) = take_step(filter, step, &mut out[start..]);
             let delay = self.delay_left.min(written);
             out.truncate(start + written);
             out.drain(start..start + delay);
@@ -51,6 +65,36 @@ impl Resampler {
             used += read;
         }
         self.waiting.drain(..used);
+    }
+
+    /// As [`Self::push`], but gathers input until there is some for each of the pool's free threads.
+    pub(crate) fn gather(&mut self, samples: &[f32], out: &mut Vec<f32>, pool: &Pool) {
+        let shares = pool.batch_tasks() > 1 && self.delay_left == 0;
+        let Some(filter) = self.filter.as_mut().filter(|_| shares && self.is_fft) else {
+            return self.push(samples, out);
+        };
+        self.pushed += samples.len() as u64;
+        self.waiting.extend_from_slice(samples);
+        let (step, step_out) = (filter.input_frames_next(), filter.output_frames_next());
+        let tasks = self.waiting.len() / (TASK_STEPS * step);
+        if tasks < pool.batch_tasks().max(2) {
+            return;
+        }
+        while self.spare_filters.len() < tasks - 1 {
+            self.spare_filters.push(filter_for(self.rate as usize).expect("the first filter was made alike"));
+        }
+        let start = out.len();
+        out.resize(start + tasks * TASK_STEPS * step_out, 0.0);
+        let filters = std::iter::once(&mut *filter).chain(&mut self.spare_filters);
+        pool.each(filters.zip(out[start..].chunks_mut(TASK_STEPS * step_out)).enumerate(), |(task, (filter, out))| {
+            let (before, own) = self.waiting.split_at(task * TASK_STEPS * step);
+            // An FFT filter remembers only its last step.
+            before.rchunks(step).take(1).for_each(|last| _ = take_step(filter, last, &mut out[..step_out]));
+            own.chunks(step).zip(out.chunks_mut(step_out)).for_each(|(step, out)| _ = take_step(filter, step, out));
+        });
+        std::mem::swap(filter, &mut self.spare_filters[tasks - 2]);
+        self.emitted += (out.len() - start) as u64;
+        self.waiting.drain(..tasks * TASK_STEPS * step);
     }
 
     /// Appends the rest to `out`, and is then ready for unrelated audio at the same rate.
@@ -71,11 +115,22 @@ impl Resampler {
     }
 }
 
-fn filter_for(rate: usize) -> Result<Box<dyn rubato::Resampler<f32>>> {
+/// Gives how many samples were read, and how many written.
+fn take_step(filter: &mut Filter, samples: &[f32], out: &mut [f32]) -> (usize, usize) {
+    let input = InterleavedSlice::new(samples, 1, samples.len()).expect("one channel fills its slice");
+    let room = out.len();
+    let mut output = InterleavedSlice::new_mut(out, 1, room).expect("one channel fills its slice");
+    filter.process_into_buffer(&input, &mut output, None).expect("the filter chose both sizes")
+}
+
+/// An FFT step must span whole samples at both rates; doubled, so does its delay of half a step.
+fn half_fft_step(rate: usize) -> Option<usize> {
+    (rate / 64..=rate / 20).find(|size| (size * SAMPLE_RATE as usize).is_multiple_of(rate))
+}
+
+fn filter_for(rate: usize) -> Result<Filter> {
     let target = SAMPLE_RATE as usize;
-    // An FFT step must span whole samples at both rates; doubled, so does its delay of half a step.
-    let half_step = (rate / 64..=rate / 20).find(|size| (size * target).is_multiple_of(rate));
-    if let Some(size) = half_step {
+    if let Some(size) = half_fft_step(rate) {
         let window = WindowFunction::BlackmanHarris2;
         return Ok(Box::new(Fft::new_custom(rate, target, 2 * size, 1, 1, window, FixedSync::Both)?));
     }
@@ -129,6 +184,18 @@ mod tests {
         assert_eq!(resample(&mut resampler, &samples, 1), resample(&mut resampler, &samples, 5_000));
         assert_eq!(resample(&mut resampler, &samples[..11], 4).len(), 4);
         assert_eq!(resample(&mut resampler, &[], 1), [0.0; 0]);
+    }
+
+    #[test]
+    fn threads_make_no_difference() {
+        for rate in [8_000, 44_100, 44_101, 48_000] {
+            let samples = Vec::from_iter(crate::testing::noise(1).take(rate as usize * 30));
+            let (mut resampler, mut out, pool) = (Resampler::new(rate).unwrap(), Vec::new(), Pool::new(3));
+            samples.chunks(1152).for_each(|piece| resampler.gather(piece, &mut out, &pool));
+            assert_eq!(resampler.spare_filters.is_empty(), rate == 44_101);
+            resampler.finish(&mut out);
+            assert!(out == resample(&mut resampler, &samples, 1000), "{rate} Hz");
+        }
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Resamples blocks, places them on the media's timeline and cuts them into chunks.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::resample::{Resampler, SAMPLE_RATE};
 use crate::audio::block::Block;
+use crate::pool::Pool;
 
 const CHUNK_SAMPLES: usize = SAMPLE_RATE as usize;
 /// Timestamps are rounded, and recorders stamp packets as they arrive. A lag below this, in seconds, is not a gap.
@@ -29,6 +31,8 @@ pub(crate) struct Timeline {
     held: Option<Block>,
     /// Whether audio was lost before the next block, so that even a small lag is a gap.
     pub after_loss: bool,
+    /// With these threads, output comes later and more at a time.
+    pub pool: Option<Arc<Pool>>,
     run: Option<Run>,
     /// Output not yet in a chunk, for each channel, and where it starts.
     pending: Vec<Vec<f32>>,
@@ -98,12 +102,13 @@ impl Timeline {
             }),
         };
         for ((resampler, plane), output) in run.resamplers.iter_mut().zip(&block.planes).zip(&mut self.pending) {
-            resampler.push(plane, output);
+            match &self.pool {
+                Some(pool) => resampler.gather(plane, output, pool),
+                None => resampler.push(plane, output),
+            }
         }
         run.frames += block.frames() as u64;
-        while self.pending_len() >= CHUNK_SAMPLES {
-            self.release();
-        }
+        self.release_first(self.pending_len() / CHUNK_SAMPLES * CHUNK_SAMPLES);
         Ok(())
     }
 
@@ -129,18 +134,18 @@ impl Timeline {
         }
     }
 
-    /// Makes a chunk of the pending output, however little there is.
+    /// Makes chunks of the pending output, however little there is.
     pub fn release(&mut self) {
-        let len = self.pending_len().min(CHUNK_SAMPLES);
-        if len > 0 {
-            let take_front = |samples: &mut Vec<f32>| {
-                let rest = samples.split_off(len);
-                std::mem::replace(samples, rest)
-            };
-            let channels = self.pending.iter_mut().map(take_front).collect();
-            self.ready.push_back(Chunk { start: self.pending_start, channels });
-            self.pending_start += len as u64;
+        self.release_first(self.pending_len());
+    }
+
+    fn release_first(&mut self, len: usize) {
+        for first in (0..len).step_by(CHUNK_SAMPLES) {
+            let channels = self.pending.iter().map(|samples| samples[first..len.min(first + CHUNK_SAMPLES)].to_vec());
+            self.ready.push_back(Chunk { start: self.pending_start + first as u64, channels: channels.collect() });
         }
+        self.pending.iter_mut().for_each(|samples| drop(samples.drain(..len)));
+        self.pending_start += len as u64;
     }
 
     /// Releases everything.
@@ -157,9 +162,7 @@ impl Timeline {
         for (mut resampler, output) in resamplers.zip(&mut self.pending) {
             resampler.finish(output);
         }
-        while self.pending_len() > 0 {
-            self.release();
-        }
+        self.release();
     }
 
     pub fn pop(&mut self) -> Option<Chunk> {

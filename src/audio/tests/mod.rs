@@ -8,6 +8,7 @@ mod headerless;
 mod pipes;
 mod refusals;
 mod spans;
+mod threads;
 mod transport;
 mod wav;
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Findings {
     pub damaged: bool,
     pub truncated: bool,
@@ -17,7 +17,7 @@ pub(crate) struct Findings {
 }
 
 /// Lost MP4 fragments, in the units of the track's timestamps.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct FragmentGap {
     /// The timestamp that symphonia gives to the packet after them.
     pub at: u64,
@@ -25,7 +25,7 @@ pub(crate) struct FragmentGap {
 }
 
 /// An Ogg page whose predecessor is missing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct PageAfterLoss {
     pub serial: u32,
     pub packets: usize,
