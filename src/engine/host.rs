@@ -1,27 +1,157 @@
-//! Runs a small network on the CPU, on its callers' own threads. It neither waits for the devices to load, nor queues
-//! behind their graphs.
+//! Runs a small network on its callers' own threads, so that it neither waits for the devices to load nor queues behind
+//! their graphs. It uses the CPU, and for large requests a discrete GPU once there is one.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 
+use super::error::guarded;
 use crate::backend::{Backend, cpu};
+use crate::graph::Weights;
 use crate::model::{Network, Request, Response, run_directly};
 use crate::pool::Pool;
 
+/// Fewer rows are not worth the trip to a GPU.
+const FEWEST_GPU_ROWS: usize = 2048;
+
+pub(super) type LoadOnGpu = Box<dyn Fn(&Arc<Weights>) -> Result<Arc<dyn Backend>> + Send + Sync>;
+
+/// What the engine shares with a [`HostNetwork`].
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub pool: Arc<Pool>,
+    pub(super) gpu: Arc<OnceLock<LoadOnGpu>>,
+}
+
 pub(crate) struct HostNetwork {
     network: Arc<dyn Network>,
-    backend: Arc<dyn Backend>,
+    host: Host,
+    on_cpu: Arc<dyn Backend>,
+    /// Loaded when it is first wanted, and empty again after any failure.
+    on_gpu: OnceLock<Mutex<Option<Arc<dyn Backend>>>>,
+}
+
+impl Host {
+    pub(crate) fn new(pool: Arc<Pool>) -> Self {
+        Self { pool, gpu: Arc::default() }
+    }
 }
 
 impl HostNetwork {
-    pub(crate) fn load(network: Arc<dyn Network>, pool: &Arc<Pool>) -> Result<Self> {
+    pub(crate) fn load(network: Arc<dyn Network>, host: &Host) -> Result<Self> {
         assert!(network.weights().caches().is_empty(), "several callers at once would share the caches");
-        Ok(Self { backend: cpu::load(network.weights(), cpu::kernel_sets()[0], pool)?, network })
+        let on_cpu = cpu::load(network.weights(), cpu::kernel_sets()[0], &host.pool)?;
+        Ok(Self { network, host: host.clone(), on_cpu, on_gpu: OnceLock::new() })
     }
 
-    /// `None` if the result is not finite.
+    /// Whether a request of this many rows would go to a GPU.
+    pub(crate) fn uses_gpu(&self, rows: usize) -> bool {
+        self.gpu_for(rows).is_some_and(|gpu| gpu.lock().unwrap().is_some())
+    }
+
+    /// `None` if the result is not finite. A GPU's fault is left for the recogniser to report.
     pub(crate) fn run(&self, request: Arc<Request>) -> Result<Option<Response>> {
-        Ok(run_directly(&*self.network, &self.backend, &[request])?.remove(0))
+        let run = |backend| Ok(run_directly(&*self.network, backend, std::slice::from_ref(&request))?.remove(0));
+        let gpu = self.gpu_for(request.size.rows);
+        let backend = gpu.and_then(|gpu| gpu.lock().unwrap().clone());
+        if let Some((gpu, backend)) = gpu.zip(backend.as_ref()) {
+            match guarded(|| run(backend)) {
+                Ok(Some(response)) => return Ok(Some(response)),
+                _ => *gpu.lock().unwrap() = None,
+            }
+        }
+        run(&self.on_cpu)
+    }
+
+    fn gpu_for(&self, rows: usize) -> Option<&Mutex<Option<Arc<dyn Backend>>>> {
+        let load = self.host.gpu.get().filter(|_| rows >= FEWEST_GPU_ROWS)?;
+        Some(self.on_gpu.get_or_init(|| guarded(|| load(self.network.weights())).ok().into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::backend::Progress;
+    use crate::backend::vulkan::{Driver, Gpu, Settings};
+    use crate::features::SignalKind;
+    use crate::graph::{Capacity, Graph, Job};
+    use crate::segment::tests::{cut, silence};
+    use crate::segment::{Limits, Vad};
+    use crate::testing::{POOL, clip, data, largest_difference};
+    use crate::transcriber::load_vad;
+
+    /// Counts its jobs, and fails from one of them on.
+    struct Watched {
+        backend: Arc<dyn Backend>,
+        jobs: Arc<AtomicUsize>,
+        fails_from: usize,
+    }
+
+    impl Backend for Watched {
+        fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>> {
+            anyhow::ensure!(self.jobs.fetch_add(1, SeqCst) < self.fails_from, "the device is lost");
+            self.backend.run(job, progress)
+        }
+
+        fn profile(&self, job: &Job) -> Result<(Vec<Vec<f32>>, Vec<Duration>)> {
+            self.backend.profile(job)
+        }
+
+        fn streams(&self) -> usize {
+            self.backend.streams()
+        }
+
+        fn capacity(&self) -> Capacity {
+            self.backend.capacity()
+        }
+
+        fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
+            self.backend.tolerance(graph, step)
+        }
+
+        fn first_damaged_weight(&self) -> Result<Option<String>> {
+            self.backend.first_damaged_weight()
+        }
+    }
+
+    fn vad_with(gpu: Option<LoadOnGpu>, fails_from: usize) -> (Vad, Arc<AtomicUsize>) {
+        let (host, jobs) = (Host::new(POOL.clone()), Arc::new(AtomicUsize::new(0)));
+        if let Some(load) = gpu {
+            let jobs = jobs.clone();
+            let watched = move |backend| Arc::new(Watched { backend, jobs: jobs.clone(), fails_from }) as _;
+            host.gpu.get_or_init(|| Box::new(move |weights| load(weights).map(&watched)));
+        }
+        (load_vad(&data("seeded/fsmn-vad.gguf"), &host).unwrap(), jobs)
+    }
+
+    #[test]
+    fn only_long_audio_goes_to_the_gpu_and_the_cpu_takes_over_when_it_fails() {
+        let stand_in: LoadOnGpu = Box::new(|weights| cpu::load(weights, cpu::kernel_sets()[0], &POOL));
+        let ((vad, jobs), (alone, _)) = (vad_with(Some(stand_in), 1), vad_with(None, 0));
+        let segments = |vad, samples: &[f32]| cut(vad, Limits::default(), SignalKind::Frames, samples);
+        let (short, long) = (clip("en"), clip("en").repeat(20));
+        assert!(segments(&vad, &short) == segments(&alone, &short) && jobs.load(SeqCst) == 0);
+        for _ in 0..2 {
+            assert!(silence(&vad, &long) == silence(&alone, &long));
+            assert_eq!(jobs.load(SeqCst), 2);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs a Vulkan driver"]
+    fn every_tier_gives_the_probabilities_of_the_cpu() {
+        let (driver, samples) = (Driver::open().unwrap(), clip("en").repeat(20));
+        let (info, expected) = (&driver.devices()[0], silence(&vad_with(None, 0).0, &samples));
+        for &tier in &info.tiers {
+            let gpu = Gpu::untested(&driver, info, tier, &Settings::default(), &[]).unwrap();
+            let (vad, jobs) = vad_with(Some(Box::new(move |weights| Ok(gpu.load(weights, &POOL)?.0))), usize::MAX);
+            let difference = largest_difference(&silence(&vad, &samples), &expected);
+            assert!(jobs.load(SeqCst) == 2 && difference < 1e-4, "{}: {difference}", tier.name());
+        }
     }
 }

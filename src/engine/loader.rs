@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::choice::{candidates, open_driver};
 use super::config::{Backend, Config};
 use super::event::{Event, Reporter};
+use super::host::Host;
 use super::worker::{Backends, Fallback, Open, Worker};
 use crate::backend::cpu;
 use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
@@ -16,7 +17,7 @@ use crate::weights::{Element, NotFinite};
 
 pub(super) struct Loader {
     pub config: Config,
-    pub pool: Arc<Pool>,
+    pub host: Host,
     pub reporter: Arc<Reporter>,
 }
 
@@ -42,7 +43,7 @@ impl Loader {
         let is_q8 = weights.iter().flat_map(|weights| weights.denses()).any(|dense| dense.element == Element::Q8);
         let Config { backend, devices, kernels, .. } = &self.config;
         let is_free = *backend == Backend::Auto && devices.is_empty() && kernels.is_none() && is_q8;
-        let Some([gpu, cpu]) = speeds.cpu_lead(self.pool.threads()).filter(|_| is_free) else { return false };
+        let Some([gpu, cpu]) = speeds.cpu_lead(self.host.pool.threads()).filter(|_| is_free) else { return false };
         let line =
             format!("{} ({}) is passed over: it measured {gpu} GFLOP/s, and the CPU {cpu}", label(info), info.name);
         self.reporter.send(Event::Loading(line));
@@ -90,7 +91,7 @@ impl Loader {
     }
 
     fn open_cpu(&self, weights: &[Arc<Weights>]) -> Open {
-        let (weights, pool, reporter) = (weights.to_vec(), self.pool.clone(), self.reporter.clone());
+        let (weights, pool, reporter) = (weights.to_vec(), self.host.pool.clone(), self.reporter.clone());
         let kernel_set = self.config.cpu_kernel_set();
         Box::new(move || {
             reporter.send(Event::Loading(format!("cpu backend: {} threads; kernels: {kernel_set}", pool.threads())));
@@ -102,7 +103,7 @@ impl Loader {
         let OpenGpu { driver, gpu } = open;
         let label = label(gpu.info());
         let (backends, bytes) =
-            load_all(&gpu, weights, &self.pool).with_context(|| format!("cannot load the model on {label}"))?;
+            load_all(&gpu, weights, &self.host.pool).with_context(|| format!("cannot load the model on {label}"))?;
         self.reporter.model_step(format_args!("uploaded {:.0} MB to device-local memory", bytes as f64 / 1e6));
         if gpu.uses_host_memory() {
             self.reporter.send(Event::Note(format!(
@@ -112,7 +113,7 @@ impl Loader {
 
         let reopen = |tier: Tier, cautious: bool| -> Open {
             let (driver, index) = (driver.clone(), gpu.info().index);
-            let (weights, pool, reporter) = (weights.to_vec(), self.pool.clone(), self.reporter.clone());
+            let (weights, pool, reporter) = (weights.to_vec(), self.host.pool.clone(), self.reporter.clone());
             let settings = Settings { tier: Some(tier), cautious, ..self.settings() };
             Box::new(move || {
                 Ok(load_all(&Gpu::open(&driver, index, &settings, &|text| reporter.warn(text))?, &weights, &pool)?.0)
@@ -121,7 +122,13 @@ impl Loader {
         let portable = (gpu.tier() == Tier::Coopmat)
             .then(|| Fallback::new(format!("{label}'s portable kernels"), reopen(Tier::Portable, false)));
         let fallbacks = portable.into_iter().chain(standby.clone()).collect();
-        Ok(Worker::gpu(label, backends, reopen(gpu.tier(), true), fallbacks))
+        let worker = Worker::gpu(label, backends, reopen(gpu.tier(), true), fallbacks);
+        // A weaker GPU is what a run waits for, while the CPU has time to spare.
+        if gpu.info().kind == DeviceKind::Discrete && !self.config.serial {
+            let pool = self.host.pool.clone();
+            self.host.gpu.get_or_init(|| Box::new(move |weights| Ok(gpu.load(weights, &pool)?.0)));
+        }
+        Ok(worker)
     }
 
     /// The first `wanted` devices that pass a step. A failure is a warning as long as something else can do the work.

@@ -1,8 +1,8 @@
 //! Keeps networks on their devices and runs requests through them, for any number of callers.
 //!
 //! `loader` turns the config into a `worker` for each device. Callers put requests in the `scheduler`'s `queue` for
-//! their network, and each worker's `executor`s batch whatever waits there. A network that is too small to be worth
-//! the trip runs on the `host` instead.
+//! their network, and each worker's `executor`s batch whatever waits there. A network that must not wait for
+//! them runs on the `host` instead.
 
 mod choice;
 mod config;
@@ -31,7 +31,7 @@ pub use error::{Error, ErrorKind};
 pub(crate) use error::{OfKind, guarded};
 pub use event::Event;
 pub(crate) use event::Reporter;
-pub(crate) use host::HostNetwork;
+pub(crate) use host::{Host, HostNetwork};
 use loader::Loader;
 pub(crate) use queue::Ticket;
 pub(crate) use scheduler::{NetworkId, Scheduler};
@@ -50,7 +50,7 @@ pub(crate) struct Engine {
 
 /// An engine whose devices are opening, while its caller reads the models' files.
 pub(crate) struct StartingEngine {
-    pub pool: Arc<Pool>,
+    pub host: Host,
     reporter: Arc<Reporter>,
     serial: bool,
     /// Before `loading`, so that a drop closes it first, which ends the thread.
@@ -76,16 +76,16 @@ impl Drop for Joined {
 
 impl StartingEngine {
     pub(crate) fn new(config: &Config, reporter: Reporter) -> Result<Self, Error> {
-        let (pool, reporter) = (Arc::new(Pool::new(config.thread_count())), Arc::new(reporter));
+        let (host, reporter) = (Host::new(Arc::new(Pool::new(config.thread_count()))), Arc::new(reporter));
         let (send_opened, devices_opened) = bounded(1);
         let (send_load, load) = bounded(1);
-        let loader = Loader { config: config.clone(), pool: pool.clone(), reporter: reporter.clone() };
+        let loader = Loader { config: config.clone(), host: host.clone(), reporter: reporter.clone() };
         let thread = thread::Builder::new().name("loader".into()).spawn(move || bring_up(&loader, &send_opened, &load));
         let loading = Joined(Some(thread.of_kind(ErrorKind::Backend)?));
         if config.serial {
             devices_opened.recv().ok();
         }
-        Ok(Self { pool, reporter, serial: config.serial, send_load, loading })
+        Ok(Self { host, reporter, serial: config.serial, send_load, loading })
     }
 
     /// Returns while the weights are still on their way. The networks' ids count from 0, and the rest is for the log.
@@ -95,14 +95,14 @@ impl StartingEngine {
         name: String,
         tensor_count: usize,
     ) -> Result<Engine, Error> {
-        let Self { pool, reporter, serial, send_load, loading } = self;
+        let Self { host, reporter, serial, send_load, loading } = self;
         let scheduler = Scheduler::new(networks, reporter.clone(), executor::serve);
         let load = Load { scheduler: scheduler.clone(), name, tensor_count };
         send_load.send(load).map_err(|cause| Error::new(ErrorKind::Backend, cause))?;
         if serial {
             scheduler.ready()?;
         }
-        Ok(Engine { pool, reporter, scheduler, serial, _loading: loading })
+        Ok(Engine { pool: host.pool, reporter, scheduler, serial, _loading: loading })
     }
 }
 
@@ -120,7 +120,7 @@ fn bring_up(loader: &Loader, opened: &Sender<()>, load: &Receiver<Load>) {
     let loaded = guarded(|| {
         let gpus = gpus?;
         if gpus.is_empty() {
-            scheduler.expect_cpu(loader.pool.threads());
+            scheduler.expect_cpu(loader.host.pool.threads());
         }
         let workers = loader.load(gpus, &scheduler.weights())?;
         loader.reporter.model_step(format_args!("model ready: {tensor_count} tensors"));

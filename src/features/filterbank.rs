@@ -146,3 +146,14 @@ pub(super) fn floored_log(x: f32) -> f32 {
     let series = 2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0)));
     exponent as f32 * std::f32::consts::LN_2 + ratio * series
 }
+
+/// Undoes [`floored_log`] to within 2e-5 of the result, in a form that vectorises.
+#[inline(always)]
+pub(crate) fn energy_of_log(log: f32) -> f32 {
+    /// Adding this to a small number rounds it to an integer, which its low bits then hold.
+    const ROUNDER: f32 = 12_582_912.0;
+    let rounded = log.min(88.0) * std::f32::consts::LOG2_E + ROUNDER;
+    let x = log.min(88.0) - (rounded - ROUNDER) * std::f32::consts::LN_2;
+    let series = 1.0 + x * (1.0 + x * (1.0 / 2.0 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0)))));
+    f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
+}

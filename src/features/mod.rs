@@ -7,7 +7,7 @@ mod lfr;
 mod tests;
 
 pub(crate) use cmvn::Cmvn;
-pub(crate) use filterbank::{Frame, fill_frames, fill_povey_frames, filterbank, whole_frames};
+pub(crate) use filterbank::{Frame, energy_of_log, fill_frames, fill_povey_frames, filterbank, whole_frames};
 pub(crate) use lfr::Lfr;
 
 use crate::pool::Pool;

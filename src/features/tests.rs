@@ -20,10 +20,12 @@ fn only_whole_frames_count() {
 }
 
 #[test]
-fn the_fast_logarithm_is_accurate_over_the_whole_range() {
+fn the_fast_logarithm_and_its_inverse_are_accurate_over_the_whole_range() {
     for bits in (f32::EPSILON.to_bits()..f32::MAX.to_bits()).step_by(9973) {
         let x = f32::from_bits(bits);
         assert!((f64::from(floored_log(x)) - f64::from(x).ln()).abs() < 1e-5, "{x}");
+        let log = floored_log(x).min(88.0);
+        assert!((f64::from(energy_of_log(log)) / f64::from(log).exp() - 1.0).abs() < 2e-5, "{x}");
     }
     assert_eq!(floored_log(0.0), floored_log(f32::EPSILON));
 }

@@ -16,13 +16,20 @@ const SILENCE_THRESHOLD: f32 = 0.25;
 const FEWEST_FRAMES: usize = 5;
 /// Shorter stretches are mostly run-up, and longer ones spill the cache.
 const STRETCH_FRAMES: (usize, usize) = (256, 1024);
+/// One stretch is copied to a GPU while the other is computed.
+const GPU_STRETCHES: usize = 2;
 
-/// Gives the probability of silence of each frame but those within the reach of either end.
-pub(crate) type SilenceModel = Arc<dyn Fn(Vec<f32>) -> Result<Vec<f32>> + Send + Sync>;
+pub(crate) trait SilenceModel: Send + Sync {
+    /// The probability of silence of each frame but those within the reach of either end.
+    fn silence(&self, frames: Vec<f32>) -> Result<Vec<f32>>;
+
+    /// Whether it would take this many frames to a GPU.
+    fn uses_gpu(&self, frames: usize) -> bool;
+}
 
 #[derive(Clone)]
 pub(crate) struct NeuralVad {
-    pub model: SilenceModel,
+    pub model: Arc<dyn SilenceModel>,
     /// Frames that a row reads before its own, and after it.
     pub reach: (usize, usize),
     /// Rows before its own that a row's result depends on.
@@ -46,7 +53,10 @@ impl NeuralVad {
 
     /// Each frame's probability of silence.
     pub(super) fn silence(&self, buffer: &AudioBuffer, frames: Range<usize>, pool: &Pool) -> Result<Vec<f32>> {
-        let tasks = frames.len().div_ceil(STRETCH_FRAMES.1).max(1).next_multiple_of(pool.available());
+        let tasks = match self.model.uses_gpu(frames.len() / GPU_STRETCHES) {
+            true => GPU_STRETCHES,
+            false => frames.len().div_ceil(STRETCH_FRAMES.1).max(1).next_multiple_of(pool.available()),
+        };
         let length = frames.len().div_ceil(tasks).max(STRETCH_FRAMES.0);
         let stretches = frames.clone().step_by(length).map(|first| first..frames.end.min(first + length));
         let results: Result<Vec<_>> = pool.map(stretches, |stretch| self.run(buffer, stretch)).into_iter().collect();
@@ -62,6 +72,6 @@ impl NeuralVad {
         let pieces = repeat_n(&frames[0][..], before - (rows.start - held.start))
             .chain([frames.as_flattened()])
             .chain(repeat_n(&frames[frames.len() - 1][..], rows.end + after - held.end));
-        Ok((self.model)(pieces.collect::<Vec<_>>().concat())?.split_off(stretch.start - rows.start))
+        Ok(self.model.silence(pieces.collect::<Vec<_>>().concat())?.split_off(stretch.start - rows.start))
     }
 }

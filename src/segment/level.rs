@@ -1,6 +1,6 @@
 //! How loud audio is. Levels are kept in four bands, so that noise in one does not hide speech in another.
 
-use crate::features::{Frame, MEL_BINS};
+use crate::features::{Frame, MEL_BINS, energy_of_log};
 
 /// A frame's power below 650 Hz, to 1.8 kHz, to 4 kHz, and above.
 pub(super) type Bands = [f32; BANDS];
@@ -27,8 +27,10 @@ const CUT_REACHES: [usize; 3] = [2, 5, 15];
 const EARLY_CUT_PENALTY: f32 = 1.0;
 
 pub(super) fn bands(frame: &Frame) -> Bands {
-    let bins = frame.as_chunks::<{ MEL_BINS / BANDS }>().0;
-    std::array::from_fn(|band| FAINTEST[band] + bins[band].iter().map(|log| log.exp()).sum::<f32>())
+    let mut energies = *frame;
+    energies.iter_mut().for_each(|value| *value = energy_of_log(*value));
+    let bins = energies.as_chunks::<{ MEL_BINS / BANDS }>().0;
+    std::array::from_fn(|band| FAINTEST[band] + bins[band].iter().sum::<f32>())
 }
 
 pub(super) fn mean(frames: &[Bands]) -> Bands {

@@ -18,7 +18,7 @@ use anyhow::Result;
 
 use buffer::AudioBuffer;
 use energy::EnergyVad;
-pub(crate) use fsmn::NeuralVad;
+pub(crate) use fsmn::{NeuralVad, SilenceModel};
 use spans::Spans;
 
 use crate::features::{FRAME_SHIFT, SignalKind};

@@ -5,13 +5,14 @@ use std::f32::consts::TAU;
 use proptest::prelude::*;
 
 use super::*;
+use crate::engine::Host;
 use crate::testing::{POOL, asset, clip, data, floats, largest_difference, noise};
 use crate::transcriber::load_vad;
 
 const SECOND: usize = 16_000;
 
 pub(crate) fn fsmn() -> Vad {
-    load_vad(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), &POOL).unwrap()
+    load_vad(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), &Host::new(POOL.clone())).unwrap()
 }
 
 pub(crate) fn cut(vad: &Vad, limits: Limits, kind: SignalKind, samples: &[f32]) -> Vec<Speech> {
@@ -69,13 +70,23 @@ proptest! {
 
 #[test]
 fn a_seeded_fsmn_gives_the_probabilities_of_funasr_in_any_stretches() {
-    assert_probabilities(load_vad(&data("seeded/fsmn-vad.gguf"), &POOL).unwrap(), "seeded/fsmn-vad.silence.f32");
+    assert_probabilities(
+        load_vad(&data("seeded/fsmn-vad.gguf"), &Host::new(POOL.clone())).unwrap(),
+        "seeded/fsmn-vad.silence.f32",
+    );
 }
 
 #[test]
 #[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED"]
 fn fsmn_gives_the_probabilities_of_funasr() {
     assert_probabilities(fsmn(), "expected/en.vad-silence.f32");
+}
+
+pub(crate) fn silence(vad: &Vad, samples: &[f32]) -> Vec<f32> {
+    let Vad::Fsmn(network) = vad else { unreachable!() };
+    let mut buffer = AudioBuffer::new(SignalKind::Frames, 0);
+    buffer.extend(samples, &POOL);
+    network.silence(&buffer, 0..buffer.frame_count(), &POOL).unwrap()
 }
 
 fn assert_probabilities(vad: Vad, expected: &str) {

@@ -7,11 +7,10 @@ use std::sync::atomic::AtomicUsize;
 use anyhow::Context;
 
 use crate::decode::parse_hotwords;
-use crate::engine::{Engine, HostNetwork, NetworkId, OfKind, Reporter, StartingEngine};
+use crate::engine::{Engine, Host, HostNetwork, NetworkId, OfKind, Reporter, StartingEngine};
 use crate::model::{CamPlusPlus, Decoder, FsmnVad, Model, Network, open_vad};
 use crate::options::Unsupported;
-use crate::pool::Pool;
-use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, Vad};
+use crate::segment::{LONGEST_SEGMENT_MS, Limits, NeuralVad, SHORTEST_LIMIT_MS, Segmenter, SilenceModel, Vad};
 use crate::speakers::Expected;
 use crate::{ChineseScript, Config, Error, ErrorKind, Event, KnownText, Options, Replacements};
 
@@ -32,7 +31,7 @@ impl Pipeline {
     /// Returns once the files are read. Meanwhile and afterwards, another thread gets the devices ready.
     pub fn start(path: &Path, config: &Config, observer: Box<dyn Fn(Event) + Send + Sync>) -> Result<Self, Error> {
         let starting = StartingEngine::new(config, Reporter::new(Model::family_of(path), observer))?;
-        let vad = config.vad_model.as_deref().map_or(Ok(Vad::Energy), |path| load_vad(path, &starting.pool));
+        let vad = config.vad_model.as_deref().map_or(Ok(Vad::Energy), |path| load_vad(path, &starting.host));
         let vad = vad.of_kind(ErrorKind::Model)?;
         let model = Model::open(path, config.quantization()).of_kind(ErrorKind::Model)?;
         let open = |path| CamPlusPlus::open(path, config.quantization()).map(Arc::new);
@@ -51,18 +50,30 @@ impl Pipeline {
 }
 
 /// On the host, so that audio is segmented while the devices still get ready.
-pub(crate) fn load_vad(path: &Path, pool: &Arc<Pool>) -> anyhow::Result<Vad> {
+pub(crate) fn load_vad(path: &Path, host: &Host) -> anyhow::Result<Vad> {
     let load = || {
         let network = Arc::new(open_vad(path)?);
-        anyhow::Ok((HostNetwork::load(network.clone(), pool)?, network))
+        anyhow::Ok((HostNetwork::load(network.clone(), host)?, network))
     };
     let (host, network) = load().with_context(|| format!("cannot load the VAD model {}", path.display()))?;
     let (reach, earlier_rows) = (network.reach, network.history);
-    let model = move |frames| {
-        let response = host.run(network.request(frames))?;
+    Ok(Vad::Fsmn(NeuralVad { model: Arc::new(HostedVad { host, network }), reach, earlier_rows }))
+}
+
+struct HostedVad {
+    host: HostNetwork,
+    network: Arc<FsmnVad>,
+}
+
+impl SilenceModel for HostedVad {
+    fn silence(&self, frames: Vec<f32>) -> anyhow::Result<Vec<f32>> {
+        let response = self.host.run(self.network.request(frames))?;
         response.map(FsmnVad::silence).context("the VAD model gave a NaN: its file may be damaged")
-    };
-    Ok(Vad::Fsmn(NeuralVad { model: Arc::new(model), reach, earlier_rows }))
+    }
+
+    fn uses_gpu(&self, frames: usize) -> bool {
+        self.host.uses_gpu(frames)
+    }
 }
 
 impl Options {

@@ -90,7 +90,7 @@ mod slow {
     #[ignore = "needs time: SENSEVOX_FUZZ_SECONDS"]
     fn vad() {
         fuzz_gguf(&data("seeded/fsmn-vad.gguf"), Effort::Environment, |path| {
-            let vad = load_vad(path, &POOL)?;
+            let vad = load_vad(path, &Host::new(POOL.clone()))?;
             let mut segmenter = Segmenter::new(vad, Limits::default(), SignalKind::Frames, POOL.clone());
             segmenter.push(0, &noise(1).take(2_000).collect::<Vec<_>>())?;
             segmenter.finish().map(drop)

@@ -79,7 +79,7 @@ fn other_architectures_are_named_with_the_file_to_get() {
     ] {
         assert_refused(saved(&renamed("sensevoice-small", architecture)).path(), cause);
     }
-    let error = format!("{:#}", load_vad(&data("standin-tiny-q8.gguf"), &POOL).err().unwrap());
+    let error = format!("{:#}", load_vad(&data("standin-tiny-q8.gguf"), &Host::new(POOL.clone())).err().unwrap());
     assert!(error.contains("standin-tiny-q8.gguf") && error.contains("goes after the model's path"), "{error}");
 }
 

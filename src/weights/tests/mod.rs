@@ -12,6 +12,7 @@ use anyhow::Result;
 use super::{Element, Gguf, NotFinite};
 use crate::Options;
 use crate::backend::cpu;
+use crate::engine::Host;
 use crate::model::{LanguageVotes, Model, Quantization};
 use crate::testing::{Loaded, POOL, noise};
 use crate::transcriber::load_vad;
