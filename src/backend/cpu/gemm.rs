@@ -26,7 +26,7 @@ impl<'a, T> Rows<'a, T> {
     }
 
     #[inline(always)]
-    fn first<const ROWS: usize>(self, length: usize) -> [&'a [T]; ROWS] {
+    pub(super) fn first<const ROWS: usize>(self, length: usize) -> [&'a [T]; ROWS] {
         let mut rows = [&self.items[..length]; ROWS];
         for (index, row) in rows.iter_mut().enumerate() {
             *row = &self.items[index * self.stride..][..length];
@@ -60,6 +60,11 @@ pub(super) fn gemm_f32<I: Isa>(isa: I, left: Rows<f32>, panel: &[Line], results:
 }
 
 pub(super) fn gemm_q8<I: Isa>(isa: I, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) {
+    let done = isa.matrix_gemm_q8(left, panel, results);
+    if done == results.len() {
+        return;
+    }
+    let (left, results) = (left.skip(done), &mut results[done..]);
     isa.run(
         #[inline(always)]
         || match I::LANES {
@@ -213,12 +218,43 @@ mod tests {
                         for (output, found) in line.into_iter().enumerate() {
                             let terms = block.values().into_iter().enumerate();
                             let expected: f32 = terms.map(|(index, x)| x * f32::from(weight(output, index))).sum();
-                            assert!((found - expected).abs() < 0.01, "{}: {found} for {expected}", I::NAME);
+                            assert!((found - expected).abs() < 0.01, "{}: {found} for {expected}", isa.name());
                         }
                     }
                 }
             }
         }
+    }
+
+    struct Heights;
+
+    impl Visitor for Heights {
+        fn visit<I: Isa>(&mut self, isa: I) {
+            let mut noise = noise(1);
+            for depth in [1, 8, 9, 16] {
+                let mut panel = vec![PanelBlock::zeroed(); depth];
+                for PanelBlock { quads, scales } in &mut panel {
+                    quads.as_flattened_mut().fill_with(|| (noise.next().unwrap() * 2e9) as i32 ^ 0x55);
+                    scales.fill_with(|| f16::from_f32(noise.next().unwrap()));
+                }
+                let block = |_| Block::quantize(isa, &std::array::from_fn(|_| noise.next().unwrap()));
+                let blocks = Vec::from_iter((0..(STRIP + 1) * (depth + 1)).map(block));
+                let left = Rows { items: &blocks, stride: depth + 1 };
+                let mut alone = [Line::zeroed(); STRIP + 1];
+                alone.chunks_mut(1).enumerate().for_each(|(row, line)| gemm_q8(isa, left.skip(row), &panel, line));
+                for height in 2..=alone.len() {
+                    let mut together = vec![Line::zeroed(); height];
+                    gemm_q8(isa, left, &panel, &mut together);
+                    assert!(together == alone[..height], "{}: {height} rows of {depth} blocks", isa.name());
+                }
+            }
+        }
+    }
+
+    /// Matrix instructions take only some heights, and a segment's text must not depend on its batch.
+    #[test]
+    fn a_row_gives_the_same_bits_in_a_tile_of_any_height() {
+        visit_supported(&mut Heights);
     }
 
     #[test]

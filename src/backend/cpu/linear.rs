@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
+use super::Kernels;
 use super::block::Block;
 use super::gemm::{Line, Rows, STRIP, gemm_f32, gemm_q8, widen};
 use super::isa::Isa;
@@ -11,7 +12,6 @@ use super::math::{activate, add};
 use super::packing::{Matrix, PANEL};
 use super::target::{Piece, Target};
 use super::tile::Tile;
-use super::{Kernels, TASKS_PER_THREAD};
 use crate::graph::Activation;
 use crate::weights::Element;
 
@@ -78,12 +78,7 @@ impl Activations<'_> {
 impl<I: Isa> Kernels<'_, I> {
     pub(super) fn linear(self, left: Activations, matrix: Matrix, activation: Activation, target: Target) {
         let band = left.band(target.rows());
-        let groups = match self.pool.available() {
-            1 => 1,
-            threads => (threads * TASKS_PER_THREAD).div_ceil(target.rows().div_ceil(band)),
-        };
-        let width = target.columns().div_ceil(groups).next_multiple_of(PANEL);
-        self.pool.each(target.split(band, width), |Piece { row, column, target }| {
+        self.pool.each(target.split_ever_finer(band, PANEL, self.pool.available()), |Piece { row, column, target }| {
             self.multiply(left.skip(row), matrix, column, activation, target);
         });
     }

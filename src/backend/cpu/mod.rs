@@ -41,8 +41,8 @@ struct Kernels<'a, I> {
 pub(crate) fn kernel_sets() -> Vec<&'static str> {
     struct Names(Vec<&'static str>);
     impl Visitor for Names {
-        fn visit<I: Isa>(&mut self, _: I) {
-            self.0.push(I::NAME);
+        fn visit<I: Isa>(&mut self, isa: I) {
+            self.0.push(isa.name());
         }
     }
     let mut names = Names(Vec::new());
@@ -60,7 +60,7 @@ pub(crate) fn load(weights: &Arc<Weights>, kernel_set: &str, pool: &Arc<Pool>) -
     }
     impl Visitor for Loader<'_> {
         fn visit<I: Isa>(&mut self, isa: I) {
-            if I::NAME == self.kernel_set {
+            if isa.name() == self.kernel_set {
                 self.loaded = Some(run::Cpu::new(isa, self.weights, self.pool).map(|cpu| Arc::new(cpu) as _));
             }
         }

@@ -5,6 +5,9 @@ use super::isa::Isa;
 use super::math::add;
 use super::tile::Tile;
 
+/// How many times slower than the rest a core can be, as an efficiency core is, and not hold them up.
+const SLOWEST_CORE: usize = 3;
+
 pub(super) enum Target<'a> {
     Store(Tile<'a, f32>),
     Add(Tile<'a, f32>),
@@ -64,6 +67,23 @@ impl<'a> Target<'a> {
         pieces
     }
 
+    /// Bands of `rows`, cut at multiples of `columns` into pieces that shrink with the work that is left (guided
+    /// self-scheduling). A slow core then ends its last piece about when the others do.
+    pub(super) fn split_ever_finer(mut self, rows: usize, columns: usize, threads: usize) -> Vec<Piece<'a>> {
+        let mut left = self.rows().div_ceil(rows) * self.columns().div_ceil(columns);
+        let mut pieces = Vec::new();
+        for row in (0..self.rows()).step_by(rows) {
+            let (mut band, mut column) = (self.take_rows(rows), 0);
+            while band.columns() > 0 {
+                let target = band.take_columns(left.div_ceil(SLOWEST_CORE * (threads - 1) + 1) * columns);
+                let width = target.columns();
+                pieces.push(Piece { row, column, target });
+                (column, left) = (column + width, left - width.div_ceil(columns));
+            }
+        }
+        pieces
+    }
+
     #[inline(always)]
     pub(super) fn put<I: Isa>(&mut self, isa: I, row: usize, column: usize, values: &[f32]) {
         match self {
@@ -97,6 +117,26 @@ impl<'a> Target<'a> {
                     target.put(isa, row, column, &line[..rest]);
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_core_holds_up_the_others_by_one_small_piece_at_most() {
+        let mut matrix = vec![0.0; 500 * 2048];
+        for threads in [2, 4, 16] {
+            let pieces = Target::Store(Tile::new(&mut matrix, 2048)).split_ever_finer(250, 32, threads);
+            let mut ends = vec![0; threads];
+            for piece in &pieces {
+                let (core, end) = ends.iter_mut().enumerate().min_by_key(|(_, end)| **end).unwrap();
+                *end += piece.target.columns() / 32 * if core == 0 { SLOWEST_CORE } else { 1 };
+            }
+            let fairest = (2 * 64 * SLOWEST_CORE).div_ceil(SLOWEST_CORE * (threads - 1) + 1);
+            assert!(ends.iter().all(|&end| end <= fairest + SLOWEST_CORE), "{ends:?} against {fairest}");
         }
     }
 }

@@ -29,13 +29,16 @@ fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
 }
 
 impl<const VNNI: bool> Isa for Avx2<VNNI> {
-    const NAME: &'static str = if VNNI { "avx-vnni" } else { "avx2" };
     const LANES: usize = 8;
     const WEIGHT_OFFSET: u8 = 128;
     const NARROW_SUMS: bool = !VNNI;
 
     type Floats = __m256;
     type Ints = __m256i;
+
+    fn name(self) -> &'static str {
+        if VNNI { "avx-vnni" } else { "avx2" }
+    }
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {

@@ -1,14 +1,19 @@
-//! AVX-512 as Skylake has it, and VNNI on top of it.
+//! AVX-512 as Skylake has it, and VNNI and AMX on top of it.
 
 use std::arch::x86_64::*;
 
 use half::f16;
 
+use super::amx::Amx;
 use super::{Isa, x86};
-use crate::backend::cpu::block::BLOCK;
+use crate::backend::cpu::block::{BLOCK, Block};
+use crate::backend::cpu::gemm::{Line, Rows};
+use crate::backend::cpu::packing::PanelBlock;
 
 #[derive(Clone, Copy)]
-pub(super) struct Avx512<const VNNI: bool>(());
+pub(super) struct Avx512<const VNNI: bool> {
+    amx: Option<Amx>,
+}
 
 impl<const VNNI: bool> Avx512<VNNI> {
     pub(super) fn detect() -> Option<Self> {
@@ -16,7 +21,11 @@ impl<const VNNI: bool> Avx512<VNNI> {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl");
-        (base && (!VNNI || is_x86_feature_detected!("avx512vnni"))).then_some(Self(()))
+        (base && (!VNNI || is_x86_feature_detected!("avx512vnni"))).then_some(Self { amx: None })
+    }
+
+    pub(super) fn with_amx(self) -> Option<Self> {
+        Some(Self { amx: Some(Amx::detect()?) })
     }
 }
 
@@ -31,13 +40,20 @@ fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
 }
 
 impl<const VNNI: bool> Isa for Avx512<VNNI> {
-    const NAME: &'static str = if VNNI { "avx512-vnni" } else { "avx512" };
     const LANES: usize = 16;
     const WEIGHT_OFFSET: u8 = 128;
     const NARROW_SUMS: bool = !VNNI;
 
     type Floats = __m512;
     type Ints = __m512i;
+
+    fn name(self) -> &'static str {
+        match self.amx {
+            Some(_) => "amx",
+            None if VNNI => "avx512-vnni",
+            None => "avx512",
+        }
+    }
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -113,6 +129,11 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
                 _mm512_add_epi32(sums, _mm512_madd_epi16(fours, _mm512_set1_epi16(1)))
             }
         }
+    }
+
+    #[inline(always)]
+    fn matrix_gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
+        self.amx.map_or(0, |amx| amx.gemm_q8(left, panel, results))
     }
 
     #[inline(always)]

@@ -2,9 +2,13 @@
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
+mod amx;
+#[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod i8mm;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
@@ -13,14 +17,15 @@ mod x86;
 
 use half::f16;
 
-use super::block::{self, BLOCK};
+use super::block::{self, BLOCK, Block};
+use super::gemm::{Line, Rows};
+use super::packing::PanelBlock;
 
 pub(super) const WIDEST_VECTOR: usize = 16;
 
 /// The vector operations of products, reductions and short loops. The compiler vectorises only long, flat loops well:
 /// of a loop over lines it has made gathers and scatters, and of a sum across lanes scalar code.
 pub(super) trait Isa: Copy + Send + Sync + 'static {
-    const NAME: &'static str;
     /// 32-bit lanes in a vector: 4, 8 or 16.
     const LANES: usize;
     const FUSED_MULTIPLY_ADD: bool = true;
@@ -32,6 +37,8 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
 
     type Floats: Copy;
     type Ints: Copy;
+
+    fn name(self) -> &'static str;
 
     /// Compiles `kernel` for this instruction set. It and all that it calls must be `#[inline(always)]`.
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
@@ -52,6 +59,12 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     fn dot(self, sums: Self::Ints, weights: [Self::Ints; 2], activations: [Self::Ints; 2]) -> Self::Ints;
     /// The same bits.
     fn as_floats(self, vector: Self::Ints) -> Self::Floats;
+
+    /// Does as many of `gemm_q8`'s first rows as suit the CPU's matrix instructions, to the same bits. Gives how many.
+    #[inline(always)]
+    fn matrix_gemm_q8(self, _left: Rows<Block>, _panel: &[PanelBlock], _results: &mut [Line]) -> usize {
+        0
+    }
 
     /// Of all the lanes.
     #[inline(always)]
@@ -92,6 +105,7 @@ pub(super) fn visit_supported(visitor: &mut impl Visitor) {
     }
     #[cfg(target_arch = "x86_64")]
     {
+        offer(avx512::Avx512::<true>::detect().and_then(avx512::Avx512::with_amx), visitor);
         offer(avx512::Avx512::<true>::detect(), visitor);
         offer(avx512::Avx512::<false>::detect(), visitor);
         offer(avx2::Avx2::<true>::detect(), visitor);
@@ -99,6 +113,7 @@ pub(super) fn visit_supported(visitor: &mut impl Visitor) {
     }
     #[cfg(target_arch = "aarch64")]
     {
+        offer(neon::Neon::<true>::detect().and_then(neon::Neon::with_i8mm), visitor);
         offer(neon::Neon::<true>::detect(), visitor);
         offer(neon::Neon::<false>::detect(), visitor);
     }

@@ -1,4 +1,4 @@
-//! NEON, with the dot-product extension or without.
+//! NEON, and the dot-product and i8mm extensions on top of it.
 
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
@@ -6,13 +6,24 @@ use std::arch::{asm, is_aarch64_feature_detected};
 use half::f16;
 
 use super::Isa;
+use super::i8mm::I8mm;
+use crate::backend::cpu::block::Block;
+use crate::backend::cpu::gemm::{Line, Rows};
+use crate::backend::cpu::packing::PanelBlock;
 
 #[derive(Clone, Copy)]
-pub(super) struct Neon<const DOT: bool>(());
+pub(super) struct Neon<const DOT: bool> {
+    i8mm: Option<I8mm>,
+}
 
 impl<const DOT: bool> Neon<DOT> {
     pub(super) fn detect() -> Option<Self> {
-        (is_aarch64_feature_detected!("neon") && (!DOT || is_aarch64_feature_detected!("dotprod"))).then_some(Self(()))
+        (is_aarch64_feature_detected!("neon") && (!DOT || is_aarch64_feature_detected!("dotprod")))
+            .then_some(Self { i8mm: None })
+    }
+
+    pub(super) fn with_i8mm(self) -> Option<Self> {
+        Some(Self { i8mm: Some(I8mm::detect()?) })
     }
 }
 
@@ -33,13 +44,20 @@ fn sdot(mut sums: int32x4_t, left: int32x4_t, right: int32x4_t) -> int32x4_t {
 }
 
 impl<const DOT: bool> Isa for Neon<DOT> {
-    const NAME: &'static str = if DOT { "neon-dot" } else { "neon" };
     const LANES: usize = 4;
     const WEIGHT_OFFSET: u8 = 0;
     const NARROW_SUMS: bool = !DOT;
 
     type Floats = float32x4_t;
     type Ints = int32x4_t;
+
+    fn name(self) -> &'static str {
+        match self.i8mm {
+            Some(_) => "neon-i8mm",
+            None if DOT => "neon-dot",
+            None => "neon",
+        }
+    }
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -119,6 +137,11 @@ impl<const DOT: bool> Isa for Neon<DOT> {
             let (low, high) = (vmlal_s8(low, vget_low_s8(left), vget_low_s8(right)), vmlal_high_s8(high, left, right));
             vpadalq_s16(sums, vpaddq_s16(low, high))
         }
+    }
+
+    #[inline(always)]
+    fn matrix_gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
+        self.i8mm.map_or(0, |i8mm| i8mm.gemm_q8(left, panel, results))
     }
 
     #[inline(always)]

@@ -10,13 +10,16 @@ use super::Isa;
 pub(super) struct Portable;
 
 impl Isa for Portable {
-    const NAME: &'static str = "portable";
     const LANES: usize = 8;
     const FUSED_MULTIPLY_ADD: bool = false;
     const WEIGHT_OFFSET: u8 = 0;
 
     type Floats = [f32; 8];
     type Ints = [i32; 8];
+
+    fn name(self) -> &'static str {
+        "portable"
+    }
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
