@@ -109,6 +109,11 @@ impl Transcriber {
         self.pipeline.model.family
     }
 
+    /// The codes that [`Options::languages`] can choose from. A model of one language has none.
+    pub fn languages(&self) -> Vec<&str> {
+        self.pipeline.model.recognizer.languages()
+    }
+
     /// How many short inputs to transcribe at once to keep the backend busy. It may grow when loading ends.
     pub fn concurrency(&self) -> usize {
         match self.pipeline.engine.serial {

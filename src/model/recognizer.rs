@@ -20,6 +20,11 @@ pub(crate) trait Recognizer: Network {
         None
     }
 
+    /// The codes of those that it can be asked for. A model of one language has none.
+    fn languages(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
     /// Fails with [`Unsupported`](crate::options::Unsupported), or because the model's files lack something.
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>>;
 

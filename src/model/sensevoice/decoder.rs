@@ -35,6 +35,10 @@ impl Recognizer for SenseVoice {
         SignalKind::Frames
     }
 
+    fn languages(&self) -> Vec<&str> {
+        self.languages.iter().map(|language| language.code).collect()
+    }
+
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
         let languages = Languages::new(&self, &options.languages)?;
         ensure!(

@@ -7,6 +7,7 @@ use super::scripts::{Language, Scripts};
 use super::tags::Tags;
 use crate::decode::ctc::Hypothesis;
 use crate::decode::{Scores, seconds};
+use crate::model::Recognizer;
 use crate::segment::Speech;
 
 /// A second pass is far less sure when its probability halves for each token of the first.
@@ -26,8 +27,7 @@ pub(super) struct Languages(Vec<(usize, Language)>);
 
 impl Languages {
     pub(super) fn new(model: &SenseVoice, wanted: &[String]) -> Result<Self> {
-        let known: Vec<_> = model.languages.iter().map(|language| language.code).collect();
-        let allowed = crate::language::allowed(wanted, &known)?;
+        let allowed = crate::language::allowed(wanted, &model.languages())?;
         let allowed: Vec<_> = allowed.into_iter().map(|place| (place, model.languages[place])).collect();
         ensure!(
             allowed.len() < 2 || model.vocabulary.has_text(),

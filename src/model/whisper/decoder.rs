@@ -43,6 +43,10 @@ impl Recognizer for Whisper {
         Some(WINDOW_FRAMES * HOP)
     }
 
+    fn languages(&self) -> Vec<&str> {
+        self.tokenizer.languages.iter().map(String::as_str).collect()
+    }
+
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
         let settings = |options: &Options| Settings::new(&self, options).map(Arc::new);
         let plain = Options { prompt: String::new(), hotwords: Vec::new(), ..options.clone() };

@@ -9,6 +9,7 @@ use super::tokenizer::Tokenizer;
 use crate::Options;
 use crate::decode::Hotwords;
 use crate::language::{allowed, code_of, english_only_warning};
+use crate::model::Recognizer;
 use crate::options::Unsupported;
 
 /// A phrase must stay in the beam until its last letter pays for it.
@@ -92,7 +93,7 @@ impl Settings {
 }
 
 fn allowed_languages(model: &Whisper, options: &Options, warnings: &mut Vec<String>) -> Result<AllowedLanguages> {
-    let known: Vec<&str> = model.tokenizer.languages.iter().map(String::as_str).collect();
+    let known = model.languages();
     if known.is_empty() {
         warnings.extend(english_only_warning(&options.languages));
         return Ok(AllowedLanguages(Vec::new()));
