@@ -62,7 +62,7 @@ impl std::error::Error for Interrupted {}
 
 /// As under `nohup`. Only Linux tells without `unsafe`; elsewhere the sign is that `nohup` takes the terminal away.
 #[cfg(unix)]
-fn ignores_hangup() -> bool {
+pub fn ignores_hangup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     let hangup = 1 << (signal_hook::consts::SIGHUP - 1);

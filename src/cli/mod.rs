@@ -45,6 +45,8 @@ use sensevox::ErrorKind;
 
 use args::{Arguments, Command};
 use interrupt::Interrupted;
+#[cfg(all(unix, feature = "serve"))]
+pub use interrupt::ignores_hangup;
 
 use crate::log::{Log, shown};
 use crate::message;

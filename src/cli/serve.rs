@@ -1,6 +1,6 @@
-//! `sensevox serve`: the port and model that the server is given.
+//! `sensevox serve`: the ports and model that the server is given.
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 
 use anyhow::{Context, Result, ensure};
 use sensevox::hub::{self, Cache, DEFAULT_SPEAKER_MODEL};
@@ -12,7 +12,7 @@ use crate::log::Log;
 use crate::serve::{self, Access, Settings};
 
 pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
-    let ServeArgs { host, port, api_key, allow_origin, partial_ms, limits, speech, model } = args;
+    let ServeArgs { host, port, wyoming, api_key, allow_origin, partial_ms, limits, speech, model } = args;
     // An empty key is most likely a variable that was meant to be set, and must not open the server.
     let fits_a_header = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
     let rule = "--api-key or SENSEVOX_API_KEY must be printable ASCII without spaces, and not empty";
@@ -30,8 +30,23 @@ pub fn run(args: ServeArgs, serial: bool, log: &Log) -> Result<()> {
     if !address.ip().to_canonical().is_loopback() && api_key.is_none() {
         log.warn(format_args!("anyone who can reach {address} can use this server; set --api-key or SENSEVOX_API_KEY"));
     }
+    let wyoming = wyoming.map(|port| listen_for_wyoming(SocketAddr::new(address.ip(), port), log)).transpose()?;
     let transcriber = setup.start(&model, serial, log)?;
     transcriber.ready()?;
     let access = Access::new(api_key, allow_origin);
-    serve::run(listener, transcriber, Settings { options: setup.options, limits, partial_ms, access, serial }, log)
+    let settings = Settings { wyoming, options: setup.options, limits, partial_ms, access, serial };
+    serve::run(listener, transcriber, settings, log)
+}
+
+fn listen_for_wyoming(address: SocketAddr, log: &Log) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}; --wyoming chooses another port"))?;
+    let exposure =
+        format!("the Wyoming protocol has no key, so anyone who can reach {} can use it", listener.local_addr()?);
+    if address.ip().to_canonical().is_loopback() {
+        log.info(format_args!("{exposure}; --host 0.0.0.0 opens it to other machines"));
+    } else {
+        log.warn(exposure);
+    }
+    Ok(listener)
 }

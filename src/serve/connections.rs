@@ -1,6 +1,6 @@
 //! Accepts connections up to the limit, drops those that stall, and lets the rest finish when the server stops.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,14 +11,16 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::AsyncRead;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
-use tokio_io_timeout::TimeoutStream;
+use tokio_io_timeout::{TimeoutReader, TimeoutStream};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Server;
+use super::error::ApiError;
 
 /// Connections beyond the limit that are being told so. Any more are closed without a word.
 const MOST_REFUSALS: usize = 128;
@@ -31,20 +33,32 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(10);
 /// A connection's slot under the limit, which also keeps the server from exiting. Its requests carry a share of it,
 /// since a WebSocket outlives the HTTP connection that it grew from.
 pub struct ConnectionSlot {
-    pub is_beyond_limit: bool,
+    is_beyond_limit: bool,
     _permit: OwnedSemaphorePermit,
     _open: TaskTrackerToken,
 }
 
+impl ConnectionSlot {
+    pub fn check(&self, server: &Server) -> Result<(), ApiError> {
+        let message = || format!("all {} connections are in use; try again shortly", server.limits.max_connections);
+        if self.is_beyond_limit { Err(ApiError::busy("too_many_connections", message())) } else { Ok(()) }
+    }
+}
+
 /// Returns when the server is stopping and the last connection has ended.
-pub async fn serve(mut listener: TcpListener, router: Router, server: Arc<Server>) {
+pub async fn accept<F: Future<Output = ()> + Send + 'static>(
+    mut listener: TcpListener,
+    server: Arc<Server>,
+    serve: impl Fn(TcpStream, Arc<ConnectionSlot>, Arc<Server>) -> F,
+) {
     let (open, refusals) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_REFUSALS)));
     while let Some((stream, _)) = server.stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
         let permit = server.connections.clone().try_acquire_owned();
         let is_beyond_limit = permit.is_err();
         if let Ok(permit) = permit.or_else(|_| refusals.clone().try_acquire_owned()) {
             let slot = Arc::new(ConnectionSlot { is_beyond_limit, _permit: permit, _open: open.token() });
-            tokio::spawn(serve_connection(stream, slot, router.clone(), server.clone()));
+            stream.set_nodelay(true).ok();
+            tokio::spawn(serve(stream, slot, server.clone()));
         }
     }
     drop(listener);
@@ -52,8 +66,7 @@ pub async fn serve(mut listener: TcpListener, router: Router, server: Arc<Server
     open.wait().await;
 }
 
-async fn serve_connection(stream: TcpStream, slot: Arc<ConnectionSlot>, router: Router, server: Arc<Server>) {
-    stream.set_nodelay(true).ok();
+pub async fn serve_http(stream: TcpStream, slot: Arc<ConnectionSlot>, server: Arc<Server>, router: Router) {
     let idle_timeout = if slot.is_beyond_limit { REFUSAL_TIMEOUT } else { server.limits.idle() };
     let mut stream = TimeoutStream::new(stream);
     stream.set_write_timeout(Some(idle_timeout));
@@ -74,10 +87,14 @@ async fn serve_connection(stream: TcpStream, slot: Arc<ConnectionSlot>, router: 
         }
     };
 
-    // Closing on an upload that still arrives would reset the connection, and the client would never see its refusal.
     if let Some(parts) = connection.into_parts().filter(|_| outcome.is_ok()) {
-        let mut stream = parts.io.into_inner();
-        stream.as_mut().set_read_timeout_pinned(Some(DRAIN_PAUSE));
-        timeout(LONGEST_DRAIN, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await.ok();
+        drain(parts.io.into_inner()).await;
     }
+}
+
+/// Closing on audio that still arrives would reset the connection, and the client would never see its refusal.
+pub async fn drain(stream: impl AsyncRead) {
+    let mut stream = TimeoutReader::new(stream);
+    stream.set_timeout(Some(DRAIN_PAUSE));
+    timeout(LONGEST_DRAIN, tokio::io::copy(&mut pin!(stream), &mut tokio::io::sink())).await.ok();
 }

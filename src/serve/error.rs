@@ -17,7 +17,7 @@ const LONGEST_MESSAGE: usize = 4096;
 pub struct ApiError {
     pub status: StatusCode,
     pub message: String,
-    code: &'static str,
+    pub code: &'static str,
     param: Option<&'static str>,
 }
 
@@ -32,6 +32,10 @@ impl ApiError {
 
     pub fn invalid(param: &'static str, message: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid_value", message).about(param)
+    }
+
+    pub fn not_among(param: &'static str, value: &str, choices: &str) -> Self {
+        Self::invalid(param, format!("`{param}` must be {choices}, not {value:?}"))
     }
 
     pub fn busy(code: &'static str, message: impl Display) -> Self {

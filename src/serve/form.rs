@@ -1,25 +1,26 @@
-//! Reads the form of a transcription request within the limits. Its file's name is never used.
+//! Reads the form of a request within the limits.
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
+use sensevox::output::Format;
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, timeout_at};
 
-use super::Limits;
 use super::error::ApiError;
 use super::formats::{Reply, ResponseFormat};
 use super::options::{MOST_TEXT_BYTES, RequestOptions};
 use super::speakers::{KnownSpeakers, LARGEST_REFERENCE_BYTES, NAMES, REFERENCES};
 use super::upload::Upload;
+use super::{Limits, cues};
 
 /// A larger upload goes to a temporary file, so that a full queue fits in memory.
 const LARGEST_IN_MEMORY: usize = 2 << 20;
@@ -27,9 +28,15 @@ const LARGEST_IN_MEMORY: usize = 2 << 20;
 const MOST_UNPARSED: usize = 2 << 20;
 /// An upload that trickles in would otherwise keep its place in the queue for ever.
 const IDLE_TIMES_PER_UPLOAD: u32 = 20;
+/// In characters. Some formats repeat the name on every line.
+const LONGEST_FILE_NAME: usize = 255;
 
 pub struct Form {
     pub upload: Upload,
+    /// The file's name. It is only ever text in the answer, and never a path.
+    pub name: String,
+    /// `None` leaves it to the server's options.
+    pub diarize: Option<bool>,
     pub options: RequestOptions,
     pub known_speakers: KnownSpeakers,
     pub reply: Reply,
@@ -45,39 +52,50 @@ struct Reader {
 
 impl Form {
     pub async fn read(request: Request, limits: Limits) -> Result<Self, ApiError> {
+        if request.body().size_hint().lower() > limits.upload_bytes() as u64 {
+            return Err(too_large(&limits));
+        }
         let deadline = Instant::now() + limits.idle() * IDLE_TIMES_PER_UPLOAD;
         let mut reader = Reader { limits, deadline, text_bytes: 0, unparsed: Arc::default() };
         let not_a_form = |_| ApiError::invalid("file", "send the audio as the field `file` of multipart/form-data");
         let mut fields =
             Multipart::from_request(request.map(|body| reader.watch(body)), &()).await.map_err(not_a_form)?;
         let (mut upload, mut options, mut reply) = (None, RequestOptions::default(), Reply::default());
-        let mut known_speakers = KnownSpeakers::default();
+        let (mut known_speakers, mut diarize) = (KnownSpeakers::default(), None);
         while let Some(mut field) = reader.wait(fields.next_field()).await? {
             let name = field.name().and_then(|name| name.split('[').next()).unwrap_or_default().to_owned();
             match name.as_str() {
                 "file" if upload.is_some() => return Err(ApiError::invalid("file", "send one file in each request")),
-                "file" => upload = Some(reader.upload(&mut field).await?),
+                "file" => upload = Some((file_name(&field), reader.upload(&mut field).await?)),
                 "language" | "languages" => options.add_languages(&reader.text(&mut field, "language").await?),
                 "hotwords" | "keywords" => options.add_hotwords(&reader.text(&mut field, "hotwords").await?),
                 "prompt" => options.prompt = reader.text(&mut field, "prompt").await?,
                 NAMES => known_speakers.names.push(reader.text(&mut field, NAMES).await?),
-                REFERENCES => known_speakers.add_reference(&reader.reference(&mut field).await?)?,
+                REFERENCES => {
+                    let problem = format!("a speaker's reference is larger than {} MiB", LARGEST_REFERENCE_BYTES >> 20);
+                    let url = reader.bytes(&mut field, LARGEST_REFERENCE_BYTES).await?;
+                    known_speakers.add_reference(&url.ok_or_else(|| field_too_large(REFERENCES, problem))?)?;
+                }
+                "diarize" => diarize = Some(switch("diarize", &reader.text(&mut field, "diarize").await?)?),
                 "response_format" => reply.format = format(&reader.text(&mut field, "response_format").await?)?,
-                "stream" => reply.stream = stream(&reader.text(&mut field, "stream").await?)?,
-                "include" => reply.include_srt |= reader.text(&mut field, "include").await? == "srt",
+                "stream" => reply.stream = switch("stream", &reader.text(&mut field, "stream").await?)?,
+                "include" => reply.include.add(&reader.text(&mut field, "include").await?),
                 "timestamp_granularities" => {
                     add_granularities(&mut reply, &reader.text(&mut field, "timestamp_granularities").await?)?;
                 }
                 "model" => {
                     reply.lists_languages = reader.text(&mut field, "model").await?.starts_with("gpt-transcribe")
                 }
-                // `temperature` and its like mean nothing to these models.
-                _ => while reader.wait(field.chunk()).await?.is_some() {},
+                other => match cues::FIELDS.into_iter().find(|limit| *limit == other) {
+                    Some(limit) => cues::set(&mut reply.style, limit, &reader.text(&mut field, limit).await?)?,
+                    // `temperature` and its like mean nothing to these models.
+                    None => while reader.wait(field.chunk()).await?.is_some() {},
+                },
             }
         }
-        let upload = upload.ok_or_else(|| ApiError::invalid("file", "the form has no field `file`"))?;
+        let (name, upload) = upload.ok_or_else(|| ApiError::invalid("file", "the form has no field `file`"))?;
         known_speakers.check()?;
-        Ok(Self { upload, options, known_speakers, reply })
+        Ok(Self { upload, name, diarize, options, known_speakers, reply })
     }
 }
 
@@ -123,28 +141,23 @@ impl Reader {
         Ok(Upload::Disk(file.into_std().await))
     }
 
-    async fn reference(&self, field: &mut Field<'_>) -> Result<Vec<u8>, ApiError> {
+    /// `None` as soon as the field holds more than `most` bytes.
+    async fn bytes(&self, field: &mut Field<'_>, most: usize) -> Result<Option<Vec<u8>>, ApiError> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.wait(field.chunk()).await? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > LARGEST_REFERENCE_BYTES {
-                let message = format!("a speaker's reference is larger than {} MiB", LARGEST_REFERENCE_BYTES >> 20);
-                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "field_too_large", message).about(REFERENCES));
+            if bytes.len() + chunk.len() > most {
+                return Ok(None);
             }
+            bytes.extend_from_slice(&chunk);
         }
-        Ok(bytes)
+        Ok(Some(bytes))
     }
 
     async fn text(&mut self, field: &mut Field<'_>, name: &'static str) -> Result<String, ApiError> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.wait(field.chunk()).await? {
-            self.text_bytes += chunk.len();
-            if self.text_bytes > MOST_TEXT_BYTES {
-                let message = format!("the form's text fields hold more than {} KiB", MOST_TEXT_BYTES >> 10);
-                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "field_too_large", message).about(name));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+        let bytes = self.bytes(field, MOST_TEXT_BYTES - self.text_bytes).await?.ok_or_else(|| {
+            field_too_large(name, format!("the form's text fields hold more than {} KiB", MOST_TEXT_BYTES >> 10))
+        })?;
+        self.text_bytes += bytes.len();
         let text = str::from_utf8(&bytes).map_err(|_| ApiError::invalid(name, format!("`{name}` is not UTF-8")))?;
         Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
     }
@@ -155,23 +168,34 @@ pub fn too_large(limits: &Limits) -> ApiError {
     ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "upload_too_large", message).about("file")
 }
 
+fn field_too_large(name: &'static str, message: String) -> ApiError {
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "field_too_large", message).about(name)
+}
+
+/// Without its folders, which some clients send.
+fn file_name(field: &Field<'_>) -> String {
+    let name = field.file_name().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or_default();
+    name.chars().take(LONGEST_FILE_NAME).collect()
+}
+
 fn format(name: &str) -> Result<ResponseFormat, ApiError> {
-    Ok(match name {
+    let choices = "json, text, srt, vtt, verbose_json, diarized_json, sensevox_json, txt, md, html, ass, lrc, tsv, \
+                   jsonl, segments or rttm";
+    Ok(match name.to_ascii_lowercase().as_str() {
         "json" | "" => ResponseFormat::Json,
         "text" => ResponseFormat::Text,
-        "srt" => ResponseFormat::Srt,
-        "vtt" => ResponseFormat::Vtt,
         "verbose_json" => ResponseFormat::VerboseJson,
         "diarized_json" => ResponseFormat::DiarizedJson,
-        _ => return Err(not_among("response_format", name, "json, text, srt, vtt, verbose_json or diarized_json")),
+        "sensevox_json" => ResponseFormat::File(Format::Json),
+        _ => ResponseFormat::File(name.parse().map_err(|_| ApiError::not_among("response_format", name, choices))?),
     })
 }
 
-fn stream(value: &str) -> Result<bool, ApiError> {
+pub fn switch(name: &'static str, value: &str) -> Result<bool, ApiError> {
     match value.to_ascii_lowercase().as_str() {
         "true" | "1" => Ok(true),
         "false" | "0" | "" => Ok(false),
-        _ => Err(not_among("stream", value, "true or false")),
+        _ => Err(ApiError::not_among(name, value, "true or false")),
     }
 }
 
@@ -180,12 +204,8 @@ fn add_granularities(reply: &mut Reply, list: &str) -> Result<(), ApiError> {
         match name {
             "word" => reply.word_times = true,
             "segment" => reply.segment_times = true,
-            _ => return Err(not_among("timestamp_granularities", name, "word or segment")),
+            _ => return Err(ApiError::not_among("timestamp_granularities", name, "word or segment")),
         }
     }
     Ok(())
-}
-
-fn not_among(param: &'static str, value: &str, choices: &str) -> ApiError {
-    ApiError::invalid(param, format!("`{param}` must be {choices}, not {value:?}"))
 }

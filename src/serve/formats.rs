@@ -1,6 +1,7 @@
 //! A transcript in each of the API's formats.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
@@ -14,20 +15,29 @@ pub enum ResponseFormat {
     #[default]
     Json,
     Text,
-    Srt,
-    Vtt,
     VerboseJson,
     DiarizedJson,
+    /// As the command line writes it.
+    File(Format),
+}
+
+/// What a client wants besides OpenAI's fields and events.
+#[derive(Clone, Copy, Default)]
+pub struct Include {
+    pub srt: bool,
+    pub segments: bool,
+    pub progress: bool,
 }
 
 /// How a client wants its answer.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Reply {
     pub format: ResponseFormat,
     pub stream: bool,
     pub word_times: bool,
     pub segment_times: bool,
-    pub include_srt: bool,
+    pub include: Include,
+    pub style: Style,
     /// Whether plain JSON gets `languages`, which OpenAI gives only for its newer model.
     pub lists_languages: bool,
 }
@@ -35,6 +45,8 @@ pub struct Reply {
 /// A transcript, and what was amiss with its audio or its options.
 #[derive(Default)]
 pub struct Outcome {
+    /// The recording's name, which some formats show.
+    pub name: String,
     pub transcript: Transcript,
     pub warnings: Vec<String>,
     pub is_translation: bool,
@@ -42,22 +54,48 @@ pub struct Outcome {
     pub diarized_segments: Vec<Value>,
 }
 
+impl Include {
+    /// Other names, such as OpenAI's `logprobs`, are ignored.
+    pub fn add(&mut self, name: &str) {
+        self.srt |= name == "srt";
+        self.segments |= name == "segments";
+        self.progress |= name == "progress";
+    }
+}
+
+impl Outcome {
+    pub fn write<W: Write>(&self, out: W, format: Format, style: &Style) -> io::Result<W> {
+        let mut writer = Writer::new(out, format, style, &self.name);
+        self.warnings.iter().for_each(|text| writer.warning(text));
+        self.transcript.turns.iter().try_for_each(|turn| writer.turn(turn))?;
+        self.transcript.segments.iter().try_for_each(|segment| writer.segment(segment))?;
+        writer.finish(&self.transcript.summary)
+    }
+
+    pub fn file(&self, format: Format, style: &Style) -> String {
+        let bytes = self.write(Vec::new(), format, style).expect("writing to memory cannot fail");
+        String::from_utf8(bytes).expect("the writers give UTF-8")
+    }
+}
+
 impl Reply {
     pub fn response(&self, outcome: &Outcome) -> Response {
-        let transcript = &outcome.transcript;
-        let typed = |media_type, text: String| ([(CONTENT_TYPE, media_type)], text).into_response();
         match self.format {
             ResponseFormat::Json => Json(self.plain(outcome)).into_response(),
-            ResponseFormat::Text => typed("text/plain; charset=utf-8", transcript.text() + "\n"),
-            ResponseFormat::Srt => typed("application/x-subrip; charset=utf-8", subtitles(transcript, Format::Srt)),
-            ResponseFormat::Vtt => typed("text/vtt; charset=utf-8", subtitles(transcript, Format::Vtt)),
+            ResponseFormat::Text => file_response(Format::Txt, outcome.transcript.text() + "\n"),
+            ResponseFormat::File(format) => file_response(format, outcome.file(format, &self.style)),
             ResponseFormat::VerboseJson => Json(self.verbose(outcome)).into_response(),
             ResponseFormat::DiarizedJson => Json(self.diarized(outcome)).into_response(),
         }
     }
 
     pub fn can_show_speakers(&self) -> bool {
-        self.include_srt || !matches!(self.format, ResponseFormat::Json | ResponseFormat::Text)
+        let is_bare = matches!(self.format, ResponseFormat::Json | ResponseFormat::Text);
+        !is_bare || self.include.srt || self.include.segments
+    }
+
+    pub fn needs_speakers(&self) -> bool {
+        matches!(self.format, ResponseFormat::DiarizedJson | ResponseFormat::File(Format::Rttm))
     }
 
     /// The last event of a stream.
@@ -67,14 +105,18 @@ impl Reply {
             ResponseFormat::DiarizedJson => self.diarized(outcome),
             _ => self.plain(outcome),
         };
+        if let ResponseFormat::File(format) = self.format {
+            event["output"] = outcome.file(format, &self.style).into();
+        }
         event["type"] = "transcript.text.done".into();
         event
     }
 
-    fn plain(&self, Outcome { transcript, warnings, .. }: &Outcome) -> Value {
+    fn plain(&self, outcome: &Outcome) -> Value {
+        let Outcome { transcript, warnings, .. } = outcome;
         let mut object = json!({"text": transcript.text()});
-        if self.include_srt {
-            object["srt"] = subtitles(transcript, Format::Srt).into();
+        if self.include.srt {
+            object["srt"] = outcome.file(Format::Srt, &self.style).into();
         }
         if self.lists_languages || self.stream {
             object["languages"] = languages(transcript);
@@ -135,11 +177,30 @@ fn languages(transcript: &Transcript) -> Value {
     transcript.languages().iter().map(|code| json!({"code": code})).collect()
 }
 
-pub fn subtitles(transcript: &Transcript, format: Format) -> String {
-    let mut writer = Writer::new(Vec::new(), format, &Style::default(), "");
-    let written = transcript.segments.iter().try_for_each(|segment| writer.segment(segment));
-    let bytes = written.and_then(|()| writer.finish(&transcript.summary)).expect("writing to memory cannot fail");
-    String::from_utf8(bytes).expect("the writers give UTF-8")
+pub fn file_response(format: Format, content: impl IntoResponse) -> Response {
+    let media_type = match format {
+        Format::Srt => "application/x-subrip; charset=utf-8",
+        Format::Vtt => "text/vtt; charset=utf-8",
+        Format::Ass => "text/x-ssa; charset=utf-8",
+        Format::Tsv => "text/tab-separated-values; charset=utf-8",
+        Format::Md => "text/markdown; charset=utf-8",
+        Format::Html => "text/html; charset=utf-8",
+        Format::Json => "application/json",
+        Format::Jsonl | Format::Segments => "application/x-ndjson",
+        _ => "text/plain; charset=utf-8",
+    };
+    ([(CONTENT_TYPE, media_type)], content).into_response()
+}
+
+/// Segments as the library's own JSON has them, numbered from `first_id`.
+pub fn own_segments(segments: &[Segment], first_id: usize) -> Vec<Value> {
+    let mut outcome = Outcome::default();
+    outcome.transcript.segments = segments.to_vec();
+    let json = outcome.file(Format::Jsonl, &Style::default());
+    let mut whole: Value = serde_json::from_str(&json).expect("the writer gives JSON");
+    let mut objects = whole["segments"].as_array_mut().map(std::mem::take).unwrap_or_default();
+    objects.iter_mut().zip(first_id..).for_each(|(object, id)| object["id"] = id.into());
+    objects
 }
 
 /// What goes between the last of `earlier` and `text`: a space, except in Chinese and Japanese.

@@ -1,21 +1,27 @@
 //! `sensevox serve`: OpenAI's transcription API over a resident model. It uses only the library's public API.
 //!
 //! `connections` accepts clients, `access` admits their requests, and `routes` hands those to `transcriptions` for
-//! files and to `realtime` for live audio.
+//! files and to `realtime` for live audio. Clients of the second port go to `wyoming`.
 
+mod abilities;
 mod access;
 mod connections;
+mod conversions;
+mod cues;
 mod error;
 mod form;
 mod formats;
 mod limits;
 mod metrics;
 mod options;
+mod page;
 mod realtime;
 mod routes;
+mod signals;
 mod speakers;
 mod transcriptions;
 mod upload;
+mod wyoming;
 
 use std::io;
 use std::net::TcpListener;
@@ -23,12 +29,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use sensevox::{Options, Transcriber};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use abilities::Abilities;
 pub use access::Access;
+use error::ApiError;
 pub use limits::Limits;
 use metrics::Metrics;
+use signals::Signals;
 
 use crate::log::Log;
 
@@ -41,6 +51,7 @@ const NETWORK_THREADS: usize = 4;
 struct Server {
     transcriber: Transcriber,
     options: Options,
+    abilities: Abilities,
     limits: Limits,
     partial_seconds: f64,
     access: Access,
@@ -49,6 +60,8 @@ struct Server {
     queue: Arc<Semaphore>,
     /// A permit for each upload that is being transcribed.
     running: Arc<Semaphore>,
+    /// A permit for each saved transcript that is being converted.
+    converting: Arc<Semaphore>,
     /// A permit for each byte of the large WebSocket messages that are being read or answered.
     message_budget: Arc<Semaphore>,
     stopping: CancellationToken,
@@ -56,7 +69,15 @@ struct Server {
     log: Log,
 }
 
+impl Server {
+    fn enqueue(&self) -> Result<OwnedSemaphorePermit, ApiError> {
+        let message = || format!("the queue of {} uploads is full; try again shortly", self.limits.max_queue);
+        self.queue.clone().try_acquire_owned().map_err(|_| ApiError::busy("queue_full", message()))
+    }
+}
+
 pub struct Settings {
+    pub wyoming: Option<TcpListener>,
     pub options: Options,
     pub limits: Limits,
     pub partial_ms: u32,
@@ -66,10 +87,11 @@ pub struct Settings {
 
 /// Serves until a signal comes.
 pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, log: &Log) -> Result<()> {
-    let Settings { options, limits, partial_ms, access, serial } = settings;
+    let Settings { wyoming, options, limits, partial_ms, access, serial } = settings;
     let address = listener.local_addr()?;
     let running = if serial { 1 } else { transcriber.concurrency().max(FEWEST_RUNNING) };
     let server = Arc::new(Server {
+        abilities: Abilities::of(&transcriber, &options),
         transcriber,
         options,
         limits,
@@ -78,6 +100,7 @@ pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, 
         connections: Arc::new(Semaphore::new(limits.max_connections)),
         queue: Arc::new(Semaphore::new(limits.max_queue)),
         running: Arc::new(Semaphore::new(running)),
+        converting: Arc::new(Semaphore::new(conversions::MOST_RUNNING)),
         message_budget: Arc::new(Semaphore::new(realtime::MESSAGE_BUDGET)),
         stopping: CancellationToken::new(),
         metrics: Metrics::new(),
@@ -91,45 +114,29 @@ pub fn run(listener: TcpListener, transcriber: Transcriber, settings: Settings, 
         .build()?;
     runtime.block_on(async {
         let mut signals = Signals::new()?;
-        listener.set_nonblocking(true)?;
-        let router = routes::router(server.clone());
-        let mut serving = tokio::spawn(connections::serve(listener.try_into()?, router, server.clone()));
+        let hangup = signals::hangup()?;
+        let (router, mut serving) = (routes::router(server.clone()), JoinSet::new());
+        if let Some(listener) = wyoming {
+            log.info(format_args!("Wyoming protocol on tcp://{}", listener.local_addr()?));
+            serving.spawn(connections::accept(nonblocking(listener)?, server.clone(), wyoming::serve_connection));
+        }
+        let serve_http = move |stream, slot, server| connections::serve_http(stream, slot, server, router.clone());
+        serving.spawn(connections::accept(nonblocking(listener)?, server.clone(), serve_http));
         log.info(format_args!("listening on http://{address}"));
-        signals.next().await;
+        tokio::select! {
+            () = signals.next() => {}
+            () = hangup => {}
+        }
         server.stopping.cancel();
         log.info("stopping once the accepted work is done; a second signal drops it");
         tokio::select! {
-            served = &mut serving => Ok(served?),
+            _ = serving.join_all() => Ok(()),
             () = signals.next() => bail!("stopped before the accepted work was done"),
         }
     })
 }
 
-/// The requests to stop: SIGTERM and Ctrl-C.
-struct Signals {
-    #[cfg(unix)]
-    streams: (tokio::signal::unix::Signal, tokio::signal::unix::Signal),
-    #[cfg(windows)]
-    streams: (tokio::signal::windows::CtrlBreak, tokio::signal::windows::CtrlC),
-}
-
-impl Signals {
-    #[cfg(unix)]
-    fn new() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self { streams: (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?) })
-    }
-
-    #[cfg(windows)]
-    fn new() -> io::Result<Self> {
-        use tokio::signal::windows::{ctrl_break, ctrl_c};
-        Ok(Self { streams: (ctrl_break()?, ctrl_c()?) })
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.streams.0.recv() => {}
-            _ = self.streams.1.recv() => {}
-        }
-    }
+fn nonblocking(listener: TcpListener) -> io::Result<tokio::net::TcpListener> {
+    listener.set_nonblocking(true)?;
+    listener.try_into()
 }

@@ -58,10 +58,6 @@ pub fn transcriber(server: &Server, options: &Options) -> Result<Transcriber, Ap
         message if message.contains("`Options::translate`") => {
             ApiError::invalid("model", "this server's model cannot translate; start it with -m whisper-small")
         }
-        message if message.contains("`Config::speaker_model`") => ApiError::invalid(
-            "response_format",
-            "this server has no speaker model; start it with --speaker-model campplus",
-        ),
         message => ApiError::invalid("language", message),
     })
 }

@@ -3,26 +3,26 @@
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{Method, StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
+use sensevox::language_name;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::access::{Access, check_key, check_origin};
 use super::connections::ConnectionSlot;
 use super::error::ApiError;
-use super::{Server, metrics, realtime, transcriptions};
-
-const PAGE_POLICY: &str =
-    "default-src 'self'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
+use super::{Server, conversions, metrics, page, realtime, transcriptions};
 
 pub fn router(server: Arc<Server>) -> Router {
+    let largest_transcript = DefaultBodyLimit::max(conversions::limits(&server).upload_bytes());
     let guarded = Router::new()
         .route("/v1/audio/transcriptions", post(transcriptions::create))
         .route("/v1/audio/translations", post(transcriptions::translate))
+        .route("/v1/convert", post(conversions::create).layer(largest_transcript))
         .route("/v1/realtime", get(realtime::open))
         .route("/v1/models", get(models))
         .route("/v1/models/{*name}", get(async |State(server): State<Arc<Server>>| Json(model(&server))))
@@ -30,10 +30,7 @@ pub fn router(server: Arc<Server>) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .fallback(unknown_route)
         .layer(from_fn_with_state(server.clone(), check_key));
-    Router::new()
-        .route("/", page_part("text/html; charset=utf-8", include_str!("page/index.html")))
-        .route("/page.js", page_part("text/javascript; charset=utf-8", include_str!("page/page.js")))
-        .route("/capture.js", page_part("text/javascript; charset=utf-8", include_str!("page/capture.js")))
+    page::router()
         .route("/health", get(health))
         .method_not_allowed_fallback(wrong_method)
         .merge(guarded)
@@ -45,11 +42,6 @@ pub fn router(server: Arc<Server>) -> Router {
         .with_state(server)
 }
 
-fn page_part(media_type: &'static str, content: &'static str) -> MethodRouter<Arc<Server>> {
-    let headers = [(header::CONTENT_TYPE, media_type), (header::CONTENT_SECURITY_POLICY, PAGE_POLICY)];
-    get((headers, content))
-}
-
 /// A full server is still healthy, and must not be restarted for it.
 async fn check_connection_limit(
     State(server): State<Arc<Server>>,
@@ -57,9 +49,8 @@ async fn check_connection_limit(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if slot.is_beyond_limit && !["/health", "/metrics"].contains(&request.uri().path()) {
-        let message = format!("all {} connections are in use; try again shortly", server.limits.max_connections);
-        return Err(ApiError::busy("too_many_connections", message));
+    if !["/health", "/metrics"].contains(&request.uri().path()) {
+        slot.check(&server)?;
     }
     Ok(next.run(request).await)
 }
@@ -76,7 +67,17 @@ async fn models(State(server): State<Arc<Server>>) -> Json<Value> {
 }
 
 fn model(server: &Server) -> Value {
-    json!({"id": server.transcriber.family(), "object": "model", "created": 0, "owned_by": "sensevox"})
+    let languages = server.abilities.languages.iter().map(|code| json!({"code": code, "name": language_name(code)}));
+    json!({
+        "id": server.transcriber.family(),
+        "object": "model",
+        "created": 0,
+        "owned_by": "sensevox",
+        "languages": Vec::from_iter(languages),
+        "speakers": server.abilities.speakers,
+        "diarize": server.options.diarize,
+        "max_upload_mb": server.limits.max_upload_mb,
+    })
 }
 
 async fn unknown_route(uri: Uri) -> ApiError {

@@ -5,19 +5,18 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use sensevox::{ErrorKind, Update};
+use sensevox::{ErrorKind, Options, Segment, Update};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
 use super::error::ApiError;
-use super::form::{Form, too_large};
-use super::formats::{Outcome, ResponseFormat, millis, separator};
+use super::form::Form;
+use super::formats::{Outcome, Reply, ResponseFormat, millis, own_segments, separator};
 use super::speakers::Lettering;
 use super::{Server, options};
 use crate::message::with_flags;
@@ -38,14 +37,8 @@ pub async fn translate(State(server): State<Arc<Server>>, request: Request) -> R
 }
 
 async fn answer(server: Arc<Server>, request: Request, translate: bool) -> Result<Response, ApiError> {
-    let limits = server.limits;
-    if request.body().size_hint().lower() > limits.upload_bytes() as u64 {
-        return Err(too_large(&limits));
-    }
-    let queued = server.queue.clone().try_acquire_owned().map_err(|_| {
-        ApiError::busy("queue_full", format!("the queue of {} uploads is full; try again shortly", limits.max_queue))
-    })?;
-    let mut form = Form::read(request, limits).await?;
+    let queued = server.enqueue()?;
+    let mut form = Form::read(request, server.limits).await?;
     form.options.translate = translate;
     let running = server.running.clone().acquire_owned().await.map_err(ApiError::internal)?;
 
@@ -60,7 +53,7 @@ async fn answer(server: Arc<Server>, request: Request, translate: bool) -> Resul
         drop((form, running, queued));
         listener.send(last).ok();
     });
-    // A stream starts only with its first text, so that unreadable audio still gets a status of its own.
+    // A stream starts only with its first event, so that unreadable audio still gets a status of its own.
     match messages.recv().await.ok_or_else(|| ApiError::internal("the transcription stopped unexpectedly"))? {
         WorkerMessage::Whole(response) => Ok(response),
         WorkerMessage::Event(first) => Ok(event_stream(first, messages)),
@@ -68,38 +61,46 @@ async fn answer(server: Arc<Server>, request: Request, translate: bool) -> Resul
     }
 }
 
-fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMessage>) -> Result<Outcome, ApiError> {
-    let (mut options, is_diarized) = (form.options.merged(server), form.reply.format == ResponseFormat::DiarizedJson);
-    let brings_voices = !form.known_speakers.names.is_empty();
-    options.diarize = is_diarized || (options.diarize || brings_voices) && form.reply.can_show_speakers();
-    let mut transcriber = options::transcriber(server, &options)?;
-    if options.diarize && brings_voices {
-        options.voices.extend(form.known_speakers.voices(&transcriber)?);
-        transcriber = transcriber.with_options(&options)?;
+fn options_for(server: &Server, form: &Form) -> Result<Options, ApiError> {
+    let mut options = form.options.merged(server);
+    let is_wanted = form.diarize.unwrap_or(options.diarize) || !form.known_speakers.names.is_empty();
+    options.diarize = form.reply.needs_speakers() || is_wanted && form.reply.can_show_speakers();
+    if options.diarize {
+        if !server.abilities.speakers {
+            let problem = "this server has no speaker model; start it with --speaker-model campplus";
+            let field = if form.diarize == Some(true) { "diarize" } else { "response_format" };
+            return Err(ApiError::invalid(field, problem));
+        }
+        options.voices.extend(form.known_speakers.voices(&server.transcriber)?);
     }
-    let mut lettering = is_diarized.then(|| Lettering::new(&options.voices));
+    Ok(options)
+}
+
+fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMessage>) -> Result<Outcome, ApiError> {
+    let (options, reply) = (options_for(server, form)?, &form.reply);
+    let transcriber = options::transcriber(server, &options)?;
+    let mut lettering = (reply.format == ResponseFormat::DiarizedJson).then(|| Lettering::new(&options.voices));
     let input = form.upload.input().map_err(ApiError::internal)?;
     let warnings = options::client_warnings(server, transcriber.warnings());
-    let mut outcome = Outcome { warnings, is_translation: options.translate, ..Outcome::default() };
-    let segments = &mut outcome.transcript.segments;
+    let mut outcome =
+        Outcome { name: form.name.clone(), warnings, is_translation: options.translate, ..Outcome::default() };
+    let (send, mut reported) = (|event| _ = listener.send(WorkerMessage::Event(event)), 0.0);
     let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {
         match update {
             Update::Segment(segment) => {
                 let diarized = lettering.as_mut().map(|lettering| lettering.segment(&segment));
-                if form.reply.stream {
-                    let mut delta = json!({
-                        "type": "transcript.text.delta",
-                        "delta": format!("{}{}", separator(segments, &segment.text), segment.text),
-                        "start_ms": millis(segment.start),
-                        "end_ms": millis(segment.end),
-                    });
+                if reply.stream {
+                    let mut delta = delta(reply, &outcome.transcript.segments, &segment);
                     diarized.iter().for_each(|diarized| delta["segment_id"] = diarized["id"].clone());
-                    for event in [delta].into_iter().chain(diarized.clone()) {
-                        listener.send(WorkerMessage::Event(event)).ok();
-                    }
+                    [delta].into_iter().chain(diarized.clone()).for_each(send);
                 }
                 outcome.diarized_segments.extend(diarized);
-                segments.push(segment);
+                outcome.transcript.segments.push(segment);
+            }
+            Update::Turn(turn) => outcome.transcript.turns.push(turn),
+            Update::Progress { done, total, .. } if reply.stream && reply.include.progress && done > reported => {
+                reported = done;
+                send(json!({"type": "transcript.progress", "done_ms": millis(done), "total_ms": total.map(millis)}));
             }
             Update::Warning(text) => outcome.warnings.push(with_flags(text)),
             _ => {}
@@ -112,6 +113,19 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMes
     outcome.transcript.summary = summary?;
     server.metrics.audio_seconds.inc_by(outcome.transcript.summary.duration);
     Ok(outcome)
+}
+
+fn delta(reply: &Reply, earlier: &[Segment], segment: &Segment) -> Value {
+    let mut event = json!({
+        "type": "transcript.text.delta",
+        "delta": format!("{}{}", separator(earlier, &segment.text), segment.text),
+        "start_ms": millis(segment.start),
+        "end_ms": millis(segment.end),
+    });
+    if reply.include.segments {
+        event["segments"] = own_segments(std::slice::from_ref(segment), earlier.len()).into();
+    }
+    event
 }
 
 fn event_stream(first: Value, mut messages: UnboundedReceiver<WorkerMessage>) -> Response {

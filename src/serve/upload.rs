@@ -1,7 +1,7 @@
 //! An upload that waits for its turn.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 
 use sensevox::Input;
 
@@ -12,6 +12,18 @@ pub enum Upload {
 }
 
 impl Upload {
+    pub fn into_bytes(self) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Memory(bytes) => Ok(bytes),
+            Self::Disk(mut file) => {
+                let mut bytes = Vec::new();
+                file.rewind()?;
+                file.read_to_end(&mut bytes)?;
+                Ok(bytes)
+            }
+        }
+    }
+
     pub fn input(&self) -> io::Result<Input> {
         let file = match self {
             Self::Memory(bytes) => return Ok(Input::bytes(&bytes[..])),

@@ -229,6 +229,9 @@ pub struct ServeArgs {
     /// The port; 0 takes a free one
     #[arg(long, default_value_t = 8040)]
     pub port: u16,
+    /// Also serve Home Assistant's Wyoming protocol on this port of --host; it has no key
+    #[arg(long, value_name = "PORT")]
+    pub wyoming: Option<u16>,
     /// Require this key on every route but /health and the page
     #[arg(long, value_name = "KEY", env = "SENSEVOX_API_KEY", hide_env_values = true)]
     pub api_key: Option<String>,

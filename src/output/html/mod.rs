@@ -13,7 +13,7 @@ use crate::Segment;
 use crate::script::space_between_words;
 
 const STYLE_SHEET: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("player.js");
+const SCRIPT: &str = concat!(include_str!("player.js"), "\n", include_str!("page.js"));
 /// A word that is less probable is marked.
 const DOUBTFUL: f32 = 0.5;
 /// Even a colon is encoded, so that no file's name can pass for a scheme.

@@ -1,206 +1,96 @@
-// Sends a file or the microphone to the server, shows the text, and saves the subtitles.
-// Whatever comes from the server or the user is set as textContent, never as markup.
+// The page's entry: the key, the settings, and the ways to add a `job` to the `queue`.
+//
+// `upload` fills a job from a file, and `live` from the `microphone`. `viewer` shows it with its `lines` and the
+// `player`, and `save` writes it out. They reach the server through `server`.
 
-const element = (id) => document.getElementById(id);
-const key = () => element("key").value.trim();
-const authorization = () => (key() ? { Authorization: `Bearer ${key()}` } : {});
+import { droppedFiles } from "./dropped.js";
+import { element, onSingleClick, say } from "./elements.js";
+import { Job } from "./job.js";
+import { record } from "./live.js";
+import * as queue from "./queue.js";
+import { connection, useKey } from "./server.js";
+import { shownJob } from "./viewer.js";
 
-let result = { name: "", cues: [] };
-// Ends the upload or recording under way.
-let job = new AbortController();
-let stopRecording = null;
+/** A second tap on Stop within this time does not start a recording. */
+const SETTLING_MS = 700;
+const [language, diarize, recordButton] = ["language", "diarize", "record"].map(element);
+let offered;
+let recording;
+let stoppedAt = -Infinity;
 
-function say(text, isError = false) {
-  element("status").textContent = text;
-  element("status").classList.toggle("error", isError);
+function offer({ id, languages, speakers, diarize: isUsual }) {
+  const hasKey = element("key").value !== "";
+  say(element("connection"), `${hasKey ? "The key was accepted" : "Ready"}. The model is ${id}.`);
+  if (element("key-form").contains(document.activeElement)) element("choose").focus();
+  element("key-form").hidden = true;
+  // The server is asked before each file, and the user's choices must outlast that.
+  const abilities = JSON.stringify([languages, speakers]);
+  if (abilities === offered) return;
+  offered = abilities;
+  const options = languages.map(({ code, name }) => new Option((name ?? code).replace(/\b./g, (first) => first.toUpperCase()), code));
+  language.replaceChildren(new Option("Automatic", ""), ...options.sort((one, other) => one.text.localeCompare(other.text)));
+  element("language-field").hidden = languages.length < 2;
+  element("diarize-field").hidden = !speakers;
+  diarize.checked = isUsual;
 }
 
-function addLine(milliseconds, text) {
-  const [line, time, words] = ["li", "time", "span"].map((tag) => document.createElement(tag));
-  time.textContent = new Date(milliseconds).toISOString().slice(11, 19).replace(/^00:/, "");
-  words.textContent = text.trim();
-  line.append(time, words);
-  return element("lines").appendChild(line);
+function showRefusal(error) {
+  say(element("connection"), error.message, true);
+  if (error.status === 401) element("key-form").hidden = false;
 }
 
-// Each live turn numbers its cues from 1, so the numbers are dropped here and given anew on saving.
-function addCues(srt) {
-  result.cues.push(...srt.split("\n\n").filter((cue) => cue.trim()).map((cue) => cue.replace(/^\d+\n/, "")));
-  element("save").disabled = result.cues.length === 0;
+/** A file keeps the settings that it was added with. */
+const settings = () => (offered ? { language: language.value, diarize: diarize.checked } : {});
+
+function addFiles({ files, skipped }) {
+  const others = skipped === 1 ? "1 file that is not audio or video was" : `${skipped} files that are not audio or video were`;
+  say(element("notice"), skipped ? `${others} left out.` : files.length ? "" : "There were no files in that.");
+  queue.addFiles(files, settings());
 }
 
-function save() {
-  const link = document.createElement("a");
-  const srt = result.cues.map((cue, index) => `${index + 1}\n${cue}\n\n`);
-  link.href = URL.createObjectURL(new Blob(srt, { type: "application/x-subrip" }));
-  link.download = `${result.name}.srt`;
-  link.click();
-  URL.revokeObjectURL(link.href);
-}
+const isListening = () => ["running", "recording"].includes(recording?.state);
 
-async function call(path, options = {}) {
-  if (!/^[!-~]*$/.test(key())) throw new Error("The API key is wrong.");
-  const response = await fetch(path, { ...options, headers: authorization() }).catch(() => {
-    throw new Error("The server cannot be reached.");
+function toggleRecording() {
+  if (isListening()) {
+    stoppedAt = performance.now();
+    return recording.stop();
+  }
+  if (performance.now() - stoppedAt < SETTLING_MS) return;
+  // Swedish dates sort, and a file's name may have no colon.
+  recording = new Job(`Recording ${new Date().toLocaleString("sv").replaceAll(":", ".")}.wav`);
+  recording.addEventListener("change", () => {
+    say(recordButton, isListening() ? "Stop recording" : "Record");
+    recordButton.classList.toggle("danger", isListening());
   });
-  if (response.status === 401) {
-    element("key-field").hidden = false;
-    throw new Error(key() ? "The API key is wrong." : "This server needs an API key.");
-  }
-  if (!response.ok) {
-    const body = await response.json().catch(() => null);
-    throw new Error(body?.error?.message ?? `The server answered ${response.status}.`);
-  }
-  return response;
+  queue.add(recording);
+  queue.open(recording);
+  recording.run((job) => record(job, language));
 }
 
-// Only once new text is on its way, so that a failed attempt costs no unsaved text.
-function replaceResult(name) {
-  result = { name, cues: [] };
-  element("lines").replaceChildren();
-  element("save").disabled = true;
-}
-
-async function begin(work) {
-  job.abort();
-  const current = (job = new AbortController());
-  try {
-    await work(current.signal);
-  } catch (error) {
-    if (!current.signal.aborted) say(error.message, true);
-  } finally {
-    current.abort();
-  }
-}
-
-async function* serverEvents(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (unfinished + read.value).split("\n");
-    unfinished = lines.pop();
-    yield* lines.filter((line) => line.startsWith("data:")).map((line) => JSON.parse(line.slice("data:".length)));
-  }
-}
-
-async function upload(file, signal) {
-  say(`Transcribing ${file.name}…`);
-  const body = new FormData();
-  const fields = { file, language: element("language").value, stream: true, include: "srt" };
-  Object.entries(fields).forEach(([name, value]) => body.append(name, value));
-  const response = await call("v1/audio/transcriptions", { method: "POST", body, signal });
-  replaceResult(file.name.replace(/(.)\.[^.]*$/, "$1"));
-  for await (const event of serverEvents(response)) {
-    if (event.type === "error") throw new Error(event.error.message);
-    if (event.type === "transcript.text.delta") addLine(event.start_ms, event.delta);
-    if (event.type === "transcript.text.done") {
-      addCues(event.srt);
-      if (event.warnings) return say(`${file.name}: ${event.warnings.join("; ")}.`, true);
-      return say(event.text ? `Transcribed ${file.name}.` : `No speech was found in ${file.name}.`);
-    }
-  }
-  throw new Error("The connection was lost.");
-}
-
-function showRecording(stop) {
-  stopRecording = stop;
-  element("record").textContent = stop ? "Stop" : "Use the microphone";
-  element("record").setAttribute("aria-pressed", Boolean(stop));
-}
-
-async function openMicrophone(signal) {
-  if (!navigator.mediaDevices) throw new Error("Browsers allow the microphone only on localhost or over HTTPS.");
-  const stream = await navigator.mediaDevices.getUserMedia({ audio: true });
-  const context = new AudioContext();
-  const close = () => {
-    stream.getTracks().forEach((track) => track.stop());
-    if (context.state !== "closed") context.close();
-  };
-  if (signal.aborted) close();
-  signal.addEventListener("abort", close);
-  await context.audioWorklet.addModule("capture.js");
-  const mono = { channelCount: 1, channelCountMode: "explicit", numberOfOutputs: 0 };
-  const capture = new AudioWorkletNode(context, "capture", mono);
-  context.createMediaStreamSource(stream).connect(capture);
-  signal.throwIfAborted();
-  return { port: capture.port, rate: context.sampleRate };
-}
-
-async function record(signal) {
-  say("Opening the microphone…");
-  // A WebSocket does not tell why it was refused, and this does.
-  await call("v1/models", { signal });
-  const microphone = await openMicrophone(signal);
-  const escapedKey = encodeURIComponent(key()).replaceAll("(", "%28").replaceAll(")", "%29");
-  const address = new URL("v1/realtime?intent=transcription", location.href.replace(/^http/, "ws"));
-  const socket = new WebSocket(address, ["realtime", `openai-insecure-api-key.${escapedKey}`]);
-  const send = (type, fields) => socket.send(JSON.stringify({ type, ...fields }));
-  signal.addEventListener("abort", () => {
-    socket.close();
-    showRecording(null);
-  });
-
-  socket.onopen = () => {
-    const format = { type: "audio/pcm", rate: microphone.rate };
-    const transcription = { language: element("language").value };
-    send("session.update", { session: { audio: { input: { format, transcription } }, include: ["srt"] } });
-    microphone.port.onmessage = ({ data }) => socket.send(data);
-    replaceResult("recording");
-    say("Listening…");
-    showRecording(() => {
-      microphone.port.onmessage = null;
-      // Events are answered in order, so `cleared` marks the end of the text.
-      send("input_audio_buffer.commit");
-      send("input_audio_buffer.clear");
-    });
-  };
-  await new Promise((resolve, reject) => {
-    let line = null;
-    socket.onclose = ({ reason }) => reject(new Error(`The connection was closed${reason ? `: ${reason}` : ""}.`));
-    socket.onmessage = ({ data }) => {
-      const event = JSON.parse(data);
-      switch (event.type.split(".").pop()) {
-        case "speech_started":
-          line = addLine(event.audio_start_ms, "…");
-          return line.classList.add("partial");
-        case "delta":
-          return (line.lastChild.textContent = event.transcript);
-        case "completed":
-          line?.remove();
-          if (event.transcript) addLine(event.start_ms, event.transcript);
-          return addCues(event.srt);
-        case "cleared":
-          return resolve();
-        case "error":
-          return reject(new Error(event.error.message));
-      }
-    };
-  });
-  say("Stopped.");
-}
-
-function forgetKeyError() {
-  if (element("status").textContent.includes("API key")) say("");
-}
-
-function take(file) {
-  if (file) begin((signal) => upload(file, signal));
-}
-
+// A refusal is shown by the listener below.
+const connect = () => useKey(element("key").value).catch(() => {});
+connection.addEventListener("ready", ({ detail }) => offer(detail));
+connection.addEventListener("refused", ({ detail }) => showRefusal(detail));
+element("key-form").onchange = element("key-form").onsubmit = (event) => {
+  event.preventDefault();
+  connect();
+};
 element("choose").onclick = () => element("file").click();
 element("file").onchange = ({ target }) => {
-  take(target.files[0]);
+  addFiles({ files: [...target.files].map((file) => ({ file, name: file.name })) });
   target.value = "";
 };
-element("record").onclick = () => (stopRecording ? stopRecording() : begin(record));
-element("save").onclick = save;
+onSingleClick(recordButton, toggleRecording);
+onSingleClick(element("retry"), () => queue.retry(shownJob(), settings()));
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
+    // Text may still be dragged within a line.
+    if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") take(event.dataTransfer.files[0]);
+    const unreadable = () => say(element("notice"), "That folder cannot be read.", true);
+    if (type === "drop") droppedFiles(event.dataTransfer).then(addFiles, unreadable);
   });
 }
-const showFailure = (error) => say(error.message, true);
-element("key").onchange = () => call("v1/models").then(forgetKeyError, showFailure);
-call("v1/models").catch(showFailure);
+addEventListener("beforeunload", (event) => queue.hasWorkToLose() && event.preventDefault());
+connect();

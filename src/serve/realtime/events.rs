@@ -81,7 +81,7 @@ impl<'a> Events<'a> {
     }
 
     fn complete(&mut self, end: f64, client: &mut Client) {
-        client.send(self.turn.completed(end, self.settings.include_srt));
+        client.send(self.turn.completed(end, &self.settings));
         self.turn = self.turn.next(end);
         self.completions += 1;
     }

@@ -2,12 +2,14 @@
 //!
 //! OpenAI has had two layouts: fields in `session` itself, which SenseVoice's clients use, and in `session.audio.input`.
 
+use sensevox::output::Style;
 use serde_json::{Value, json};
 
 use super::format::AudioFormat;
-use crate::serve::Server;
 use crate::serve::error::ApiError;
+use crate::serve::formats::Include;
 use crate::serve::options::{MOST_TEXT_BYTES, RequestOptions};
+use crate::serve::{Server, cues};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -17,13 +19,21 @@ pub struct Settings {
     pub server_vad: bool,
     pub silence_ms: u32,
     pub options: RequestOptions,
-    pub include_srt: bool,
+    pub include: Include,
+    pub style: Style,
 }
 
 impl Settings {
     pub fn new(server: &Server) -> Self {
         let silence_ms = server.options.silence_ms;
-        Self { format: None, server_vad: true, silence_ms, options: RequestOptions::default(), include_srt: false }
+        Self {
+            format: None,
+            server_vad: true,
+            silence_ms,
+            options: RequestOptions::default(),
+            include: Include::default(),
+            style: Style::default(),
+        }
     }
 
     /// What the event leaves out stays as it is.
@@ -55,7 +65,11 @@ impl Settings {
             }
         }
         if let Some(list) = list(session, ["include"])? {
-            settings.include_srt = list.lines().any(|name| name == "srt");
+            settings.include = Include::default();
+            list.lines().for_each(|name| settings.include.add(name));
+        }
+        for limit in cues::FIELDS.into_iter().filter(|limit| !session[limit].is_null()) {
+            cues::set(&mut settings.style, limit, &session[limit].to_string())?;
         }
         Ok(settings)
     }

@@ -8,7 +8,8 @@ use sensevox::output::Format;
 use sensevox::{Segment, Transcript, Word};
 use serde_json::{Value, json};
 
-use crate::serve::formats::{add_tags, millis, separator, subtitles, usage};
+use super::settings::Settings;
+use crate::serve::formats::{Outcome, add_tags, millis, own_segments, separator, usage};
 
 pub struct Turn {
     number: u64,
@@ -70,7 +71,7 @@ impl Turn {
         event
     }
 
-    pub fn completed(&self, end: f64, include_srt: bool) -> Value {
+    pub fn completed(&self, end: f64, settings: &Settings) -> Value {
         let mut event = json!({
             "type": "conversation.item.input_audio_transcription.completed",
             "item_id": self.id(),
@@ -81,8 +82,12 @@ impl Turn {
             "usage": usage((end - self.start).max(0.0)),
         });
         add_tags(&mut event, &self.finished);
-        if include_srt {
-            event["srt"] = subtitles(&self.finished, Format::Srt).into();
+        if settings.include.srt {
+            let outcome = Outcome { transcript: self.finished.clone(), ..Outcome::default() };
+            event["srt"] = outcome.file(Format::Srt, &settings.style).into();
+        }
+        if settings.include.segments {
+            event["segments"] = own_segments(&self.finished.segments, 0).into();
         }
         event
     }

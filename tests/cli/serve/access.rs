@@ -13,7 +13,9 @@ fn the_key_guards_all_but_health_and_the_page() {
         for open in ["/health", "/", "/page.js", "/capture.js"] {
             server.get(open, &[]).ok();
         }
-        for guarded in ["/v1/models", "/v1/models/x", "/metrics", "/v1/realtime", TRANSCRIPTIONS, "/nowhere"] {
+        for guarded in
+            ["/v1/models", "/v1/models/x", "/metrics", "/v1/realtime", TRANSCRIPTIONS, "/v1/convert", "/nowhere"]
+        {
             server.get(guarded, &[]).refuses(401, "API key");
         }
         server.post(&file("cases/a.wav"), &[]).refuses(401, "API key");
@@ -43,6 +45,14 @@ fn listening_beyond_loopback_without_a_key_is_warned_of() {
     };
     assert!(warns("--host 0.0.0.0"));
     assert!(!warns("--host 0.0.0.0 --api-key secret") && !warns(""));
+}
+
+#[test]
+fn the_wyoming_port_follows_the_host_and_says_that_it_has_no_key() {
+    let sandbox = Sandbox::new();
+    let start = |line| serve_command(&sandbox, &format!("-m gone.gguf --api-key secret --wyoming 0 {line}")).finish();
+    start("--host 0.0.0.0").says("warning:", "no key, so anyone who can reach 0.0.0.0:");
+    start("").says("the Wyoming protocol", "no key, so anyone who can reach 127.0.0.1:");
 }
 
 #[test]

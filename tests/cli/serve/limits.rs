@@ -27,6 +27,17 @@ fn too_large_or_too_long_is_413() {
 }
 
 #[test]
+fn a_speakers_reference_has_a_limit_of_its_own() {
+    let server = Server::start("");
+    let post = |bytes: usize| {
+        let url = format!("data:audio/wav;base64,AAAA{}", " ".repeat(bytes - 26));
+        server.post(&file("cases/a.wav"), &[("known_speaker_names[]", "Ada"), ("known_speaker_references[]", &url)])
+    };
+    assert_eq!(post(5 << 20).ok(), json!({"text": A}).to_string());
+    assert_eq!(post((5 << 20) + 1).refuses(413, "5 MiB")["param"], "known_speaker_references");
+}
+
+#[test]
 fn a_body_without_boundaries_is_refused_before_it_fills_the_memory() {
     let server = Server::start("");
     let mut upload = server.accepted_upload(200 << 20);
@@ -146,10 +157,33 @@ fn a_second_signal_does_not_wait() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_hangup_stops_the_server_gently_unless_it_is_ignored() {
+    for disposition in ["default", "ignore"] {
+        let (sandbox, body) = (crate::harness::Sandbox::new(), form(&file("cases/a.wav"), &[]));
+        let (serve, mut command) = (serve_command(&sandbox, ""), sandbox.program("env"));
+        command.arg(format!("--{disposition}-signal=HUP")).arg(serve.get_program()).args(serve.get_args());
+        let server = Server::listening(command.env_remove("SENSEVOX_API_KEY").start(), sandbox);
+        let mut upload = server.accepted_upload(body.len());
+        server.process.signal("HUP");
+        if disposition == "ignore" {
+            assert_eq!(server.post(&file("cases/a.wav"), &[]).json()["text"], A);
+            server.terminate();
+        }
+        server.process.await_log("stopping");
+        server.process.signal("HUP");
+        upload.write_all(&body).unwrap();
+        assert!(rest_of(upload).contains(A));
+        server.process.close().exits(0);
+    }
+}
+
+#[test]
 fn a_start_that_cannot_work_says_why() {
     let server = Server::start("");
     let start = |line: &str| serve_command(&server.sandbox, line).finish();
     start(&format!("--port {}", server.address.rsplit(':').next().unwrap())).fails(1, "cannot listen on 127.0.0.1");
+    start(&format!("--wyoming {}", server.address.rsplit(':').next().unwrap())).fails(1, "--wyoming chooses");
     start("-m gone.gguf").fails(1, "gone.gguf");
     start("-l de").fails(2, "de");
     start("--max-queue 0").fails(2, "--max-queue");

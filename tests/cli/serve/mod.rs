@@ -2,6 +2,7 @@
 
 mod access;
 mod files;
+mod formats;
 mod limits;
 mod realtime;
 mod socket;

@@ -1,0 +1,91 @@
+// Shows one job: its name and status, its player, its lines, and the buttons that act on it.
+
+import { element, onSingleClick, say, showProgress } from "./elements.js";
+import { clearLines, drawLines } from "./lines.js";
+import { follow } from "./player.js";
+import { formatsOf, save } from "./save.js";
+
+const [player, format, partial] = ["player", "format", "partial"].map(element);
+let job;
+let media;
+let isCorrecting = false;
+/** Whether live words are kept in view. A reader who scrolls back is left there. */
+let isFollowing = true;
+
+export const shownJob = () => job;
+
+/** Whether the user is busy with the job on show, so that a new one should not take its place. */
+export const isAttending = () => job !== undefined && (job.isActive || isCorrecting || !player.paused);
+
+export function show(next) {
+  job?.removeEventListener("change", draw);
+  job = next;
+  job?.addEventListener("change", draw);
+  [element("welcome").hidden, element("viewer").hidden] = [Boolean(job), !job];
+  isFollowing = true;
+  say(element("save-error"), "");
+  setCorrecting(false);
+}
+
+function setCorrecting(isOn) {
+  element("correct").ariaPressed = isCorrecting = isOn;
+  clearLines();
+  draw();
+}
+
+/** The lines change their heights, and the reader should not lose the place. */
+function toggleCorrecting() {
+  const [lines, edge] = [element("lines").children, element("bar").getBoundingClientRect().bottom];
+  const index = [...lines].findIndex((line) => line.getBoundingClientRect().top >= edge);
+  const top = () => lines[index]?.getBoundingClientRect().top ?? 0;
+  const before = top();
+  setCorrecting(!isCorrecting);
+  scrollBy(0, top() - before);
+}
+
+function draw() {
+  if (media !== job?.media) load(job?.media);
+  if (!job) return;
+  say(element("name"), job.name);
+  say(element("status"), job.status, job.state === "failed");
+  showProgress(element("progress"), job);
+  element("stop").hidden = !job.isActive;
+  element("retry").hidden = !job.media || !["stopped", "failed"].includes(job.state);
+  element("correct").hidden = !job.hasText;
+  element("unplayable").hidden = !(media && player.error && job.hasText);
+  player.hidden = !media || Boolean(player.error);
+  drawFormats();
+  drawLines(job, isCorrecting);
+  say(partial, job.partial);
+  const isLive = ["recording", "finishing"].includes(job.state);
+  if (isLive && isFollowing && !isCorrecting) partial.scrollIntoView({ block: "nearest" });
+}
+
+function drawFormats() {
+  const [formats, chosen] = [formatsOf(job), format.value];
+  format.hidden = element("save").hidden = formats.length === 0;
+  if (!formats.length || formats.map(([value]) => value).join() === [...format].map(({ value }) => value).join()) return;
+  format.replaceChildren(...formats.map(([value, label]) => new Option(label, value, false, value === chosen)));
+}
+
+function load(next) {
+  URL.revokeObjectURL(player.src);
+  media = next;
+  if (media) player.src = URL.createObjectURL(media);
+  else player.removeAttribute("src");
+  player.load();
+}
+
+follow(player, element("lines"));
+player.onerror = draw;
+addEventListener("scroll", () => {
+  const { top, bottom } = partial.getBoundingClientRect();
+  isFollowing = bottom > 0 && top < innerHeight;
+});
+onSingleClick(element("stop"), () => job.stop());
+element("correct").onclick = toggleCorrecting;
+onSingleClick(element("save"), () => {
+  say(element("save-error"), "");
+  const cues = [...new FormData(element("cues"))];
+  save(job, format.value, cues).catch((error) => say(element("save-error"), error.message, true));
+});

@@ -1,0 +1,116 @@
+"""The microphone."""
+
+import io
+import json
+import re
+import wave
+
+from playwright.sync_api import expect
+from serving import DATA, ENGLISH
+
+from .browser import PHONE, PageTest
+
+WATCH_MICROPHONE = """() => {
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    navigator.mediaDevices.getUserMedia = async (wanted) => (window.microphone = await open(wanted));
+}"""
+REFUSE_MICROPHONE = """(name) => {
+    navigator.mediaDevices.getUserMedia = () => Promise.reject(new DOMException("raw text", name));
+}"""
+
+
+class Recording(PageTest):
+    def record_a_sentence(self):
+        self.button("Record").click()
+        # A busy machine can drop some of the microphone, so any repeat of the sentence will do.
+        expect(self.lines.filter(has_text=ENGLISH).first).to_be_visible()
+
+    def await_partial_text(self):
+        self.page.locator("#partial", has_text="Hello").wait_for()
+
+    def test_the_microphone_gives_partial_and_final_text_subtitles_and_audio(self):
+        self.open()
+        self.record_a_sentence()
+        self.await_partial_text()
+        self.screenshot("microphone")
+        self.button("Stop recording").dblclick()
+        expect(self.status).to_have_text("Done.")
+        expect(self.button("Record")).to_be_visible()
+        expect(self.rows).to_have_count(1)
+
+        name, subtitles = self.save("srt")
+        cues = re.findall(r"(\d+)\n([\d:,]+) --> ([\d:,]+)\n(.+?)\n\n", subtitles, re.DOTALL)
+        self.assertRegex(name, r"^Recording [\d-]+ [\d.]+\.srt$")
+        self.assertGreaterEqual(len(cues), 2)
+        self.assertEqual([int(cue[0]) for cue in cues], list(range(1, len(cues) + 1)))
+        times = [time for cue in cues for time in cue[1:3]]
+        self.assertEqual(times, sorted(times))
+        self.assertEqual(" ".join(cue[3] for cue in cues).split(), " ".join(self.lines.all_inner_texts()).split())
+        with wave.open(io.BytesIO(self.save("wav")[1])) as audio:
+            seconds = audio.getnframes() / audio.getframerate()
+        self.assertGreater(seconds, 5)
+        saved = json.loads(self.save("json")[1])
+        self.assertEqual(saved["model"], "sensevoice")
+        self.assertAlmostEqual(saved["duration"], seconds, delta=0.01)
+        self.assertAlmostEqual(self.page.locator("audio").evaluate("player => player.duration"), seconds, delta=0.01)
+
+    def test_a_file_and_a_change_of_language_do_not_end_a_recording(self):
+        self.open()
+        self.record_a_sentence()
+        self.choose(DATA / "cases/b.wav")
+        expect(self.rows.last).to_contain_text("Done")
+        self.page.get_by_label("Language").select_option("Korean")
+        expect(self.page.locator(".text[lang=ko]").first).to_be_visible()
+        expect(self.status).to_have_text("Listening…")
+
+    def test_live_words_stay_in_view_until_the_reader_scrolls_back(self):
+        self.open({**PHONE, "viewport": {"width": 360, "height": 460}})
+        self.button("Record").tap()
+        expect(self.lines.nth(3)).to_be_attached()
+        self.await_partial_text()
+        expect(self.page.locator("#partial")).to_be_in_viewport(ratio=0.9)
+        expect(self.button("Stop")).to_be_in_viewport()
+        self.screenshot("phone-microphone")
+        self.page.evaluate("new Promise((scrolled) => { onscroll = () => scrolled(); scrollTo(0, 0); })")
+        expect(self.lines.nth(self.lines.count())).to_be_attached()
+        self.assertEqual(self.page.evaluate("scrollY"), 0)
+
+    def test_stop_works_while_the_server_stalls(self):
+        self.open()
+        self.page.evaluate(WATCH_MICROPHONE)
+        self.record_a_sentence()
+        self.link.stall_at(b"event_id")
+        self.button("Stop recording").click()
+        expect(self.button("Record")).to_be_visible(timeout=5000)
+        self.assertFalse(self.page.evaluate("microphone.active"))
+        expect(self.status).to_contain_text("The server stopped answering")
+        self.assertIn(ENGLISH, self.save("txt")[1])
+        self.button("Try again").click()
+        expect(self.status).to_have_text("Done.")
+        expect(self.lines.filter(has_text=ENGLISH).first).to_be_visible()
+
+    def test_a_lost_connection_keeps_even_the_unfinished_words(self):
+        self.open()
+        self.link.stall_at(b"speech_stopped")
+        self.button("Record").click()
+        self.await_partial_text()
+        self.link.cut()
+        expect(self.status).to_have_text("The connection to the server was lost. The text so far can be saved.")
+        self.link.restore()
+        self.assertIn("Hello", self.save("srt")[1])
+
+    def test_a_microphone_that_fails_or_never_opens_is_explained(self):
+        self.open()
+        for name, advice in [
+            ("NotAllowedError", "Allow it in the browser's settings"),
+            ("NotFoundError", "No microphone was found"),
+            ("NotReadableError", "Another program may be using it"),
+            ("AbortError", "The microphone cannot be opened."),
+        ]:
+            self.page.evaluate(REFUSE_MICROPHONE, name)
+            self.button("Record").click()
+            expect(self.status).to_contain_text(advice)
+        self.page.evaluate("() => { navigator.mediaDevices.getUserMedia = () => new Promise(() => {}); }")
+        self.button("Record").click()
+        self.button("Stop recording").click()
+        expect(self.status).to_have_text("Stopped.")
