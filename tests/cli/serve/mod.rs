@@ -5,6 +5,8 @@ mod files;
 mod formats;
 mod limits;
 mod realtime;
+#[cfg(target_os = "linux")]
+mod service;
 mod socket;
 mod whisper;
 
