@@ -151,7 +151,7 @@ mod tests {
             let gpu = Gpu::untested(&driver, info, tier, &Settings::default(), &[]).unwrap();
             let (vad, jobs) = vad_with(Some(Box::new(move |weights| Ok(gpu.load(weights, &POOL)?.0))), usize::MAX);
             let difference = largest_difference(&silence(&vad, &samples), &expected);
-            assert!(jobs.load(SeqCst) == 2 && difference < 1e-4, "{}: {difference}", tier.name());
+            assert!(jobs.load(SeqCst) == 2 && difference < 1e-5, "{}: {difference}", tier.name());
         }
     }
 }

@@ -43,6 +43,8 @@ pub(crate) struct Dense {
     pub inputs: usize,
     /// The format that backends hold, which is the file's unless the matrix is quantised as it loads.
     pub element: Element,
+    /// Whether a backend must keep f32 values as they are, where it would otherwise round them to f16.
+    pub is_exact: bool,
     pub bias: Vec<f32>,
     /// Stacked one below another; all of one shape.
     parts: Vec<Tensor>,
@@ -164,8 +166,22 @@ impl Weights {
             Element::Bf16 => Element::F16,
             stored => stored,
         };
-        self.denses.push(Dense { name: name.into(), outputs: bias.len(), inputs, element, bias, parts });
+        self.denses.push(Dense {
+            name: name.into(),
+            outputs: bias.len(),
+            inputs,
+            element,
+            is_exact: false,
+            bias,
+            parts,
+        });
         DenseId(self.denses.len() - 1)
+    }
+
+    /// For a network without norms whose results must not depend on the device.
+    pub(crate) fn exact(mut self) -> Self {
+        self.denses.iter_mut().for_each(|dense| dense.is_exact = true);
+        self
     }
 
     pub(crate) fn add_table(&mut self, name: &str, values: Vec<f32>) -> TableId {

@@ -72,7 +72,7 @@ impl FsmnVad {
         let speech_classes = (0..classes).map(|class| f32::from(class > 0)).collect();
         Ok(Self {
             speech_classes: loader.weights.add_table("speech classes", speech_classes),
-            weights: Arc::new(loader.weights),
+            weights: Arc::new(loader.weights.exact()),
             reach: ((stacked - 1) / 2, stacked / 2),
             history: layers.len() * (taps - 1),
             first,

@@ -31,9 +31,7 @@ impl Downmix {
     }
 
     pub fn apply(&mut self, block: &mut Block, notices: &mut Notices) {
-        for plane in &mut block.planes {
-            repair(plane, notices);
-        }
+        let energies = Vec::from_iter(block.planes.iter_mut().map(|plane| repaired_energy(plane, notices)));
         let wanted = if self.split { *self.channels.get_or_insert(block.planes.len()) } else { 1 };
         if block.planes.len() == wanted {
             return;
@@ -42,19 +40,15 @@ impl Downmix {
             notices.warn_once("the number of channels changes; those parts are mixed into channel 0");
         }
         let frames = block.frames();
-        block.planes = vec![self.mono(block, notices)];
+        block.planes = vec![self.mono(block, &energies, notices)];
         block.planes.resize_with(wanted, || vec![0.0; frames]);
     }
 
-    fn mono(&mut self, block: &mut Block, notices: &mut Notices) -> Vec<f32> {
-        let mut sum = block.planes[0].clone();
-        for plane in &block.planes[1..] {
-            sum.iter_mut().zip(plane).for_each(|(total, sample)| *total += sample);
-        }
-        let energies: Vec<f32> = block.planes.iter().map(|plane| energy(plane)).collect();
+    fn mono(&mut self, block: &mut Block, energies: &[f32], notices: &mut Notices) -> Vec<f32> {
+        let (mean, count) = (mean(&block.planes), block.planes.len() as f32);
         let (seconds, total) = (block.seconds() as f32, energies.iter().sum::<f32>());
         let decay = (-seconds / MEMORY).exp();
-        self.sum_energy = self.sum_energy * decay + energy(&sum);
+        self.sum_energy = self.sum_energy * decay + energy(&mean) * count * count;
         self.channel_energy = self.channel_energy * decay + total;
 
         if self.sum_energy > SOUND_ABOVE * self.channel_energy {
@@ -67,21 +61,30 @@ impl Downmix {
                 notices.warn_once("the channels are in opposite phase and would cancel; one of them is used alone");
             }
         }
-        if let Some(plane) = self.stand_in.and_then(|channel| block.planes.get_mut(channel)) {
-            return std::mem::take(plane);
-        }
-        let scale = 1.0 / block.planes.len() as f32;
-        sum.iter_mut().for_each(|sample| *sample *= scale);
-        sum
+        self.stand_in.and_then(|channel| block.planes.get_mut(channel)).map_or(mean, std::mem::take)
     }
 }
 
-fn repair(samples: &mut [f32], notices: &mut Notices) {
-    // No early exit, so that the check vectorises.
-    if samples.iter().fold(true, |sound, sample| sound & (sample.abs() <= LOUDEST)) {
-        return;
+/// This thread sees all the audio, so stereo takes one pass.
+fn mean(planes: &[Vec<f32>]) -> Vec<f32> {
+    if let [left, right] = planes {
+        return left.iter().zip(right).map(|(left, right)| (left + right) * 0.5).collect();
     }
-    for sample in samples {
+    let (mut sum, scale) = (planes[0].clone(), 1.0 / planes.len() as f32);
+    for plane in &planes[1..] {
+        sum.iter_mut().zip(plane).for_each(|(total, sample)| *total += sample);
+    }
+    sum.iter_mut().for_each(|sample| *sample *= scale);
+    sum
+}
+
+fn repaired_energy(samples: &mut [f32], notices: &mut Notices) -> f32 {
+    let found = energy(samples);
+    // No early exit, so that the check vectorises.
+    if found <= LOUDEST * LOUDEST || samples.iter().fold(true, |sound, sample| sound & (sample.abs() <= LOUDEST)) {
+        return found;
+    }
+    for sample in &mut *samples {
         if !sample.is_finite() {
             notices.warn_once("some samples are not finite numbers; they were replaced by silence");
             *sample = 0.0;
@@ -90,11 +93,12 @@ fn repair(samples: &mut [f32], notices: &mut Notices) {
             *sample = sample.clamp(-LOUDEST, LOUDEST);
         }
     }
+    energy(samples)
 }
 
-/// Sums in eight lanes, which the compiler may not do to a plain float sum.
+/// Sums in sixteen lanes, which the compiler may not do to a plain float sum.
 fn energy(samples: &[f32]) -> f32 {
-    let (groups, rest) = samples.as_chunks::<8>();
-    let lanes = groups.iter().fold([0.0; 8], |lanes, group| std::array::from_fn(|i| lanes[i] + group[i] * group[i]));
+    let (groups, rest) = samples.as_chunks::<16>();
+    let lanes = groups.iter().fold([0.0; 16], |lanes, group| std::array::from_fn(|i| lanes[i] + group[i] * group[i]));
     lanes.iter().sum::<f32>() + rest.iter().map(|sample| sample * sample).sum::<f32>()
 }

@@ -105,8 +105,9 @@ pub(super) fn visit_supported(visitor: &mut impl Visitor) {
     }
     #[cfg(target_arch = "x86_64")]
     {
-        offer(avx512::Avx512::<true>::detect().and_then(avx512::Avx512::with_amx), visitor);
         offer(avx512::Avx512::<true>::detect(), visitor);
+        // Whole graphs have measured slower with it; docs/performance.md says why.
+        offer(avx512::Avx512::<true>::detect().and_then(avx512::Avx512::with_amx), visitor);
         offer(avx512::Avx512::<false>::detect(), visitor);
         offer(avx2::Avx2::<true>::detect(), visitor);
         offer(avx2::Avx2::<false>::detect(), visitor);

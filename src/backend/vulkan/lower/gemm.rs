@@ -142,6 +142,8 @@ impl Lowering<'_> {
         };
         let node = &self.graph.nodes[self.step];
         let is_for_gemv = match operand.form {
+            // Beside cooperative matrices that kernel is not compiled for f32 weights.
+            Form::Plain if kernels.coopmat.is_some() && element == Element::F32 => false,
             // Beside integer tiles that kernel rounds its source, which a convolution's other rows are not.
             Form::Plain if kernels.integer_tiles.is_some() && matches!(node.op, Op::Conv { .. }) => false,
             Form::Plain => target.rows <= FEW_ROWS && access != Access::Any && target.groups == 1,

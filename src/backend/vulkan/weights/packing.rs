@@ -29,7 +29,8 @@ pub(crate) struct PackedLayout {
 
 impl PackedLayout {
     pub fn of(dense: &Dense, tier: Tier) -> Self {
-        let element = if (dense.element, tier) == (Element::F32, Tier::Coopmat) { Element::F16 } else { dense.element };
+        let is_rounded = (dense.element, tier) == (Element::F32, Tier::Coopmat) && !dense.is_exact;
+        let element = if is_rounded { Element::F16 } else { dense.element };
         let panel_bytes = HEADER_BYTES + PANEL * element.bytes(dense.inputs.next_multiple_of(Q8_BLOCK_VALUES));
         Self { element, panel_bytes, count: dense.outputs.div_ceil(PANEL) }
     }
