@@ -1,0 +1,231 @@
+//! Opens a model, and starts the jobs that transcribe with it.
+
+use std::ops::ControlFlow;
+use std::path::{self, Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{mem, panic, process};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use sensevox::hub::{self, Cache};
+use sensevox::output::{Format, Style, Writer};
+use sensevox::{Event, Opener, Options, Transcriber, Update};
+
+use crate::errors::{BackendError, exception, with_keywords};
+use crate::job::{Job, Link, Value};
+use crate::keywords::{self, Reading, Request, Setup};
+use crate::live::Session;
+use crate::output::{into_text, segment_json};
+use crate::source::Source;
+
+/// The model's notes and warnings, each with its kind, until Python takes them.
+type Log = Arc<Mutex<Vec<(&'static str, String)>>>;
+
+/// A loaded model, with what is needed to load it again.
+#[pyclass(frozen, module = "sensevox._native")]
+pub struct Engine {
+    transcriber: Transcriber,
+    /// Means the same model whatever the working folder, and whatever the default would be later.
+    name: PathBuf,
+    setup: Setup,
+    log: Log,
+    /// The process that has its threads.
+    owner: u32,
+}
+
+/// Starts to load a model. The job gives an [`Engine`].
+#[pyfunction]
+pub fn open(name: Option<PathBuf>, setup: &Bound<PyDict>, options: &Bound<PyDict>) -> PyResult<Job> {
+    let (mut setup, options) = (keywords::setup(setup)?, keywords::request(options)?.options);
+    if options.diarize {
+        setup.config.speaker_model.get_or_insert(hub::DEFAULT_SPEAKER_MODEL.into());
+    }
+    Job::start(move |link| Engine::load(name, setup, &options, link).map(Value::Engine))
+}
+
+impl Engine {
+    fn load(name: Option<PathBuf>, setup: Setup, options: &Options, link: &Link) -> PyResult<Self> {
+        let name = match name {
+            Some(name) => name,
+            None => {
+                let link = link.clone();
+                let warn = opener(&setup, &link).on_event(move |event| {
+                    news(event).into_iter().for_each(|(kind, text)| link.send(kind, text));
+                });
+                catalogue_name(warn.locate(options).map_err(exception)?)
+            }
+        };
+        let log = Log::default();
+        let kept = log.clone();
+        let opener = opener(&setup, link).model(&name).on_event(move |event| kept.lock().unwrap().extend(news(event)));
+        let opened = opener.open(&setup.config, options).and_then(|model| model.ready().map(|_| model));
+        mem::take(&mut *log.lock().unwrap()).into_iter().for_each(|(kind, text)| link.send(kind, text));
+        let is_path = name.exists() && name.to_str().is_none_or(|name| hub::find(name).is_none());
+        let name = if is_path { path::absolute(name)? } else { name };
+        Ok(Self { transcriber: opened.map_err(exception)?, name, setup, log, owner: process::id() })
+    }
+
+    fn transcriber(&self) -> PyResult<&Transcriber> {
+        check_process(self.owner).map(|()| &self.transcriber)
+    }
+}
+
+/// A fork has none of the model's threads, and would wait for them for ever.
+pub fn check_process(owner: u32) -> PyResult<()> {
+    let advice = "a model cannot be used after a fork; load it in the child process, or share it between threads";
+    if owner == process::id() { Ok(()) } else { Err(BackendError::new_err(advice)) }
+}
+
+fn opener(setup: &Setup, link: &Link) -> Opener {
+    let (link, mut announced) = (link.clone(), String::new());
+    Opener::new().hub(setup.hub).vad(setup.vad).on_download(move |entry, _, total| {
+        if link.is_cancelled() {
+            // The observer has no other way to end a download. This prints nothing, and the next try resumes.
+            panic::resume_unwind(Box::new(()));
+        }
+        if announced != entry.name() {
+            entry.name().clone_into(&mut announced);
+            let (megabytes, licence) = (total as f64 / 1e6, entry.licence());
+            link.send("warning", format!("downloading {announced} ({megabytes:.0} MB; {licence})"));
+        }
+    })
+}
+
+fn catalogue_name(place: PathBuf) -> PathBuf {
+    let holds = |entry: &&hub::Entry| Cache::from_env().is_ok_and(|cache| cache.path(entry) == place);
+    hub::catalogue().iter().find(holds).map_or(place.as_path(), |entry| Path::new(entry.name())).to_owned()
+}
+
+fn news(event: Event) -> Option<(&'static str, String)> {
+    match event {
+        Event::Note(text) => Some(("note", with_keywords(text))),
+        Event::Warning(text) => Some(("warning", with_keywords(text))),
+        _ => None,
+    }
+}
+
+#[pymethods]
+impl Engine {
+    #[getter]
+    fn family(&self) -> &'static str {
+        self.transcriber.family()
+    }
+
+    /// The backend's name, or an error once every device has failed.
+    fn ready(&self) -> PyResult<String> {
+        Ok(self.transcriber()?.ready().map_err(exception)?.to_string())
+    }
+
+    #[getter]
+    fn concurrency(&self) -> PyResult<usize> {
+        Ok(self.transcriber()?.concurrency())
+    }
+
+    fn take_log(&self) -> Vec<(&'static str, String)> {
+        mem::take(&mut self.log.lock().unwrap())
+    }
+
+    /// Whether these options need a speaker model that is not loaded.
+    fn lacks_speakers(&self, options: &Bound<PyDict>) -> PyResult<bool> {
+        self.transcriber()?;
+        Ok(keywords::request(options)?.options.diarize && self.setup.config.speaker_model.is_none())
+    }
+
+    /// Starts to load the model again, since networks can join it only as it loads. The job gives an [`Engine`].
+    fn with_speakers(&self) -> PyResult<Job> {
+        let (name, mut setup) = (self.name.clone(), self.setup.clone());
+        setup.config.speaker_model = Some(hub::DEFAULT_SPEAKER_MODEL.into());
+        Job::start(move |link| Self::load(Some(name), setup, &Options::default(), link).map(Value::Engine))
+    }
+
+    fn recognizer(&self, py: Python, options: &Bound<PyDict>) -> PyResult<Recognizer> {
+        let (Request { mut options, reading }, loaded) = (keywords::request(options)?, self.transcriber()?);
+        options.detect_speech = !self.setup.keeps_silence;
+        let transcriber = py.detach(|| loaded.with_options(&options)).map_err(exception)?;
+        let mut style = Style::default();
+        style.verbatim = options.keep_tags || options.ids;
+        Ok(Recognizer { transcriber, reading, style })
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // Unloading joins threads, which a fork does not have.
+        if self.owner != process::id() {
+            mem::forget(self.transcriber.clone());
+        }
+    }
+}
+
+/// A model with one call's options.
+#[pyclass(frozen, module = "sensevox._native")]
+pub struct Recognizer {
+    transcriber: Transcriber,
+    reading: Reading,
+    style: Style,
+}
+
+#[pymethods]
+impl Recognizer {
+    /// The job gives the input's JSON. If it `streams`, each segment's comes as a message instead.
+    fn transcribe(&self, source: &Source, name: String, raw_rate: Option<u32>, streams: bool) -> PyResult<Job> {
+        let (transcriber, audio, reading) = (self.transcriber.clone(), source.take(), self.reading);
+        let mut writer = Writer::new(Vec::new(), Format::Jsonl, &self.style, &name);
+        Job::start(move |link| {
+            transcriber.warnings().iter().for_each(|text| writer.warning(&with_keywords(text)));
+            let mut written = Ok(());
+            let summary = transcriber.stream(audio.into_input(reading, raw_rate, link), |update| {
+                match update {
+                    Update::Segment(segment) if streams => {
+                        written = segment_json(&segment).map(|json| link.send("segment", json));
+                    }
+                    Update::Segment(segment) => written = writer.segment(&segment),
+                    Update::Turn(turn) => written = writer.turn(&turn),
+                    Update::Note(text) => link.send("note", format!("{name}: {}", with_keywords(text))),
+                    Update::Warning(text) => {
+                        let text = with_keywords(text);
+                        writer.warning(&text);
+                        link.send("warning", format!("{name}: {text}"));
+                    }
+                    _ => {}
+                }
+                if written.is_err() || link.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
+            written?;
+            Ok(Value::Text(into_text(writer, &summary.map_err(exception)?)?))
+        })
+    }
+
+    /// The job gives a [`Voice`].
+    fn voice(&self, source: &Source, name: String) -> PyResult<Job> {
+        let (transcriber, audio) = (self.transcriber.clone(), source.take());
+        Job::start(move |link| {
+            let voice = transcriber.voice(&name, audio.into_input(Reading::default(), None, link));
+            Ok(Value::Voice(Voice(voice.map_err(exception)?)))
+        })
+    }
+
+    fn live(&self, sample_rate: u32) -> PyResult<Session> {
+        Ok(Session::new(self.transcriber.live(sample_rate).map_err(exception)?, sample_rate))
+    }
+}
+
+/// A person's voice, from `Model.voice`.
+#[pyclass(frozen, module = "sensevox")]
+pub struct Voice(pub sensevox::Voice);
+
+#[pymethods]
+impl Voice {
+    /// The label that its speaker gets.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+}
+
+/// The index, name, kind and memory of each Vulkan device. Without a driver there are none.
+#[pyfunction]
+pub fn devices(py: Python) -> Vec<(usize, String, &'static str, u64)> {
+    let devices = py.detach(sensevox::devices).unwrap_or_default();
+    devices.into_iter().map(|device| (device.index, device.name, device.kind, device.memory_bytes)).collect()
+}
