@@ -1,6 +1,7 @@
-"""Runs examples/ray/transcribe.py on two nodes on loopback, and kills an actor and a sensevox in mid-run.
+"""Runs examples/ray/transcribe.py on two nodes on loopback, and kills two of its actors in mid-run.
 
-It takes the example's arguments. The test that calls it checks the results.
+It also makes `poison.wav`, which kills every actor that opens it. It takes the example's arguments, and the test that
+calls it checks the results.
 """
 
 import os
@@ -9,6 +10,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from unittest import mock
 
 # Ray reads these as it is imported. The first keeps every node on 127.0.0.1.
@@ -22,26 +24,51 @@ from ray.cluster_utils import Cluster
 
 # About twenty of the test's clips.
 MID_RUN_BYTES = 3_000_000
+POISON = Path("poison.wav").absolute()
 
 
-def await_busy_sensevox(other_than: psutil.Process | None = None) -> psutil.Process:
+def is_transcribing(process: psutil.Process) -> bool:
+    """The module names its threads."""
+    return any(name.read_text() == "sensevox-job\n" for name in Path(f"/proc/{process.pid}/task").glob("*/comm"))
+
+
+def await_busy_actor(other_than: psutil.Process | None = None) -> psutil.Process:
+    """One that has read a number of clips since it began to transcribe."""
+    read_before: dict[psutil.Process, int] = {}
     while True:
         for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                is_resident = process != other_than and "--files-from" in process.cmdline()
-                if is_resident and process.io_counters().read_chars > MID_RUN_BYTES:
-                    return process
+            with suppress(psutil.Error, OSError):
+                if process != other_than and is_transcribing(process):
+                    read = process.io_counters().read_chars
+                    if read - read_before.setdefault(process, read) > MID_RUN_BYTES:
+                        return process
         time.sleep(0.02)
 
 
 def kill_workers() -> None:
     """In turn, since Ray may finish before it has started a second actor."""
-    first = await_busy_sensevox()
+    first = await_busy_actor()
     first.kill()
-    actor = await_busy_sensevox(other_than=first).parent()
-    assert actor
-    actor.kill()
-    print("killed an actor and a sensevox process", file=sys.stderr)
+    await_busy_actor(other_than=first).kill()
+    print("killed an actor and its successor, each a sensevox process", file=sys.stderr)
+
+
+def kill_readers_of_poison() -> None:
+    while True:
+        # Opening a named pipe waits for its reader.
+        with POISON.open("wb"):
+            reader = await_reader_of_poison()
+            reader.kill()
+            reader.wait()
+
+
+def await_reader_of_poison() -> psutil.Process:
+    while True:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(OSError):
+                if any(link.readlink() == POISON for link in Path(f"/proc/{process.pid}/fd").iterdir()):
+                    return process
+        time.sleep(0.02)
 
 
 def main() -> None:
@@ -54,7 +81,9 @@ def main() -> None:
                 cluster.add_node(num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False)
             ray.init(address=cluster.address)
             assert len(ray.nodes()) == 2
-            threading.Thread(target=kill_workers, daemon=True).start()
+            os.mkfifo(POISON)
+            for killer in (kill_workers, kill_readers_of_poison):
+                threading.Thread(target=killer, daemon=True).start()
             transcribe.main(sys.argv[1:])
         finally:
             ray.shutdown()

@@ -1,21 +1,20 @@
-"""Transcribes a corpus on a Ray cluster, with one resident sensevox for each GPU or group of cores.
+"""Transcribes a corpus on a Ray cluster, with one loaded model for each GPU or group of cores.
 
     python transcribe.py list.txt results --gpus -- --language en
 
-Every node needs the executable, and must see the recordings and the output folder at the same paths.
+Every node needs the sensevox package, and must see the recordings and the output folder at the same paths.
 """
 
 import argparse
-import json
 import os
-import subprocess
 import sys
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import ray
+import sensevox
 
 SEGMENT = pa.struct(
     [
@@ -38,87 +37,147 @@ SCHEMA = pa.schema(
     ]
 )
 
+# A file is given up once it has been alone in this many workers that died.
+MOST_CRASHES = 2
+# What `--vad-maxseg 0` means on the command line.
+UNLIMITED_SEGMENT_MS = 60_000
+# The keywords that `sensevox.load` does not take.
+FOR_EACH_FILE = ["start", "end", "track", "split_channels", "sample_rate", "raw_format"]
+
 Row = dict[str, Any]
+Keywords = dict[str, Any]
+
+
+class Ledger:
+    """Outlives the workers. Without it, Ray would try a file that crashes them for ever."""
+
+    def __init__(self) -> None:
+        self.unfinished: Counter[str] = Counter()
+
+    def begin(self, work: str) -> int:
+        """Gives the number of earlier tries that never ended."""
+        self.unfinished[work] += 1
+        return self.unfinished[work] - 1
+
+    def end(self, work: str) -> None:
+        del self.unfinished[work]
 
 
 class Worker:
-    """Keeps one sensevox running, so that the model loads once. It ends by itself when its actor does."""
+    """Loads the model once, and transcribes batches of paths with it."""
 
-    def __init__(self, executable: str, options: list[str]) -> None:
-        self.command = [
-            executable,
-            *options,
-            *device_options(executable),
-            "-q",
-            "--files-from",
-            "-",
-            "--format",
-            "jsonl",
-        ]
-        self.process = self.start()
-
-    def start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, keywords: Keywords, ledger: Any) -> None:  # noqa: ANN401
+        keywords = keywords | device_keywords()
+        self.options = {name: keywords.pop(name) for name in FOR_EACH_FILE if name in keywords}
+        self.model = sensevox.load(**keywords)
+        self.ledger = ledger
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         paths: list[str] = batch["item"].to_pylist()
-        # A folder would be answered with a line for each file in it.
-        rows: list[Row] = [{"input": path, "error": "this is a folder"} for path in paths if os.path.isdir(path)]
-        files = [path for path in paths if not os.path.isdir(path)]
-        answers = self.ask(files)
-        # After a crash the rest go one by one, so that a file which causes it costs only itself.
-        for path in files[len(answers) :]:
-            answers += self.ask([path]) or [{"input": path, "error": "sensevox crashed on this file"}]
-        return pa.Table.from_pylist(rows + answers, schema=SCHEMA)
+        rows = self.transcribe(paths, f"the batch from {paths[0]}", most_crashes=1)
+        # After a crash the files go one by one, so that a file which causes it costs only itself.
+        for path in paths[len(rows) :]:
+            rows += self.transcribe([path], path, MOST_CRASHES) or [failure(path, "sensevox crashed on this file")]
+        return pa.Table.from_pylist(rows, schema=SCHEMA)
 
-    def ask(self, paths: list[str]) -> list[Row]:
-        """Gives the answers in order: fewer than the paths if the process was killed, which is then replaced."""
-        assert self.process.stdin and self.process.stdout
-        with suppress(BrokenPipeError):
-            self.process.stdin.write(b"".join(os.fsencode(path) + b"\n" for path in paths))
-            self.process.stdin.flush()
-        answers: list[Row] = []
-        while len(answers) < len(paths):
-            line = self.process.stdout.readline()
-            if not line.endswith(b"\n"):
-                if self.process.wait() >= 0:
-                    raise RuntimeError(f"{self.command} gave up; its message is in this worker's log")
-                self.process = self.start()
-                break
-            answers.append(json.loads(line))
-        return answers
+    def transcribe(self, paths: list[str], work: str, most_crashes: int) -> list[Row]:
+        """Gives no rows if this work has crashed too often."""
+        if ray.get(self.ledger.begin.remote(work)) >= most_crashes:
+            return []
+        results = self.model.transcribe_many(paths, return_exceptions=True, **self.options)
+        rows = [to_row(path, result) for path, result in zip(paths, results, strict=True)]
+        ray.get(self.ledger.end.remote(work))
+        return rows
 
 
-def device_options(executable: str) -> list[str]:
+def to_row(path: str, result: sensevox.Transcript | Exception) -> Row:
+    if isinstance(result, sensevox.Transcript):
+        return result.to_dict()
+    if isinstance(result, IsADirectoryError):
+        return failure(path, "this is a folder")
+    if isinstance(result, FileNotFoundError):
+        return failure(path, "no such file")
+    return failure(path, str(result).removeprefix(f"{path}: "))
+
+
+def failure(path: str, error: str) -> Row:
+    return {"input": path, "error": error}
+
+
+def device_keywords() -> Keywords:
     """Ray assigns GPUs through CUDA's variable, which Vulkan does not read."""
     assigned = ray.get_gpu_ids()
     if not assigned:
-        return ["--backend", "cpu"]
-    devices = json.loads(subprocess.check_output([executable, "devices", "--json"]))["vulkan"]
-    gpus = [device["index"] for device in devices if device["kind"] == "discrete"]
+        return {"backend": "cpu"}
+    gpus = [device.index for device in sensevox.devices() if device.kind == "discrete"]
     if int(assigned[0]) >= len(gpus):
         raise RuntimeError(f"Ray assigned GPU {assigned[0]}, but Vulkan has {len(gpus)}; see `sensevox devices`")
-    return ["--backend", "vulkan", "--device", str(gpus[int(assigned[0])])]
+    return {"backend": "vulkan", "device": gpus[int(assigned[0])]}
 
 
-def parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Options after -- go to sensevox.")
+def parse_flags(flags: list[str]) -> Keywords:
+    """Reads the command line's flags for the model, recognition and input as the module's keywords."""
+
+    def lines(path: str) -> list[str]:
+        content = Path(path).read_bytes()
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return [line.strip() for line in text.splitlines() if line.strip()]
+
+    def rules(path: str) -> list[tuple[str, str]]:
+        return [(wrong, right) for wrong, right in (line.split("=>", 1) for line in lines(path))]
+
+    def seconds(time: str) -> float:
+        return sum(float(part) * 60.0**place for place, part in enumerate(reversed(time.split(":"))))
+
+    parser = argparse.ArgumentParser("transcribe.py LIST OUTPUT --", argument_default=argparse.SUPPRESS)
+    parser.add_argument("-m", "--model")
+    parser.add_argument("-l", "--language", action="append")
+    for flag in ("backend", "chinese", "cpu-kernels", "hub", "kernels", "prompt", "quantize", "raw-format", "vad"):
+        parser.add_argument(f"--{flag}")
+    for flag in ("beam-size", "threads", "track", "vad-silence"):
+        parser.add_argument(f"--{flag}", type=int)
+    for flag in ("ids", "keep-tags", "split-channels", "translate"):
+        parser.add_argument(f"--{flag}", action="store_true")
+    for flag in ("cmvn", "itn"):
+        parser.add_argument(f"--no-{flag}", dest=flag, action="store_false")
+    for flag in ("start", "end"):
+        parser.add_argument(f"--{flag}", type=seconds)
+    parser.add_argument("--vad-maxseg", type=lambda limit: int(limit) or UNLIMITED_SEGMENT_MS)
+    parser.add_argument("--raw", dest="sample_rate", type=int)
+    parser.add_argument("--hotword", dest="hotwords", action="append")
+    parser.add_argument("--hotwords", action="extend", type=lines)
+    parser.add_argument("--replace", action="extend", type=rules)
+    parser.add_argument("-q", "--quiet", dest="ignored", action="store_true", help="has no effect")
+    parser.add_argument("--max-line-width", "--max-lines", "--max-cue-seconds", dest="ignored", help="has no effect")
+    try:
+        keywords = vars(parser.parse_args(flags))
+    except OSError as error:
+        parser.error(str(error))
+    keywords.pop("ignored", None)
+    keywords["replace"] = dict(keywords.get("replace", []))
+    if "sample_rate" in keywords:
+        keywords.setdefault("raw_format", "s16le")
+    return keywords
+
+
+def parse(arguments: list[str]) -> tuple[argparse.Namespace, Keywords]:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Options after -- are sensevox's own.")
     parser.add_argument("list", type=Path, help="a UTF-8 file of paths, one a line")
     parser.add_argument("output", type=Path, help="a new folder for the results")
     parser.add_argument("--parquet", action="store_true", help="write Parquet, not JSON lines")
     parser.add_argument("--gpus", action="store_true", help="give each worker a GPU")
     parser.add_argument("--cpus", type=int, default=4, help="cores for each worker (default 4)")
     parser.add_argument("--batch-size", type=int, default=256, help="files for each task (default 256)")
-    parser.add_argument("--sensevox", default="sensevox", help="the executable")
+    parser.add_argument("--sensevox", help="has no effect, since the workers use the module")
     end = arguments.index("--") if "--" in arguments else len(arguments)
     settings = parser.parse_args(arguments[:end])
     if settings.output.is_dir() and any(settings.output.iterdir()):
         parser.error(f"{settings.output} is not empty, and files would appear twice; name a new folder")
-    return settings, arguments[end + 1 :]
+    return settings, parse_flags(arguments[end + 1 :])
 
 
 def main(arguments: list[str]) -> None:
-    settings, options = parse(arguments)
+    settings, keywords = parse(arguments)
     lines = settings.list.read_text(encoding="utf-8-sig").split("\n")
     paths = list(dict.fromkeys(os.path.abspath(line) for line in lines if line.strip()))
     if not paths:
@@ -132,9 +191,10 @@ def main(arguments: list[str]) -> None:
         sys.exit("the cluster has no room for a worker; lower --cpus, or leave out --gpus")
 
     batches = -(-len(paths) // settings.batch_size)
+    ledger = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(Ledger).remote()
     results = ray.data.from_items(paths, override_num_blocks=batches).map_batches(
         Worker,
-        fn_constructor_args=(settings.sensevox, [*options, "--threads", str(settings.cpus)]),
+        fn_constructor_args=(keywords | {"threads": settings.cpus}, ledger),
         batch_size=settings.batch_size,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers),

@@ -64,14 +64,14 @@ fn eval_agrees_with_jiwer_on_librispeech() {
 }
 
 #[test]
-#[ignore = "needs a python3 with examples/ray/requirements.txt"]
+#[ignore = "needs a python3 with the wheel and examples/ray/requirements.txt"]
 fn ray_gives_each_file_once_though_workers_are_killed() {
     let sandbox = Sandbox::new();
     let clips = ["a.wav", "b.wav"];
     (0..240).for_each(|index| sandbox.copy(clips[index % 2], format!("corpus/{index:03}.wav")));
     sandbox.write("corpus/240.wav", "");
     let list: String = sandbox.files("corpus").iter().map(|name| format!("corpus/{name}\n")).collect();
-    sandbox.write("list.txt", &list);
+    sandbox.write("list.txt", format!("{list}poison.wav\n"));
 
     let mut cluster = sandbox.program("python3");
     cluster.arg("-B").arg(checkout("tests/ray_cluster.py")).env("PYTHONPATH", checkout("examples/ray"));
@@ -81,6 +81,7 @@ fn ray_gives_each_file_once_though_workers_are_killed() {
     let lines: String = sandbox.files("out").iter().map(|name| sandbox.read(format!("out/{name}"))).collect();
     let mut rows: Vec<serde_json::Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     rows.sort_by_key(|row| row["input"].to_string());
+    assert_eq!(rows.pop().unwrap()["error"], "sensevox crashed on this file");
     assert_eq!(rows.len(), 241);
     for (index, (row, name)) in rows.iter().zip(list.lines()).enumerate() {
         assert!(row["input"].as_str().unwrap().ends_with(name), "{row}");
