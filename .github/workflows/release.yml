@@ -19,8 +19,8 @@ jobs:
       matrix:
         # Linux builds in an older container, because a binary needs a glibc as new as the one it was built on.
         include:
-          - { runner: ubuntu-24.04, name: linux-x86_64, container: "buildpack-deps:jammy" }
-          - { runner: ubuntu-24.04-arm, name: linux-aarch64, container: "buildpack-deps:jammy" }
+          - { runner: ubuntu-24.04, name: linux-x86_64, container: "buildpack-deps:jammy", tag: manylinux_2_35 }
+          - { runner: ubuntu-24.04-arm, name: linux-aarch64, container: "buildpack-deps:jammy", tag: manylinux_2_35 }
           - { runner: windows-2022, name: windows-x86_64, suffix: .exe, rustflags: -C target-feature=+crt-static }
           - { runner: macos-15, name: macos-aarch64 }
     runs-on: ${{ matrix.runner }}
@@ -40,10 +40,24 @@ jobs:
           cp -r "$SENSEVOX" README.md LICENSE-APACHE LICENSE-MIT docs "$PACKAGE"
           "$SENSEVOX" man "$PACKAGE/man1"
           tar -czf "$PACKAGE.tar.gz" "$PACKAGE"
+      - uses: astral-sh/setup-uv@v7
+      - name: Build the wheel
+        run: uv build --wheel --python 3.10 --config-setting "maturin.build-args=--compatibility ${{ matrix.tag || 'off' }}"
+      - name: Transcribe with the wheel, on the oldest Python and a new one
+        run: |
+          for version in 3.10 3.14; do
+            uv venv --clear --no-project --python "$version"
+            uv pip install dist/*.whl
+            uv run --no-project python -I python/tests/smoke.py
+          done
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ env.PACKAGE }}
           path: ${{ env.PACKAGE }}.tar.gz
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ env.PACKAGE }}-wheel
+          path: dist/*.whl
 
   publish:
     if: github.ref_type == 'tag'
@@ -56,7 +70,8 @@ jobs:
         with:
           merge-multiple: true
       - run: |
-          sha256sum ./*.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes ./*.tar.gz SHA256SUMS
+          sha256sum ./*.tar.gz ./*.whl > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes \
+            ./*.tar.gz ./*.whl SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
