@@ -147,6 +147,7 @@ def parse_flags(flags: list[str]) -> Keywords:
     parser.add_argument("--hotword", dest="hotwords", action="append")
     parser.add_argument("--hotwords", action="extend", type=lines)
     parser.add_argument("--replace", action="extend", type=rules)
+    parser.add_argument("--device", dest="ignored", help="has no effect, since Ray assigns the GPUs")
     parser.add_argument("-q", "--quiet", dest="ignored", action="store_true", help="has no effect")
     parser.add_argument("--max-line-width", "--max-lines", "--max-cue-seconds", dest="ignored", help="has no effect")
     try:

@@ -33,10 +33,7 @@ pub fn render(py: Python, json: &str, format: &str, style: &Bound<PyDict>) -> Py
             return Err(PyValueError::new_err("RTTM needs speakers; transcribe with `diarize=True`"));
         }
         style.verbatim = verbatim;
-        let mut writer = Writer::new(Vec::new(), format, &style, &input.unwrap_or_default());
-        warnings.iter().for_each(|text| writer.warning(text));
-        transcript.turns.iter().try_for_each(|turn| writer.turn(turn))?;
-        transcript.segments.iter().try_for_each(|segment| writer.segment(segment))?;
-        Ok(into_text(writer, &transcript.summary)?)
+        let writer = Writer::new(Vec::new(), format, &style, &input.unwrap_or_default());
+        Ok(String::from_utf8(writer.transcript(&transcript, &warnings)?)?)
     })
 }

@@ -111,11 +111,7 @@ impl Converter<'_> {
             let input = input.as_deref().unwrap_or_default();
             let mut style = self.presentation.style_for(Path::new(input), path);
             style.verbatim = *verbatim;
-            let mut writer = Writer::new(&mut *out, format, &style, input);
-            warnings.iter().for_each(|text| writer.warning(text));
-            transcript.turns.iter().try_for_each(|turn| writer.turn(turn))?;
-            transcript.segments.iter().try_for_each(|segment| writer.segment(segment))?;
-            writer.finish(&transcript.summary)?;
+            Writer::new(&mut *out, format, &style, input).transcript(transcript, warnings)?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::rttm::Rttm;
 use super::subtitles::{Subtitles, Syntax};
 use super::text::Text;
 use super::{Format, Style};
-use crate::{Segment, Summary, Turn};
+use crate::{Segment, Summary, Transcript, Turn};
 
 /// Writes the results of one input. End it with [`finish`](Self::finish) or [`fail`](Self::fail).
 ///
@@ -97,6 +97,14 @@ impl<W: Write> Writer<W> {
         if let Renderer::Json(json) | Renderer::Segments(json, _) = &mut self.renderer {
             json.warnings.push(text.to_owned());
         }
+    }
+
+    /// Adds a whole transcript with its warnings, and finishes.
+    pub fn transcript(mut self, transcript: &Transcript, warnings: &[String]) -> io::Result<W> {
+        warnings.iter().for_each(|text| self.warning(text));
+        transcript.turns.iter().try_for_each(|turn| self.turn(turn))?;
+        transcript.segments.iter().try_for_each(|segment| self.segment(segment))?;
+        self.finish(&transcript.summary)
     }
 
     /// Completes and flushes the output, and gives the stream back.

@@ -65,11 +65,7 @@ impl Include {
 
 impl Outcome {
     pub fn write<W: Write>(&self, out: W, format: Format, style: &Style) -> io::Result<W> {
-        let mut writer = Writer::new(out, format, style, &self.name);
-        self.warnings.iter().for_each(|text| writer.warning(text));
-        self.transcript.turns.iter().try_for_each(|turn| writer.turn(turn))?;
-        self.transcript.segments.iter().try_for_each(|segment| writer.segment(segment))?;
-        writer.finish(&self.transcript.summary)
+        Writer::new(out, format, style, &self.name).transcript(&self.transcript, &self.warnings)
     }
 
     pub fn file(&self, format: Format, style: &Style) -> String {
