@@ -15,7 +15,9 @@ import pytest
 from material import A_WAV, B_WAV, COMMAND, PATIENCE, RATE, STANDIN, A, B, pcm, silence, texts
 
 PRELUDE = f"""
-import itertools, os, sys, threading, sensevox
+import itertools, os, signal, sys, threading, sensevox
+# A shell's background job starts with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 model = sensevox.load({str(STANDIN)!r}, backend="cpu", vad="energy")
 a, raw = {str(A_WAV)!r}, dict(sample_rate=16000, raw_format="s16le")
 """
