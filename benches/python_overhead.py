@@ -7,6 +7,7 @@ The figures are the medians of the pairs, with the middle half of the ratios, so
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -40,6 +41,11 @@ def run(command: list[str]) -> tuple[float, float, bytes]:
         return seconds, usage.ru_utime + usage.ru_stime, output.read()
 
 
+def texts(command: list[str]) -> list[str]:
+    """On a GPU the two sides have given the same text in other bytes."""
+    return [json.loads(line)["text"] for line in run(command)[2].splitlines()]
+
+
 def report(title: str, pairs: list[tuple[float, float]]) -> None:
     command, module = (statistics.median(side) for side in zip(*pairs, strict=True))
     low, middle, high = statistics.quantiles([ours / theirs - 1 for theirs, ours in pairs], n=4)
@@ -64,8 +70,8 @@ def main() -> None:
         command = [os.path.join(sysconfig.get_path("scripts"), "sensevox"), *flags, *inputs]
         module = [sys.executable, "-I", "-c", PROGRAM, settings.model, settings.backend, settings.vad, *inputs]
         # These also bring the files into the page cache.
-        if run(command)[2] != run(module)[2]:
-            sys.exit("the module's output differs from the command's")
+        if texts(command) != texts(module):
+            sys.exit("the module's text differs from the command's")
         # Each side goes first in turn.
         orders = [1 if index % 2 else -1 for index in range(settings.pairs)]
         pairs = [[run(side) for side in [command, module][::order]][::order] for order in orders]
