@@ -42,7 +42,7 @@ def run(command: list[str]) -> tuple[float, float, bytes]:
 
 
 def texts(command: list[str]) -> list[str]:
-    """On a GPU the two sides have given the same text in other bytes."""
+    """On a GPU, the rest of the JSON can differ from run to run."""
     return [json.loads(line)["text"] for line in run(command)[2].splitlines()]
 
 
