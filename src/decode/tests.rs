@@ -173,6 +173,13 @@ fn a_phrase_that_sounds_like_the_text_is_spotted_however_sure_the_model_is() {
     assert_eq!(spotted("▁Ic thio ▁saur us , ▁he ▁said", &["ichthyosaurus"]), "Ichthyosaurus, he said");
     assert_eq!(spotted("▁in ▁sanfran sisko .", &["San Francisco"]), "in San Francisco.");
     assert_eq!(spotted("▁house ▁clean ing", &["housecleaning"]), "housecleaning");
+    assert_eq!(spotted("▁Ru dol phu", &["Rodolfo"]), "Rodolfo");
+    assert_eq!(spotted("▁answer ed", &["answerd :0.5"]), "answerd");
+}
+
+#[test]
+fn a_phrase_with_a_small_bonus_does_not_take_the_ending_from_its_own_word() {
+    assert_eq!(spotted("▁the ▁enemy ' s|_:0.2 ▁horse", &["enemy :0.35"]), "the enemy's horse");
 }
 
 #[test]

@@ -57,9 +57,11 @@ impl Spotter {
         let mut spotted = Vec::new();
         for span in spans(&segment.words, slots, self.most_words + MORE_WORDS) {
             let margins = self.close_to(&span.letters).map(|phrase| (phrase.bonus - cost(phrase, &span), phrase));
-            for (margin, phrase) in margins.filter(|&(margin, _)| margin > 0.0) {
+            for (margin, phrase) in margins {
                 let is_written = phrase.letters == span.letters && phrase.words == span.words.len();
-                spotted.push((is_written, margin, span.words.clone(), span.ending, phrase));
+                if is_written || margin > 0.0 {
+                    spotted.push((is_written, margin, span.words.clone(), span.ending, phrase));
+                }
             }
         }
         // A phrase that the text has already keeps its words from the others.
@@ -123,14 +125,16 @@ fn cost(phrase: &Phrase, span: &Span) -> f32 {
     let omission = |at: usize| sound::omission(&phrase.letters, at);
     let mut costs = vec![0.0];
     (0..phrase.letters.len()).for_each(|at| costs.push(costs[at] + omission(at)));
-    let mut passed = 0;
+    let (mut passed, reduces_vowels) = (0, phrase.words == 1 && sound::reduces_vowels(&phrase.letters));
     for slot in span.slots {
         let unwritten = slot.heard.map_or(0.0, |_| slot.cost(None).min(sound::omission(&span.letters, passed)));
-        passed += usize::from(slot.heard.is_some());
+        let heard = slot.heard.map(|_| sound::spoken(&span.letters, passed));
+        passed += usize::from(heard.is_some());
         let mut diagonal = costs[0];
         costs[0] += unwritten;
         for (at, &letter) in phrase.letters.iter().enumerate() {
-            let by_sound = slot.heard.map_or(sound::UNLIKE, |heard| sound::exchange(heard, letter));
+            let wanted = sound::spoken(&phrase.letters, at);
+            let by_sound = heard.map_or(sound::UNLIKE, |heard| sound::exchange(heard, wanted, reduces_vowels));
             let read = diagonal + slot.cost(Some(letter)).min(by_sound);
             diagonal = costs[at + 1];
             costs[at + 1] = read.min(diagonal + unwritten).min(costs[at] + omission(at));

@@ -15,6 +15,8 @@ use crate::script::Script;
 
 /// Longer than the closure of a consonant.
 const PAUSE_FRAMES: usize = 12;
+/// A recording that is cut off ends in a click, which is no word.
+const CLICK_FRAMES: usize = 4;
 
 pub(super) struct PlacedWord {
     pub text: String,
@@ -67,15 +69,29 @@ pub(super) fn place(
         let [first, last] = untorn(&spans, first, last, letters(&spelling.text));
         let start = onset(&spans[first], letters(&pieces[first].1), spans[last].rows.end, window);
         let end = fading(&spans[last], start, spelling.last_letters, window, frames.end);
-        if let Some(before) = words.last_mut() {
-            before.frames.end = before.frames.end.min(start).max(before.frames.start);
-        }
         // Words are put in order by their anchors, and two may share a token.
         let anchor = spans[first].peak.max(start).max(words.last().map_or(0, |before| before.anchor));
         let probability = mean_probability(&spelling.tokens);
-        words.push(PlacedWord { text: spelling.text, written: part, tokens, probability, frames: start..end, anchor });
+        let mut word =
+            PlacedWord { text: spelling.text, written: part, tokens, probability, frames: start..end, anchor };
+        if let Some(before) = words.last_mut() {
+            before.frames.end = before.frames.end.min(start).max(before.frames.start);
+            share_last_sound(before, &mut word, window);
+        }
+        words.push(word);
     }
     words
+}
+
+/// A comma can take the rows of the word after it. If that pushes the word just past its stretch's last sound, the two
+/// words divide that sound by their letters.
+fn share_last_sound(before: &mut PlacedWord, word: &mut PlacedWord, window: &Window) {
+    let rest = word.frames.start..window.stretches[window.stretch_at(word.anchor)].frames.end;
+    if rest.start <= before.frames.end + longest_piece_frames(0) && window.sounding_frames(&rest) <= CLICK_FRAMES {
+        let [own, next] = [&before.text, &word.text].map(|text| letters(text).max(1));
+        let cut = before.frames.start + before.frames.len() * own / (own + next);
+        word.frames = cut..std::mem::replace(&mut before.frames.end, cut);
+    }
 }
 
 /// The text tokens, each with the characters that begin in it. A token's `rows` give its place in `written`.

@@ -101,6 +101,17 @@ fn each_stretch_keeps_its_own_place_on_the_timeline() {
 }
 
 #[test]
+fn a_word_that_lands_just_past_the_last_sound_shares_it_and_a_faint_one_further_on_does_not() {
+    for (last, expected) in [(112..130, [60.0, 80.0, 80.0]), (140..160, [60.0, 100.0, 140.0])] {
+        let (decoded, _) = read(vec![stretch(0, 200, &[20..100, 112..114])], |model| {
+            model.writes(&[(" Thank", 20..60), (" you", 60..70), (",", 70..last.start), (" sir.", last.clone())])
+        });
+        let [_, you, sir] = &decoded.segments[0].words[..] else { panic!("{decoded:?}") };
+        assert_eq!([you.start, you.end, sir.start].map(|time| (100.0 * time).round()), expected);
+    }
+}
+
+#[test]
 fn a_character_that_spans_tokens_stays_whole_and_half_of_one_is_dropped() {
     let (decoded, _) = read(vec![stretch(0, 140, &[10..130, 0..0])], |model| {
         let mut hypothesis = model.writes(&[("你好，世界", 10..130), ("界", 130..136)]);

@@ -245,6 +245,7 @@ mod slow {
             let mut offsets = Vec::from_iter(offsets);
             offsets.sort_by(f64::total_cmp);
             let [median, most] = [50, 95].map(|percent| offsets[offsets.len() * percent / 100]);
+            println!("{variable}: {median:.2} s at the median, {most:.2} s at the 95th percentile");
             assert!(offsets.len() > 900 && median <= 0.12 && most <= 0.4, "{variable}: {median}, {most}");
         }
     }
