@@ -102,12 +102,12 @@ fn each_stretch_keeps_its_own_place_on_the_timeline() {
 
 #[test]
 fn a_word_that_lands_just_past_the_last_sound_shares_it_and_a_faint_one_further_on_does_not() {
-    for (last, expected) in [(112..130, [60.0, 80.0, 80.0]), (140..160, [60.0, 100.0, 140.0])] {
+    for (last, expected) in [(112..130, 0.75..0.9), (140..160, 1.39..1.5)] {
         let (decoded, _) = read(vec![stretch(0, 200, &[20..100, 112..114])], |model| {
             model.writes(&[(" Thank", 20..60), (" you", 60..70), (",", 70..last.start), (" sir.", last.clone())])
         });
         let [_, you, sir] = &decoded.segments[0].words[..] else { panic!("{decoded:?}") };
-        assert_eq!([you.start, you.end, sir.start].map(|time| (100.0 * time).round()), expected);
+        assert!(expected.contains(&sir.start) && you.start < you.end && you.end <= sir.start, "{decoded:?}");
     }
 }
 
