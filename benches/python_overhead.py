@@ -41,9 +41,10 @@ def run(command: list[str]) -> tuple[float, float, bytes]:
         return seconds, usage.ru_utime + usage.ru_stime, output.read()
 
 
-def texts(command: list[str]) -> list[str]:
-    """On a GPU, the rest of the JSON can differ from run to run."""
-    return [json.loads(line)["text"] for line in run(command)[2].splitlines()]
+def repeatable_output(command: list[str]) -> list[str]:
+    """Each line whole from the CPU, but only its text from a GPU, where the rest can differ from run to run."""
+    rows = [(line.decode(), json.loads(line)) for line in run(command)[2].splitlines()]
+    return [line if row["backend"] == "cpu" else row["text"] for line, row in rows]
 
 
 def report(title: str, pairs: list[tuple[float, float]]) -> None:
@@ -70,8 +71,8 @@ def main() -> None:
         command = [os.path.join(sysconfig.get_path("scripts"), "sensevox"), *flags, *inputs]
         module = [sys.executable, "-I", "-c", PROGRAM, settings.model, settings.backend, settings.vad, *inputs]
         # These also bring the files into the page cache.
-        if texts(command) != texts(module):
-            sys.exit("the module's text differs from the command's")
+        if repeatable_output(command) != repeatable_output(module):
+            sys.exit("the module's output differs from the command's")
         # Each side goes first in turn.
         orders = [1 if index % 2 else -1 for index in range(settings.pairs)]
         pairs = [[run(side) for side in [command, module][::order]][::order] for order in orders]
