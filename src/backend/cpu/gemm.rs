@@ -69,6 +69,8 @@ pub(super) fn gemm_q8<I: Isa>(isa: I, left: Rows<Block>, panel: &[PanelBlock], r
         #[inline(always)]
         || match I::LANES {
             16 => cover!(microkernel_q8, 2, [6, 2, 1], isa, left, panel, results),
+            // Narrow sums need registers of their own.
+            8 if I::NARROW_SUMS => cover!(microkernel_q8, 2, [2, 1], isa, left, panel, results),
             8 => cover!(microkernel_q8, 2, [3, 1], isa, left, panel, results),
             _ => cover!(microkernel_q8, 4, [3, 1], isa, left, panel, results),
         },

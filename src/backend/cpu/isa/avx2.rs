@@ -1,5 +1,6 @@
 //! AVX2 with FMA, and AVX-VNNI on top of it.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use half::f16;
@@ -26,6 +27,16 @@ fn plain<R>(kernel: impl FnOnce() -> R) -> R {
 #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
 fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
+}
+
+/// Holds a sum at its place in the code. The compiler otherwise regroups the additions row by row, and then has no
+/// registers for the weights, which costs a quarter of a product's speed.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn pinned(mut sums: __m256i) -> __m256i {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {0} */", inout(ymm_reg) sums, options(nomem, nostack, preserves_flags)) };
+    sums
 }
 
 impl<const VNNI: bool> Isa for Avx2<VNNI> {
@@ -115,7 +126,7 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
                     _mm256_maddubs_epi16(weights[0], activations[0]),
                     _mm256_maddubs_epi16(weights[1], activations[1]),
                 );
-                _mm256_add_epi32(sums, _mm256_madd_epi16(fours, _mm256_set1_epi16(1)))
+                pinned(_mm256_add_epi32(sums, _mm256_madd_epi16(fours, _mm256_set1_epi16(1))))
             }
         }
     }
