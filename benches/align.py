@@ -3,7 +3,8 @@
     python3 benches/align.py target/release/sensevox wav2vec2-en FOLDER -- --backend cpu
 
 FOLDER holds NAME.flac and refs.tsv. A line's true start is where its utterance first comes within 12 dB of its loud
-level, which passes over breaths and needs no model. The invented lines are other lines with their words shuffled.
+level and is 6 dB above its background, which passes over breaths and hum and needs no model. The invented lines are
+other lines with their words shuffled.
 """
 
 import argparse
@@ -28,7 +29,8 @@ Line = tuple[str, float | None]
 def onset(samples: bytes) -> float:
     values = np.frombuffer(samples, np.int16).astype(float)
     power = (values[: len(values) // FRAME * FRAME].reshape(-1, FRAME) ** 2).mean(axis=1)
-    return int(np.argmax(power > np.percentile(power, 95) / 10**1.2)) * FRAME / RATE
+    background, loud = np.percentile(power, [10, 95])
+    return int(np.argmax(power > max(loud / 10**1.2, background * 10**0.6))) * FRAME / RATE
 
 
 def join(folder: Path) -> tuple[bytes, list[tuple[str, float]]]:
