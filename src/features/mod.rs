@@ -16,6 +16,8 @@ use crate::pool::Pool;
 pub(crate) const FRAME_LENGTH: usize = 400;
 /// Samples from one frame to the next: 10 ms.
 pub(crate) const FRAME_SHIFT: usize = 160;
+/// An instant reaches into three frames, and a codec smears it further.
+pub(crate) const CLICK_FRAMES: usize = 4;
 pub(crate) const MEL_BINS: usize = 80;
 
 /// The form in which a model takes its audio.

@@ -1,6 +1,6 @@
 //! How loud audio is. Levels are kept in four bands, so that noise in one does not hide speech in another.
 
-use crate::features::{Frame, MEL_BINS, energy_of_log};
+use crate::features::{CLICK_FRAMES, Frame, MEL_BINS, energy_of_log};
 
 /// A frame's power below 650 Hz, to 1.8 kHz, to 4 kHz, and above.
 pub(super) type Bands = [f32; BANDS];
@@ -14,8 +14,6 @@ const FEWEST_FRAMES: usize = 8;
 const SYLLABLE_FRAMES: usize = 8;
 /// 5 dB.
 const LEAST_RISE: f32 = 3.2;
-/// An instant reaches into three frames, and a codec smears it further.
-const CLICK_FRAMES: usize = 4;
 const ONSET_FRAMES: usize = 4;
 /// How long a sound must last to be told from a syllable: noise, and a tone, which is far steadier.
 const NOISE_FRAMES: usize = 80;

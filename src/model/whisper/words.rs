@@ -11,12 +11,11 @@ use super::window::Window;
 use crate::decode::timing::longest_piece_frames;
 use crate::decode::words::{group, letters};
 use crate::decode::{Token, mean_probability};
+use crate::features::CLICK_FRAMES;
 use crate::script::Script;
 
 /// Longer than the closure of a consonant.
 const PAUSE_FRAMES: usize = 12;
-/// A recording that is cut off ends in a click, which is no word.
-const CLICK_FRAMES: usize = 4;
 
 pub(super) struct PlacedWord {
     pub text: String,
@@ -87,6 +86,7 @@ pub(super) fn place(
 /// words divide that sound by their letters.
 fn share_last_sound(before: &mut PlacedWord, word: &mut PlacedWord, window: &Window) {
     let rest = word.frames.start..window.stretches[window.stretch_at(word.anchor)].frames.end;
+    // A recording that is cut off ends in a click, which is no word.
     if rest.start <= before.frames.end + longest_piece_frames(0) && window.sounding_frames(&rest) <= CLICK_FRAMES {
         let [own, next] = [&before.text, &word.text].map(|text| letters(text).max(1));
         let cut = before.frames.start + before.frames.len() * own / (own + next);
