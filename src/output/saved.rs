@@ -33,7 +33,8 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// Reads one object, or several as [`Format::Jsonl`](super::Format::Jsonl) writes them.
+    /// Reads one object, or the lines of [`Format::Jsonl`](super::Format::Jsonl) or
+    /// [`Format::Segments`](super::Format::Segments).
     ///
     /// # Errors
     ///
@@ -43,25 +44,45 @@ impl Saved {
             let mut text = String::new();
             let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
             decoded.read_to_string(&mut text).context("cannot read it as UTF-8 text")?;
-            let objects = serde_json::Deserializer::from_str(&text).into_iter::<Object>();
-            let saved = objects.enumerate().map(|(index, object)| match object {
-                // A run that was killed leaves half a line, which need not cost the others.
-                Err(cause) if index > 0 && cause.is_eof() => {
-                    Ok(Saved { error: Some("the last line of JSON is cut short".into()), ..Saved::default() })
-                }
-                object => object.context("this is not the JSON of a transcript")?.into_saved(),
-            });
-            saved.collect()
+            objects(&text)?.into_iter().map(Object::into_saved).collect()
         };
         let all: Result<_> = read();
         all.of_kind(ErrorKind::Input)
     }
 }
 
+/// One for each transcript. Lines that hold a segment each are joined while their input stays and their ids rise.
+fn objects(text: &str) -> Result<Vec<Object>> {
+    let (mut stream, mut objects) = (serde_json::Deserializer::from_str(text).into_iter(), Vec::<Object>::new());
+    while let (start, Some(parsed)) = (stream.byte_offset(), stream.next()) {
+        let mut object = match parsed {
+            // A run that was killed leaves half a line, which need not cost the others.
+            Err(cause) if !objects.is_empty() && cause.is_eof() => {
+                Object { error: Some("the last line of JSON is cut short".into()), ..Object::default() }
+            }
+            parsed => parsed.context("this is not the JSON of a transcript")?,
+        };
+        if let Some(id) = object.segment_id().filter(|_| object.segments.is_none()) {
+            let line = &text[start..stream.byte_offset()];
+            let segment = serde_json::from_str(line).with_context(|| format!("segment {id}"))?;
+            let goes_on =
+                |last: &mut Object| last.input == object.input && last.segment_id().is_some_and(|own| own < id);
+            let Object { segments, warnings, .. } = objects.pop_if(goes_on).unwrap_or_default();
+            object.warnings.splice(..0, warnings);
+            object.segments.insert(segments.unwrap_or_default()).push(segment);
+            object.text = None;
+        }
+        objects.push(object);
+    }
+    Ok(objects)
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Object {
     schema: Option<u32>,
+    /// Other programs put anything here.
+    id: serde_json::Value,
     input: Option<String>,
     error: Option<String>,
     duration: Option<f64>,
@@ -127,6 +148,10 @@ struct TurnObject {
 }
 
 impl Object {
+    fn segment_id(&self) -> Option<u64> {
+        self.schema.and(self.id.as_u64())
+    }
+
     fn into_saved(self) -> Result<Saved> {
         let Self { schema, input, error, verbatim, warnings, .. } = self;
         ensure!(schema.is_none_or(|schema| schema <= super::json::SCHEMA), "a later sensevox wrote this; upgrade");
@@ -169,7 +194,7 @@ impl Object {
             saved.notes.push("where it has no word times, they are estimated from the words' lengths".into());
         }
         let duration = self.duration.unwrap_or(segments.iter().map(|segment| segment.end).fold(0.0, f64::max));
-        let model = self.model.as_str().unwrap_or("whisper").to_owned();
+        let model = self.model.as_str().unwrap_or(if schema.is_some() { "" } else { "whisper" }).to_owned();
         let turns = turns(self.turns, &segments);
         saved.transcript = Transcript { segments, turns, summary: Summary { duration, model, backend: self.backend } };
         Ok(saved)

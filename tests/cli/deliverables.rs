@@ -71,6 +71,24 @@ fn json_lines_become_a_file_for_each_recording() {
 }
 
 #[test]
+fn lines_of_segments_are_joined_into_their_transcripts() {
+    let sandbox = Sandbox::new();
+    let lines = sandbox.run("mixed.flac --format segments").exits(0).stdout;
+    assert!(lines.lines().count() > 1);
+    sandbox.write("live.jsonl", &lines);
+    for format in ["srt", "md", "segments"] {
+        let direct = sandbox.run(&format!("mixed.flac --format {format}")).exits(0).stdout;
+        assert_eq!(convert(&sandbox, &format!("live.jsonl --format {format}")).exits(0).stdout, direct);
+    }
+    sandbox.write("twice.jsonl", lines.repeat(2));
+    convert(&sandbox, "twice.jsonl --srt").fails(2, "2 transcripts");
+
+    sandbox.run("a.wav b.wav --format segments -o both.jsonl").exits(0);
+    convert(&sandbox, "both.jsonl --output-dir out").exits(0);
+    assert_eq!([sandbox.read("out/a.txt"), sandbox.read("out/b.txt")], [format!("{A}\n"), format!("{B}\n")]);
+}
+
+#[test]
 fn replacements_keep_the_word_times() {
     let sandbox = Sandbox::new();
     sandbox.write("fixes.txt", "\u{feff}KITCHEN => pantry\r\n\r\n");
