@@ -82,24 +82,11 @@ fn open(validated: &Validated, settings: &Settings) -> (anyhow::Result<Tier>, St
 }
 
 #[test]
-#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and glslc"]
-fn each_wrong_shader_is_named_and_its_tier_refused() {
+#[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
+fn every_shader_has_a_wrong_version() {
     let validated = Validated::new();
     let mut specs = TIERS.into_iter().flat_map(|tier| Kernels::new(validated.info(), tier).specs());
     assert!(specs.all(|spec| MUTANTS.iter().any(|mutant| mutant.0 == spec.shader.name)));
-    for mutant in &MUTANTS {
-        let settings = Settings { tier: Some(mutant.tier()), ..mutant.sabotage().settings() };
-        let refusal = format!("{:#}", open(&validated, &settings).0.expect_err(mutant.0));
-        assert!(
-            refusal.contains("self-test") && refusal.contains(&format!(", {} in ", mutant.3)),
-            "{}: {refusal}",
-            mutant.0
-        );
-        let (driver, info) = (validated.driver.clone(), Box::new(validated.info().clone()));
-        let target = Target::Gpu { driver, info, tier: mutant.tier(), settings };
-        let findings = Checker::new(None, &POOL).check(&target, &|_| {});
-        assert!(findings[0].is_fault() && findings[0].divergence.as_ref().unwrap().op == mutant.3, "{findings:?}");
-    }
 }
 
 #[test]
@@ -142,4 +129,27 @@ fn a_crash_in_the_self_test_is_avoided_and_a_damaged_cache_is_rebuilt() {
     }
     assert_eq!(open(&validated, &auto).0.unwrap(), Tier::Portable);
     assert!(cache(Tier::Portable).passed().is_some());
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and glslc"]
+    fn each_wrong_shader_is_named_and_its_tier_refused() {
+        let validated = Validated::new();
+        for mutant in &MUTANTS {
+            let settings = Settings { tier: Some(mutant.tier()), ..mutant.sabotage().settings() };
+            let refusal = format!("{:#}", open(&validated, &settings).0.expect_err(mutant.0));
+            assert!(
+                refusal.contains("self-test") && refusal.contains(&format!(", {} in ", mutant.3)),
+                "{}: {refusal}",
+                mutant.0
+            );
+            let (driver, info) = (validated.driver.clone(), Box::new(validated.info().clone()));
+            let target = Target::Gpu { driver, info, tier: mutant.tier(), settings };
+            let findings = Checker::new(None, &POOL).check(&target, &|_| {});
+            assert!(findings[0].is_fault() && findings[0].divergence.as_ref().unwrap().op == mutant.3, "{findings:?}");
+        }
+    }
 }
