@@ -19,7 +19,7 @@ use crate::backend::{Backend, reference};
 use crate::decode::Scores;
 use crate::graph::{Activation, Graph, Job, Op, Runner, Weights};
 use crate::model::{
-    Decoded, Decoder, LanguageVotes, Model, Probe, Quantization, Request, Response, Step, run_directly,
+    Decoded, Decoder, EarlierSpeech, Model, Probe, Quantization, Request, Response, Step, run_directly,
 };
 use crate::pool::Pool;
 pub(crate) use crate::score::words as plain_words;
@@ -129,7 +129,7 @@ impl Loaded {
         &self,
         decoder: &dyn Decoder,
         speech: Vec<Speech>,
-        languages: &mut LanguageVotes,
+        languages: &mut EarlierSpeech,
     ) -> anyhow::Result<Decoded> {
         let (mut request, mut decoding) = decoder.start(speech, Vec::new());
         loop {

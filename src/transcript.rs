@@ -100,6 +100,32 @@ pub struct Segment {
     pub words: Vec<Word>,
 }
 
+impl Segment {
+    /// Where each word starts in the text, which may open with tags and space its words otherwise. `None` for token ids.
+    pub(crate) fn word_offsets(&self) -> Option<Vec<usize>> {
+        let mut written = self.text.char_indices().rev().filter(|(_, character)| !character.is_whitespace());
+        let mut offset = self.text.len();
+        let mut offsets = vec![0; self.words.len()];
+        for (word, start) in self.words.iter().zip(&mut offsets).rev() {
+            for wanted in word.text.chars().rev().filter(|character| !character.is_whitespace()) {
+                offset = written.next().filter(|&(_, found)| found == wanted)?.0;
+            }
+            *start = offset;
+        }
+        Some(offsets)
+    }
+
+    /// Each word, and whether a space goes before it. In Thai, only the text can tell.
+    pub(crate) fn spaced_words(&self) -> impl Iterator<Item = (bool, &Word)> {
+        let offsets = self.word_offsets();
+        self.words.iter().enumerate().map(move |(index, word)| match (&offsets, self.words[..index].last()) {
+            (_, None) => (false, word),
+            (Some(offsets), _) => (self.text[..offsets[index]].ends_with(char::is_whitespace), word),
+            (None, Some(before)) => (crate::script::space_between_words(&before.text, &word.text), word),
+        })
+    }
+}
+
 /// Unbroken speech of one speaker. It is found in the audio, whether or not that gave any text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -114,7 +140,8 @@ pub struct Turn {
     pub speaker: String,
 }
 
-/// A word with its punctuation. In Chinese and Japanese each character is a word.
+/// A word with its punctuation. In Chinese and Japanese each character is a word. Thai, Lao, Khmer and Burmese
+/// are divided by dictionary.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Word {

@@ -1,6 +1,6 @@
 """Opens our outputs in Chromium, ffmpeg and pysubs2: python3 tests/deliverables.py EXECUTABLE [SCREENSHOT]
 
-Needs chromium and ffmpeg on PATH, and the packages playwright and pysubs2.
+Needs chromium and ffmpeg on PATH, and the packages numpy, playwright and pysubs2.
 """
 
 import json
@@ -12,6 +12,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import numpy as np
 import pysubs2
 from playwright.sync_api import expect, sync_playwright
 from serving import DATA, ENGLISH
@@ -45,6 +46,27 @@ class Deliverables(unittest.TestCase):
                         texts = [" ".join(text.split()) for text in texts]
                         repeats = len(ENGLISH.split()) if options and path.suffix == ".srt" else 1
                         self.assertEqual(texts, [ENGLISH] * repeats)
+
+    def frames_of(self, name, count):
+        """As libass draws them, in the middle of each second."""
+        source = ["-f", "lavfi", "-i", f"color=black:size=960x540:rate=2:duration={count}", "-vf", f"subtitles={name}"]
+        command = ["ffmpeg", "-v", "error", *source, "-pix_fmt", "rgb24", "-f", "rawvideo", "-"]
+        return np.frombuffer(subprocess.check_output(command, cwd=self.folder), np.uint8).reshape(-1, 540, 960, 3)[1::2]
+
+    def test_karaoke_runs_from_right_to_left_and_the_words_keep_their_places(self):
+        for text in ["رأيت فتاة واقفة تحت الشجرة.", "ראיתי ילדה עומדת מתחת לעץ."]:
+            words = [{"word": f" {word}", "start": at, "end": at + 1} for at, word in enumerate(text.split())]
+            segment = {"start": 0, "end": 5, "text": text, "words": words}
+            (self.folder / "rtl.json").write_text(json.dumps({"segments": [segment]}))
+            self.sensevox("convert", "rtl.json", "--format=srt,ass", "--output-dir=out", "--highlight-words")
+            ass, srt = (self.frames_of(f"out/rtl.{extension}", 5) for extension in ["ass", "srt"])
+            yellow = (ass[..., 0] > 200) & (ass[..., 2] < 80)
+            underlines = (srt[..., 0] > 200) & (srt[..., 0].min(axis=0) < 80)
+            for lit in yellow, underlines:
+                centres = [np.nonzero(frame)[1].mean() for frame in lit]
+                self.assertTrue(all(np.diff(centres) < -10), centres)
+            self.assertLess(np.ptp(np.nonzero(underlines)[1]), 6)
+            self.assertLess(np.ptp((ass[..., 0] > 128).sum(axis=1), axis=0).max(), 6)
 
     def test_the_page_plays_from_a_word_and_marks_the_spoken_and_the_doubtful(self):
         [segment] = self.saved["segments"]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::known_text::KnownText;
 use crate::decode::lattice::plain_letters;
 use crate::decode::words::letter_worth;
-use crate::revise::words_of;
+use crate::script::divide;
 
 /// Goes before each number, so that even one digit has an inside where the words that say it can lie.
 pub(super) const NUMBER_MARK: char = '#';
@@ -32,7 +32,7 @@ impl Letters {
         let (mut all, mut edges, mut words, mut lines) = (Vec::new(), vec![Edge::Line], Vec::new(), Vec::new());
         for line in text.lines.iter() {
             let first_word = words.len();
-            for word in words_of(&line.text) {
+            for word in divide(&line.text) {
                 let (first, mut is_in_number) = (all.len(), false);
                 for letter in plain_letters(&word) {
                     let was_in_number = std::mem::replace(&mut is_in_number, letter.is_numeric());

@@ -8,8 +8,8 @@ use super::letters::{Letters, worth};
 use super::viterbi::Match;
 use crate::decode::lattice::Slot;
 use crate::decode::words::letters;
-use crate::revise::{fit_words_to_text, words_of};
-use crate::script::{join, join_words};
+use crate::revise::fit_words_to_text;
+use crate::script::{divide, join, join_words};
 use crate::{Segment, Word};
 
 /// A line or a word whose letters fit worse than this, on average, was not heard.
@@ -42,7 +42,7 @@ pub(super) fn place(
     let (mut segments, mut warnings, mut next_slot) = (Vec::new(), Vec::new(), 0);
     let mut fits = Vec::new();
     for (line, words) in text.lines.iter().zip(&letters.lines) {
-        let spelt = words_of(&line.text).into_iter().zip(&letters.words[words.clone()]);
+        let spelt = divide(&line.text).into_iter().zip(&letters.words[words.clone()]);
         let words = spelt.map(|(text, own)| Heard::new(text, &letters.all[own.clone()], &matches[own.clone()]));
         let words: Vec<_> = words.collect();
         let total = |share: fn(&Heard) -> f32| words.iter().map(share).sum::<f32>();

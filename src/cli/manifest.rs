@@ -61,6 +61,10 @@ impl Row {
         Ok(Self(pairs.into_iter().map(|(key, value)| (key, value.to_owned())).collect()))
     }
 
+    pub fn is_one(line: &[u8]) -> bool {
+        Self::parse(line).is_ok_and(|row| row.get(AUDIO_KEY).is_some())
+    }
+
     /// `None` for a null too.
     pub fn get(&self, key: &str) -> Option<Value> {
         serde_json::from_str(self.0.iter().find(|(own, _)| own == key)?.1.get()).ok()?

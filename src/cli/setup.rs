@@ -27,6 +27,15 @@ pub struct Setup {
     pub voices: Vec<(String, PathBuf)>,
 }
 
+impl From<ScriptName> for ChineseScript {
+    fn from(name: ScriptName) -> Self {
+        match name {
+            ScriptName::Simplified => Self::Simplified,
+            ScriptName::Traditional => Self::Traditional,
+        }
+    }
+}
+
 impl Setup {
     pub fn new(speech: &SpeechArgs, log: &Log) -> Result<Self> {
         let mut options = Options::default();
@@ -34,10 +43,7 @@ impl Setup {
         options.translate = speech.translate;
         options.prompt = speech.prompt.clone().unwrap_or_default();
         options.beam_size = speech.beam_size;
-        options.chinese = speech.chinese.map(|script| match script {
-            ScriptName::Simplified => ChineseScript::Simplified,
-            ScriptName::Traditional => ChineseScript::Traditional,
-        });
+        options.chinese = speech.chinese.map(ChineseScript::from);
         options.hotwords = speech.hotword.clone();
         for path in &speech.hotwords {
             options.hotwords.extend(read_hotwords(path, log)?);

@@ -1,11 +1,10 @@
 //! Writes tokens out as a line, and groups them into words.
 
+use std::ops::Range;
+
 use super::scores::Token;
 use super::vocabulary::{Piece, Vocabulary, WORD_MARK};
-use crate::script::{Script, space_between_words};
-
-/// Marks that belong to the word after them even where no space shows it.
-const OPENING_MARKS: &str = "“‘「『《〈【（〝";
+use crate::script::{Script, space_between_words, tidy, word_ranges};
 
 /// A word before it is placed in time.
 #[derive(Debug, Default)]
@@ -60,51 +59,29 @@ pub(crate) fn line_of_ids(ids: &[u32]) -> String {
 
 /// Each token comes with the text that it writes.
 pub(crate) fn group<'a>(tokens: impl IntoIterator<Item = (&'a Token, &'a str)>) -> Vec<Spelling> {
-    let mut words = vec![Spelling::default()];
-    let mut spaced = false;
+    let (mut line, mut writers) = (String::new(), Vec::new());
     for (token, text) in tokens {
-        for character in text.chars() {
-            let last = words.len() - 1;
-            if !words[last].tokens.is_empty() && starts_word(&words[last].text, character) {
-                words.push(Spelling::default());
-            }
-            let last = words.len() - 1;
-            let word = &mut words[last];
-            if is_space(character) {
+        for character in text.chars().map(|character| if is_space(character) { ' ' } else { character }) {
+            writers.push((line.len(), character, token, text));
+            line.push(character);
+        }
+    }
+    let mut writers = writers.into_iter().peekable();
+    let spelling = |bytes: Range<usize>| {
+        let mut word = Spelling { text: tidy(&line[bytes.clone()]), ..Spelling::default() };
+        while let Some((_, character, token, text)) = writers.next_if(|(at, ..)| *at < bytes.end) {
+            if character == ' ' && word.tokens.is_empty() {
                 word.mark_row = text.chars().all(is_space).then_some(token.rows.start);
-                spaced = true;
-                continue;
-            }
-            // A dash or the like between spaces stays with the word after it.
-            word.text.extend((std::mem::take(&mut spaced) && !word.text.is_empty()).then_some(' '));
-            word.text.push(character);
-            if character.is_alphanumeric() && word.tokens.last() != Some(token) {
+            } else if character.is_alphanumeric() && word.tokens.last() != Some(token) {
                 word.tokens.push(token.clone());
                 word.last_letters = letters(text);
             }
         }
-    }
-    let unspoken = words.pop_if(|word| word.tokens.is_empty());
-    if let (Some(marks), Some(word)) = (unspoken, words.last_mut()) {
-        word.text.push_str(&marks.text);
-    }
-    words
-}
-
-/// A text's words, as a model's tokens would be grouped.
-pub(crate) fn divide(text: &str) -> Vec<String> {
-    group([(&Token::default(), text)]).into_iter().map(|word| word.text).collect()
+        word
+    };
+    word_ranges(&line).into_iter().map(spelling).collect()
 }
 
 fn is_space(character: char) -> bool {
     character == WORD_MARK || character.is_whitespace()
-}
-
-fn starts_word(word: &str, next: char) -> bool {
-    let is_unspaced = |character: char| Script::of(character).is_unspaced();
-    match next {
-        _ if is_space(next) => true,
-        _ if next.is_alphanumeric() => is_unspaced(next) || word.contains(is_unspaced),
-        _ => OPENING_MARKS.contains(next) && (is_unspaced(next) || word.contains(is_unspaced)),
-    }
 }

@@ -11,6 +11,9 @@ use crate::weights::{Tensors, USE_TRANSFORMERS, read_safetensors};
 
 const WEIGHTS_FILE: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
+const PREPROCESSOR: &str = "preprocessor_config.json";
+/// Since version 5, transformers saves the same settings within this file.
+const PROCESSOR: &str = "processor_config.json";
 /// Far above any real size, and low enough that products of sizes cannot overflow.
 const LARGEST_SIZE: usize = 1 << 20;
 
@@ -70,6 +73,23 @@ impl ModelFolder {
 
     pub(super) fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         parse(name, &self.text(name)?)
+    }
+
+    /// The file with the feature extractor's settings.
+    pub(super) fn features_file(&self) -> &'static str {
+        if self.has(PROCESSOR) && !self.has(PREPROCESSOR) { PROCESSOR } else { PREPROCESSOR }
+    }
+
+    pub(super) fn features<T: DeserializeOwned>(&self) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Processor<T> {
+            #[serde(alias = "audio_processor")]
+            feature_extractor: T,
+        }
+        match self.features_file() {
+            PROCESSOR => Ok(self.json::<Processor<T>>(PROCESSOR)?.feature_extractor),
+            name => self.json(name),
+        }
     }
 
     pub(super) fn tensors(&self) -> Result<Tensors> {

@@ -25,7 +25,7 @@ use folder::ModelFolder;
 pub(crate) use fsmn_vad::FsmnVad;
 pub(crate) use loader::Quantization;
 pub(crate) use network::{Network, Request, Requests, Response, run_directly};
-pub(crate) use recognizer::{Decoded, Decoder, Decoding, LanguageVotes, Probe, Recognizer, Step};
+pub(crate) use recognizer::{Decoded, Decoder, Decoding, EarlierSpeech, Probe, Recognizer, Step};
 pub(crate) use sensevoice::knows_language as sensevoice_knows;
 
 use crate::weights::Gguf;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::network::{Network, Request, Response};
+use crate::decode::ScriptVotes;
 use crate::decode::lattice::Slot;
 use crate::features::SignalKind;
 use crate::segment::Speech;
@@ -62,7 +63,7 @@ pub(crate) trait Decoding: Send {
     fn resume(&mut self, response: Response) -> Result<Step>;
 
     /// Called with each result once all the earlier speech of its input is final, which may change the verdict.
-    fn review(&mut self, decoded: Decoded, _earlier: &mut LanguageVotes) -> Step {
+    fn review(&mut self, decoded: Decoded, _earlier: &mut EarlierSpeech) -> Step {
         Step::Done(decoded)
     }
 }
@@ -81,5 +82,10 @@ pub(crate) struct Decoded {
     pub warnings: Vec<String>,
 }
 
-/// How many seconds of an input's speech have been in each language.
-pub(crate) type LanguageVotes = BTreeMap<String, f64>;
+/// What an input's speech has been like so far.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct EarlierSpeech {
+    /// The seconds in each language.
+    pub languages: BTreeMap<String, f64>,
+    pub chinese: ScriptVotes,
+}

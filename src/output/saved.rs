@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
+use crate::decode::widen_chinese_marks;
 use crate::engine::OfKind;
 use crate::revise::fit_words_to_text;
 use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Word};
@@ -173,6 +174,9 @@ impl Object {
                 let is_timed = segment.words.iter().any(|word| word.start <= segment.end && word.end >= segment.start);
                 is_estimated |= !is_timed && !segment.text.is_empty();
                 is_edited |= fit_words_to_text(&mut segment);
+            }
+            if schema.is_none() {
+                widen_chinese_marks(&mut segment);
             }
             segments.push(segment);
         }

@@ -6,4 +6,4 @@ mod retime;
 mod tests;
 
 pub use replacements::Replacements;
-pub(crate) use retime::{fit_words_to_text, words_of};
+pub(crate) use retime::fit_words_to_text;

@@ -8,7 +8,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::fit_words_to_text;
 use crate::engine::OfKind;
-use crate::script::{Script, ends_sentence};
+use crate::script::{Script, dictionary_starts, ends_sentence};
 use crate::{Error, ErrorKind, Segment, read_list};
 
 const COMMAS: [char; 3] = [',', '，', '、'];
@@ -112,7 +112,9 @@ fn edges(text: &str) -> Vec<usize> {
             || joins(before, after) && !is_possessive(after)
             || at > 0 && joins(earlier, from_last)
     };
-    text.char_indices().map(|(at, _)| at).chain([text.len()]).filter(|&at| !is_within(at)).collect()
+    let dictionary_starts = dictionary_starts(text);
+    let is_edge = |at: &usize| !is_within(*at) || dictionary_starts.binary_search(at).is_ok();
+    text.char_indices().map(|(at, _)| at).chain([text.len()]).filter(is_edge).collect()
 }
 
 /// Takes a deleted phrase's comma, space or whole sentence's mark along. Gives the bytes of `rest` that go.

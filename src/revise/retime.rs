@@ -5,24 +5,24 @@ use std::ops::Range;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::decode::timing::spread;
-use crate::decode::words::divide;
-use crate::script::Script;
+use crate::script::{Script, divide};
 use crate::{Segment, Word};
 
 /// In seconds. A word that is put in takes some of its neighbour's time if the pause is shorter than this.
 const SHORTEST_WORD: f64 = 0.1;
-/// French and others put a space before these.
-const CLOSING_MARKS: [char; 10] = ['!', '?', ':', ';', '»', '%', '.', ',', '…', ')'];
 
 /// Says whether the text differed from the words.
 pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
     let (bounds, mut old) = (segment.start..segment.end, std::mem::take(&mut segment.words));
     old.retain(|word| word.start <= word.end && (bounds.start..=bounds.end).contains(&word.start.midpoint(word.end)));
     old.iter_mut().for_each(|word| (word.start, word.end) = (word.start.max(bounds.start), word.end.min(bounds.end)));
-    let new = words_of(&segment.text);
-    if is_same(&old, &new) || is_same(&old, &divide(&segment.text)) {
-        segment.words = old;
-        return false;
+    let new = divide(&segment.text);
+    if old.iter().flat_map(|word| printed(&word.text)).eq(new.iter().flat_map(|text| printed(text))) {
+        // In Chinese and Japanese, any division into words is as good as ours.
+        let is_same = old.iter().map(|word| &word.text).eq(&new)
+            || segment.text.contains(|character| Script::of(character).is_unspaced());
+        segment.words = if is_same { old } else { regroup(&old, new) };
+        return !is_same;
     }
 
     let keys = |words: &mut dyn Iterator<Item = &String>| Vec::from_iter(words.map(|word| crate::score::words(word)));
@@ -49,31 +49,24 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
     true
 }
 
-/// The words of a person's text. A mark between spaces keeps them, and goes with the word that it closes or opens.
-pub(crate) fn words_of(text: &str) -> Vec<String> {
-    let (mut words, mut opening) = (Vec::<String>::new(), String::new());
-    for part in text.split_whitespace() {
-        let mut own = divide(part);
-        match (own.first_mut(), words.last_mut()) {
-            (Some(first), _) => first.insert_str(0, &std::mem::take(&mut opening)),
-            (None, Some(last)) if opening.is_empty() && part.starts_with(CLOSING_MARKS) => last.extend([" ", part]),
-            (None, _) => opening.extend([part, " "]),
-        }
-        words.append(&mut own);
-    }
-    if let Some(last) = words.last_mut().filter(|_| !opening.is_empty()) {
-        last.extend([" ", opening.trim_end()]);
-    }
-    words
+fn printed(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|character| !character.is_whitespace())
 }
 
-/// Where words are written without spaces, models divide them in their own ways.
-fn is_same(old: &[Word], new: &[String]) -> bool {
-    let letters = |text: &&str| Vec::from_iter(text.chars().filter(|character| !character.is_whitespace()));
-    let (old, new) =
-        (Vec::from_iter(old.iter().map(|word| &word.text[..])), Vec::from_iter(new.iter().map(|word| &word[..])));
-    let is_unspaced = new.iter().flat_map(letters).any(|character| Script::of(character).is_unspaced());
-    old == new || is_unspaced && old.iter().flat_map(letters).eq(new.iter().flat_map(letters))
+/// The same characters as other words. Each character has an even share of its piece's time.
+fn regroup(pieces: &[Word], texts: Vec<String>) -> Vec<Word> {
+    let mut characters = pieces.iter().flat_map(|piece| {
+        let count = printed(&piece.text).count();
+        let time = move |index: usize| piece.start + (piece.end - piece.start) * (index as f64 / count as f64);
+        (0..count).map(move |index| (time(index), time(index + 1), piece.probability))
+    });
+    let word = |text: String| {
+        let own = characters.by_ref().take(printed(&text).count());
+        let whole = own.reduce(|first, next| (first.0, first.1.max(next.1), first.2.min(next.2)));
+        let (start, end, probability) = whole.expect("a word has a letter");
+        Word { text, start, end, probability }
+    };
+    texts.into_iter().map(word).collect()
 }
 
 /// The pause between two words, widened by half of one of them if it is too short for `count` more.

@@ -77,6 +77,18 @@ fn replacements_match_whole_words_in_any_case_and_the_longest_wins() {
 }
 
 #[test]
+fn a_replacement_finds_a_thai_word_within_its_clause() {
+    assert_eq!(shown(&replaced("ชอบ => อยาก", "ฉันชอบกินข้าว")).matches(',').count(), 3);
+    assert_eq!(replaced("ชอบ => อยาก\nข้า => x", "ฉันชอบกินข้าว").text, "ฉันอยากกินข้าว");
+}
+
+#[test]
+fn another_program_s_pieces_keep_their_times_as_our_words() {
+    assert_eq!(edited("l 'heure ? Peut -être", "l'heure ? Peut-être"), "l'heure ? 1-4, Peut-être 4-6");
+    assert_eq!(edited("ฉันกิน", "ฉันกิน"), "ฉัน 1-1.5, กิน 1.5-2");
+}
+
+#[test]
 fn a_line_that_is_no_rule_is_named() {
     for (list, cause) in
         [("a => b\n\nc -> d", "line 3 is not `wrong"), ("=> b", "line 1"), ("a=>b\nA=>c", "differently")]

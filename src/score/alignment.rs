@@ -1,61 +1,127 @@
-//! The fewest edits between two lists of words, found in linear memory by Hirschberg's method.
+//! The fewest edits between two sequences: 64 rows of Levenshtein's table at a time by Myers's bit-parallel method,
+//! within a band around the diagonal, and traced in linear memory by Hirschberg's.
 
-pub(super) type Pair = (Option<String>, Option<String>);
+use std::collections::HashMap;
+use std::hash::Hash;
 
-pub(super) fn align(left: &[String], right: &[String], pairs: &mut Vec<Pair>) {
-    match (left, right) {
-        ([], _) => pairs.extend(right.iter().map(|word| (None, Some(word.clone())))),
-        (_, []) => pairs.extend(left.iter().map(|word| (Some(word.clone()), None))),
-        ([only], _) => {
-            let partner = right.iter().position(|word| word == only).unwrap_or(0);
-            let pair = |(index, word): (usize, &String)| ((index == partner).then(|| only.clone()), Some(word.clone()));
-            pairs.extend(right.iter().enumerate().map(pair));
+const BLOCK_ROWS: usize = u64::BITS as usize;
+
+/// A place on the left and on the right, where the side has one.
+pub(super) type Pair = [Option<usize>; 2];
+
+pub(super) fn distance<T: Eq + Hash>(left: &[T], right: &[T]) -> usize {
+    let (mut table, [left, right]) = Table::of([left, right]);
+    table.distance(&left, &right)
+}
+
+pub(super) fn align<T: Eq + Hash>(left: &[T], right: &[T]) -> Vec<Pair> {
+    let ((mut table, [left, right]), mut pairs) = (Table::of([left, right]), Vec::new());
+    let edits = table.distance(&left, &right);
+    table.trace([&left, &right], [0, 0], edits, &mut pairs);
+    pairs
+}
+
+struct Table {
+    /// For each symbol, the rows of the present block that hold it.
+    rows_with: Vec<u64>,
+}
+
+impl Table {
+    /// Also gives the sequences as symbols, which count from 0.
+    fn of<T: Eq + Hash>(sides: [&[T]; 2]) -> (Self, [Vec<usize>; 2]) {
+        let mut symbols = HashMap::new();
+        let mut symbol = |item| {
+            let next = symbols.len();
+            *symbols.entry(item).or_insert(next)
+        };
+        let sides = sides.map(|side| side.iter().map(&mut symbol).collect());
+        (Self { rows_with: vec![0; symbols.len()] }, sides)
+    }
+
+    fn distance(&mut self, left: &[usize], right: &[usize]) -> usize {
+        let mut edits = left.len().abs_diff(right.len()) + BLOCK_ROWS;
+        loop {
+            match self.last_row(left, right, band(left.len(), right.len(), edits))[right.len()] {
+                found if found <= edits => return found,
+                found => edits = found.min(4 * edits),
+            }
         }
-        _ => {
-            let (head, tail) = left.split_at(left.len() / 2);
-            let (forwards, backwards) =
-                (distances(head.iter(), right.iter()), distances(tail.iter().rev(), right.iter().rev()));
-            let cut =
-                (0..=right.len()).rev().min_by_key(|&cut| forwards[cut] + backwards[right.len() - cut]).unwrap_or(0);
-            align(head, &right[..cut], pairs);
-            align(tail, &right[cut..], pairs);
+    }
+
+    fn trace(&mut self, [left, right]: [&[usize]; 2], first: [usize; 2], edits: usize, pairs: &mut Vec<Pair>) {
+        match (left, right) {
+            ([], _) => pairs.extend((0..right.len()).map(|at| [None, Some(first[1] + at)])),
+            (_, []) => pairs.extend((0..left.len()).map(|at| [Some(first[0] + at), None])),
+            ([only], _) => {
+                let partner = right.iter().position(|symbol| symbol == only).unwrap_or(0);
+                pairs.extend((0..right.len()).map(|at| [(at == partner).then_some(first[0]), Some(first[1] + at)]));
+            }
+            _ => {
+                let ((head, tail), band) = (left.split_at(left.len() / 2), band(left.len(), right.len(), edits));
+                let reversed = |side: &[usize]| Vec::from_iter(side.iter().rev().copied());
+                let forwards = self.last_row(head, right, band);
+                let backwards = reversed(&self.last_row(&reversed(tail), &reversed(right), band));
+                let cut = (0..=right.len()).rev().min_by_key(|&cut| forwards[cut] + backwards[cut]).unwrap_or(0);
+                self.trace([head, &right[..cut]], first, forwards[cut], pairs);
+                self.trace([tail, &right[cut..]], [first[0] + head.len(), first[1] + cut], backwards[cut], pairs);
+            }
         }
+    }
+
+    /// From all of `left` to each leading part of `right`. Where the best path leaves the band, the cost is too high.
+    fn last_row(&mut self, left: &[usize], right: &[usize], [below, above]: [usize; 2]) -> Vec<usize> {
+        // What each cell of the last row costs more than the one before it.
+        let mut steps = vec![1i8; right.len()];
+        for (block, first) in left.chunks(BLOCK_ROWS).zip((0usize..).step_by(BLOCK_ROWS)) {
+            block.iter().enumerate().for_each(|(row, &symbol)| self.rows_with[symbol] |= 1 << row);
+            let columns = first.saturating_sub(below).min(right.len())..right.len().min(first + block.len() + above);
+            let (mut rises, mut falls, last) = (u64::MAX, 0, block.len() - 1);
+            for (step, &symbol) in steps[columns.clone()].iter_mut().zip(&right[columns]) {
+                let (gains_above, loses_above) = (u64::from(*step > 0), u64::from(*step < 0));
+                let matches = self.rows_with[symbol] | loses_above;
+                let free_diagonals = ((matches & rises).wrapping_add(rises) ^ rises) | matches | falls;
+                let (gains, losses) = (falls | !(free_diagonals | rises), rises & free_diagonals);
+                *step = (gains >> last & 1) as i8 - (losses >> last & 1) as i8;
+                let (gains, losses) = (gains << 1 | gains_above, losses << 1 | loses_above);
+                (rises, falls) = (losses | !(free_diagonals | gains), gains & free_diagonals);
+            }
+            block.iter().for_each(|&symbol| self.rows_with[symbol] = 0);
+        }
+        let costs = steps.into_iter().scan(left.len(), |cost, step| {
+            *cost = cost.wrapping_add_signed(step.into());
+            Some(*cost)
+        });
+        [left.len()].into_iter().chain(costs).collect()
     }
 }
 
-/// From all of `left` to each leading part of `right`.
-fn distances<'a>(
-    left: impl Iterator<Item = &'a String>,
-    right: impl Iterator<Item = &'a String> + Clone,
-) -> Vec<usize> {
-    let mut row = Vec::from_iter(0..=right.clone().count());
-    for word in left {
-        let mut diagonal = row[0];
-        row[0] += 1;
-        for (index, other) in right.clone().enumerate() {
-            let best = (diagonal + usize::from(word != other)).min(row[index].min(row[index + 1]) + 1);
-            diagonal = std::mem::replace(&mut row[index + 1], best);
-        }
-    }
-    row
+/// How far below and above the diagonal a path of so many edits can stray.
+fn band(rows: usize, columns: usize, edits: usize) -> [usize; 2] {
+    let slack = (edits - rows.abs_diff(columns)).div_ceil(2);
+    [rows.saturating_sub(columns) + slack, columns.saturating_sub(rows) + slack]
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
-    use crate::Score;
+    use super::{align, distance};
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn it_shows_as_many_errors_as_are_counted(left in "([abc] ){0,12}", right in "([abc] ){0,12}") {
-            let (said, heard): (Vec<_>, Vec<_>) = Score::align(&left, &right, false).into_iter().unzip();
-            let errors = said.iter().zip(&heard).filter(|(said, heard)| said != heard).count();
-            prop_assert_eq!(errors, Score::of(&left, &right).word_errors);
-            let line = |words: Vec<Option<String>>| String::from_iter(words.into_iter().flatten().map(|word| word + " "));
-            prop_assert_eq!((line(said), line(heard)), (left, right));
+        fn the_edits_are_the_fewest_and_keep_both_sides_whole(
+            parts in prop::collection::vec(("[abc]{0,90}", "[abc]{0,200}", "[abcd]{0,90}"), 0..4),
+        ) {
+            let left = Vec::from_iter(parts.iter().flat_map(|(own, shared, _)| own.bytes().chain(shared.bytes())));
+            let right = Vec::from_iter(parts.iter().flat_map(|(_, shared, own)| shared.bytes().chain(own.bytes())));
+            let (fewest, pairs) = (strsim::generic_levenshtein(&left, &right), align(&left, &right));
+            let edits = pairs.iter().filter(|[said, heard]| said.map(|at| left[at]) != heard.map(|at| right[at]));
+            prop_assert_eq!([distance(&left, &right), edits.count()], [fewest; 2]);
+            for (side, length) in [left.len(), right.len()].into_iter().enumerate() {
+                prop_assert!(pairs.iter().filter_map(|pair| pair[side]).eq(0..length));
+            }
         }
     }
 }

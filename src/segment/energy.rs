@@ -1,14 +1,19 @@
-//! A detector that needs no model: a frame is speech when some band stands well above its own recent low.
+//! A detector that needs no model: a frame is speech when some band stands well above its own recent low, and it
+//! is not far fainter than the sound just before.
 
 use std::collections::VecDeque;
 
 use super::buffer::AudioBuffer;
-use super::level::{Bands, mean};
+use super::level::{Bands, mean, power};
 
 /// The frames before its own that a frame's level is averaged with.
 pub(super) const HISTORY: usize = 4;
 /// 7 dB. Steady noise stays within about 5 dB of its low.
 const RISE: f32 = 5.0;
+/// 30 dB, and 6 dB less with each second. Where the low is digital silence, as on a gated line, the faint noise of a pause
+/// would otherwise join the phrases around it.
+const MAX_FALL: f32 = 1000.0;
+const PEAK_DECAY: f32 = 0.986;
 /// The low is taken over the last ten blocks of half a second, in which any speaker pauses.
 const BLOCK_FRAMES: usize = 50;
 const BLOCKS: usize = 10;
@@ -22,6 +27,7 @@ pub(super) struct EnergyVad {
     /// Each block's lowest levels, the newest last.
     lows: VecDeque<Bands>,
     last_loud: Option<usize>,
+    peak: f32,
 }
 
 impl EnergyVad {
@@ -47,7 +53,8 @@ impl EnergyVad {
             self.lows.pop_front();
         }
         let low = self.lows.iter().copied().fold(level, lower);
-        if level.iter().zip(low).any(|(&level, low)| level > RISE * low) {
+        self.peak = power(level).max(PEAK_DECAY * self.peak);
+        if MAX_FALL * power(level) > self.peak && level.iter().zip(low).any(|(&level, low)| level > RISE * low) {
             self.last_loud = Some(frame);
         }
         self.last_loud.is_some_and(|loud| frame - loud <= HANGOVER_FRAMES)

@@ -35,6 +35,10 @@ pub(super) fn mean(frames: &[Bands]) -> Bands {
     std::array::from_fn(|band| frames.iter().map(|bands| bands[band]).sum::<f32>() / frames.len() as f32)
 }
 
+pub(super) fn power(bands: Bands) -> f32 {
+    bands.iter().sum()
+}
+
 /// False for silence, clicks, steady noise or tones, even those that start and stop, and clips too short for a word.
 pub(super) fn has_sound(frames: &[Bands]) -> bool {
     if frames.len() < FEWEST_FRAMES {

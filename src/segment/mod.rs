@@ -84,7 +84,7 @@ pub(crate) struct Segmenter {
 
 impl Segmenter {
     pub(crate) fn new(vad: Vad, limits: Limits, kind: SignalKind, pool: Arc<Pool>) -> Self {
-        let spans = Spans::new(limits, !matches!(vad, Vad::None));
+        let spans = Spans::new(limits, &vad);
         Self { vad, limits, pool, buffer: AudioBuffer::new(kind, 0), energy: EnergyVad::default(), spans }
     }
 

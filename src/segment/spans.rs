@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::buffer::AudioBuffer;
-use super::{LONGEST_SEGMENT_MS, Limits, SHORTEST_LIMIT_MS, level};
+use super::{LONGEST_SEGMENT_MS, Limits, SHORTEST_LIMIT_MS, Vad, level};
 
 const FRAME_MS: u32 = 10;
 const WINDOW_FRAMES: u32 = 20;
@@ -12,6 +12,10 @@ const WINDOW_THRESHOLD: u32 = 15;
 /// What a segment takes in before the window turns on, and after it turns off.
 const LEAD_FRAMES: usize = 40;
 const TAIL_FRAMES: usize = 11;
+/// Under music or noise, FSMN-VAD can miss a first word. So a segment also takes in this many frames before its lead, if
+/// they are within 10 dB of its speech.
+const EXTRA_LEAD_FRAMES: usize = 60;
+const MASKING_RATIO: f32 = 10.0;
 /// FunASR takes this off the silence setting.
 const SILENCE_DISCOUNT_MS: u32 = 150;
 /// A frame's samples reach into this many more.
@@ -23,6 +27,7 @@ pub(super) struct Spans {
     patience: usize,
     /// Without a detector, a segment is always open.
     detects: bool,
+    extra_lead: usize,
     frames: usize,
     /// A bit for each of the last frames, set for speech.
     window: u32,
@@ -33,12 +38,14 @@ pub(super) struct Spans {
 }
 
 impl Spans {
-    pub(super) fn new(limits: Limits, detects: bool) -> Self {
+    pub(super) fn new(limits: Limits, vad: &Vad) -> Self {
+        let detects = !matches!(vad, Vad::None);
         let patience = (limits.silence_ms.saturating_sub(SILENCE_DISCOUNT_MS) / FRAME_MS) as usize;
         Self {
             longest: (limits.longest_ms.clamp(SHORTEST_LIMIT_MS, LONGEST_SEGMENT_MS) / FRAME_MS) as usize,
             patience: patience.max(TAIL_FRAMES),
             detects,
+            extra_lead: if matches!(vad, Vad::Fsmn(_)) { EXTRA_LEAD_FRAMES } else { 0 },
             frames: 0,
             window: 0,
             off_since: detects.then_some(0),
@@ -62,7 +69,7 @@ impl Spans {
 
     /// Of the open segment, or else of any that is to come.
     pub(super) fn earliest_start(&self) -> usize {
-        self.open_since.unwrap_or(self.frames.saturating_sub(LEAD_FRAMES).max(self.previous_end))
+        self.open_since.unwrap_or(self.frames.saturating_sub(LEAD_FRAMES + self.extra_lead).max(self.previous_end))
     }
 
     /// Takes the next frame, and gives the segment that it closes.
@@ -70,8 +77,8 @@ impl Spans {
         if self.detects {
             self.slide(is_speech);
         }
-        if self.off_since.is_none() {
-            self.open_since = Some(self.earliest_start());
+        if self.off_since.is_none() && self.open_since.is_none() {
+            self.open_since = Some(self.start(buffer));
         }
         self.frames += 1;
 
@@ -87,6 +94,15 @@ impl Spans {
             _ => return None,
         };
         Some(start..self.previous_end)
+    }
+
+    /// Of a segment whose window turns on now.
+    fn start(&self, buffer: &AudioBuffer) -> usize {
+        let earliest = self.earliest_start();
+        let usual = self.frames.saturating_sub(LEAD_FRAMES).max(earliest);
+        let power = |frames: Range<usize>| level::power(level::mean(buffer.bands(frames)));
+        let speech = self.frames.saturating_sub(WINDOW_FRAMES as usize).max(usual)..self.frames + 1;
+        if earliest < usual && MASKING_RATIO * power(earliest..usual) > power(speech) { earliest } else { usual }
     }
 
     fn slide(&mut self, is_speech: bool) {

@@ -131,6 +131,26 @@ fn energy_finds_each_passage_even_in_noise() {
 }
 
 #[test]
+fn energy_ends_a_segment_at_a_pause_that_holds_only_the_noise_of_a_gated_line() {
+    let gated = noise(4).take(2 * SECOND).enumerate().map(|(at, x)| if at % 16_000 < 1_600 { 0.0 } else { 3e-4 * x });
+    let phrase = &clip("en")[SECOND / 2..2 * SECOND];
+    let found = segments(&Vad::Energy, &[phrase, &Vec::from_iter(gated), phrase].concat());
+    assert_eq!(found.len(), 2, "{:?}", milliseconds(&found));
+}
+
+#[test]
+#[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED"]
+fn a_segment_starts_earlier_only_where_other_sound_could_hide_its_first_word() {
+    let start = |gain: f32| {
+        let speech = [vec![0.0; 3 * SECOND], clip("en")].concat();
+        let hum = |at: usize| gain * (TAU * (at * 1_200 % SECOND) as f32 / 16e3).sin();
+        let samples = Vec::from_iter(speech.iter().enumerate().map(|(at, sample)| sample + hum(at)));
+        milliseconds(&segments(&fsmn(), &samples)).into_iter().find(|(_, end)| *end > 4_000).unwrap().0
+    };
+    assert!((3_200..3_400).contains(&start(0.0)) && start(0.1) < 2_900, "{:?}", [0.0, 0.1].map(start));
+}
+
+#[test]
 fn the_silence_setting_decides_which_pauses_end_a_segment() {
     let count = |silence_ms| {
         cut(&Vad::Energy, Limits { silence_ms, ..Limits::default() }, SignalKind::Frames, &clip("en-pieces")).len()

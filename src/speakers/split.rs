@@ -31,7 +31,7 @@ pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]
     };
     // A line of a known text stays whole.
     let may_split = speakers.len() > 1 && segment.aligned.is_none();
-    let Some(offsets) = word_offsets(&segment).filter(|offsets| may_split && !offsets.is_empty()) else {
+    let Some(offsets) = segment.word_offsets().filter(|offsets| may_split && !offsets.is_empty()) else {
         segment.speaker = speakers.get(best(shares(segment.start..segment.end))).copied().cloned();
         return vec![segment];
     };
@@ -61,20 +61,6 @@ pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]
         }
     };
     best_runs(steps).into_iter().map(part).collect()
-}
-
-/// Where each word starts in the text, which may open with tags and space its words otherwise. `None` for token ids.
-fn word_offsets(segment: &Segment) -> Option<Vec<usize>> {
-    let mut written = segment.text.char_indices().rev().filter(|(_, character)| !character.is_whitespace());
-    let mut offset = segment.text.len();
-    let mut offsets = vec![0; segment.words.len()];
-    for (word, start) in segment.words.iter().zip(&mut offsets).rev() {
-        for wanted in word.text.chars().rev().filter(|character| !character.is_whitespace()) {
-            offset = written.next().filter(|&(_, found)| found == wanted)?.0;
-        }
-        *start = offset;
-    }
-    Some(offsets)
 }
 
 fn change_cost(before: &Word, after: &Word) -> f32 {

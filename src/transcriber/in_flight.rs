@@ -9,9 +9,9 @@ use crossbeam::channel::{Receiver, Select, TryRecvError};
 use super::feed::Piece;
 use super::pipeline::{Pipeline, RECOGNIZER, ResolvedOptions};
 use super::windows::Window;
-use crate::decode::convert_chinese;
+use crate::decode::{convert_chinese, widen_chinese_marks};
 use crate::engine::{OfKind, Ticket, guarded};
-use crate::model::{Decoded, Decoding, LanguageVotes, Request, Step};
+use crate::model::{Decoded, Decoding, EarlierSpeech, Request, Step};
 use crate::{Error, ErrorKind};
 
 /// The longest that a caller waits without a chance to cancel.
@@ -30,7 +30,7 @@ pub(super) struct InFlight<'a> {
     pipeline: &'a Pipeline,
     options: &'a ResolvedOptions,
     open: VecDeque<Entry<'a>>,
-    pub languages: LanguageVotes,
+    pub earlier: EarlierSpeech,
 }
 
 struct Entry<'a> {
@@ -47,7 +47,7 @@ enum State {
 
 impl<'a> InFlight<'a> {
     pub fn new(pipeline: &'a Pipeline, options: &'a ResolvedOptions) -> Self {
-        Self { pipeline, options, open: VecDeque::new(), languages: LanguageVotes::new() }
+        Self { pipeline, options, open: VecDeque::new(), earlier: EarlierSpeech::default() }
     }
 
     pub fn submit(&mut self, windows: Vec<Window>) {
@@ -106,10 +106,11 @@ impl<'a> InFlight<'a> {
                 self.open.push_front(entry);
                 break;
             };
-            match decoded.map(|decoded| entry.decoding.review(decoded, &mut self.languages)) {
+            match decoded.map(|decoded| entry.decoding.review(decoded, &mut self.earlier)) {
                 Ok(Step::Done(mut decoded)) => {
                     decoded.segments.retain_mut(|segment| {
                         segment.channel = entry.origin.channel;
+                        widen_chinese_marks(segment);
                         self.options.chinese.into_iter().for_each(|script| convert_chinese(segment, script));
                         let was_empty = segment.text.is_empty();
                         self.options.replacements.apply(segment);

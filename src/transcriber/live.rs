@@ -11,7 +11,7 @@ use super::windows::Window;
 use crate::audio::Resampler;
 use crate::decode::seconds;
 use crate::engine::OfKind;
-use crate::model::{Decoded, LanguageVotes};
+use crate::model::{Decoded, EarlierSpeech};
 use crate::segment::{Segmenter, Speech};
 use crate::{Error, ErrorKind, Options, Segment};
 
@@ -28,7 +28,7 @@ pub struct Live {
     position: u64,
     /// The start of speech that the caller has been told of, until it is told of the end.
     announced: Option<u64>,
-    languages: LanguageVotes,
+    earlier: EarlierSpeech,
 }
 
 impl Live {
@@ -41,7 +41,7 @@ impl Live {
             resampler,
             position: 0,
             announced: None,
-            languages: LanguageVotes::new(),
+            earlier: EarlierSpeech::default(),
         })
     }
 
@@ -120,7 +120,7 @@ impl Live {
             }
             on_update(Update::SpeechStopped(seconds(end)));
             let decoded;
-            (decoded, self.languages) = self.recognize(speech)?;
+            (decoded, self.earlier) = self.recognize(speech)?;
             decoded.warnings.into_iter().for_each(|text| on_update(Update::Warning(text)));
             on_update(Update::Segment(joined(decoded.segments).unwrap_or_else(|| wordless(start, end))));
         }
@@ -140,15 +140,15 @@ impl Live {
         Ok(())
     }
 
-    /// Also gives the session's languages with this speech counted.
-    fn recognize(&self, speech: Speech) -> Result<(Decoded, LanguageVotes), Error> {
+    /// Also gives the session's earlier speech with this counted.
+    fn recognize(&self, speech: Speech) -> Result<(Decoded, EarlierSpeech), Error> {
         let mut in_flight = InFlight::new(&self.pipeline, &self.options);
-        in_flight.languages = self.languages.clone();
+        in_flight.earlier = self.earlier.clone();
         in_flight.submit(vec![Window { speech: vec![speech], channel: None }]);
         loop {
             in_flight.wait(None);
             if let Some(finished) = in_flight.take_finished().pop() {
-                return Ok((finished?.1, in_flight.languages));
+                return Ok((finished?.1, in_flight.earlier));
             }
         }
     }

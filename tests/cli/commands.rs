@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use crate::harness::{A, Launch, Sandbox, checkout, data};
+use crate::harness::{Launch, Sandbox, checkout, data};
 
-fn on_tiny(sandbox: &Sandbox, line: &str) -> Command {
+pub fn on_tiny(sandbox: &Sandbox, line: &str) -> Command {
     let mut command = sandbox.bare(line);
     command.args(["--backend", "cpu", "-m"]).arg(data("standin-tiny-q8.gguf"));
     command
@@ -57,41 +57,4 @@ fn bench_reports_its_rate_and_each_op() {
     assert!(["linear", "attention", "fsmn", "head"].iter().all(|&name| ops.iter().any(|row| row["op"] == name)));
     assert!(on_tiny(&sandbox, "bench --runs 1").finish().exits(0).stdout.contains("TFLOP/s"));
     on_tiny(&sandbox, "bench --seconds 1000").finish().fails(2, "120");
-}
-
-#[test]
-fn eval_counts_errors_against_references() {
-    let sandbox = Sandbox::new();
-    let eval = |references: &str| {
-        sandbox.write("refs.tsv", references);
-        on_tiny(&sandbox, "eval --references refs.tsv --vad energy").finish()
-    };
-    let rates = ["WER 15.38% (2 errors in 13 words, 2 recordings)", "CER 9.33% (7 errors in 75 characters)"];
-    let clean = format!("a\t{A}\nb.wav\tGOOD EVENING THANK YOU VERY MUCH\n").replace("open", "close");
-    eval(&clean).prints(&rates).says("warning:", "for want of a reference: 1");
-    eval(&format!("\u{feff}id\ttext\n{}", clean.replace("b.wav", "\"b.wav\"")).replace('\n', "\t\r\n")).prints(&rates);
-    eval("a,Hello\n").fails(1, "no tab");
-    eval("a\tHello\tspeaker 1\n").fails(1, "more than two columns");
-    eval("a\tHello\na\tGoodbye\n").fails(1, "two references");
-    eval("c\tHello\n").fails(1, "no recording has a reference");
-}
-
-#[test]
-fn eval_finds_each_recording_by_any_spelling_of_its_path() {
-    let sandbox = Sandbox::new();
-    sandbox.copy("a.wav", "set/sub/en.wav");
-    sandbox.copy("b.wav", "set/other/en.wav");
-    sandbox.copy(data("clips/ko.flac"), "set/하.flac");
-    let eval = |references: &str| {
-        sandbox.write("set/refs.tsv", references);
-        on_tiny(&sandbox, "eval --references set/refs.tsv --vad energy --json").finish()
-    };
-    for name in ["sub/en", "./sub/en.wav", r"sub\en.wav", r".\sub\en", "../set/sub/en.wav"] {
-        assert_eq!(eval(&format!("{name}\t{A}\n")).json()["wer"], 0.0, "{name}");
-    }
-    eval(&format!("en\t{A}\n")).fails(1, "fits both");
-
-    let korean = sandbox.run("set/하.flac").exits(0).stdout;
-    let decomposed: String = unicode_normalization::UnicodeNormalization::nfd(&*format!("하\t{korean}")).collect();
-    assert_eq!(eval(&decomposed).json()["cer"], 0.0);
 }

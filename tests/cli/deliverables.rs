@@ -131,25 +131,6 @@ fn each_segment_of_a_live_source_is_a_line_as_it_is_found() {
 }
 
 #[test]
-fn saved_results_are_scored_without_a_model() {
-    let sandbox = Sandbox::new();
-    sandbox.write("refs.tsv", format!("a\t{}\nb\t{B}\n", A.replace("kitchen", "big bedroom")));
-    sandbox.run("a.wav b.wav -o all.jsonl").exits(0);
-    sandbox.write("all.tsv", format!("\u{feff}b.wav\t{B}\r\n\r\na.wav\t{A}\r\n"));
-    for results in ["all.jsonl", "all.tsv"] {
-        let run = sandbox.bare(&format!("eval --references refs.tsv --hypotheses {results} --diff")).finish().exits(0);
-        let expected = [
-            "a.wav: 2 errors in 8 words",
-            "  said:  hello world please open the big     bedroom window",
-            "  heard: hello world please open the kitchen *       window",
-            "                                     S       D",
-            "WER 14.29% (2 errors in 14 words, 2 recordings)",
-        ];
-        assert_eq!(Vec::from_iter(run.stdout.lines().take(5)), expected);
-    }
-}
-
-#[test]
 fn short_help_fits_a_screen() {
     let help = Sandbox::new().bare("-h").finish().exits(0).stdout;
     assert!(

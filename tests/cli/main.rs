@@ -9,6 +9,7 @@ mod data_sets;
 mod deliverables;
 #[cfg(all(unix, feature = "serve"))]
 mod docs;
+mod eval;
 mod harness;
 #[cfg(unix)]
 mod interruption;
@@ -18,6 +19,7 @@ mod microphone;
 mod mishaps;
 mod models;
 mod options;
+mod real_speech;
 mod safety;
 #[cfg(unix)]
 mod scripts;
@@ -30,3 +32,4 @@ mod vulkan;
 mod wav;
 mod whisper;
 mod worker;
+mod writing_systems;

@@ -57,17 +57,6 @@ fn check_passes_a_sound_model() {
 }
 
 #[test]
-fn eval_can_disregard_how_english_is_written() {
-    let sandbox = Sandbox::new();
-    sandbox.write("refs.tsv", "a\tUm, hello world (laughs), please open the kitchen window\n");
-    let errors = |flags| {
-        let mut command = sandbox.bare("eval a.wav --references refs.tsv --json");
-        command.args(crate::harness::defaults()).args(flags).finish().json()["word_errors"].take()
-    };
-    assert_eq!([errors(&[][..]), errors(&["--normalize", "english"][..])], [2, 0]);
-}
-
-#[test]
 #[ignore = "needs SENSEVOX_WHISPER_TINY"]
 fn every_format_has_the_words_at_their_times() {
     let sandbox = with_tiny();

@@ -196,13 +196,13 @@ pub struct EvalArgs {
     /// Audio files or folders [default: the folder of the references]
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
-    /// A line for each recording: its name or path, a tab, and what is said
-    #[arg(long, alias = "refs", value_name = "TSV", required_unless_present = "rttm")]
-    pub references: Option<PathBuf>,
+    /// A line for each recording: its name or path, a tab, and what is said; repeat it for a row for each set
+    #[arg(long, alias = "refs", value_name = "TSV", required_unless_present_any = ["rttm", "hypotheses"])]
+    pub references: Vec<PathBuf>,
     /// Score the speakers instead, against the RTTM file of each recording's name in this folder
     #[arg(long, value_name = "FOLDER", conflicts_with_all = ["references", "normalize"])]
     pub rttm: Option<PathBuf>,
-    /// Score these results and load no model: our JSON lines, or a table like the references
+    /// Score these results and load no model: our JSON lines, the output of --manifest, or a table like the references
     #[arg(long, value_name = "FILE", conflicts_with_all = ["rttm", "inputs"])]
     pub hypotheses: Option<PathBuf>,
     /// Show the ten recordings with the most errors, word under word

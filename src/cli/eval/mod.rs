@@ -4,6 +4,7 @@ mod der;
 mod diff;
 mod hypotheses;
 mod references;
+mod report;
 mod speakers;
 mod words;
 
@@ -20,9 +21,9 @@ use crate::log::{Log, shown};
 
 pub fn run(args: EvalArgs, serial: bool, log: &Log) -> Result<()> {
     let evaluation = Evaluation { args: &args, serial, log };
-    match (&args.references, &args.rttm) {
-        (Some(table), _) => words::run(&evaluation, table),
-        (None, folder) => speakers::run(&evaluation, folder.as_ref().expect("clap requires one of the two")),
+    match &args.rttm {
+        Some(folder) => speakers::run(&evaluation, folder),
+        None => words::run(&evaluation),
     }
 }
 

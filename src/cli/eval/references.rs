@@ -1,6 +1,6 @@
 //! Reads the references of `sensevox eval`, and pairs them with their recordings.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{self, Path, PathBuf};
@@ -10,6 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::cli::inputs::{Entry, Found, Named};
 use crate::cli::listed_path::path_in;
+use crate::cli::manifest::Row;
 use crate::cli::overwrite::FileId;
 use crate::log::{Log, printable, shown};
 
@@ -20,16 +21,34 @@ type Name = Vec<String>;
 #[derive(Default)]
 pub struct References<T>(HashMap<Name, T>);
 
-impl References<String> {
-    /// Names that start with `./` or `../` are tried from `folder`, and then from the working folder.
-    pub fn read(path: &Path, folder: &Path) -> Result<Self> {
+/// A text comes with its table's place in the list.
+impl References<(usize, String)> {
+    pub fn read(tables: &[PathBuf]) -> Result<Self> {
+        let (mut rows, mut sets_with) = (Vec::new(), HashMap::<Name, HashSet<usize>>::new());
+        for (set, table) in tables.iter().enumerate() {
+            let read = || read_table(File::open(table).context("cannot read the references")?);
+            for (cell, text) in read().with_context(|| shown(table))? {
+                let name = name_in_reference(&cell, &folder_of(table));
+                sets_with.entry(name.clone()).or_default().insert(set);
+                rows.push((cell, name, set, text));
+            }
+        }
         let mut references = HashMap::new();
-        for (name, text) in read_table(File::open(path).context("cannot read the references")?)? {
-            let repeated = references.insert(name_in_reference(&name, folder), text).is_some();
-            ensure!(!repeated, "{} has two references; keep one", printable(&name));
+        for (cell, name, set, text) in rows {
+            // A name that several tables use means the recording in each one's own folder.
+            let name = match sets_with[&name].len() {
+                1 => name,
+                _ => parts(&path::absolute(folder_of(&tables[set]).join(name.join("/")))?),
+            };
+            let repeated = references.insert(name, (set, text)).is_some();
+            ensure!(!repeated, "{}: {} has two references; keep one", shown(&tables[set]), printable(&cell));
         }
         Ok(Self(references))
     }
+}
+
+pub fn folder_of(table: &Path) -> PathBuf {
+    Path::new(".").join(table).with_file_name("")
 }
 
 impl<T: Clone> References<T> {
@@ -37,9 +56,20 @@ impl<T: Clone> References<T> {
         self.0.insert(parts(name), truth);
     }
 
-    /// Without `inputs`, the recordings are looked for in `folder`.
-    pub fn pair_up(self, inputs: &[PathBuf], folder: PathBuf, advice: &str, log: &Log) -> Result<Vec<(Found, T)>> {
-        let inputs = if inputs.is_empty() { vec![folder] } else { inputs.to_vec() };
+    pub fn has(&self, name: &Path) -> bool {
+        self.0.contains_key(&parts(name))
+    }
+
+    /// Without `inputs`, the recordings are looked for in the `folders`.
+    pub fn pair_up(
+        self,
+        inputs: &[PathBuf],
+        mut folders: Vec<PathBuf>,
+        advice: &str,
+        log: &Log,
+    ) -> Result<Vec<(Found, T)>> {
+        folders.dedup();
+        let inputs = if inputs.is_empty() { folders } else { inputs.to_vec() };
         let entries = inputs.into_iter().flat_map(Named::positional).flat_map(Named::entries);
         let found = entries.filter_map(|entry| if let Entry::Found(input) = entry { Some(*input) } else { None });
         let is_same = |one: &Found, other: &Found| FileId::of(&one.path) == FileId::of(&other.path);
@@ -96,6 +126,9 @@ pub fn read_table(file: File) -> Result<Vec<(String, String)>> {
         match line.trim_end().split('\t').collect::<Vec<_>>()[..] {
             [name, text] => Ok((name.into(), text.into())),
             [name] if line.contains('\t') => Ok((name.into(), String::new())),
+            [_] if Row::is_one(line.as_bytes()) => {
+                bail!("this is a manifest: run --manifest on it, and give the result to --hypotheses alone")
+            }
             [_] => bail!("line {number} has no tab between a recording's name and its text: {}", printable(&line)),
             _ => bail!("line {number} has more than two columns; keep only the name and the text"),
         }
@@ -103,6 +136,7 @@ pub fn read_table(file: File) -> Result<Vec<(String, String)>> {
     sensevox::read_list(file).map(row).collect()
 }
 
+/// Names that start with `./` or `../` are tried from `folder`, and then from the working folder.
 fn name_in_reference(cell: &str, folder: &Path) -> Name {
     let written = PathBuf::from(path_in(cell.as_bytes()).to_string_lossy().replace('\\', "/"));
     let is_anchored = written.starts_with(".") || written.starts_with("..");

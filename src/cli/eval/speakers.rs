@@ -39,7 +39,7 @@ pub(super) fn run(evaluation: &Evaluation, folder: &Path) -> Result<()> {
         }
     }
     let advice = "name each RTTM file as its recording is named";
-    let pairs = files.pair_up(&evaluation.args.inputs, folder.to_owned(), advice, evaluation.log)?.into_iter();
+    let pairs = files.pair_up(&evaluation.args.inputs, vec![folder.to_owned()], advice, evaluation.log)?.into_iter();
     let pairs = pairs.map(|(input, path)| Ok((input, read_rttm(&path).with_context(|| shown(&path))?)));
     let recordings = evaluation.score_all(pairs.collect::<Result<_>>()?, |input, reference, transcript| {
         // As they would be written.

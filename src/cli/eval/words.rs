@@ -1,71 +1,72 @@
-//! Word and character error rates, against a table of what is said.
+//! Word and character error rates, against tables of what is said.
 
-use std::cmp::Reverse;
-use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use sensevox::{Score, Transcript};
-use serde::Serialize;
+use anyhow::{Context, Result, ensure};
+use sensevox::{ChineseScript, Score, Transcript};
 
-use super::references::References;
-use super::{Evaluation, diff, hypotheses};
-use crate::log::{printable, shown};
+use super::Evaluation;
+use super::hypotheses::{self, Hypothesis};
+use super::references::{References, folder_of};
+use super::report::{Report, Scored};
+use crate::log::shown;
 
-const WORST_SHOWN: usize = 10;
+const ADVICE: &str = "start each line with a file's name and a tab";
 
-#[derive(Serialize)]
-struct Report {
-    wer: f64,
-    cer: f64,
-    #[serde(flatten)]
-    total: Score,
-    recordings: Vec<Scored>,
-}
-
-#[derive(Serialize)]
-struct Scored {
-    input: String,
-    reference: String,
-    text: String,
-    #[serde(flatten)]
-    score: Score,
-}
-
-pub(super) fn run(evaluation: &Evaluation, table: &Path) -> Result<()> {
-    let (args, folder) = (evaluation.args, Path::new(".").join(table).with_file_name(""));
-    let references = References::read(table, &folder).with_context(|| shown(table))?;
-    let (advice, log) = ("start each line with a file's name and a tab", evaluation.log);
+pub(super) fn run(evaluation: &Evaluation) -> Result<()> {
+    let (args, log) = (evaluation.args, evaluation.log);
     let score = if args.normalize.is_some() { Score::of_english } else { Score::of };
-    let scored =
-        |input, reference: String, text: String| Scored { input, score: score(&reference, &text), reference, text };
+    let chinese = args.speech.chinese.map(ChineseScript::from);
+    let scored = |input, (set, reference), text| {
+        let [reference, text] =
+            [reference, text].map(|text: String| chinese.map(|to| to.convert(&text)).unwrap_or(text));
+        Scored { input, set, score: score(&reference, &text), reference, text }
+    };
+    let references = References::read(&args.references)?;
     let recordings = match &args.hypotheses {
         Some(path) => {
             let results = hypotheses::read(path).with_context(|| shown(path))?;
-            let pairs = references.pair_with(results, |(name, _)| name, PartialEq::eq, advice, log)?.into_iter();
-            pairs.map(|((name, text), reference)| scored(name.to_string_lossy().into(), reference, text)).collect()
+            let pairs = match args.references.is_empty() {
+                true => with_own_references(results).with_context(|| shown(path))?,
+                false => {
+                    let results = Vec::from_iter(results.into_iter().map(|result| named_by_id(result, &references)));
+                    references.pair_with(results, |result| &result.name, PartialEq::eq, ADVICE, log)?
+                }
+            };
+            pairs.into_iter().map(|(own, truth)| scored(own.name.to_string_lossy().into(), truth, own.text)).collect()
         }
         None => {
-            let pairs = references.pair_up(&args.inputs, folder, advice, log)?;
-            evaluation.score_all(pairs, |input, reference, transcript| scored(input, reference, text_of(transcript)))?
+            let folders = args.references.iter().map(|table| folder_of(table)).collect();
+            let pairs = references.pair_up(&args.inputs, folders, ADVICE, log)?;
+            check_every_table_is_used(&args.references, pairs.iter().map(|(_, (set, _))| *set))?;
+            evaluation.score_all(pairs, |input, truth, transcript| scored(input, truth, text_of(transcript)))?
         }
     };
+    check_every_table_is_used(&args.references, recordings.iter().map(|recording| recording.set))?;
+    Report::new(&args.references, recordings).print(args)
+}
 
-    let (total, count): (Score, _) = (recordings.iter().map(|recording| recording.score).sum(), recordings.len());
-    let report = Report { wer: total.word_error_rate(), cer: total.character_error_rate(), total, recordings };
-    let mut out = io::stdout();
-    let mut worst = Vec::from_iter(report.recordings.iter().filter(|own| args.diff && own.score.word_errors > 0));
-    worst.sort_by_key(|recording| Reverse(recording.score.word_errors));
-    for Scored { input, reference, text, score } in worst.into_iter().take(WORST_SHOWN) {
-        writeln!(out, "{}: {} errors in {} words", printable(input), score.word_errors, score.words)?;
-        write!(out, "{}", diff::aligned(reference, text, args.normalize.is_some()))?;
+fn with_own_references(results: Vec<Hypothesis>) -> Result<Vec<(Hypothesis, (usize, String))>> {
+    ensure!(!results.is_empty(), "it holds no results");
+    let pair = |mut result: Hypothesis| {
+        let lacking = || format!("{} has no \"text\" to be scored against; give --references", shown(&result.name));
+        let reference = result.reference.take().with_context(lacking)?;
+        Ok((result, (0, reference)))
+    };
+    results.into_iter().map(pair).collect()
+}
+
+/// Kaldi's references go by id, and NeMo's by path.
+fn named_by_id(result: Hypothesis, references: &References<(usize, String)>) -> Hypothesis {
+    match result.id.as_deref().map(Path::new).filter(|id| references.has(id)) {
+        Some(id) => Hypothesis { name: id.into(), ..result },
+        None => result,
     }
-    if args.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
-    } else {
-        let Score { words, word_errors, characters, character_errors, .. } = total;
-        writeln!(out, "WER {:.2}% ({word_errors} errors in {words} words, {count} recordings)", 100.0 * report.wer)?;
-        writeln!(out, "CER {:.2}% ({character_errors} errors in {characters} characters)", 100.0 * report.cer)?;
+}
+
+fn check_every_table_is_used(tables: &[PathBuf], used: impl Iterator<Item = usize> + Clone) -> Result<()> {
+    for (set, table) in tables.iter().enumerate() {
+        ensure!(used.clone().any(|own| own == set), "no recording has a reference in {}; {ADVICE}", shown(table));
     }
     Ok(())
 }

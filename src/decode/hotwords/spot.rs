@@ -6,7 +6,7 @@ use super::sound;
 use super::trie::bonus;
 use crate::decode::lattice::{Slot, plain_letters};
 use crate::decode::timing::spread;
-use crate::decode::words::divide;
+use crate::script::divide;
 use crate::{Segment, Word};
 
 /// In nats, for each space that a phrase adds or takes away, and for a plural or possessive that stays after it.

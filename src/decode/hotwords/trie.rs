@@ -1,14 +1,14 @@
 //! Finds phrases in text as it grows, with an Aho-Corasick trie of letters, so that any tokenisation matches.
 //!
-//! Phrases and text become the same symbols: lower-case letters, with one `BREAK` around each word. A CJK character
-//! or a punctuation mark is a word by itself. A phrase opens and closes with a break, so "cat" is not found in
-//! "scatter", while 猫 is found anywhere.
+//! Phrases and text become the same symbols: lower-case letters, with one `BREAK` around each word. A punctuation
+//! mark is a word by itself, and so is each character of Korean or of a script without spaces. A phrase opens and closes
+//! with a break, so "cat" is not found in "scatter", while 猫 is found anywhere.
 
 use std::collections::HashMap;
 
 use crate::decode::vocabulary::WORD_MARK;
 use crate::decode::words::letters;
-use crate::script::Script;
+use crate::script::{Script, needs_dictionary};
 
 /// What a phrase earns for each letter, in nats: a longer one is less likely to fit the audio by chance.
 const LETTER_BONUS: f32 = 1.0;
@@ -72,7 +72,7 @@ pub(super) fn fold(text: &str) -> impl Iterator<Item = char> {
 fn symbols(text: &str) -> impl Iterator<Item = char> {
     fold(text).flat_map(|character| {
         let symbol = if character == WORD_MARK || character.is_whitespace() { BREAK } else { character };
-        let alone = Script::of(symbol) != Script::Other || symbol.is_ascii_punctuation();
+        let alone = Script::of(symbol) != Script::Other || needs_dictionary(symbol) || symbol.is_ascii_punctuation();
         let edge = alone.then_some(BREAK);
         edge.into_iter().chain([symbol]).chain(edge)
     })

@@ -9,8 +9,6 @@ use crate::audio::SAMPLE_RATE;
 use crate::decode::{Vocabulary, WORD_MARK};
 use crate::model::folder::{ModelFolder, check_sizes};
 
-pub(super) const FILES: [&str; 3] = ["config.json", "preprocessor_config.json", "vocab.json"];
-
 /// A key that is left out has transformers' default.
 #[derive(Deserialize)]
 #[serde(default)]
@@ -130,8 +128,12 @@ pub(super) fn read_normalisation(folder: &ModelFolder) -> Result<bool> {
         do_normalize: Option<bool>,
         sampling_rate: Option<u32>,
     }
-    let Preprocessor { do_normalize, sampling_rate } = folder.json("preprocessor_config.json")?;
+    let Preprocessor { do_normalize, sampling_rate } = folder.features()?;
     let rate = sampling_rate.unwrap_or(SAMPLE_RATE);
-    ensure!(rate == SAMPLE_RATE, "preprocessor_config.json: sampling_rate {rate} is not supported, only {SAMPLE_RATE}");
+    ensure!(
+        rate == SAMPLE_RATE,
+        "{}: sampling_rate {rate} is not supported, only {SAMPLE_RATE}",
+        folder.features_file()
+    );
     Ok(do_normalize.unwrap_or(true))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::config::{Config, FILES, read_normalisation};
+use super::config::{Config, read_normalisation};
 use super::network::{Conv, ConvNorm, Layer, Wav2Vec2};
 use crate::graph::DenseId;
 use crate::model::folder::ModelFolder;
@@ -15,7 +15,7 @@ const CONV_EPSILON: f32 = 1e-5;
 
 /// Also counts the tensors.
 pub(super) fn load(folder: &ModelFolder, quantization: Quantization) -> Result<(Wav2Vec2, usize)> {
-    folder.require("wav2vec2", &FILES)?;
+    folder.require("wav2vec2", &["config.json", folder.features_file(), "vocab.json"])?;
     let (config, tensors) = (&Config::read(folder)?, folder.tensors()?);
     ensure!(
         tensors.find("lm_head.weight").is_some(),

@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::network::{ROW_FRAMES, Whisper};
 use super::pass::Pass;
 use super::search::WIDEST_BEAM;
-use super::sequence::{Place, Progress, Sequence};
+use super::sequence::{Progress, Sequence};
 use super::step::{Step, StepResults};
 use crate::graph::{Graph, Job, Runner, Weights};
-use crate::model::network::{Network, Request, Requests, Response};
+use crate::model::network::{Network, Requests, Response};
 
 impl Network for Whisper {
     fn weights(&self) -> &Arc<Weights> {
@@ -29,8 +29,8 @@ struct Batch<'a> {
     /// A window takes one slot of the audio caches, and a lane of the text caches for each hypothesis of its beam.
     free_slots: Vec<usize>,
     free_lanes: Vec<usize>,
-    /// Taken from the queue, but short of lanes.
-    waiting: VecDeque<Arc<Request>>,
+    /// Encoded, but short of lanes.
+    waiting: VecDeque<Sequence<'a>>,
     open: Vec<Sequence<'a>>,
     /// By rows and candidates.
     graphs: HashMap<(usize, usize), Graph>,
@@ -46,9 +46,16 @@ impl<'a> Batch<'a> {
 
     fn run(mut self, requests: &mut dyn Requests) -> Result<()> {
         loop {
-            let abandoned: Vec<_> = self.open.extract_if(.., |open| !requests.is_wanted(&open.request)).collect();
-            abandoned.into_iter().for_each(|sequence| self.vacate(sequence.place));
-            if self.admit(requests)? {
+            let is_unwanted = |sequence: &mut Sequence| !requests.is_wanted(&sequence.request);
+            let abandoned: Vec<_> = self.open.extract_if(.., is_unwanted).collect();
+            abandoned.into_iter().for_each(|sequence| self.vacate(sequence));
+            while let Some(spare) = self.waiting.front().and_then(|next| self.free_lanes.len().checked_sub(next.beam()))
+                && let Some(mut sequence) = self.waiting.pop_front()
+            {
+                sequence.take_lanes(self.free_lanes.split_off(spare));
+                self.open.push(sequence);
+            }
+            if self.waiting.is_empty() && self.admit(requests)? {
                 continue;
             }
             if self.open.is_empty() {
@@ -60,17 +67,11 @@ impl<'a> Batch<'a> {
 
     /// Encodes as many further windows as one graph holds, and says whether there were any.
     fn admit(&mut self, requests: &mut dyn Requests) -> Result<bool> {
-        if self.waiting.is_empty() && !self.free_slots.is_empty() {
-            self.waiting.extend(requests.take(self.free_slots.len()));
-        }
-        let first = self.open.len();
-        while let Some(beam) = self.waiting.front().map(|request| request.content::<Pass>().limits.beam)
-            && let Some(spare) = self.free_lanes.len().checked_sub(beam)
-            && let Some((request, slot)) = self.waiting.pop_front().zip(self.free_slots.pop())
-        {
-            self.open.push(Sequence::new(self.model, request, Place { slot, lanes: self.free_lanes.split_off(spare) }));
-        }
-        let admitted = &self.open[first..];
+        let taken = if self.free_slots.is_empty() { Vec::new() } else { requests.take(self.free_slots.len()) };
+        let slots = std::iter::from_fn(|| self.free_slots.pop());
+        self.waiting
+            .extend(taken.into_iter().zip(slots).map(|(request, slot)| Sequence::new(self.model, request, slot)));
+        let admitted = &self.waiting;
         if admitted.is_empty() {
             return Ok(false);
         }
@@ -88,7 +89,7 @@ impl<'a> Batch<'a> {
             let first = step.rows();
             sequence.feed(&mut step);
             rows.push(first..step.rows());
-            candidates = candidates.max(sequence.request.content::<Pass>().candidates());
+            candidates = candidates.max(sequence.candidates());
         }
         let graph = self.graphs.entry((step.rows(), candidates));
         let graph = graph.or_insert_with(|| self.model.step_graph(step.rows(), candidates));
@@ -99,17 +100,22 @@ impl<'a> Batch<'a> {
                     self.open.push(sequence);
                     continue;
                 }
+                Progress::Restarted => {
+                    self.free_lanes.append(&mut sequence.lanes);
+                    self.waiting.push_back(sequence);
+                    continue;
+                }
                 Progress::NotFinite => None,
                 Progress::Done(outcome) => Some(Response::new(outcome)),
             };
             requests.answer(&sequence.request, response);
-            self.vacate(sequence.place);
+            self.vacate(sequence);
         }
         Ok(())
     }
 
-    fn vacate(&mut self, place: Place) {
-        self.free_slots.push(place.slot);
-        self.free_lanes.extend(place.lanes);
+    fn vacate(&mut self, sequence: Sequence) {
+        self.free_slots.push(sequence.slot);
+        self.free_lanes.extend(sequence.lanes);
     }
 }

@@ -6,14 +6,15 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::mel::{HOP, WINDOW_FRAMES};
+use super::tokenizer::Tokenizer;
 use crate::audio::SAMPLE_RATE;
 use crate::graph::CacheShape;
+use crate::language::code_of;
 use crate::model::folder::{ModelFolder, check_sizes, parse};
 use crate::weights::{Gguf, GgufValue, USE_TRANSFORMERS};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const GENERATION: &str = "generation_config.json";
-const PREPROCESSOR: &str = "preprocessor_config.json";
 const TOKENIZER: &str = "tokenizer.json";
 /// What transformers' slow tokenizer saves in its place, as many fine-tunes do.
 const SLOW_TOKENIZER: [&str; 2] = ["vocab.json", "added_tokens.json"];
@@ -35,11 +36,11 @@ pub(super) struct Description {
 impl Description {
     pub(super) fn of_folder(folder: &ModelFolder) -> Result<Self> {
         let is_slow = !folder.has(TOKENIZER) && SLOW_TOKENIZER.iter().all(|name| folder.has(name));
-        let files = [CONFIG, GENERATION, PREPROCESSOR, if is_slow { SLOW_TOKENIZER[0] } else { TOKENIZER }];
+        let files = [CONFIG, GENERATION, folder.features_file(), if is_slow { SLOW_TOKENIZER[0] } else { TOKENIZER }];
         folder.require("Whisper", &files)?;
         let (config, generation) = (folder.text(CONFIG)?, folder.text(GENERATION)?);
         let sizes = Config::parse(&config)?;
-        folder.json::<Preprocessor>(PREPROCESSOR)?.check(&sizes).context(PREPROCESSOR)?;
+        folder.features::<Preprocessor>()?.check(&sizes).context(folder.features_file())?;
         let mut tokens = vec![String::new(); sizes.vocab_size];
         for (text, id) in read_token_ids(folder, is_slow)? {
             let lacking = || format!("{} has the id {id}, beyond the vocab_size of {CONFIG}", files[3]);
@@ -156,9 +157,32 @@ pub(super) struct Generation {
     pub begin_suppress_tokens: Option<Vec<i64>>,
     pub is_multilingual: Option<bool>,
     /// A fine-tune's own language, whose detection has often been trained away.
-    pub language: Option<String>,
+    language: Option<String>,
+    task: Option<String>,
+    /// The older way to fix those two: places among the opening tokens, and the ids there.
+    forced_decoder_ids: Option<Vec<(usize, Option<u32>)>>,
     pub decoder_start_token_id: Option<u32>,
     pub no_timestamps_token_id: Option<u32>,
+}
+
+/// As in transformers, `language` and `task` win over the forced ids.
+impl Generation {
+    pub(super) fn own_language(&self, tokenizer: &Tokenizer) -> Option<usize> {
+        match &self.language {
+            Some(name) => {
+                tokenizer.languages.iter().position(|code| *code == code_of(name.trim_matches(['<', '|', '>'])))
+            }
+            None => (0..tokenizer.languages.len()).find(|&language| self.forces(tokenizer.language_token(language))),
+        }
+    }
+
+    pub(super) fn always_translates(&self, tokenizer: &Tokenizer) -> bool {
+        self.task.as_deref().map_or(self.forces(tokenizer.translate), |task| task == "translate")
+    }
+
+    fn forces(&self, token: u32) -> bool {
+        self.forced_decoder_ids.iter().flatten().any(|(_, id)| *id == Some(token))
+    }
 }
 
 #[derive(Deserialize)]

@@ -4,12 +4,13 @@
 
 use super::window::seconds_in;
 
-/// A language that has been spoken all along is favoured by one plus this, divided by the seconds in question: the
-/// model's guess is poor for a word or two, and good for a whole window.
-const PRIOR_SECONDS: f32 = 10.0;
-/// A phrase whose window's language is less likely than this may be in another, and is in one that is more than sure.
-const DOUBTFUL: f32 = 0.1;
-const SURE: f32 = 0.7;
+/// What it takes to leave a language that has been spoken all along: odds against it, and a probability for the other.
+/// These are for a second of speech. Both fall with the length, since a name or a borrowed phrase misleads the model.
+const ODDS_TO_LEAVE: f32 = 700.0;
+const PROBABILITY_TO_LEAVE: f32 = 2.0;
+const MIN_ODDS_TO_LEAVE: f32 = 3.0;
+/// So that even a word can be in another language.
+const MAX_PROBABILITY_TO_LEAVE: f32 = 0.9;
 
 /// Each language's share of the speech so far.
 pub(super) type Prior = Vec<(usize, f32)>;
@@ -35,27 +36,23 @@ impl AllowedLanguages {
     }
 
     pub(super) fn choose(&self, probabilities: &[f32], frames: usize, prior: &Prior) -> Option<usize> {
+        let sure = (PROBABILITY_TO_LEAVE / seconds_in(frames) as f32).min(MAX_PROBABILITY_TO_LEAVE);
+        let sure = sure * self.0.iter().map(|&language| probabilities[language]).sum::<f32>();
         let weight = |language: usize| {
             let share = prior.iter().find(|(known, _)| *known == language).map_or(0.0, |(_, share)| *share);
-            probabilities[language] * (1.0 + share * PRIOR_SECONDS / seconds_in(frames) as f32)
+            (probabilities[language] * (1.0 + share * odds_to_leave(frames))).max(share * sure)
         };
         self.0.iter().copied().max_by(|&left, &right| weight(left).total_cmp(&weight(right)))
     }
 
-    /// The language of each phrase, from its logits, if they are not all the same. `None` is some other language.
-    pub(super) fn mixture<'a>(
-        &self,
-        overall: usize,
-        phrases: impl Iterator<Item = &'a [f32]>,
-    ) -> Option<Vec<Option<usize>>> {
-        let languages = phrases.map(|logits| {
-            let probabilities = softmax(&self.0.iter().map(|&language| logits[language]).collect::<Vec<_>>());
-            let above = |least: f32| self.0.iter().zip(&probabilities).filter(move |(_, odds)| **odds > least);
-            let mut fitting = above(SURE).chain(above(DOUBTFUL).filter(|(language, _)| **language == overall));
-            fitting.next().map(|(language, _)| *language)
-        });
-        Some(languages.collect::<Vec<_>>()).filter(|languages| languages.windows(2).any(|pair| pair[0] != pair[1]))
+    /// Whether a phrase is worth detecting by itself.
+    pub(super) fn is_foreign(&self, logits: &[f32], frames: usize, overall: usize) -> bool {
+        self.0.iter().any(|&language| logits[language] - logits[overall] > odds_to_leave(frames).ln())
     }
+}
+
+fn odds_to_leave(frames: usize) -> f32 {
+    MIN_ODDS_TO_LEAVE + ODDS_TO_LEAVE / (seconds_in(frames) as f32).powi(3)
 }
 
 impl Verdict {

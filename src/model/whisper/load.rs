@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::config::{CONFIG, Config, Description, GENERATION, Generation};
 use super::mel::LogMel;
 use super::network::{AttentionBlock, DecoderLayer, EncoderLayer, FeedForward, TokenClass, Whisper};
+use super::scripts;
 use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
 use crate::graph::{CacheShape, DenseId};
@@ -78,7 +79,8 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
         embedding,
         language_head: language_head(loader, embedding, &tokenizer),
         classes: loader.weights.add_table("token classes", classes),
-        own_language: generation.language,
+        own_language: generation.own_language(&tokenizer),
+        always_translates: generation.always_translates(&tokenizer),
         // Turbo's and distil-whisper's short decoders were trained on transcripts alone.
         learnt_to_translate: config.decoder_layers >= config.encoder_layers,
         tokenizer,
@@ -176,5 +178,6 @@ fn token_classes(tokens: usize, generation: &Generation, tokenizer: &Tokenizer) 
     classes[end] |= TokenClass::END | TokenClass::NOT_FIRST;
     classes[end + 1..].iter_mut().for_each(|class| *class |= TokenClass::SUPPRESSED);
     classes[tokenizer.no_speech as usize] = TokenClass::SUPPRESSED;
-    classes.into_iter().map(f32::from).collect()
+    classes[..end].iter_mut().zip(0..).for_each(|(class, id)| *class |= scripts::of_token(tokenizer.bytes(id)));
+    classes.into_iter().map(|class| class as f32).collect()
 }

@@ -1,20 +1,25 @@
 //! Whisper: an encoder over windows of 30 s, and a decoder that writes a token at a time.
 //!
-//! On the caller's side, `decoder` turns a `window` of speech into passes, and their tokens into `segments`. On the
-//! engine's, a `batch` of `sequence`s steps through the graphs of `network`, each with its own `search`.
+//! On the caller's side, `pending` turns a `window` of speech into passes until its `coverage` is whole, and their tokens
+//! into `segments`. On the engine's, a `batch` of `sequence`s steps through the graphs of `network`, each with its own
+//! `search` and `fallback`.
 
 mod align;
 mod attention;
 mod batch;
 mod config;
 mod convert;
+mod coverage;
 mod decoder;
-mod faults;
+mod fallback;
+mod hallucination;
 mod languages;
 mod load;
 mod mel;
 mod network;
 mod pass;
+mod pending;
+mod scripts;
 mod search;
 mod segments;
 mod sequence;
@@ -23,6 +28,7 @@ mod step;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokenizer;
+mod warnings;
 mod window;
 mod words;
 

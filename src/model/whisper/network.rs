@@ -15,10 +15,12 @@ pub(super) const ROW_FRAMES: usize = 2;
 pub(super) struct TokenClass;
 
 impl TokenClass {
-    pub(super) const SUPPRESSED: u8 = 1;
-    pub(super) const NOT_FIRST: u8 = 2;
-    pub(super) const END: u8 = 4;
-    pub(super) const ALL_BUT_NO_SPEECH: u8 = 8;
+    pub(super) const SUPPRESSED: u32 = 1;
+    pub(super) const NOT_FIRST: u32 = 2;
+    pub(super) const END: u32 = 4;
+    pub(super) const ALL_BUT_NO_SPEECH: u32 = 8;
+    /// This bit and the higher ones are for [`scripts`](super::scripts).
+    pub(super) const FIRST_SCRIPT: u32 = 16;
 }
 
 pub(super) struct Whisper {
@@ -40,7 +42,9 @@ pub(super) struct Whisper {
     pub embedding: DenseId,
     pub language_head: Option<DenseId>,
     pub classes: TableId,
-    pub own_language: Option<String>,
+    /// The language and the task that a fine-tune was fixed to.
+    pub own_language: Option<usize>,
+    pub always_translates: bool,
     pub learnt_to_translate: bool,
 }
 

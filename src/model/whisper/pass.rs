@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::languages::{Prior, Verdict};
 use super::network::{ROW_FRAMES, Whisper};
-use super::search::{Ending, Limits, Written};
+use super::search::{Limits, Text};
 use super::settings::Settings;
-use crate::graph::MOST_CANDIDATES;
 use crate::model::network::{Request, Size};
 
 pub(super) struct Pass {
@@ -18,6 +17,8 @@ pub(super) struct Pass {
     pub phrases: Vec<Range<usize>>,
     pub prior: Prior,
     pub limits: Limits,
+    /// Whether a poor text is searched for again.
+    pub falls_back: bool,
     pub settings: Arc<Settings>,
 }
 
@@ -30,16 +31,14 @@ impl Pass {
     pub(super) fn audio_rows(&self) -> usize {
         self.audio_frames.div_ceil(ROW_FRAMES)
     }
-
-    /// How many tokens the head must offer at each step.
-    pub(super) fn candidates(&self) -> usize {
-        if self.limits.beam > 1 { MOST_CANDIDATES } else { 1 }
-    }
 }
 
 pub(super) enum Outcome {
-    /// Nothing was decoded, because the phrases are not all in one language. These are their languages, where sure.
-    Mixed(Vec<Option<usize>>),
+    /// Nothing was decoded, because some phrases seem not to be in the `overall` language.
+    Mixed {
+        overall: usize,
+        are_foreign: Vec<bool>,
+    },
     Decoded(Hypothesis),
 }
 
@@ -47,7 +46,5 @@ pub(super) struct Hypothesis {
     /// `None` for an English-only model.
     pub language: Option<Verdict>,
     pub no_speech_probability: f32,
-    /// With the end token, if the text came to one.
-    pub tokens: Vec<Written>,
-    pub ending: Ending,
+    pub text: Text,
 }

@@ -7,29 +7,40 @@ use crate::decode::{Candidate, HotwordMatch, Hotwords};
 use crate::graph::MOST_CANDIDATES;
 
 pub(super) const WIDEST_BEAM: usize = MOST_CANDIDATES;
-/// Text may be a loop once it ends in this many copies of something, and they make this many tokens.
+/// Fewer copies of something are never a loop.
 const LOOP_COPIES: usize = 3;
-const LOOP_TOKENS: usize = 24;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub beam: usize,
     pub fewest_tokens: usize,
     pub most_tokens: usize,
-    pub stops_at_loop: bool,
-}
-
-impl Limits {
-    pub(super) fn within(self, room: usize) -> Self {
-        Self { most_tokens: self.most_tokens.min(room), ..self }
-    }
+    /// Copies that make up this many tokens are a loop.
+    pub loop_tokens: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ending {
     EndToken,
-    /// At a loop, or at the limit.
-    CutOff,
+    /// Only the first copy is kept.
+    Loop,
+    /// No more tokens were allowed.
+    Length,
+}
+
+/// What a search found.
+pub(super) struct Text {
+    /// With the end token, if the text came to one.
+    pub tokens: Vec<Written>,
+    pub ending: Ending,
+    /// What its hotwords earned.
+    pub bonus: f32,
+}
+
+impl Text {
+    pub(super) fn mean_log_probability(&self) -> f32 {
+        self.tokens.iter().map(|token| token.log_probability).sum::<f32>() / self.tokens.len() as f32
+    }
 }
 
 #[derive(Clone)]
@@ -65,6 +76,8 @@ struct Tail {
 
 pub(super) struct Beam {
     limits: Limits,
+    /// The token classes of the scripts that may not be written.
+    foreign_scripts: u32,
     /// The first row of each lane. A path writes to the lane of its rank, and reads its past wherever that lies.
     lanes: Vec<u32>,
     last_opening_token: u32,
@@ -74,9 +87,16 @@ pub(super) struct Beam {
 
 impl Beam {
     /// The first lane holds the `opening`, whose last token is yet to be fed.
-    pub(super) fn new(opening: &[u32], lanes: Vec<u32>, limits: Limits) -> Self {
+    pub(super) fn new(opening: &[u32], lanes: Vec<u32>, limits: Limits, foreign_scripts: u32) -> Self {
         let root = Path { past: (lanes[0]..).take(opening.len()).collect(), ..Path::default() };
-        Self { limits, lanes, last_opening_token: opening[opening.len() - 1], open: vec![root], ended: Vec::new() }
+        Self {
+            limits,
+            foreign_scripts,
+            lanes,
+            last_opening_token: opening[opening.len() - 1],
+            open: vec![root],
+            ended: Vec::new(),
+        }
     }
 
     /// Each open path's next token to feed, and its rows.
@@ -86,10 +106,13 @@ impl Beam {
             .map(|path| (path.tokens.last().map_or(self.last_opening_token, |last| last.id), &path.past[..]))
     }
 
-    pub(super) fn forbidden(&self) -> u8 {
+    pub(super) fn forbidden(&self) -> u32 {
         let written = self.open[0].tokens.len();
         let first = if written == 0 { TokenClass::NOT_FIRST } else { 0 };
-        TokenClass::SUPPRESSED | first | if written < self.limits.fewest_tokens { TokenClass::END } else { 0 }
+        TokenClass::SUPPRESSED
+            | self.foreign_scripts
+            | first
+            | if written < self.limits.fewest_tokens { TokenClass::END } else { 0 }
     }
 
     /// Extends the paths, and gives the best once the search is over.
@@ -98,7 +121,7 @@ impl Beam {
         offers: &[Offer],
         tokenizer: &Tokenizer,
         hotwords: Option<&Hotwords>,
-    ) -> Option<(Vec<Written>, Ending)> {
+    ) -> Option<Text> {
         let mut extensions = Vec::new();
         for (parent, (path, offer)) in self.open.iter().zip(offers).enumerate() {
             for &candidate in offer.candidates.iter().filter(|candidate| candidate.log_probability.is_finite()) {
@@ -129,11 +152,20 @@ impl Beam {
             // By the mean, or the shortest text would win.
             let mean = |path: &Path| path.tail.score / path.tokens.len() as f32;
             let best = self.ended.drain(..).max_by(|left, right| mean(left).total_cmp(&mean(right)));
-            return best.map(|best| (best.tokens, Ending::EndToken));
+            return best.map(|best| best.into_text(Ending::EndToken));
         }
-        let leader = &mut self.open[0].tokens;
-        let is_over = leader.len() >= self.limits.most_tokens || (self.limits.stops_at_loop && ends_in_loop(leader));
-        is_over.then(|| (std::mem::take(leader), Ending::CutOff))
+        let leader = &mut self.open[0];
+        if let Some(repeated) = repeated_tail(&leader.tokens, self.limits.loop_tokens) {
+            leader.tokens.truncate(leader.tokens.len() - repeated);
+            return Some(std::mem::take(leader).into_text(Ending::Loop));
+        }
+        (leader.tokens.len() >= self.limits.most_tokens).then(|| std::mem::take(leader).into_text(Ending::Length))
+    }
+}
+
+impl Path {
+    fn into_text(self, ending: Ending) -> Text {
+        Text { tokens: self.tokens, ending, bonus: self.tail.score - self.tail.log_probability }
     }
 }
 
@@ -152,10 +184,11 @@ impl Tail {
     }
 }
 
-fn ends_in_loop(tokens: &[Written]) -> bool {
-    (1..=tokens.len() / LOOP_COPIES).any(|period| {
+/// If the text ends in a loop, the tokens after its first copy.
+fn repeated_tail(tokens: &[Written], loop_tokens: usize) -> Option<usize> {
+    (1..=tokens.len() / LOOP_COPIES).find_map(|period| {
         let pairs = tokens.iter().rev().zip(tokens.iter().rev().skip(period));
-        period + pairs.take_while(|(later, earlier)| later.id == earlier.id).count()
-            >= LOOP_TOKENS.max(LOOP_COPIES * period)
+        let repeated = pairs.take_while(|(later, earlier)| later.id == earlier.id).count();
+        (period + repeated >= loop_tokens.max(LOOP_COPIES * period)).then_some(repeated)
     })
 }

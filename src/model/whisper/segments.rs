@@ -24,6 +24,12 @@ pub(super) struct Passage {
 }
 
 impl Passage {
+    /// Moves the words of some frames into a passage of their own.
+    pub(super) fn split_off(&mut self, frames: Range<usize>) -> Self {
+        let words = self.words.extract_if(.., |word| frames.contains(&word.anchor)).collect();
+        Self { frames, words, language: self.language.clone(), ..*self }
+    }
+
     fn language(&self) -> Option<usize> {
         self.language.as_ref().map(|verdict| verdict.chosen)
     }

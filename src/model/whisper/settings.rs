@@ -4,23 +4,28 @@ use anyhow::{Result, ensure};
 
 use super::languages::AllowedLanguages;
 use super::network::Whisper;
+use super::scripts;
 use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
-use crate::Options;
 use crate::decode::Hotwords;
 use crate::language::{allowed, code_of, english_only_warning};
 use crate::model::Recognizer;
 use crate::options::Unsupported;
+use crate::{ChineseScript, Options};
 
-/// A phrase must stay in the beam until its last letter pays for it.
-const HOTWORD_BEAM: usize = 4;
 /// In tokens. A longer list is left to the beam alone.
 const LONGEST_GLOSSARY: usize = 100;
-/// Whisper punctuates Chinese only if the text before it has punctuation: "Hello, everyone. Let us begin now."
-const CHINESE_PROMPT: &str = " 大家好,我们现在开始。";
+/// Whisper punctuates Chinese only if the text before it has punctuation, and keeps to that text's script. These say
+/// "Hello, everyone. Let us begin now."
+const SIMPLIFIED_PROMPT: &str = " 大家好,我们现在开始。";
+const TRADITIONAL_PROMPT: &str = " 大家好,我們現在開始。";
+/// "Right, yes." Its one simplified character decides most Mandarin, and leaves Cantonese traditional.
+const OPEN_PROMPT: &str = " 对,是的。";
 
 pub(super) struct Settings {
     pub languages: AllowedLanguages,
+    /// By the user or by a fine-tune, rather than left to detection among all.
+    pub is_language_named: bool,
     pub translate: bool,
     pub beam: usize,
     pub hotwords: Option<Hotwords>,
@@ -30,6 +35,9 @@ pub(super) struct Settings {
     /// The hotwords as text, which brings their spelling within the beam's reach.
     glossary: Vec<u32>,
     prompt: Vec<u32>,
+    chinese: Option<ChineseScript>,
+    /// Those of the named languages, the prompt and the hotwords.
+    wanted_scripts: u32,
 }
 
 impl Settings {
@@ -67,21 +75,58 @@ impl Settings {
         let listed = hotwords.iter().map(Hotwords::phrases).find(|phrases| (1..=room).contains(&phrases.len()));
         let glossary = listed.map(|phrases| tokenizer.encode(&format!(" {}.", phrases.join(", ")))).transpose()?;
         let glossary = glossary.filter(|tokens| tokens.len() <= room).unwrap_or_default();
-        let beam = if hotwords.is_some() { beam.max(HOTWORD_BEAM) } else { beam };
-        let Options { translate, keep_tags, ids, .. } = *options;
-        Ok(Self { languages, translate, beam, hotwords, keep_tags, ids, warnings, glossary, prompt })
+        let is_language_named = languages.0.len() < tokenizer.languages.len().max(1);
+        let named = languages.0.iter().filter(|_| is_language_named).map(|&language| &tokenizer.languages[language]);
+        let written = options.hotwords.iter().chain([&options.prompt]).map(|text| scripts::of_text(text));
+        let names = |code: &str| options.languages.iter().any(|language| code_of(language) == code);
+        Ok(Self {
+            wanted_scripts: named.map(|code| scripts::of_language(code)).chain(written).fold(0, |all, bits| all | bits),
+            chinese: options.chinese.or(match (names("zh"), names("yue")) {
+                (true, false) => Some(ChineseScript::Simplified),
+                (false, true) => Some(ChineseScript::Traditional),
+                _ => None,
+            }),
+            translate: options.translate || model.always_translates,
+            keep_tags: options.keep_tags,
+            ids: options.ids,
+            languages,
+            is_language_named,
+            beam,
+            hotwords,
+            warnings,
+            glossary,
+            prompt,
+        })
     }
 
-    /// The tokens before a window's text. No text of an earlier window is among them, since that is what feeds loops.
-    pub(super) fn opening(&self, tokenizer: &Tokenizer, language: Option<usize>) -> Vec<u32> {
-        let is_chinese = !self.translate && language.is_some_and(|language| tokenizer.is_chinese(language));
-        let prompt = match is_chinese && self.prompt.is_empty() {
-            true => tokenizer.encode(CHINESE_PROMPT).unwrap_or_default(),
-            false => self.prompt.clone(),
+    /// The tokens before a window's text. No text of an earlier window is among them, since that spreads faults.
+    pub(super) fn opening(&self, tokenizer: &Tokenizer, language: Option<usize>, with_glossary: bool) -> Vec<u32> {
+        let code =
+            language.filter(|_| !self.translate && self.prompt.is_empty()).map(|at| &tokenizer.languages[at][..]);
+        let chinese_prompt = match (code, self.chinese) {
+            (Some("zh" | "yue"), Some(ChineseScript::Simplified)) => Some(SIMPLIFIED_PROMPT),
+            (Some("zh"), None) => Some(OPEN_PROMPT),
+            (Some("zh" | "yue"), _) => Some(TRADITIONAL_PROMPT),
+            _ => None,
         };
-        let prompt = [&self.glossary[..], &prompt].concat();
+        let prompt = chinese_prompt.and_then(|text| tokenizer.encode(text).ok()).unwrap_or_else(|| self.prompt.clone());
+        let prompt = [if with_glossary { &self.glossary[..] } else { &[] }, &prompt].concat();
         let previous = (!prompt.is_empty()).then_some(tokenizer.previous);
         previous.into_iter().chain(prompt).chain(self.tags(tokenizer, language)).collect()
+    }
+
+    /// Whether nothing that the user gave shows how Chinese is to be written.
+    pub(super) fn leaves_chinese_open(&self) -> bool {
+        self.chinese.is_none() && self.prompt.is_empty() && self.hotwords.is_none()
+    }
+
+    /// The token classes to mask. Latin letters are always allowed, and text that was only detected as being in them
+    /// may quote any script.
+    pub(super) fn foreign_scripts(&self, tokenizer: &Tokenizer, language: Option<usize>) -> u32 {
+        match language.map_or(0, |language| scripts::of_language(&tokenizer.languages[language])) {
+            0 if !self.is_language_named => 0,
+            own => scripts::ALL_BUT_LATIN & !own & !self.wanted_scripts,
+        }
     }
 
     /// The opening's special tokens, from the start token on.
@@ -105,9 +150,7 @@ fn allowed_languages(model: &Whisper, options: &Options, warnings: &mut Vec<Stri
     }
     let mut places = allowed(&wanted, &known)?;
     if places.is_empty() {
-        let own = model.own_language.as_deref().map(|language| code_of(language.trim_matches(['<', '|', '>'])));
-        let own = known.iter().position(|&code| Some(code) == own.as_deref());
-        places = own.map_or_else(|| (0..known.len()).collect(), |own| vec![own]);
+        places = model.own_language.map_or_else(|| (0..known.len()).collect(), |own| vec![own]);
     }
     Ok(AllowedLanguages(places))
 }

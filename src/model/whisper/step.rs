@@ -19,7 +19,7 @@ pub(super) struct Row<'a> {
     /// The audio cache's rows that it attends to.
     pub heard: Range<usize>,
     /// A mask of [`TokenClass`](super::network::TokenClass)es.
-    pub forbidden: u8,
+    pub forbidden: u32,
 }
 
 pub(super) struct Step<'a> {
@@ -52,7 +52,7 @@ impl<'a> Step<'a> {
         self.past.extend(row.past.iter().map(|&row| row as f32));
         self.past.resize(self.rows() * (1 + model.positions()), 0.0);
         self.heard.extend([row.heard.len() as f32, row.heard.start as f32]);
-        self.forbidden.push(row.forbidden.into());
+        self.forbidden.push(row.forbidden as f32);
     }
 
     pub(super) fn job(&'a self, graph: &'a Graph) -> Job<'a> {

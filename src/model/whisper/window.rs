@@ -10,8 +10,9 @@ use crate::segment::Speech;
 /// frames. In heavy noise, half of what the loud frames reach will do.
 const ABOVE_BACKGROUND: f32 = 6.0;
 const SPEECH_RANGE: f32 = 25.0;
-/// Where the language may change: at a pause this long, and no more often than it can be told.
+/// Audio can be cut at a pause this long without harm to a word.
 const PHRASE_PAUSE: usize = 25;
+/// The language of less cannot be told.
 const SHORTEST_PHRASE: usize = 200;
 /// The frames over which a cut should be quiet.
 const CUT_FRAMES: usize = 20;
@@ -25,13 +26,14 @@ pub(super) struct Window {
     loudness: Vec<f32>,
     sounding: Vec<bool>,
     pub stretches: Vec<Stretch>,
+    /// Whether FSMN-VAD found the stretches, which the other modes cannot tell from any sound.
+    pub is_voice: bool,
 }
 
 pub(super) struct Stretch {
     pub frames: Range<usize>,
     /// On the media's timeline.
     pub samples: Range<u64>,
-    pub is_voice: bool,
 }
 
 impl Stretch {
@@ -45,8 +47,8 @@ impl Window {
     pub(super) fn new(speech: Vec<Speech>) -> Self {
         let (loudness, sounding, stretches) = Default::default();
         let samples = Vec::with_capacity(speech.iter().map(|speech| speech.signal.len() + HOP).sum());
-        let mut window = Self { samples, loudness, sounding, stretches };
-        for Speech { start, end, signal, mut loudness, is_voice, .. } in speech {
+        let mut window = Self { samples, loudness, sounding, stretches, is_voice: speech[0].is_voice };
+        for Speech { start, end, signal, mut loudness, .. } in speech {
             let first = window.frames();
             let frames = first..(first + signal.len().div_ceil(HOP)).min(WINDOW_FRAMES);
             window.samples.extend(signal);
@@ -55,7 +57,7 @@ impl Window {
             let threshold = sounding_level(loudness.clone());
             window.sounding.extend(loudness.iter().map(|&level| level > threshold));
             window.loudness.extend(loudness);
-            window.stretches.push(Stretch { frames, samples: start..end, is_voice });
+            window.stretches.push(Stretch { frames, samples: start..end });
         }
         window
     }
@@ -93,16 +95,37 @@ impl Window {
         })
     }
 
-    /// Divides these frames at their pauses and between stretches.
-    pub(super) fn phrases(&self, frames: &Range<usize>) -> Vec<Range<usize>> {
-        let seams = self.stretches.iter().map(|stretch| stretch.frames.start).filter(|seam| frames.contains(seam));
-        let pauses = self
-            .pauses(frames.clone(), PHRASE_PAUSE)
-            .filter(|pause| self.stretch_at(pause.start.saturating_sub(1)) == self.stretch_at(pause.end));
+    /// Whether these frames hold the middle half of some stretch.
+    pub(super) fn holds_a_stretch(&self, frames: &Range<usize>) -> bool {
+        let holds =
+            |own: &Range<usize>| frames.start <= own.start + own.len() / 4 && own.end - own.len() / 4 <= frames.end;
+        self.stretches.iter().any(|stretch| !stretch.frames.is_empty() && holds(&stretch.frames))
+    }
+
+    /// These frames without the quiet at their ends, unless that is all they hold.
+    pub(super) fn trimmed(&self, frames: &Range<usize>) -> Range<usize> {
+        let mut sounding = frames.clone().filter(|&frame| self.sounding[frame]);
+        sounding.next().zip(sounding.next_back()).map_or(frames.clone(), |(first, last)| first..last + 1)
+    }
+
+    /// In order, the seams between stretches and the middles of other pauses within these frames.
+    pub(super) fn cuts(&self, frames: &Range<usize>) -> Vec<usize> {
+        let is_within = |frame: usize| frames.start < frame && frame < frames.end;
+        let seams = self.stretches.iter().map(|stretch| stretch.frames.start).filter(|&seam| is_within(seam));
+        let pauses = self.pauses(frames.clone(), PHRASE_PAUSE).filter(|pause| {
+            is_within(pause.start)
+                && is_within(pause.end)
+                && self.stretch_at(pause.start - 1) == self.stretch_at(pause.end)
+        });
         let mut cuts: Vec<usize> = seams.chain(pauses.map(|pause| pause.start.midpoint(pause.end))).collect();
         cuts.sort_unstable();
+        cuts
+    }
+
+    /// Divides these frames at their cuts, into parts that are long enough to have a language.
+    pub(super) fn phrases(&self, frames: &Range<usize>) -> Vec<Range<usize>> {
         let (mut phrases, mut start) = (Vec::new(), frames.start);
-        for cut in cuts {
+        for cut in self.cuts(frames) {
             let is_enough = |frames: Range<usize>| {
                 frames.len() >= SHORTEST_PHRASE && self.sounding_frames(&frames) >= SHORTEST_PHRASE / 2
             };

@@ -36,10 +36,10 @@ pub(super) fn place(
     window: &Window,
     frames: &Range<usize>,
 ) -> Vec<PlacedWord> {
-    let (written, language) = (&hypothesis.tokens, hypothesis.language.as_ref());
+    let (written, language) = (&hypothesis.text.tokens, hypothesis.language.as_ref());
     let mut pieces = spell(written, tokenizer);
     if language.is_some_and(|verdict| tokenizer.is_chinese(verdict.chosen)) {
-        punctuate_chinese(&mut pieces);
+        punctuate_clauses(&mut pieces);
     }
     let frame = |row: usize| (frames.start + row * ROW_FRAMES).min(frames.end);
     let spans = align(written, frames.len().div_ceil(ROW_FRAMES)).into_iter();
@@ -65,11 +65,17 @@ pub(super) fn place(
             unseen -= usize::from(character.is_some_and(|character| !character.is_whitespace()));
         }
         let [first, last] = [0, spelling.tokens.len() - 1].map(|at| spelling.tokens[at].rows.start);
-        let [first, last] = untorn(&spans, first, last, letters(&spelling.text));
+        let [first, last] = untorn(&spans, first, last, letters(&spelling.text), window);
         let start = onset(&spans[first], letters(&pieces[first].1), spans[last].rows.end, window);
-        let end = fading(&spans[last], start, spelling.last_letters, window, frames.end);
+        let last_start = if last == first {
+            start
+        } else {
+            onset(&spans[last], spelling.last_letters, spans[last].rows.end, window)
+        };
+        let end = fading(&spans[last], last_start.max(start), spelling.last_letters, window, frames.end);
         // Words are put in order by their anchors, and two may share a token.
-        let anchor = spans[first].peak.max(start).max(words.last().map_or(0, |before| before.anchor));
+        let anchor =
+            spans[first].peak.max(start).max(words.last().map_or(0, |before| before.anchor)).min(frames.end - 1);
         let probability = mean_probability(&spelling.tokens);
         let mut word =
             PlacedWord { text: spelling.text, written: part, tokens, probability, frames: start..end, anchor };
@@ -114,27 +120,23 @@ fn spell(written: &[Written], tokenizer: &Tokenizer) -> Vec<(Token, String)> {
     pieces
 }
 
-/// Whisper learnt Chinese from subtitles, which have narrow marks, or only a space between clauses.
-fn punctuate_chinese(pieces: &mut [(Token, String)]) {
+/// Whisper learnt Chinese from subtitles, which may have only a space between clauses.
+fn punctuate_clauses(pieces: &mut [(Token, String)]) {
     let line: Vec<char> = pieces.iter().flat_map(|(_, text)| text.chars()).collect();
     let is_han =
         |at: Option<usize>| at.and_then(|at| line.get(at)).is_some_and(|&found| Script::of(found) == Script::Han);
     let mut marked = line.iter().enumerate().map(|(at, &character)| match character {
-        _ if !is_han(at.checked_sub(1)) => character,
-        ',' => '，',
-        '?' => '？',
-        '!' => '！',
-        ' ' if is_han(Some(at + 1)) => '，',
+        ' ' if is_han(at.checked_sub(1)) && is_han(Some(at + 1)) => '，',
         _ => character,
     });
     pieces.iter_mut().for_each(|(_, text)| *text = marked.by_ref().take(text.chars().count()).collect());
 }
 
-/// A word's first and last token. If they lie too far apart, speech was skipped between them, and the word must not
+/// A word's first and last token. If too much sound lies between them, speech was skipped there, and the word must not
 /// hide that: it shrinks to the one that is nearer its neighbour.
-fn untorn(spans: &[Span], first: usize, last: usize, letters: usize) -> [usize; 2] {
+fn untorn(spans: &[Span], first: usize, last: usize, letters: usize, window: &Window) -> [usize; 2] {
     let distance = |from: Option<usize>, to: usize| Some(spans.get(to)?.peak - spans[from?].peak);
-    if distance(Some(first), last) <= Some(2 * longest_piece_frames(letters)) {
+    if window.sounding_frames(&(spans[first].peak..spans[last].peak)) <= 2 * longest_piece_frames(letters) {
         return [first, last];
     }
     let [before, after] = [distance(first.checked_sub(1), first), distance(Some(last), last + 1)];

@@ -5,7 +5,7 @@ use std::ops::Range;
 use icu_segmenter::{LineSegmenter, WordSegmenter};
 
 use crate::output::time::Millis;
-use crate::script::{ends_sentence, is_title, last_mark};
+use crate::script::{ends_sentence, is_title, last_mark, needs_dictionary};
 
 pub(super) const AT_SENTENCE_END: f64 = 0.0;
 const AT_CLAUSE_END: f64 = 20.0;
@@ -22,7 +22,7 @@ const AGAINST_LINE_RULES: f64 = 10_000.0;
 const PAUSE_DISCOUNT: f64 = 28.0;
 pub(super) const CLEAR_PAUSE: Millis = 500;
 
-const CLAUSE_MARKS: &str = ",;:—–，、；：､،؛";
+const CLAUSE_MARKS: &str = ",;:—–，、；：､،؛၊";
 
 // English only, for want of punctuation from wav2vec2. Other spaced languages go by marks and pauses.
 const LEAN_ON_NEXT: &str = "a an the my your his its our their of to for from with at in on by and or but i";
@@ -39,7 +39,7 @@ pub(super) struct Breaks<'a> {
     text: &'a str,
     /// By Unicode's line-breaking rules, which hold the Chinese and Japanese ones.
     line_starts: Vec<usize>,
-    /// By dictionary, for Chinese and Japanese.
+    /// By dictionary, for the scripts without spaces.
     word_starts: Vec<usize>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Breaks<'a> {
     pub fn new(text: &'a str) -> Self {
         Self {
             text,
-            line_starts: LineSegmenter::new_for_non_complex_scripts(Default::default()).segment_str(text).collect(),
+            line_starts: LineSegmenter::new_dictionary(Default::default()).segment_str(text).collect(),
             word_starts: WordSegmenter::new_dictionary(Default::default()).segment_str(text).collect(),
         }
     }
@@ -64,6 +64,7 @@ impl<'a> Breaks<'a> {
             Some('.' | '…') => BETWEEN_WORDS,
             Some(mark) if CLAUSE_MARKS.contains(mark) => return AT_CLAUSE_END,
             _ if before.end == after.start => self.unspaced_cost(after.start),
+            Some(mark) if needs_dictionary(mark) && right.starts_with(needs_dictionary) => return AT_CLAUSE_END,
             _ if is_among(LEAN_ON_NEXT, left) => WITHIN_PHRASE,
             _ if is_among(CONJUNCTIONS, right) => BEFORE_CONJUNCTION,
             _ => BETWEEN_WORDS,

@@ -61,7 +61,7 @@ pub(super) fn lay_out(segment: &Segment, style: &Style, not_before: Millis) -> V
     let label = Label::of(segment);
     let start = millis(segment.start).max(not_before);
     let bounds = start..millis(segment.end).max(start + 1);
-    let passage = Passage::new(if style.verbatim { &[] } else { &segment.words }, start);
+    let passage = Passage::new(segment.spaced_words().filter(|_| !style.verbatim), start);
     // An edit of the text outdates the cue.
     let written = segment.cue.clone().filter(|written| markup::cue_text(written) == segment.text);
     if passage.words.is_empty() || written.is_some() {

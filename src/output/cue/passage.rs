@@ -8,7 +8,6 @@ use super::breaks::Breaks;
 use crate::Word;
 use crate::output::escape;
 use crate::output::time::{Millis, millis};
-use crate::script::space_between_words;
 
 /// Its methods take non-empty ranges of indices into `words`.
 pub(super) struct Passage {
@@ -28,10 +27,11 @@ pub(super) struct PlacedWord {
 }
 
 impl Passage {
-    pub fn new(words: &[Word], not_before: Millis) -> Self {
+    /// Each word comes with whether a space goes before it.
+    pub fn new<'a>(words: impl Iterator<Item = (bool, &'a Word)>, not_before: Millis) -> Self {
         let mut passage = Self { text: String::new(), words: Vec::new() };
-        for word in words {
-            passage.push(word, not_before);
+        for (is_spaced, word) in words {
+            passage.push(word, is_spaced, not_before);
         }
         if passage.words.len() > 1 {
             passage.price_breaks();
@@ -39,7 +39,7 @@ impl Passage {
         passage
     }
 
-    fn push(&mut self, word: &Word, not_before: Millis) {
+    fn push(&mut self, word: &Word, is_spaced: bool, not_before: Millis) {
         let text = escape::single_line(&word.text);
         if text.is_empty() {
             return;
@@ -49,7 +49,7 @@ impl Passage {
             start = start.max(previous.spoken.end);
             previous.pause = start - previous.spoken.end;
             column = previous.columns.end;
-            if space_between_words(&self.text[previous.bytes.clone()], &text) {
+            if is_spaced {
                 self.text.push(' ');
                 column += 1;
             }

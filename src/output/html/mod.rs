@@ -10,7 +10,6 @@ use super::label::Label;
 use super::paragraphs::{Joint, Paragraphs};
 use super::time::{clock, millis};
 use crate::Segment;
-use crate::script::space_between_words;
 
 const STYLE_SHEET: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(include_str!("player.js"), "\n", include_str!("page.js"));
@@ -75,11 +74,10 @@ impl Html {
         if self.verbatim || segment.words.is_empty() {
             return timed(&segment.text, [segment.start, segment.end], 1.0);
         }
-        let (mut line, mut previous) = (String::new(), "");
-        for word in &segment.words {
-            line.extend(space_between_words(previous, &word.text).then_some(' '));
+        let mut line = String::new();
+        for (is_spaced, word) in segment.spaced_words() {
+            line.extend(is_spaced.then_some(' '));
             line += &timed(&word.text, [word.start, word.end], word.probability);
-            previous = &word.text;
         }
         line
     }

@@ -3,6 +3,10 @@
 use crate::output::cue::Cue;
 use crate::output::escape;
 use crate::output::time::{Millis, centis};
+use crate::script::is_right_to_left;
+
+/// Without this tag, libass takes every line for left-to-right and sets each styled run apart, as VSFilter does.
+pub(super) const BIDIRECTIONAL: &str = r"\fe-1";
 
 /// Karaoke turns each word from the secondary colour to the primary, here from white to yellow.
 pub(super) fn header(highlights: bool) -> String {
@@ -23,7 +27,8 @@ pub(super) fn event(cue: &Cue) -> String {
     // A comma would end the field.
     let name = cue.label.voice().unwrap_or_default().replace(',', ";");
     let [start, end] = [cue.shown.start, cue.shown.end].map(time);
-    format!("Dialogue: 0,{start},{end},Default,{name},0,0,0,,{}{text}\n", escape::ass(&cue.label.prefix()))
+    let direction = if cue.text.contains(is_right_to_left) { format!("{{{BIDIRECTIONAL}}}") } else { String::new() };
+    format!("Dialogue: 0,{start},{end},Default,{name},0,0,0,,{direction}{}{text}\n", escape::ass(&cue.label.prefix()))
 }
 
 /// Each word lasts until the next, and the lengths add up to the cue's.

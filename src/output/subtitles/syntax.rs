@@ -6,6 +6,7 @@ use crate::output::cue::{Cue, ShownWord};
 use crate::output::label::Label;
 use crate::output::time::{Millis, centis, timestamp};
 use crate::output::{Style, escape};
+use crate::script::is_right_to_left;
 
 /// LRC has no end times, so a pause of this length gets an empty line.
 const LRC_PAUSE: Millis = 1000;
@@ -101,7 +102,12 @@ fn srt_text(cue: &Cue) -> String {
         text if index == marked => format!("{}<u>{text}</u>", word.before),
         text => format!("{}{text}", word.before),
     });
-    escape::srt(&cue.label.prefix()) + &String::from_iter(words)
+    let text = escape::srt(&cue.label.prefix()) + &String::from_iter(words);
+    // ffmpeg hands SRT to libass, and drops ASS's tags except within a font's name. Other players find no such font.
+    match cue.text.contains(is_right_to_left) {
+        true => format!("<font face=\"{}\"></font>{text}", ass::BIDIRECTIONAL),
+        false => text,
+    }
 }
 
 fn vtt_text(cue: &Cue) -> String {

@@ -133,7 +133,7 @@ fn a_file_without_a_vocabulary_gives_only_ids() {
     let loaded = Loaded::on_cpu(file.path(), Quantization::None);
     let (decoder, speech) =
         (loaded.decoder(&Options { ids: true, ..Options::default() }).unwrap(), loaded.speech(&clip("en")));
-    let segment = loaded.recognize(&*decoder, vec![speech], &mut LanguageVotes::new()).unwrap().segments.pop();
+    let segment = loaded.recognize(&*decoder, vec![speech], &mut EarlierSpeech::default()).unwrap().segments.pop();
     assert_eq!(segment.unwrap().text, "294 302 299 304 74 196 44 201 92 58 1 112 106 202");
 }
 

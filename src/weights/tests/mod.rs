@@ -13,7 +13,7 @@ use super::{Element, Gguf, NotFinite};
 use crate::Options;
 use crate::backend::cpu;
 use crate::engine::Host;
-use crate::model::{LanguageVotes, Model, Quantization};
+use crate::model::{EarlierSpeech, Model, Quantization};
 use crate::testing::{Loaded, POOL, noise};
 use crate::transcriber::load_vad;
 
@@ -22,7 +22,7 @@ fn run(path: &Path, quantize: bool) -> Result<()> {
     let model = Model::open(path, Quantization::q8_if(quantize))?;
     let loaded = Loaded { backend: cpu::load(model.recognizer.weights(), cpu::kernel_sets()[0], &POOL)?, model };
     let speech = loaded.speech(&noise(1).take(2_000).collect::<Vec<_>>());
-    loaded.recognize(&*loaded.decoder(&Options::default())?, vec![speech], &mut LanguageVotes::new()).map(drop)
+    loaded.recognize(&*loaded.decoder(&Options::default())?, vec![speech], &mut EarlierSpeech::default()).map(drop)
 }
 
 fn open_gguf(path: &Path) -> Gguf {

@@ -3,7 +3,7 @@
 mod clips;
 mod librispeech;
 
-use crate::model::LanguageVotes;
+use crate::model::EarlierSpeech;
 use crate::segment::tests::cut;
 use crate::segment::{Limits, Vad};
 use crate::testing::Loaded;
@@ -24,7 +24,7 @@ impl Recognized {
 fn recognize_with(loaded: &Loaded, vad: &Vad, limits: Limits, options: Options, samples: &[f32]) -> Recognized {
     let (decoder, mut found) = (loaded.decoder(&options).unwrap(), Recognized::default());
     for speech in cut(vad, limits, loaded.model.recognizer.signal_kind(), samples) {
-        let decoded = loaded.recognize(&*decoder, vec![speech], &mut LanguageVotes::new()).unwrap();
+        let decoded = loaded.recognize(&*decoder, vec![speech], &mut EarlierSpeech::default()).unwrap();
         found.segments.extend(decoded.segments);
         found.warnings.extend(decoded.warnings);
     }

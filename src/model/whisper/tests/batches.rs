@@ -13,19 +13,23 @@ use crate::model::whisper::settings::Settings;
 use crate::model::{Quantization, Request, run_directly};
 use crate::testing::{Load, clip, load_on_cpu};
 
-fn english(model: &Whisper, prompt: &str) -> Arc<Settings> {
+pub(super) fn english(model: &Whisper, prompt: &str) -> Arc<Settings> {
     let options = Options { languages: vec!["en".into()], prompt: prompt.into(), ..Options::default() };
     Arc::new(Settings::new(model, &options).unwrap())
 }
 
 fn exactly(tokens: usize, beam: usize) -> Limits {
-    Limits { beam, fewest_tokens: tokens, most_tokens: tokens, stops_at_loop: false }
+    Limits { beam, fewest_tokens: tokens, most_tokens: tokens, loop_tokens: usize::MAX }
 }
 
 fn request(model: &Whisper, samples: &[f32], settings: &Arc<Settings>, limits: Limits) -> Arc<Request> {
+    pass(model, samples, settings, limits).into_request(model)
+}
+
+pub(super) fn pass(model: &Whisper, samples: &[f32], settings: &Arc<Settings>, limits: Limits) -> Pass {
     let (features, audio_frames) = (model.mel.compute(samples, WINDOW_FRAMES, Vec::new()), samples.len() / HOP);
     let (phrases, prior) = Default::default();
-    Pass { features, audio_frames, phrases, prior, limits, settings: settings.clone() }.into_request(model)
+    Pass { features, audio_frames, phrases, prior, limits, falls_back: false, settings: settings.clone() }
 }
 
 /// A path that read another's rows of the cache would not get the probabilities that its tokens get alone.
@@ -36,8 +40,10 @@ pub(super) fn assert_beams_share_a_batch(load: Load, tolerance: f32) {
     let requests = cases.map(|(name, prompt, limits)| request(&model, &clip(name), &english(&model, prompt), limits));
     let responses = run_directly(&model, &backend, &requests).unwrap();
     for ((name, prompt, limits), response) in cases.into_iter().zip(responses) {
-        let (written, opening) =
-            (hypothesis(response.unwrap()).tokens, english(&model, prompt).opening(&model.tokenizer, Some(0)));
+        let (written, opening) = (
+            hypothesis(response.unwrap()).text.tokens,
+            english(&model, prompt).opening(&model.tokenizer, Some(0), false),
+        );
         assert_eq!(written.len(), limits.most_tokens);
         let tokens = Vec::from_iter(opening.iter().copied().chain(written.iter().map(|token| token.id)));
         let logits = force(&model, &load_on_cpu(&model.weights), &clip(name), &tokens).logits;
@@ -60,14 +66,33 @@ fn a_sequence_that_ends_gives_its_place_to_the_next() {
     assert_eq!(Vec::from_iter(run(&requests)), Vec::from_iter(requests.chunks(1).flat_map(run)));
 }
 
+/// The seeded model is never sure, so each sequence wants a beam while others hold the lanes.
+#[test]
+fn sequences_that_fall_back_wait_for_lanes_and_get_the_likelier_text() {
+    let (model, speech) = (open(&seeded_folder(), Quantization::None), clip("en"));
+    let (backend, settings) = (load_on_cpu(&model.weights), english(&model, ""));
+    let texts = |falls_back, at_once| {
+        let requests = Vec::from_iter((0..backend.capacity().slots + 3).map(|index| {
+            Pass { falls_back, ..pass(&model, &speech[2_000 * index..], &settings, exactly(5 + index, 1)) }
+                .into_request(&model)
+        }));
+        let responses = requests.chunks(at_once).flat_map(|requests| run_directly(&model, &backend, requests).unwrap());
+        Vec::from_iter(responses.map(|response| hypothesis(response.unwrap()).text.mean_log_probability()))
+    };
+    let (greedy, alone, together) = (texts(false, 99), texts(true, 1), texts(true, 99));
+    assert!(crate::testing::largest_difference(&alone, &together) < 1e-4);
+    assert!(greedy != together && greedy.iter().zip(together).all(|(greedy, best)| best > greedy - 1e-4));
+}
+
 #[test]
 fn text_stops_at_the_last_position_and_holds_no_special_or_suppressed_token() {
     let model = open(&seeded_folder(), Quantization::None);
     let settings = english(&model, &"word ".repeat(300));
     assert!(settings.warnings[0].contains("only its last 223"), "{:?}", settings.warnings);
     let requests = [request(&model, &clip("en"), &settings, exactly(1000, 2))];
-    let found = hypothesis(run_directly(&model, &load_on_cpu(&model.weights), &requests).unwrap().remove(0).unwrap());
-    assert_eq!((found.tokens.len(), found.ending), (448 - 224 - 4, Ending::CutOff));
+    let found =
+        hypothesis(run_directly(&model, &load_on_cpu(&model.weights), &requests).unwrap().remove(0).unwrap()).text;
+    assert_eq!((found.tokens.len(), found.ending), (448 - 224 - 4, Ending::Length));
     let suppressed = model.tokenizer.encode("#(*@[").unwrap();
     assert!(found.tokens.iter().all(|token| token.id < model.tokenizer.end && !suppressed.contains(&token.id)));
 }

@@ -141,11 +141,41 @@ fn an_english_model_gets_no_language_token_and_a_fine_tune_its_own() {
     let model = open(with_key("generation_config.json", "is_multilingual", json!(false)).path(), Quantization::None);
     let settings = Settings::new(&model, &Options { languages: vec!["de".into()], ..Options::default() }).unwrap();
     assert!(settings.warnings[0].contains("only English"));
-    assert_eq!(settings.opening(&model.tokenizer, None), [299, 313]);
+    assert_eq!(settings.opening(&model.tokenizer, None, false), [299, 313]);
     assert!(Settings::new(&model, &Options { translate: true, ..Options::default() }).is_err());
 
     let model = open(with_key("generation_config.json", "language", json!("german")).path(), Quantization::None);
     assert_eq!(Settings::new(&model, &Options::default()).unwrap().languages.0, [2]);
+}
+
+#[test]
+fn forced_ids_fix_a_fine_tune_s_language_and_task() {
+    let tokenizer = open(&seeded_folder(), Quantization::None).tokenizer;
+    let (german, all) = (tokenizer.language_token(2), Vec::from_iter(0..tokenizer.languages.len()));
+    for (forced, expected) in [
+        (json!([[1, german], [2, tokenizer.transcribe], [3, tokenizer.no_timestamps]]), (vec![2], false)),
+        (json!([[1, null], [2, tokenizer.translate]]), (all, true)),
+    ] {
+        let model = open(with_key("generation_config.json", "forced_decoder_ids", forced).path(), Quantization::None);
+        let settings = Settings::new(&model, &Options::default()).unwrap();
+        assert_eq!((settings.languages.0, settings.translate), expected);
+        let english = Options { languages: vec!["en".into()], ..Options::default() };
+        assert_eq!(Settings::new(&model, &english).unwrap().languages.0, [0]);
+    }
+}
+
+#[test]
+fn the_feature_settings_may_lie_within_the_processor_s() {
+    let folder = copy();
+    fs::remove_file(folder.path().join("preprocessor_config.json")).unwrap();
+    let save = |bins: usize| {
+        let processor = json!({"feature_extractor": {"feature_size": bins}, "processor_class": "WhisperProcessor"});
+        fs::write(folder.path().join("processor_config.json"), processor.to_string()).unwrap();
+    };
+    save(80);
+    assert_folder(folder.path(), |model| Box::new(load_on_cpu(&model.weights)), Operands::F32);
+    save(128);
+    assert!(refusal(folder.path()).contains(" processor_config.json: feature_size is 128"));
 }
 
 #[test]

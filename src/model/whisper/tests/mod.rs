@@ -1,6 +1,7 @@
 //! Whisper with seeded weights, with scripted passes, and with its trained weights on real speech.
 
 mod batches;
+mod fallback;
 mod files;
 pub(crate) mod graphs;
 mod passes;
@@ -29,5 +30,5 @@ fn hypothesis(response: Response) -> Hypothesis {
 }
 
 pub(crate) fn ids(response: Response) -> Vec<u32> {
-    hypothesis(response).tokens.iter().map(|token| token.id).collect()
+    hypothesis(response).text.tokens.iter().map(|token| token.id).collect()
 }

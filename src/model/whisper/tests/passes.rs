@@ -9,9 +9,9 @@ use crate::model::whisper::attention::Attention;
 use crate::model::whisper::languages::Verdict;
 use crate::model::whisper::mel::HOP;
 use crate::model::whisper::pass::{Hypothesis, Outcome, Pass};
-use crate::model::whisper::search::{Ending, Written};
+use crate::model::whisper::search::{Ending, Text, Written};
 use crate::model::whisper::tokenizer::Tokenizer;
-use crate::model::{Decoded, LanguageVotes, Quantization, Recognizer, Response, Step};
+use crate::model::{Decoded, EarlierSpeech, Quantization, Recognizer, Response, Step};
 use crate::segment::Speech;
 
 const ENGLISH: usize = 0;
@@ -47,9 +47,15 @@ impl Model<'_> {
         Hypothesis {
             language: self.hears(&[(ENGLISH, 0.99)]),
             no_speech_probability: 0.01,
-            tokens,
-            ending: Ending::EndToken,
+            text: Text { tokens, ending: Ending::EndToken, bonus: 0.0 },
         }
+    }
+
+    /// As `writes`, but the text does not come to its end.
+    fn breaks_off(&self, ending: Ending, pieces: &[(&str, Range<usize>)]) -> Hypothesis {
+        let mut hypothesis = self.writes(pieces);
+        hypothesis.text.ending = ending;
+        hypothesis
     }
 
     fn hears(&self, odds: &[(usize, f32)]) -> Option<Verdict> {
@@ -60,7 +66,7 @@ impl Model<'_> {
 }
 
 /// Also gives the frames of each pass.
-fn decode(speech: Vec<Speech>, votes: &mut LanguageVotes, script: impl Fn(Model) -> Outcome) -> (Decoded, Vec<usize>) {
+fn decode(speech: Vec<Speech>, votes: &mut EarlierSpeech, script: impl Fn(Model) -> Outcome) -> (Decoded, Vec<usize>) {
     let model = Arc::new(open(&seeded_folder(), Quantization::None));
     let decoder = model.clone().decoder(&Options::default()).unwrap();
     let ((mut request, mut decoding), mut passes) = (decoder.start(speech, Vec::new()), Vec::new());
@@ -79,7 +85,7 @@ fn decode(speech: Vec<Speech>, votes: &mut LanguageVotes, script: impl Fn(Model)
 }
 
 fn read(speech: Vec<Speech>, script: impl Fn(Model) -> Hypothesis) -> (Decoded, Vec<usize>) {
-    decode(speech, &mut LanguageVotes::new(), |model| Outcome::Decoded(script(model)))
+    decode(speech, &mut EarlierSpeech::default(), |model| Outcome::Decoded(script(model)))
 }
 
 fn texts(decoded: &Decoded) -> Vec<&str> {
@@ -115,7 +121,7 @@ fn a_word_that_lands_just_past_the_last_sound_shares_it_and_a_faint_one_further_
 fn a_character_that_spans_tokens_stays_whole_and_half_of_one_is_dropped() {
     let (decoded, _) = read(vec![stretch(0, 140, &[10..130, 0..0])], |model| {
         let mut hypothesis = model.writes(&[("你好，世界", 10..130), ("界", 130..136)]);
-        hypothesis.tokens.remove(hypothesis.tokens.len() - 2);
+        hypothesis.text.tokens.remove(hypothesis.text.tokens.len() - 2);
         hypothesis
     });
     let segment = &decoded.segments[0];
@@ -125,61 +131,96 @@ fn a_character_that_spans_tokens_stays_whole_and_half_of_one_is_dropped() {
 }
 
 #[test]
-fn chinese_is_prompted_to_punctuate_and_gets_its_own_marks() {
+fn chinese_is_prompted_to_punctuate_and_gets_commas_for_spaces() {
     let (decoded, _) = read(vec![stretch(0, 200, &[10..190, 0..0])], |model| {
-        assert_eq!(model.1.settings.opening(model.0, Some(CHINESE))[0], model.0.previous);
+        assert_eq!(model.1.settings.opening(model.0, Some(CHINESE), false)[0], model.0.previous);
         Hypothesis {
             language: model.hears(&[(CHINESE, 1.0)]), ..model.writes(&[("你好,世界 用 a, b 吗?", 10..190)])
         }
     });
-    assert_eq!(texts(&decoded), ["你好，世界，用 a, b 吗？"]);
+    assert_eq!(texts(&decoded), ["你好,世界，用 a, b 吗?"]);
 }
 
 #[test]
-fn skipped_speech_gets_a_pass_of_its_own() {
-    let speech = vec![stretch(0, 500, &[10..100, 130..300, 330..490])];
+fn skipped_speech_is_decoded_again_with_its_neighbours_and_nothing_is_doubled() {
+    let speech = vec![stretch(0, 1000, &[10..290, 330..600, 620..990])];
     let (decoded, passes) = read(speech, |model| match model.1.audio_frames {
-        500 => model.writes(&[(" Hello world", 10..100), (" the kitchen window", 330..490)]),
-        _ => model.writes(&[(" please open it", 30..200)]),
+        1000 => model.writes(&[
+            (" Hello to all of you in the world", 10..290),
+            (" please", 330..420),
+            (" now", 620..700),
+            (" the kitchen window and the back door", 700..990),
+        ]),
+        _ => model.writes(&[
+            (" please", 20..110),
+            (" go and open", 120..290),
+            (" now", 310..390),
+            (" the kitchen window and the back door", 390..680),
+        ]),
     });
-    assert_eq!((texts(&decoded), passes), (vec!["Hello world please open it the kitchen window"], vec![500, 230]));
-    assert!(decoded.warnings.is_empty());
+    let expected = "Hello to all of you in the world please go and open now the kitchen window and the back door";
+    assert_eq!((texts(&decoded), passes, decoded.warnings.len()), (vec![expected], vec![1000, 690], 0));
+}
+
+#[test]
+fn a_number_that_was_placed_too_early_is_written_once_and_gets_no_warning() {
+    let speech = vec![stretch(0, 300, &[10..130, 0..0]), stretch(5, 300, &[10..130, 0..0])];
+    let (decoded, passes) = read(speech, |model| match model.1.audio_frames {
+        600 => model.writes(&[(" 5 8 8 7", 10..130)]),
+        _ => model.writes(&[(" 8", 10..70), (" 8", 70..130)]),
+    });
+    assert_eq!((texts(&decoded), passes, decoded.warnings.len()), (vec!["5 8 8 7"], vec![600, 300, 300], 0));
 }
 
 #[test]
 fn a_word_whose_tokens_lie_on_both_sides_of_skipped_speech_does_not_hide_it() {
-    let (decoded, passes) = read(vec![stretch(0, 700, &[10..470, 500..690])], |model| match model.1.audio_frames {
+    let (decoded, _) = read(vec![stretch(0, 700, &[10..470, 500..690])], |model| match model.1.audio_frames {
         700 => model.writes(&[("Q", 10..30), ("z", 500..530), (" open the kitchen", 530..690)]),
-        _ => model.writes(&[(" Hello world, please say all of this too", 10..470)]),
+        485 => model.writes(&[(" Hello world, please say all of this too", 10..470)]),
+        _ => model.writes(&[(" and open the kitchen", 15..205)]),
     });
-    assert_eq!(
-        (texts(&decoded), passes.len()),
-        (vec!["Hello world, please say all of this too Qz open the kitchen"], 2)
-    );
+    assert_eq!(texts(&decoded), ["Hello world, please say all of this too and open the kitchen"]);
 }
 
 #[test]
-fn a_loop_halves_the_audio_and_one_that_stays_is_left_out_with_a_warning() {
-    let (decoded, passes) = read(vec![stretch(10, 700, &[10..330, 370..690])], |model| {
-        let hypothesis = model.writes(&[(" Hello world, please open the kitchen", 10..330)]);
-        let loops = model.1.audio_frames == 700 || model.1.audio_frames > 350;
-        Hypothesis { ending: if loops { Ending::CutOff } else { Ending::EndToken }, ..hypothesis }
+fn text_that_runs_out_of_tokens_goes_on_from_the_last_pause() {
+    let (decoded, passes) = read(vec![stretch(0, 700, &[10..330, 370..690])], |model| match model.1.audio_frames {
+        700 => {
+            model.breaks_off(Ending::Length, &[(" Hello world, please open the kitchen", 10..330), (" win", 370..400)])
+        }
+        _ => model.writes(&[(" window, and after that the back door", 20..340)]),
     });
-    assert_eq!((texts(&decoded).len(), passes), (1, vec![700, 340, 360, 360]));
-    assert_eq!(
-        decoded.warnings,
-        ["the model only repeated itself from 13.40 s to 16.99 s, so there is no text for that"]
-    );
+    assert_eq!(texts(&decoded), ["Hello world, please open the kitchen window, and after that the back door"]);
+    assert_eq!((passes, decoded.warnings.len()), (vec![700, 350], 0));
+}
+
+#[test]
+fn a_loop_halves_the_audio_and_one_that_stays_keeps_one_copy_and_gets_a_warning() {
+    let (decoded, passes) = read(vec![stretch(10, 700, &[10..330, 374..690])], |model| match model.1.audio_frames {
+        352 => model.writes(&[(" Hello world, please open the kitchen", 10..330)]),
+        _ => model.breaks_off(Ending::Loop, &[(" door", 22..60)]),
+    });
+    assert_eq!((texts(&decoded), passes), (vec!["Hello world, please open the kitchen door"], vec![700, 352, 348]));
+    let [warning] = &decoded.warnings[..] else { panic!("{decoded:?}") };
+    assert!(warning.starts_with("the VAD heard a voice from 14.") && warning.contains("to 16.89 s"), "{warning}");
+}
+
+#[test]
+fn even_a_short_stretch_without_words_gets_a_warning() {
+    let speech = vec![stretch(0, 200, &[10..190, 0..0]), stretch(9, 60, &[20..45, 0..0])];
+    let (decoded, passes) = read(speech, |model| model.writes(&[(" Hello world, please", 10..190)]));
+    let warning = "the VAD heard a voice from 9.20 s to 9.44 s, but the model gave no usable text for it";
+    assert_eq!((passes.len(), &decoded.warnings[..]), (1, &[warning.to_owned()][..]));
 }
 
 #[test]
 fn stock_words_on_a_long_sound_are_dropped_but_unsure_speech_is_kept() {
     let speech = || vec![stretch(0, 600, &[10..590, 0..0])];
     let (decoded, _) =
-        read(speech(), |model| Hypothesis { no_speech_probability: 0.55, ..model.writes(&[(" Thank you.", 10..60)]) });
-    assert!(decoded.segments.is_empty() && decoded.warnings[0].contains("wrote nothing"), "{decoded:?}");
+        read(speech(), |model| Hypothesis { no_speech_probability: 0.85, ..model.writes(&[(" Thank you.", 10..60)]) });
+    assert!(decoded.segments.is_empty() && decoded.warnings[0].contains("no usable text"), "{decoded:?}");
     let (decoded, _) = read(vec![Speech { is_voice: false, ..speech().remove(0) }], |model| Hypothesis {
-        no_speech_probability: 0.55,
+        no_speech_probability: 0.85,
         ..model.writes(&[(" Thank you.", 10..60)])
     });
     assert!(decoded.warnings[0].contains("has no text"), "{decoded:?}");
@@ -187,7 +228,7 @@ fn stock_words_on_a_long_sound_are_dropped_but_unsure_speech_is_kept() {
     let (decoded, _) = read(speech(), |model| {
         let mut hypothesis =
             model.writes(&[(" Hello world, please open the kitchen window and the door as well", 10..590)]);
-        hypothesis.tokens.iter_mut().for_each(|token| token.log_probability = -1.3);
+        hypothesis.text.tokens.iter_mut().for_each(|token| token.log_probability = -1.3);
         Hypothesis { no_speech_probability: 0.3, ..hypothesis }
     });
     assert_eq!((decoded.segments.len(), decoded.warnings.len()), (1, 0));
@@ -195,16 +236,17 @@ fn stock_words_on_a_long_sound_are_dropped_but_unsure_speech_is_kept() {
 
 #[test]
 fn a_stretch_in_two_languages_becomes_two_segments() {
-    let (decoded, passes) = decode(vec![stretch(0, 600, &[10..230, 270..590])], &mut LanguageVotes::new(), |model| {
-        match model.1.audio_frames {
-            600 => Outcome::Mixed(vec![Some(ENGLISH), None]),
-            250 => Outcome::Decoded(model.writes(&[(" Hello world, please open", 10..230)])),
-            _ => Outcome::Decoded(Hypothesis {
-                language: model.hears(&[(GERMAN, 0.9), (ENGLISH, 0.1)]),
-                ..model.writes(&[(" Guten Morgen, meine Damen", 20..340)])
-            }),
-        }
-    });
+    let (decoded, passes) =
+        decode(vec![stretch(0, 600, &[10..230, 270..590])], &mut EarlierSpeech::default(), |model| {
+            match model.1.audio_frames {
+                600 => Outcome::Mixed { overall: ENGLISH, are_foreign: vec![false, true] },
+                250 => Outcome::Decoded(model.writes(&[(" Hello world, please open", 10..230)])),
+                _ => Outcome::Decoded(Hypothesis {
+                    language: model.hears(&[(GERMAN, 0.995), (ENGLISH, 0.005)]),
+                    ..model.writes(&[(" Guten Morgen, meine Damen", 20..340)])
+                }),
+            }
+        });
     let labels =
         Vec::from_iter(decoded.segments.iter().map(|each| (each.language.as_deref().unwrap(), each.start, each.end)));
     assert_eq!((labels, passes), (vec![("en", 0.0, 2.56), ("de", 2.56, 6.0)], vec![600, 250, 350]));
@@ -212,13 +254,13 @@ fn a_stretch_in_two_languages_becomes_two_segments() {
 
 #[test]
 fn earlier_speech_overrules_a_weak_guess_but_not_a_sure_one() {
-    for (german, expected, count) in [(0.6, "en", 2), (0.99, "de", 1)] {
-        let mut votes = LanguageVotes::from([("en".into(), 60.0)]);
+    for (german, expected, count) in [(0.95, "en", 2), (0.9999, "de", 1)] {
+        let mut votes = EarlierSpeech { languages: [("en".into(), 60.0)].into(), ..EarlierSpeech::default() };
         let (decoded, passes) = decode(vec![stretch(70, 100, &[20..80, 0..0])], &mut votes, |model| {
             let language = model.hears(&[(GERMAN, german), (ENGLISH, 1.0 - german)]);
             Outcome::Decoded(Hypothesis { language, ..model.writes(&[(" Okay", 20..80)]) })
         });
         assert_eq!((decoded.segments[0].language.as_deref(), passes.len()), (Some(expected), count));
-        assert_eq!(votes.values().sum::<f64>(), 61.0);
+        assert_eq!(votes.languages.values().sum::<f64>(), 61.0);
     }
 }

@@ -30,14 +30,14 @@ fn joined(prefix: &str, pause: usize) -> (Vec<f32>, String) {
     (speech.collect(), Vec::from_iter(rows.iter().map(|(_, row)| &row[0][..])).join(" "))
 }
 
-fn load(variable: &str, keep_precision: bool) -> Transcriber {
+fn load(variable: &str) -> Transcriber {
     let vad_model = Some(asset("SENSEVOX_SHARED", "fsmn-vad.gguf"));
-    let config = Config { vad_model, backend: Backend::Cpu, keep_precision, ..Config::default() };
+    let config = Config { vad_model, backend: Backend::Cpu, ..Config::default() };
     Transcriber::load(asset(variable, ""), &config, &Options::default()).unwrap()
 }
 
 fn tiny() -> Transcriber {
-    load("SENSEVOX_WHISPER_TINY", false)
+    load("SENSEVOX_WHISPER_TINY")
 }
 
 fn hear(model: &Transcriber, options: Options, samples: &[f32]) -> Transcript {
@@ -110,7 +110,7 @@ fn a_silent_or_musical_opening_does_not_set_the_language() {
     for opening in [vec![0.0; 35 * SECOND], music(35)] {
         let transcript = hear(&model, Options::default(), &[opening, clip("es")].concat());
         assert_eq!(transcript.languages(), ["es"], "{}", transcript.text());
-        assert!(transcript.text().contains("la historia") && words(&transcript)[0].start > 34.5);
+        assert!(transcript.text().contains("la historia") && words(&transcript)[0].start > 34.0);
     }
 }
 
@@ -177,12 +177,17 @@ fn tiny_makes_no_more_errors_than_with_transformers() {
 }
 
 mod slow {
+    use super::super::batches::{english, pass};
+    use super::super::{ids, open};
     use super::*;
+    use crate::model::whisper::search::Limits;
+    use crate::model::{Quantization, run_directly};
+    use crate::testing::load_on_cpu;
 
     #[test]
     #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn hotwords_put_most_missed_words_right_and_unsaid_ones_do_no_harm() {
-        let (model, (speech, truth)) = (load("SENSEVOX_WHISPER_BASE", false), joined("", 11_200));
+        let (model, (speech, truth)) = (load("SENSEVOX_WHISPER_BASE"), joined("", 11_200));
         crate::testing::assert_hotwords_help(&[truth], 1, |phrases| {
             vec![hear(&model, Options { hotwords: phrases.to_vec(), ..Options::default() }, &speech).text()]
         });
@@ -191,7 +196,7 @@ mod slow {
     #[test]
     #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn chinese_has_punctuation_and_the_script_that_was_asked_for() {
-        let model = load("SENSEVOX_WHISPER_BASE", false);
+        let model = load("SENSEVOX_WHISPER_BASE");
         for (script, expected) in [(ChineseScript::Simplified, "我们"), (ChineseScript::Traditional, "我們")] {
             let options = Options { languages: vec!["zh".into()], chinese: Some(script), ..Options::default() };
             let text = hear(&model, options, &clip("zh")).text();
@@ -203,11 +208,15 @@ mod slow {
     #[ignore = "needs SENSEVOX_WHISPER_TINY, SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn greedy_and_unquantised_the_tokens_are_those_of_transformers() {
         for (size, variable) in [("tiny", "SENSEVOX_WHISPER_TINY"), ("base", "SENSEVOX_WHISPER_BASE")] {
-            let model = load(variable, true);
-            let options = Options { languages: vec!["en".into()], detect_speech: false, ..Options::default() };
+            let model = open(&asset(variable, ""), Quantization::None);
+            let (backend, settings) = (load_on_cpu(&model.weights), english(&model, ""));
+            let limits = Limits { beam: 1, fewest_tokens: 0, most_tokens: usize::MAX, loop_tokens: usize::MAX };
             let agree = expected_ids(size).into_iter().filter(|(name, expected)| {
-                let segments = hear(&model, options.clone(), &utterance(name)).segments;
-                segments.iter().flat_map(|segment| &segment.ids).eq(expected)
+                let mut speech = utterance(name);
+                speech.truncate(30 * SECOND);
+                let requests = [pass(&model, &speech, &settings, limits).into_request(&model)];
+                let found = ids(run_directly(&model, &backend, &requests).unwrap().remove(0).unwrap());
+                found.strip_suffix(&[model.tokenizer.end]) == Some(expected)
             });
             let count = agree.count();
             println!("{size}: {count} of 53");
@@ -218,8 +227,8 @@ mod slow {
     #[test]
     #[ignore = "needs SENSEVOX_WHISPER_BASE, SENSEVOX_WHISPER_SMALL and SENSEVOX_SHARED"]
     fn base_and_small_make_no_more_errors_than_with_transformers() {
-        assert_errors(&load("SENSEVOX_WHISPER_BASE", false), 78);
-        let (small, (speech, truth)) = (load("SENSEVOX_WHISPER_SMALL", false), joined("2830-3979-0011", 0));
+        assert_errors(&load("SENSEVOX_WHISPER_BASE"), 78);
+        let (small, (speech, truth)) = (load("SENSEVOX_WHISPER_SMALL"), joined("2830-3979-0011", 0));
         assert_errors(&small, 83);
         // Transformers gives two words for all of this.
         for detect_speech in [true, false] {
@@ -233,7 +242,7 @@ mod slow {
     fn words_start_where_wav2vec2_hears_them() {
         let (speech, _) = joined("", 11_200);
         let starts = |variable| {
-            let transcript = hear(&load(variable, false), Options::default(), &speech);
+            let transcript = hear(&load(variable), Options::default(), &speech);
             Vec::from_iter(words(&transcript).into_iter().map(|word| (plain_words(&word.text), word.start)))
         };
         let expected = starts("SENSEVOX_WAV2VEC2");

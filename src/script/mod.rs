@@ -1,6 +1,12 @@
-//! Writing systems: the spaces that go between their words, and the marks that end their sentences.
+//! Writing systems: their `words`, the spaces that go between those, and the marks that end their sentences.
 
-const SENTENCE_MARKS: &str = ".!?…。！？．｡؟।";
+mod words;
+
+use unicode_script::UnicodeScript;
+
+pub(crate) use words::{dictionary_starts, divide, tidy, word_ranges};
+
+const SENTENCE_MARKS: &str = ".!?…。！？．｡؟।॥۔។៕။";
 const CLOSING_MARKS: &str = "\"')]»”’）」』】》〉";
 const TITLES: [&str; 6] = ["mr.", "mrs.", "ms.", "dr.", "prof.", "st."];
 
@@ -32,6 +38,17 @@ impl Script {
     }
 }
 
+/// Thai, Lao, Khmer and Burmese put spaces between clauses, and none between words.
+pub(crate) fn needs_dictionary(character: char) -> bool {
+    use unicode_script::Script::{Khmer, Lao, Myanmar, Thai};
+    !character.is_ascii() && matches!(character.script(), Thai | Lao | Khmer | Myanmar)
+}
+
+pub(crate) fn is_right_to_left(character: char) -> bool {
+    use unicode_script::Script::{Adlam, Arabic, Hebrew, Nko, Syriac, Thaana};
+    !character.is_ascii() && matches!(character.script(), Arabic | Hebrew | Syriac | Thaana | Nko | Adlam)
+}
+
 /// Whether a space goes between two segments: always, except between Chinese or Japanese.
 pub(crate) fn space_between(left: &str, right: &str) -> bool {
     if left.is_empty() || right.is_empty() {
@@ -53,7 +70,7 @@ pub(crate) fn space_between_words(left: &str, right: &str) -> bool {
 
 /// A word's last character, within any closing quotes and brackets.
 pub(crate) fn last_mark(word: &str) -> Option<char> {
-    word.chars().rev().find(|&character| !CLOSING_MARKS.contains(character))
+    word.chars().rev().find(|&character| character != ' ' && !CLOSING_MARKS.contains(character))
 }
 
 pub(crate) fn is_title(word: &str) -> bool {

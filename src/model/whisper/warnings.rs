@@ -1,0 +1,54 @@
+//! What the user must know of a window's finished text.
+
+use std::ops::Range;
+
+use super::coverage;
+use super::network::Whisper;
+use super::segments::Passage;
+use super::settings::Settings;
+use super::window::Window;
+use super::words::PlacedWord;
+
+/// How sure of a language outside those allowed the model must be, and for how many frames.
+const FOREIGN: (f32, usize) = (0.9, 300);
+
+/// One for each gap that is left, and for any `dropped` text, however short, that nothing has replaced. In `verified`
+/// frames, only the words' times were wrong.
+pub(super) fn of_missing_text(
+    words: &[&PlacedWord],
+    dropped: &[Range<usize>],
+    verified: &[Range<usize>],
+    window: &Window,
+) -> Vec<String> {
+    let mut missing = coverage::gaps(words, window, &(0..window.frames()), true);
+    for frames in dropped {
+        let overlaps = |other: &Range<usize>| other.start < frames.end && frames.start < other.end;
+        if !missing.iter().any(overlaps) && !words.iter().any(|word| frames.contains(&word.anchor)) {
+            missing.push(frames.clone());
+        }
+    }
+    missing.retain(|gap| !verified.iter().any(|frames| frames.start <= gap.start && gap.end <= frames.end));
+    missing.sort_by_key(|frames| frames.start);
+    let places =
+        missing.iter().filter(|frames| !frames.is_empty()).map(|frames| window.describe(&window.trimmed(frames)));
+    let warnings = places.map(|place| match window.is_voice {
+        true => format!("the VAD heard a voice {place}, but the model gave no usable text for it"),
+        false => format!("the sound {place} has no text, since the model seemed to hear no speech in it"),
+    });
+    warnings.collect()
+}
+
+/// Whisper translates what it is told to take for another language, and does so fluently.
+pub(super) fn of_language(passage: &Passage, window: &Window, settings: &Settings, model: &Whisper) -> Option<String> {
+    let (verdict, codes) = (passage.language.as_ref()?, &model.tokenizer.languages);
+    let (guess, probability) = verdict.guess();
+    let is_foreign = !settings.languages.0.contains(&guess) && model.own_language.is_none();
+    (is_foreign && probability > FOREIGN.0 && passage.frames.len() >= FOREIGN.1).then(|| {
+        format!(
+            "the speech {} is probably {}, which is not among the allowed languages; it was read as {}",
+            window.describe(&passage.frames),
+            codes[guess],
+            codes[verdict.chosen]
+        )
+    })
+}
