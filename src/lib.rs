@@ -41,6 +41,7 @@ mod speakers;
 mod testing;
 mod transcriber;
 mod transcript;
+mod warning;
 mod weights;
 
 pub use align::KnownText;
@@ -56,6 +57,7 @@ pub use score::Score;
 pub use speakers::Voice;
 pub use transcriber::{Benchmark, Input, Live, OpTime, Transcriber, Update};
 pub use transcript::{Segment, Summary, Transcript, Turn, Word};
+pub use warning::{Warning, WarningCode};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use sensevox::Warning;
 use sensevox::hub::FetchError;
 
 /// The library names its own settings, and users know them by these flags.
@@ -35,6 +36,12 @@ const FLAGS: [(&str, &str); 24] = [
 /// The message with a flag in place of each setting's name.
 pub fn with_flags(message: impl Display) -> String {
     FLAGS.iter().fold(message.to_string(), |message, (setting, flag)| message.replace(setting, flag))
+}
+
+pub fn warning_with_flags(warning: &Warning) -> Warning {
+    let mut worded = warning.clone();
+    worded.message = with_flags(warning);
+    worded
 }
 
 /// An error and its causes as one message. A library error's own message already holds its causes.

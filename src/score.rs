@@ -1,6 +1,6 @@
 //! Word and character errors between a reference and what was heard.
 
-mod alignment;
+pub(crate) mod alignment;
 mod english;
 
 use std::iter::Sum;

@@ -33,7 +33,7 @@ pub(crate) use pipeline::load_vad;
 use pipeline::{Pipeline, ResolvedOptions};
 pub use update::Update;
 
-use crate::{Backend, Config, Error, Event, Options, Summary, Transcript, Voice};
+use crate::{Backend, Config, Error, Event, Options, Summary, Transcript, Voice, Warning, WarningCode};
 
 /// Short inputs in flight that fill a GPU's graphs.
 const INPUTS_PER_GPU: usize = 64;
@@ -124,24 +124,28 @@ impl Transcriber {
         }
     }
 
-    /// Transcribes a whole input. Notes and warnings about it go to the observer.
+    /// Transcribes a whole input. Its warnings are in the transcript, and go to the observer with any notes.
     ///
     /// # Errors
     ///
     /// When the input cannot be read or is too long, or the backend fails.
     pub fn transcribe(&self, input: Input) -> Result<Transcript, Error> {
         let (mut segments, mut turns) = (Vec::new(), Vec::new());
+        let mut warnings = Vec::from_iter(self.warnings().iter().map(|text| Warning::new(WarningCode::Options, text)));
         let summary = self.stream(input, |update| {
             match update {
                 Update::Segment(segment) => segments.push(segment),
                 Update::Turn(turn) => turns.push(turn),
                 Update::Note(text) => self.pipeline.engine.reporter.send(Event::Note(text)),
-                Update::Warning(text) => self.pipeline.engine.reporter.warn(text),
+                Update::Warning(warning) => {
+                    self.pipeline.engine.reporter.warn(warning.message.clone());
+                    warnings.push(warning);
+                }
                 _ => {}
             }
             ControlFlow::Continue(())
         })?;
-        Ok(Transcript { segments, turns, summary })
+        Ok(Transcript { segments, turns, warnings, summary })
     }
 
     /// Transcribes an input of any length in bounded memory, and gives each segment to `on_update` when it is known.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::Warning;
+
 /// Everything heard in one input.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -13,6 +15,9 @@ pub struct Transcript {
     /// Who speaks when, in order of the start, if [`Options::diarize`](crate::Options::diarize) was set.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<Turn>,
+    /// What was wrong with the options, the audio or the result. With any of these, text may be missing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     /// Facts about the input as a whole.
     pub summary: Summary,
 }

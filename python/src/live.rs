@@ -37,7 +37,7 @@ impl Session {
             let mut live = live.lock().map_err(|_| BackendError::new_err("the session has failed; open another"))?;
             let open = work(&mut live, link, &mut |update| match update {
                 Update::Segment(segment) if !segment.text.is_empty() => found.lock().unwrap().push(segment),
-                Update::Warning(text) => link.send("warning", with_keywords(text)),
+                Update::Warning(warning) => link.send("warning", with_keywords(warning)),
                 _ => {}
             });
             Ok(Value::Texts(open.map_err(exception)?.iter().map(segment_json).collect::<Result<_, _>>()?))

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sensevox::hub::{self, Cache};
 use sensevox::output::{Format, Style, Writer};
-use sensevox::{Event, Opener, Options, Transcriber, Update};
+use sensevox::{Event, Opener, Options, Transcriber, Update, Warning, WarningCode};
 
 use crate::errors::{BackendError, exception, with_keywords};
 use crate::job::{Job, Link, Value};
@@ -172,7 +172,9 @@ impl Recognizer {
         let (transcriber, audio, reading) = (self.transcriber.clone(), source.take(), self.reading);
         let mut writer = Writer::new(Vec::new(), Format::Jsonl, &self.style, &name);
         Job::start(move |link| {
-            transcriber.warnings().iter().for_each(|text| writer.warning(&with_keywords(text)));
+            for text in transcriber.warnings() {
+                writer.warning(Warning::new(WarningCode::Options, with_keywords(text)));
+            }
             let mut written = Ok(());
             let summary = transcriber.stream(audio.into_input(reading, raw_rate, link), |update| {
                 match update {
@@ -182,10 +184,10 @@ impl Recognizer {
                     Update::Segment(segment) => written = writer.segment(&segment),
                     Update::Turn(turn) => written = writer.turn(&turn),
                     Update::Note(text) => link.send("note", format!("{name}: {}", with_keywords(text))),
-                    Update::Warning(text) => {
-                        let text = with_keywords(text);
-                        writer.warning(&text);
-                        link.send("warning", format!("{name}: {text}"));
+                    Update::Warning(mut warning) => {
+                        warning.message = with_keywords(&warning);
+                        link.send("warning", format!("{name}: {warning}"));
+                        writer.warning(warning);
                     }
                     _ => {}
                 }

@@ -27,13 +27,13 @@ pub fn render(py: Python, json: &str, format: &str, style: &Bound<PyDict>) -> Py
     let format = format.parse::<Format>().map_err(|cause| PyValueError::new_err(cause.to_string()))?;
     let mut style = keywords::style(style)?;
     py.detach(|| {
-        let Saved { input, transcript, verbatim, warnings, .. } =
+        let Saved { input, transcript, verbatim, .. } =
             Saved::read_all(json.as_bytes()).map_err(exception)?.pop().unwrap_or_default();
         if format == Format::Rttm && transcript.turns.is_empty() && !transcript.segments.is_empty() {
             return Err(PyValueError::new_err("RTTM needs speakers; transcribe with `diarize=True`"));
         }
         style.verbatim = verbatim;
         let writer = Writer::new(Vec::new(), format, &style, &input.unwrap_or_default());
-        Ok(String::from_utf8(writer.transcript(&transcript, &warnings)?)?)
+        Ok(String::from_utf8(writer.transcript(&transcript)?)?)
     })
 }

@@ -10,7 +10,7 @@ use crate::decode::lattice::Slot;
 use crate::decode::words::letters;
 use crate::revise::fit_words_to_text;
 use crate::script::{divide, join, join_words};
-use crate::{Segment, Word};
+use crate::{Segment, Warning, WarningCode, Word};
 
 /// A line or a word whose letters fit worse than this, on average, was not heard.
 const LEAST_FIT: f32 = 0.34;
@@ -65,9 +65,10 @@ pub(super) fn place(
             }
             (segment.start, segment.end) = (segment.words[0].start, segment.words[segment.words.len() - 1].end);
             segment.confidence = confidence;
-            warnings.extend(unheard(line, &words));
+            warnings.extend(unheard(line, &words).map(|text| mismatch(text).during(segment.start..segment.end)));
         } else {
-            warnings.push(format!("line {} was not heard: {}", line.number, quoted(&line.text)));
+            let warning = mismatch(format!("line {} was not heard: {}", line.number, quoted(&line.text)));
+            warnings.push(warning.at(slots[..next_slot].last().map_or(start, |slot| slot.end)));
         }
         fits.push(Vec::from_iter(words.iter().map(|word| if is_heard { word.fit } else { 0.0 })));
         segments.push(segment);
@@ -130,7 +131,11 @@ fn fill_gaps(segments: &mut [Segment], lines: &[Line], audio: Range<f64>) {
     }
 }
 
-fn unwritten(slots: &[Slot]) -> Option<String> {
+fn mismatch(message: String) -> Warning {
+    Warning::new(WarningCode::Alignment, message)
+}
+
+fn unwritten(slots: &[Slot]) -> Option<Warning> {
     let heard = || slots.iter().filter(|slot| slot.heard.is_some());
     let (first, last) = heard().next().zip(heard().next_back())?;
     if heard().filter_map(|slot| slot.heard).map(worth).sum::<f32>() < LEAST_UNWRITTEN {
@@ -139,7 +144,8 @@ fn unwritten(slots: &[Slot]) -> Option<String> {
     let words = slots.chunk_by(|_, slot| !slot.opens_word).take(QUOTED_CHARACTERS + 1);
     let words = Vec::from_iter(words.map(|word| String::from_iter(word.iter().filter_map(|slot| slot.heard))));
     let said = quoted(&join(words.iter().map(String::as_str)));
-    Some(format!("the speech from {:.1} to {:.1} s is not in the text: {said}", first.start, last.end))
+    let message = format!("the speech from {:.1} to {:.1} s is not in the text: {said}", first.start, last.end);
+    Some(mismatch(message).during(first.start..last.end))
 }
 
 fn unheard(line: &Line, words: &[Heard]) -> impl Iterator<Item = String> {

@@ -15,6 +15,7 @@ pub use known_text::KnownText;
 use letters::Letters;
 
 use crate::Segment;
+use crate::Warning;
 use crate::decode::lattice::{self, Slot};
 use crate::pool::Pool;
 
@@ -29,7 +30,7 @@ pub(crate) struct Aligner {
 pub(crate) struct Aligned {
     /// One for each line.
     pub segments: Vec<Segment>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Aligner {

@@ -64,14 +64,17 @@ fn unspoken_lines_and_unwritten_speech_are_reported() {
         "line 3 was not heard: \"Yes.\"",
         "the speech from 1.8 to 3.3 s is not in the text: \"sorry is this thing switched on\"",
     ];
-    assert_eq!(align(text, said).warnings, expected);
+    assert_eq!(Vec::from_iter(align(text, said).warnings.into_iter().map(|warning| warning.message)), expected);
     assert_eq!(starts("Are you there?\nNo.\nI thought so.", "are you there | no | i thought so"), "are no i");
     assert_eq!(starts("Совсем другой язык.", "nothing like it"), "-");
     assert_eq!(starts("Anything at all.", ""), "-");
 
     let warnings =
         align("We met on Monday, as had been arranged before, and agreed.", "we met on monday and agreed").warnings;
-    assert!(matches!(&warnings[..], [only] if only.starts_with("part of line 1 was not heard")), "{warnings:?}");
+    assert!(
+        matches!(&warnings[..], [only] if only.message.starts_with("part of line 1 was not heard")),
+        "{warnings:?}"
+    );
 }
 
 #[test]

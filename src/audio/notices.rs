@@ -1,10 +1,12 @@
 //! Collects what the user should hear about an input, each thing once however often it recurs.
 
+use crate::{Warning, WarningCode};
+
 /// A remark about an input that does not stop it from being read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Notice {
     Note(String),
-    Warning(String),
+    Warning(Warning),
 }
 
 /// Audio may end a tenth before its container does without a warning, within these bounds in seconds.
@@ -31,20 +33,24 @@ impl Notices {
         self.pending.push(Notice::Note(text));
     }
 
-    pub fn warn(&mut self, text: String) {
-        self.pending.push(Notice::Warning(text));
+    /// About the audio that decoding has come to.
+    pub fn warn(&mut self, code: WarningCode, text: String) {
+        self.pending.push(Notice::Warning(Warning::new(code, text).at(self.position)));
     }
 
-    pub fn warn_once(&mut self, text: &'static str) {
+    pub fn warn_once(&mut self, code: WarningCode, text: &'static str) {
         if !self.warned.contains(&text) {
             self.warned.push(text);
-            self.warn(text.to_owned());
+            self.warn(code, text.to_owned());
         }
     }
 
     pub fn truncated(&mut self) {
         self.end_explained = true;
-        self.warn(format!("the input is cut short: its audio breaks off at {:.1} s", self.position));
+        self.warn(
+            WarningCode::TruncatedAudio,
+            format!("the input is cut short: its audio breaks off at {:.1} s", self.position),
+        );
     }
 
     /// Reports the first damage at once, and leaves the rest to [`Self::finish`].
@@ -54,7 +60,7 @@ impl Notices {
             return;
         }
         if self.damaged_places == 0 {
-            self.warn(format!("damaged audio was skipped at {:.1} s", self.position));
+            self.warn(WarningCode::DamagedAudio, format!("damaged audio was skipped at {:.1} s", self.position));
         }
         if self.damaged_places == 0 || self.position - self.last_damage > 1.0 {
             self.damaged_places += 1;
@@ -65,11 +71,13 @@ impl Notices {
     pub fn finish(&mut self, stated_seconds: Option<f64>) {
         let (places, last) = (self.damaged_places, self.last_damage);
         if places > 1 {
-            self.warn(format!("damaged audio was skipped in {places} places, the last at {last:.1} s"));
+            let message = format!("damaged audio was skipped in {places} places, the last at {last:.1} s");
+            self.pending.push(Notice::Warning(Warning::new(WarningCode::DamagedAudio, message).at(last)));
         }
         let (stated, end) = (stated_seconds.unwrap_or(0.0), self.position);
         if !self.end_explained && stated - end > (stated / 10.0).clamp(SHORTFALL_ALLOWED.0, SHORTFALL_ALLOWED.1) {
-            self.warn(format!("the container holds {stated:.1} s, but the decoded audio ends at {end:.1} s"));
+            let message = format!("the container holds {stated:.1} s, but the decoded audio ends at {end:.1} s");
+            self.pending.push(Notice::Warning(Warning::new(WarningCode::TruncatedAudio, message).during(end..stated)));
         }
     }
 

@@ -14,6 +14,7 @@ use super::probe::{Format, Headerless, has_clear_header, headerless_by_name, pro
 use super::signal::Span;
 use super::tracks;
 use super::trial::{Trial, try_out};
+use crate::WarningCode;
 
 /// What to take from the media.
 #[derive(Clone, Default)]
@@ -51,6 +52,7 @@ pub(super) fn open(
     let source = open_reader(input, options, program, notices)?;
     if ignores_header {
         notices.warn_once(
+            WarningCode::UnusualAudio,
             "the input has a header, but is read as headerless audio; \
              leave out `Input::raw` and `Input::raw_format`",
         );

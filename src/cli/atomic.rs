@@ -46,8 +46,7 @@ impl AtomicFile {
             }
             self.0.rewind()?;
             io::copy(&mut self.0, &mut file)?;
-            // Network file systems report a full disk only now, and some cannot sync at all.
-            file.sync_data().or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })?;
+            sync(&file)?;
             fs::rename(&staging, &path)
         };
         fill_and_rename().inspect_err(|_| _ = fs::remove_file(&staging)).with_context(|| cannot_write(&path))
@@ -104,6 +103,11 @@ fn claim(path: &Path) -> io::Result<File> {
             (false, false) => fs::remove_file(path)?,
         }
     }
+}
+
+/// Network file systems report a full disk only now, and some cannot sync at all.
+pub fn sync(file: &File) -> io::Result<()> {
+    file.sync_data().or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
 }
 
 fn is_unsupported(error: &io::Error) -> bool {

@@ -107,11 +107,11 @@ impl Converter<'_> {
     }
 
     fn write(&self, all: &[(Found, Saved)], format: Format, path: Option<&Path>, out: &mut dyn Write) -> Result<()> {
-        for (_, Saved { input, transcript, verbatim, warnings, .. }) in all {
+        for (_, Saved { input, transcript, verbatim, .. }) in all {
             let input = input.as_deref().unwrap_or_default();
             let mut style = self.presentation.style_for(Path::new(input), path);
             style.verbatim = *verbatim;
-            Writer::new(&mut *out, format, &style, input).transcript(transcript, warnings)?;
+            Writer::new(&mut *out, format, &style, input).transcript(transcript)?;
         }
         Ok(())
     }

@@ -132,6 +132,13 @@ impl Found {
         Self { kind: Kind::OneLine, row: Some(row), ..found }
     }
 
+    /// Its path as results show it. A byte that is not UTF-8 becomes `\xE9` or the like, so that names stay distinct.
+    pub fn name(&self) -> String {
+        let chunks = self.path.as_os_str().as_encoded_bytes().utf8_chunks();
+        let escaped = |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!("\\x{byte:02X}")));
+        chunks.map(|chunk| chunk.valid().to_owned() + &escaped(chunk.invalid())).collect()
+    }
+
     pub fn is_pipe(&self) -> bool {
         is_pipe(&self.path)
     }

@@ -3,17 +3,20 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use sensevox::output::{Format, Writer};
-use sensevox::{Input, Summary, Transcriber, Update};
+use sensevox::{Input, Summary, Transcriber, Update, Warning, WarningCode};
 
 use super::atomic::cannot_write;
 use super::batch::Outbox;
 use super::inputs::{Found, Kind};
 use super::interrupt::{CUT_SHORT, Interrupt};
+use super::languages::ByLanguage;
+use super::live_output::{LiveOutput, SegmentBackup};
 use super::microphone;
 use super::output_file::OutputFile;
 use super::overwrite::regular_file;
@@ -21,6 +24,7 @@ use super::plan::Job;
 use super::presentation::Destination;
 use super::progress::Progress;
 use super::renderer::Renderer;
+use super::resume::{EarlierRow, Stamp};
 use super::settings::Settings;
 use crate::log::{Log, shown};
 use crate::message;
@@ -32,9 +36,9 @@ pub enum Message {
     /// For the output that all inputs share.
     Output(Vec<u8>),
     /// The same, from an earlier run.
-    Repeat(io::Result<Vec<u8>>),
-    Transcribed,
-    Interrupted,
+    Repeat(io::Result<EarlierRow>),
+    Transcribed(Option<Stamp>),
+    Interrupted(Option<Stamp>),
     Failed(anyhow::Error),
 }
 
@@ -44,6 +48,9 @@ pub struct Worker<'a> {
     pub progress: &'a Progress,
     pub interrupt: &'a Interrupt,
     pub log: &'a Log,
+    pub by_language: ByLanguage<'a>,
+    /// The backups of pipes whose text is now in the shared output.
+    pub backups: Mutex<Vec<PathBuf>>,
 }
 
 enum Outcome {
@@ -56,18 +63,19 @@ enum Outcome {
 
 impl Worker<'_> {
     pub fn work(&self, job: Job, outbox: &Outbox<Message>) {
-        let (input, outputs) = match job {
-            Job::Transcribe(input, outputs) => (*input, outputs),
+        let (input, outputs, stamp) = match job {
+            Job::Transcribe(input, outputs, stamp) => (*input, outputs, stamp),
             Job::Repeat(row) => return outbox.send(Message::Repeat(row)),
         };
         let name = shown(&input.path);
         let outcome = match self.settings.presentation.destination {
+            _ if !outputs.is_empty() && self.is_pipe(&input) => self.write_live(input, &outputs, outbox),
             Destination::Folder(_) => self.write_files(input, &outputs, outbox),
             _ => self.write_shared(input, outbox),
         };
         outbox.send(match outcome.context(name) {
-            Ok(Outcome::Whole(_)) => Message::Transcribed,
-            Ok(_) => Message::Interrupted,
+            Ok(Outcome::Whole(_)) => Message::Transcribed(stamp),
+            Ok(_) => Message::Interrupted(stamp),
             Err(cause) => Message::Failed(cause),
         });
     }
@@ -76,7 +84,14 @@ impl Worker<'_> {
         let presentation = &self.settings.presentation;
         let path = if let Destination::File(path) = &presentation.destination { Some(path.as_path()) } else { None };
         let mut writer = self.writer(SharedOutput(outbox), presentation.formats[0], &input, path);
-        let outcome = self.recognise(&mut input, outbox, |update| Ok(writer.update(update)?));
+        let mut backup = path.filter(|_| self.is_pipe(&input)).map(|path| self.backup(&input, path));
+        let outcome = self.recognise(&mut input, outbox, |update| {
+            backup.iter_mut().try_for_each(|backup| backup.update(update))?;
+            Ok(writer.update(update)?)
+        });
+        if let Some(backup) = backup.filter(|_| outcome.is_ok()) {
+            self.backups.lock().unwrap().extend(backup.into_file()?.path().map(PathBuf::from));
+        }
         match &outcome {
             Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => _ = writer.finish(Ok(summary))?,
             Ok(Outcome::Nothing) => {}
@@ -93,7 +108,7 @@ impl Worker<'_> {
     ) -> Result<Outcome> {
         let mut writers = Vec::new();
         for (format, path) in outputs {
-            let file = OutputFile::create(path, self.is_pipe(&input), &self.settings.read_files, self.log)?;
+            let file = OutputFile::create(path, false, &self.settings.read_files, self.log)?;
             writers.push((path, self.writer(file, *format, &input, Some(path))));
         }
         let outcome = self.recognise(&mut input, outbox, |update| {
@@ -108,13 +123,56 @@ impl Worker<'_> {
         Ok(outcome)
     }
 
+    fn write_live(&self, mut input: Found, outputs: &[(Format, PathBuf)], outbox: &Outbox<Message>) -> Result<Outcome> {
+        let options = self.by_language.options;
+        let holds_segments = options.diarize || options.known_text.is_some();
+        let mut files = Vec::new();
+        for (format, path) in outputs {
+            let backup = (holds_segments || !self.settings.can_grow(*format)).then(|| self.backup(&input, path));
+            let renderer = |content| self.writer(content, *format, &input, Some(path));
+            files.push(LiveOutput::create(path, renderer, backup, &self.settings.read_files, self.log)?);
+        }
+        let mut reached = 0.0_f64;
+        let mut write = |update: &Update| files.iter_mut().try_for_each(|file| file.update(update));
+        let outcome = self.recognise(&mut input, outbox, |update| {
+            if let Update::Segment(segment) = update {
+                reached = reached.max(segment.end);
+            }
+            Ok(write(update)?)
+        });
+        let summary = match &outcome {
+            Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => summary.clone(),
+            _ => {
+                write(&Update::Warning(cut_short(" by an error", reached)))?;
+                self.summary(reached)
+            }
+        };
+        let is_whole = matches!(outcome, Ok(Outcome::Whole(_)));
+        // One output's failure must not cost the others their text.
+        let finished = Vec::from_iter(files.into_iter().map(|file| file.finish(&summary, is_whole)));
+        let outcome = outcome?;
+        finished.into_iter().collect::<Result<()>>().map(|()| outcome)
+    }
+
+    fn backup<'a>(&'a self, input: &Found, output: &'a Path) -> SegmentBackup<'a> {
+        SegmentBackup::beside(output, &self.settings.presentation.style, &input.name(), self.log)
+    }
+
+    /// Of an input that was not read to its end.
+    fn summary(&self, reached: f64) -> Summary {
+        let mut summary = Summary::default();
+        (summary.duration, summary.model) = (reached, self.transcriber.family().to_owned());
+        summary.backend = self.transcriber.ready().map(|backend| backend.to_string()).unwrap_or_default();
+        summary
+    }
+
     fn writer<W: Write>(&self, out: W, format: Format, input: &Found, path: Option<&Path>) -> Renderer<W> {
         if let (Some(row), Format::Jsonl) = (&input.row, format) {
             return Renderer::of_row(out, row.clone());
         }
         let mut style = self.settings.presentation.style_for(&input.path, path);
         style.one_line = input.kind != Kind::Media;
-        Renderer::Format(Writer::new(out, format, &style, &input.path.to_string_lossy()).into())
+        Renderer::Format(Writer::new(out, format, &style, &input.name()).into())
     }
 
     fn is_pipe(&self, input: &Found) -> bool {
@@ -150,12 +208,16 @@ impl Worker<'_> {
         let (name, is_pipe, version_before) = (shown(&input.path), input.is_pipe(), version(input));
         let span = input.span.as_ref().unwrap_or(&self.settings.span);
         let audio = self.settings.configure(audio, span).stop_when(interrupt.flag.clone());
+        let transcriber = self.by_language.for_input(self.transcriber, input)?;
         // The log has these already, once for the whole run.
-        self.transcriber.warnings().iter().try_for_each(|text| write(&Update::Warning(text.clone())))?;
+        for text in transcriber.warnings() {
+            write(&Update::Warning(Warning::new(WarningCode::Options, text)))?;
+        }
         let (mut share, start) = (self.progress.share(), span.start);
         let (mut written, mut has_text, mut reached, mut interrupted_at) = (Ok(()), false, 0.0_f64, None);
-        let streamed = self.transcriber.stream(audio, |update| {
-            if written.is_ok() {
+        let streamed = transcriber.stream(audio, |update| {
+            // Only live audio has a use for drafts.
+            if written.is_ok() && (self.is_pipe(input) || !matches!(update, Update::Draft(_))) {
                 written = self.write_and_log(&update, &name, &mut write);
             }
             match update {
@@ -178,15 +240,12 @@ impl Worker<'_> {
             if !has_text && !self.settings.has_one_input() || input.row.is_some() {
                 return Ok(Outcome::Nothing);
             }
-            let mut summary = Summary::default();
-            (summary.duration, summary.model) = (reached, self.transcriber.family().to_owned());
-            summary.backend = self.transcriber.ready()?.to_string();
-            let warning = format!("{CUT_SHORT}, and the transcript ends at {reached:.1} s");
-            self.write_and_log(&Update::Warning(warning), &name, &mut write)?;
-            return Ok(Outcome::Part(summary));
+            self.transcriber.ready()?;
+            self.write_and_log(&Update::Warning(cut_short("", reached)), &name, &mut write)?;
+            return Ok(Outcome::Part(self.summary(reached)));
         }
         ensure!(
-            version(input).is_none_or(|after| Some(after) == version_before),
+            self.is_pipe(input) || version(input).is_none_or(|after| Some(after) == version_before),
             "the file changed while it was read; try again once it is complete"
         );
         let summary = streamed?;
@@ -198,17 +257,22 @@ impl Worker<'_> {
         write(update)?;
         let family = self.transcriber.family();
         match update {
-            Update::Segment(segment) => {
+            Update::Segment(segment) | Update::Draft(segment) => {
                 let (start, end, text) = (segment.start, segment.end, &segment.text);
                 self.log.detail(format_args!("[{family}] segment {start:.2} to {end:.2} s of {name}: {text}"));
                 self.log.detail(format_args!("[{family}] output written"));
             }
             Update::Note(text) => self.log.note(format_args!("{name}: {text}")),
-            Update::Warning(text) => self.log.warn(format_args!("{name}: {text}")),
+            Update::Warning(warning) => self.log.warn(format_args!("{name}: {warning}")),
             _ => {}
         }
         Ok(())
     }
+}
+
+fn cut_short(cause: &str, reached: f64) -> Warning {
+    Warning::new(WarningCode::Interrupted, format!("{CUT_SHORT}{cause}, and the transcript ends at {reached:.1} s"))
+        .at(reached)
 }
 
 /// Hands bytes to the thread that writes them in the order of the inputs.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use sensevox::Transcript;
+use sensevox::{Transcript, Warning};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -14,6 +14,7 @@ use super::listed_path::path_in;
 
 const AUDIO_KEY: &str = "audio_filepath";
 pub const TEXT_KEY: &str = "pred_text";
+const LANGUAGE_KEYS: [&str; 3] = ["lang", "language", "source_lang"];
 /// What a run adds to a row, and so replaces in a row that was written before.
 const ADDED_KEYS: [&str; 3] = [TEXT_KEY, "warnings", "error"];
 
@@ -94,6 +95,15 @@ impl Row {
         })
     }
 
+    /// The languages that it names, if any.
+    pub fn languages(&self) -> Result<Vec<String>> {
+        let Some((key, value)) = LANGUAGE_KEYS.iter().find_map(|key| Some((key, self.get(key)?))) else {
+            return Ok(Vec::new());
+        };
+        let list = value.as_str().with_context(|| format!("its \"{key}\" is not a language's code or name"))?;
+        Ok(list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+    }
+
     /// Its own keys, as one line.
     pub fn identity(&self) -> String {
         let own = self.0.iter().filter(|(key, _)| !ADDED_KEYS.contains(&key.as_str()));
@@ -103,13 +113,14 @@ impl Row {
     pub fn write(
         &self,
         result: Result<&Transcript, &str>,
-        warnings: &[String],
+        warnings: &[Warning],
         out: &mut impl Write,
     ) -> io::Result<()> {
         let added = match result {
             Ok(transcript) => format!("\"{TEXT_KEY}\":{}", json!(transcript.text())),
             Err(cause) => format!("\"error\":{}", json!(cause)),
         };
+        let warnings = Vec::from_iter(warnings.iter().map(|warning| &warning.message));
         let warnings = if warnings.is_empty() { String::new() } else { format!("\"warnings\":{}", json!(warnings)) };
         let parts = Vec::from_iter([self.identity(), added, warnings].into_iter().filter(|part| !part.is_empty()));
         out.write_all(format!("{{{}}}\n", parts.join(",")).as_bytes())

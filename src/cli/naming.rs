@@ -10,8 +10,8 @@ use sensevox::Input;
 use sensevox::output::Format;
 
 use super::inputs::Found;
-use super::output_file::PARTIAL;
 use super::overwrite::FileId;
+use super::partial::PARTIAL;
 use crate::log::shown;
 
 /// A large folder is read again only when one in this many of its files is new, so that each costs the same.

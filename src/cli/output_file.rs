@@ -1,6 +1,5 @@
 //! An output file: finished under its own name, or kept as `NAME.partial.EXT` when its input was not.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,12 +7,11 @@ use anyhow::Result;
 
 use super::atomic::AtomicFile;
 use super::overwrite::{ReadFiles, regular_file};
+use super::partial::{is_repeatable, note_as_repeatable, partial_path, remove_if_repeatable, warn_of_partial};
 use crate::log::{Log, shown};
 
-pub const PARTIAL: &str = "partial";
-
 pub struct OutputFile<'a> {
-    path: &'a Path,
+    pub path: &'a Path,
     content: AtomicFile,
     /// Whether the text comes from a pipe, so that no later run can give it again.
     is_from_pipe: bool,
@@ -34,32 +32,39 @@ impl<'a> OutputFile<'a> {
         }
         self.content.publish(self.path)?;
         self.log.info(format_args!("wrote {}", shown(self.path)));
-        let partial = partial_path(self.path, 1);
-        if !self.is_from_pipe && self.read_files.check_output(&partial).is_ok() {
-            fs::remove_file(partial).ok();
-        }
+        let partials = (1..).map(|number| partial_path(self.path, number)).take_while(|partial| partial.exists());
+        let stale = partials.filter(|partial| !self.is_from_pipe && self.read_files.check_output(partial).is_ok());
+        stale.for_each(|partial| remove_if_repeatable(&partial));
         Ok(())
     }
 
-    /// A pipe's text never replaces an older partial file, and a file's does so only if it has got further.
+    /// A pipe's text never replaces an older partial file, and a file's replaces only a file's that got less far.
     pub fn keep_partial(mut self) -> Result<()> {
         let length = self.content.length()?;
         let is_free = |path: &PathBuf| match regular_file(path) {
             Some(_) if self.is_from_pipe => false,
-            Some(_) => self.read_files.check_output(path).is_ok(),
+            Some(_) => self.read_files.check_output(path).is_ok() && is_repeatable(path),
             None => !path.exists(),
         };
         let path = (1..).map(|number| partial_path(self.path, number)).find(is_free).expect("the names have no end");
         if regular_file(&path).is_none_or(|older| older.len() <= length) {
             self.content.publish(&path)?;
+            if !self.is_from_pipe {
+                note_as_repeatable(&path);
+            }
         }
         warn_of_partial(self.path, &path, self.log);
         Ok(())
     }
 }
 
-pub fn warn_of_partial(output: &Path, partial: &Path, log: &Log) {
-    log.warn(format_args!("{} is unfinished; the text so far is in {}", shown(output), shown(partial)));
+/// For a run that has nothing to write, which is no reason to empty an output. Says `why` if there is one to keep.
+pub fn keeps_older_text(output: &Path, why: &str, log: &Log) -> bool {
+    let has_text = regular_file(output).is_some_and(|file| file.len() > 0);
+    if has_text {
+        log.warn(format_args!("{why}, so {} is left as it was", shown(output)));
+    }
+    has_text
 }
 
 impl Write for OutputFile<'_> {
@@ -70,17 +75,6 @@ impl Write for OutputFile<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.content.flush()
     }
-}
-
-/// `NAME.partial.EXT`, then `NAME.2.partial.EXT` and so on.
-pub fn partial_path(output: &Path, number: usize) -> PathBuf {
-    let mut name = output.file_stem().unwrap_or_default().to_owned();
-    name.push(if number == 1 { format!(".{PARTIAL}") } else { format!(".{number}.{PARTIAL}") });
-    if let Some(extension) = output.extension() {
-        name.push(".");
-        name.push(extension);
-    }
-    output.with_file_name(name)
 }
 
 /// Warns of an input that `--skip-existing` passes over although it may have been incomplete when it was read.

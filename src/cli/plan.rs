@@ -17,7 +17,7 @@ use super::naming::Namer;
 use super::output_file::warn_if_stale;
 use super::presentation::Destination;
 use super::progress::Progress;
-use super::resume::DoneRows;
+use super::resume::{DoneRows, EarlierRow, Stamp};
 use super::settings::Settings;
 use crate::log::Log;
 
@@ -25,10 +25,9 @@ use crate::log::Log;
 const LIST_AHEAD: usize = 1024;
 
 pub enum Job {
-    /// With the files to write under `--output-dir`, and otherwise none.
-    Transcribe(Box<Found>, Vec<(Format, PathBuf)>),
-    /// A row that an earlier run finished.
-    Repeat(io::Result<Vec<u8>>),
+    /// With the input's own files, unless it shares an output, and its stamp if its row can be resumed.
+    Transcribe(Box<Found>, Vec<(Format, PathBuf)>, Option<Stamp>),
+    Repeat(io::Result<EarlierRow>),
 }
 
 /// Through folders the plan runs ahead to the end, and so gives the progress bar its total. The thread is not joined,
@@ -36,6 +35,7 @@ pub enum Job {
 pub fn start(
     settings: Arc<Settings>,
     mut done: Option<DoneRows>,
+    stamp: Option<Stamp>,
     progress: Arc<Progress>,
     log: Log,
 ) -> Result<Receiver<Job>> {
@@ -53,7 +53,7 @@ pub fn start(
         let mut foreseen = 0..lines.inspect(|_| progress.add_input()).count();
         for entry in settings.named.iter().cloned().flat_map(Named::entries) {
             foreseen.next().inspect(|_| progress.remove_input());
-            if let Some(job) = job_for(entry, &settings, namer.as_mut(), done.as_mut(), &progress, &log) {
+            if let Some(job) = job_for(entry, &settings, namer.as_mut(), done.as_mut(), stamp, &progress, &log) {
                 sender.send(job).ok()?;
             }
         }
@@ -75,6 +75,7 @@ fn job_for(
     settings: &Settings,
     namer: Option<&mut Namer>,
     done: Option<&mut DoneRows>,
+    stamp: Option<Stamp>,
     progress: &Progress,
     log: &Log,
 ) -> Option<Job> {
@@ -88,12 +89,14 @@ fn job_for(
         _ if settings.file_of_rows().is_some() && Input::is_media(&input.path) => {}
         _ => settings.read_files.add(&input.path),
     }
+    let live_file = Vec::from_iter(settings.live_file().map(PathBuf::from));
     // Every shard names every input, so that all agree on which of two rivals has an output.
-    let claim = namer.filter(|_| input.problem.is_none()).map_or(Ok(Vec::new()), |namer| namer.claim(&input));
+    let claim = namer.filter(|_| input.problem.is_none()).map_or(Ok(live_file), |namer| namer.claim(&input));
     if settings.shard.is_some_and(|shard| !shard.includes(&input.key)) {
         return None;
     }
-    if let Some(row) = done.and_then(|done| done.take(&input).transpose()) {
+    let stamp = stamp.map(|stamp| stamp.on(&input.path));
+    if let Some(row) = done.zip(stamp).and_then(|(done, stamp)| done.take(&input, stamp).transpose()) {
         progress.skipped.fetch_add(1, Relaxed);
         return Some(Job::Repeat(row));
     }
@@ -116,5 +119,5 @@ fn job_for(
         }
     }
     progress.add_input();
-    Some(Job::Transcribe(input, outputs))
+    Some(Job::Transcribe(input, outputs, stamp))
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use sensevox::Input;
 use sensevox::output::{Format, Style};
 
 use super::args::OutputArgs;
@@ -13,6 +14,11 @@ use super::{STANDARD_STREAM, Usage};
 use crate::log::{Log, shown};
 
 const STANDARD_OUTPUT: [&str; 4] = [STANDARD_STREAM, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
+/// Extensions by which other programs would expect what we do not write: documents, data, subtitles, pictures, archives.
+const OTHER_FORMATS: &str = "doc docx dot epub key odp ods odt pages pdf ppt pptx ps rtf tex xls xlsx xps \
+    arrow csv db htm js markdown mht ndjson npy npz numbers parquet pkl sqlite toml xhtml xml yaml yml \
+    cap ctm dfxp eaf edl fcpxml idx itt mcc sami sbv scc smi ssa stl stm sub sup textgrid trs ttml usf webvtt \
+    bmp gif jpeg jpg png svg tif tiff webp 7z br bz2 gz lz4 rar tar tgz xz zip zst";
 
 pub struct Presentation {
     pub destination: Destination,
@@ -100,13 +106,27 @@ fn formats(args: &OutputArgs, log: &Log) -> Result<Vec<Format>> {
         bail!(Usage("several formats need --output-dir".into()));
     }
     if formats.is_empty() {
-        let extension = args.output.as_deref().and_then(Path::extension).and_then(|extension| extension.to_str());
-        let format = extension.map(|extension| {
-            let unknown =
-                |_: &_| log.warn(format_args!(".{extension} is not one of the formats, so plain text is written"));
-            extension.parse().inspect_err(unknown).unwrap_or_default()
-        });
-        formats.push(format.unwrap_or_default());
+        formats.push(args.output.as_deref().map_or(Ok(Format::Txt), |path| format_by_name(path, log))?);
     }
     Ok(formats)
+}
+
+fn format_by_name(path: &Path, log: &Log) -> Result<Format> {
+    let Some(extension) = path.extension().map(|extension| extension.to_string_lossy()) else { return Ok(Format::Txt) };
+    let is_other_format = OTHER_FORMATS.split(' ').any(|other| extension.eq_ignore_ascii_case(other));
+    match extension.parse() {
+        Ok(format) => Ok(format),
+        // A recording that exists is refused as such, whatever the format.
+        Err(_) if path.is_file() && Input::is_media(path) => Ok(Format::Txt),
+        Err(cause) if is_other_format || Input::is_media(&Path::new("name").with_extension(&*extension)) => {
+            bail!(Usage(format!(
+                "{} cannot be written: {cause}; choose one by its extension, or with --format",
+                shown(path)
+            )))
+        }
+        Err(_) => {
+            log.warn(format_args!(".{extension} is not one of the formats, so plain text is written"));
+            Ok(Format::Txt)
+        }
+    }
 }

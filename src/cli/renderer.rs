@@ -6,25 +6,27 @@ use sensevox::output::Writer;
 use sensevox::{Summary, Transcript, Update};
 
 use super::manifest::Row;
-use crate::message::with_flags;
+use crate::message::warning_with_flags;
 
 pub enum Renderer<W: Write> {
     Format(Box<Writer<W>>),
-    Row { out: W, row: Row, transcript: Transcript, warnings: Vec<String> },
+    Row { out: W, row: Row, transcript: Transcript },
 }
 
 impl<W: Write> Renderer<W> {
     pub fn of_row(out: W, row: Row) -> Self {
-        Self::Row { out, row, transcript: Transcript::default(), warnings: Vec::new() }
+        Self::Row { out, row, transcript: Transcript::default() }
     }
 
     pub fn update(&mut self, update: &Update) -> io::Result<()> {
         match (self, update) {
             (Self::Format(writer), Update::Segment(segment)) => writer.segment(segment)?,
             (Self::Format(writer), Update::Turn(turn)) => writer.turn(turn)?,
-            (Self::Format(writer), Update::Warning(text)) => writer.warning(&with_flags(text)),
+            (Self::Format(writer), Update::Warning(warning)) => writer.warning(warning_with_flags(warning)),
             (Self::Row { transcript, .. }, Update::Segment(segment)) => transcript.segments.push(segment.clone()),
-            (Self::Row { warnings, .. }, Update::Warning(text)) => warnings.push(with_flags(text)),
+            (Self::Row { transcript, .. }, Update::Warning(warning)) => {
+                transcript.warnings.push(warning_with_flags(warning))
+            }
             _ => {}
         }
         Ok(())
@@ -35,8 +37,8 @@ impl<W: Write> Renderer<W> {
         match (self, outcome) {
             (Self::Format(writer), Ok(summary)) => writer.finish(summary),
             (Self::Format(writer), Err(cause)) => writer.fail(cause),
-            (Self::Row { mut out, row, transcript, warnings }, _) => {
-                row.write(outcome.map(|_| &transcript), &warnings, &mut out).map(|()| out)
+            (Self::Row { mut out, row, transcript }, _) => {
+                row.write(outcome.map(|_| &transcript), &transcript.warnings, &mut out).map(|()| out)
             }
         }
     }

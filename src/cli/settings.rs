@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::CommandFactory;
 use sensevox::output::Format;
 use sensevox::{Input, RawFormat};
 
-use super::args::{Arguments, OtherInputArgs, SourceArgs, TranscribeArgs};
+use super::args::{OtherInputArgs, SourceArgs, TranscribeArgs};
 use super::inputs::{Kind, Named, is_pipe};
 use super::overwrite::ReadFiles;
 use super::presentation::{Destination, Presentation};
 use super::shard::Shard;
+use super::spellings::is_command;
 use super::{STANDARD_STREAM, Usage, microphone};
 use crate::log::{Log, shown};
 
@@ -87,6 +87,22 @@ impl Settings {
         (self.presentation.formats == [Format::Jsonl] && !self.has_one_input() && !self.reads_a_pipe()).then_some(path)
     }
 
+    /// The output, if it is a file for one input that cannot be read again.
+    pub fn live_file(&self) -> Option<&Path> {
+        let Destination::File(path) = &self.presentation.destination else { return None };
+        (self.has_one_input() && self.reads_a_pipe()).then_some(path)
+    }
+
+    /// Whether a file in this format is well formed after each segment, and holds all those that have been recognised.
+    pub fn can_grow(&self, format: Format) -> bool {
+        let holds_cues_back = self.split_channels || self.presentation.style.max_cps.is_some();
+        match format {
+            Format::Txt | Format::Md | Format::Segments => true,
+            Format::Srt | Format::Vtt | Format::Tsv | Format::Ass | Format::Lrc => !holds_cues_back,
+            _ => false,
+        }
+    }
+
     /// It is the only input.
     pub fn microphone(&self) -> Option<&str> {
         if let [Named::Microphone(name)] = &self.named[..] { Some(name) } else { None }
@@ -110,14 +126,11 @@ impl Settings {
         self.microphone().is_some() || self.named.iter().any(is_piped)
     }
 
-    /// A mistyped name or command must not cost a model's download. JSON reports the input in its own way.
+    /// A mistyped name must not cost a model's download. JSON reports the input in its own way.
     pub fn check_lone_input(&self) -> Result<()> {
         self.microphone().map(microphone::find).transpose()?;
         let [Named::File(path, _)] = &self.named[..] else { return Ok(()) };
         let is_missing = path != Path::new(STANDARD_STREAM) && path.try_exists().is_ok_and(|exists| !exists);
-        if is_missing && Arguments::command().find_subcommand(path).is_some() {
-            bail!(Usage(format!("the command goes before any option: sensevox {} …", shown(path))));
-        }
         let is_json = matches!(self.presentation.formats[..], [Format::Json | Format::Jsonl | Format::Segments]);
         ensure!(!is_missing || is_json, "{}: no such file", shown(path));
         Ok(())
@@ -139,6 +152,9 @@ impl Settings {
 }
 
 fn named_inputs(args: &TranscribeArgs) -> Result<Vec<Named>> {
+    if let Some(word) = args.inputs.first().filter(|word| is_command(word)) {
+        bail!(Usage(format!("the command goes before any option: sensevox {} …", shown(word))));
+    }
     let audio = args.upstream.audio.iter().map(|path| Named::File(path.clone(), Kind::OneLine));
     let features = args.upstream.features.iter().cloned().map(Named::after_f);
     let positional = args.inputs.iter().cloned().flat_map(Named::positional);

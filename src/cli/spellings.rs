@@ -1,10 +1,13 @@
 //! The flags of Whisper and whisper.cpp, which clap would misread: `-osrt` as `-o srt`, and `-ml` as `-m l`.
 
 use std::ffi::OsString;
+use std::path::Path;
 
+use clap::CommandFactory;
 use sensevox::output::Format;
 
 use super::Usage;
+use super::args::Arguments;
 
 /// Flags, alone or with a value, that mean the same as ours. Their underscores have become hyphens.
 const SAME: &[(&str, &str)] = &[
@@ -106,12 +109,28 @@ pub fn translate(arguments: impl IntoIterator<Item = OsString>) -> Result<Vec<Os
             (None, None) => ours.push(attached.map(|value| format!("{flag}={value}")).unwrap_or(flag).into()),
         }
     }
-    Ok(ours)
+    Ok(command_first(ours))
+}
+
+/// The log's flags apply to every command, and so may come before it.
+fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let is_for_log =
+        |argument: &&OsString| ["-q", "--quiet", "-v", "--verbose", "--serial"].iter().any(|flag| argument == flag);
+    let place = 1 + arguments.iter().skip(1).take_while(is_for_log).count();
+    if place > 1 && arguments.get(place).is_some_and(|word| is_command(word.as_ref())) {
+        arguments[1..=place].rotate_right(1);
+    }
+    arguments
+}
+
+/// Unless a file has that name.
+pub fn is_command(word: &Path) -> bool {
+    !word.exists() && Arguments::command().find_subcommand(word).is_some()
 }
 
 fn advice(flag: &str, value: &str) -> Option<&'static str> {
     match flag {
-        "-f" if value.parse::<Format>().is_ok() && !std::path::Path::new(value).exists() => Some("use --format"),
+        "-f" if value.parse::<Format>().is_ok() && !Path::new(value).exists() => Some("use --format"),
         // Without a number, they are `-l pt` and `-v -o`.
         "-lpt" | "-vo" if value.parse::<f32>().is_ok() => Some(FIXED),
         "--device" if value.starts_with("cuda:") => Some("use --device N, with a number from `sensevox devices`"),

@@ -10,16 +10,18 @@ use sensevox::VadModel;
 use sensevox::output::Format;
 
 use super::args::TranscribeArgs;
-use super::atomic::prepare_folder;
+use super::atomic::{AtomicFile, prepare_folder};
 use super::batch;
 use super::inputs::{Kind, Named};
 use super::interrupt::Interrupt;
 use super::job::{Message, Worker};
-use super::output_file::{OutputFile, warn_if_stale, warn_of_partial};
+use super::languages::ByLanguage;
+use super::output_file::{OutputFile, keeps_older_text, warn_if_stale};
+use super::partial::warn_of_partial;
 use super::plan::{self, Job};
 use super::presentation::{Destination, Presentation};
 use super::progress::Progress;
-use super::resume::{DoneRows, Journal};
+use super::resume::{DoneRows, EarlierRow, Journal, Stamp};
 use super::settings::Settings;
 use super::setup::{Setup, read_known_text};
 use crate::log::{Log, shown};
@@ -47,7 +49,10 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
                 log.note(format_args!("{} exists, so there is nothing to do", shown(path)));
                 return Ok(());
             }
-            file = Some(OutputFile::create(path, settings.reads_a_pipe(), &settings.read_files, log)?);
+            match settings.live_file() {
+                Some(_) => _ = AtomicFile::create(path)?,
+                None => file = Some(OutputFile::create(path, settings.reads_a_pipe(), &settings.read_files, log)?),
+            }
         }
     }
 
@@ -57,9 +62,17 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     // Only now, so that Ctrl-C ends a download at once.
     let interrupt = Interrupt::on_signals().context("cannot handle signals")?;
     let progress = Arc::new(Progress::new(log, settings.reads_a_pipe()));
-    let worker =
-        Worker { transcriber: &transcriber, settings: &settings, progress: &progress, interrupt: &interrupt, log };
-    let jobs = plan::start(settings.clone(), done, progress.clone(), log.clone())?;
+    let worker = Worker {
+        transcriber: &transcriber,
+        settings: &settings,
+        progress: &progress,
+        interrupt: &interrupt,
+        log,
+        by_language: ByLanguage::new(&setup.options),
+        backups: Default::default(),
+    };
+    let stamp = journal.as_ref().map(|_| Stamp::of_settings(&args, &setup.options, transcriber.family()));
+    let jobs = plan::start(settings.clone(), done, stamp, progress.clone(), log.clone())?;
     let outcome = run_jobs(&worker, jobs, file.as_mut().map_or(&mut *stream, |file| file), journal.as_mut());
     progress.clear();
 
@@ -69,7 +82,7 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     let stop = if is_whole { Ok(()) } else { interrupt.check() };
     // After a failed write there is nothing well formed to keep.
     let is_sound = !outcome.as_ref().is_err_and(|error| error.is::<io::Error>());
-    match journal.zip(settings.file_of_rows()) {
+    match journal.as_ref().zip(settings.file_of_rows()) {
         _ if stop.is_ok() && outcome.is_ok() => {}
         Some((journal, output)) if journal.is_open() => warn_of_partial(output, &journal.path, log),
         None if has_output && is_sound => _ = file.take().map(OutputFile::keep_partial).transpose()?,
@@ -78,8 +91,13 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
     outcome?;
     if stop.is_ok() {
         warn_of_surprises(&settings, &progress, log);
-        if transcribed + progress.skipped.load(Relaxed) > 0 || failed == 0 {
+        let has_results = transcribed + progress.skipped.load(Relaxed) > 0;
+        let keeps_output =
+            || file.as_ref().is_some_and(|file| keeps_older_text(file.path, "there was nothing to transcribe", log));
+        if has_results || failed == 0 && !keeps_output() {
             file.map(OutputFile::commit).transpose()?;
+            journal.into_iter().for_each(Journal::remove);
+            worker.backups.lock().unwrap().drain(..).for_each(|backup| _ = std::fs::remove_file(backup));
             log.info(format_args!("[{}] output written", transcriber.family()));
         }
     }
@@ -91,24 +109,19 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
         interrupt.check()?;
     }
     log.info(format_args!("[{}] done {:.2}s", transcriber.family(), log.elapsed_seconds()));
+    drop(worker);
     super::release(transcriber, log);
     Ok(())
 }
 
-/// A partial file that is not to be resumed is left as it is, until this run has got further.
 fn open_journal(settings: &Settings, log: &Log) -> Result<(Option<Journal>, Option<DoneRows>)> {
     let Some(output) = settings.file_of_rows() else { return Ok((None, None)) };
-    let mut journal = Journal::beside(output);
-    if settings.skip_existing {
-        settings.read_files.check_output(&journal.path)?;
-        let done = journal.resume(output)?;
-        return Ok((Some(journal), Some(done)));
-    }
-    if journal.path.exists() {
+    let mut journal = Journal::beside(output, &settings.read_files)?;
+    let done = settings.skip_existing.then(|| DoneRows::read(&mut journal, output)).transpose()?;
+    if done.is_none() && journal.is_open() {
         log.note(format_args!("all inputs are done anew; --skip-existing would resume from {}", shown(&journal.path)));
-        return Ok((None, None));
     }
-    Ok((Some(journal), None))
+    Ok((Some(journal), done))
 }
 
 fn run_jobs(
@@ -117,7 +130,7 @@ fn run_jobs(
     out: &mut dyn Write,
     mut journal: Option<&mut Journal>,
 ) -> Result<()> {
-    let Worker { transcriber, settings, progress, interrupt, log } = worker;
+    let Worker { transcriber, settings, progress, interrupt, log, .. } = worker;
     let most_workers = settings.input_count().unwrap_or(usize::MAX);
     let mut write = |bytes: &[u8]| {
         log.without_bars(|| out.write_all(bytes).and_then(|()| out.flush())).context("cannot write the output")
@@ -127,14 +140,21 @@ fn run_jobs(
         match (&mut journal, &message) {
             (Some(_), Message::Output(bytes)) => row.extend(bytes),
             (Some(_), Message::Failed(_)) => row.clear(),
-            (Some(journal), _) if !row.is_empty() => journal.append(&std::mem::take(&mut row))?,
+            (Some(journal), Message::Transcribed(Some(stamp)) | Message::Interrupted(Some(stamp)))
+                if !row.is_empty() =>
+            {
+                journal.append(&std::mem::take(&mut row), *stamp)?;
+            }
+            (Some(journal), Message::Repeat(Ok(EarlierRow { line, new_stamp: Some(stamp) }))) => {
+                journal.stamp(line, *stamp)?
+            }
             _ => {}
         }
         match message {
             Message::Output(bytes) => write(&bytes)?,
-            Message::Repeat(row) => write(&row.context("cannot read an earlier row")?)?,
-            Message::Transcribed => _ = progress.transcribed.fetch_add(1, Relaxed),
-            Message::Interrupted => _ = progress.interrupted.fetch_add(1, Relaxed),
+            Message::Repeat(row) => write(&row.context("cannot read an earlier row")?.line)?,
+            Message::Transcribed(_) => _ = progress.transcribed.fetch_add(1, Relaxed),
+            Message::Interrupted(_) => _ = progress.interrupted.fetch_add(1, Relaxed),
             Message::Failed(cause) => {
                 // With no device left, every other input would fail in the same way.
                 transcriber.ready()?;

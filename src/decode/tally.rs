@@ -1,6 +1,7 @@
 //! Notices a model that gives no text for an input that plainly holds speech.
 
 use super::seconds;
+use crate::{Warning, WarningCode};
 
 /// Less could be a cough or a door.
 const SUSPICIOUS_SECONDS: f64 = 2.0;
@@ -17,12 +18,15 @@ impl SpeechTally {
         self.any_text |= gave_text;
     }
 
-    pub(crate) fn warning(&self) -> Option<String> {
+    pub(crate) fn warning(&self) -> Option<Warning> {
         let voice = seconds(self.voice_samples);
         (!self.any_text && voice >= SUSPICIOUS_SECONDS).then(|| {
-            format!(
-                "the VAD found {voice:.1} s of speech, but the model gave no text for any of it: \
+            Warning::new(
+                WarningCode::MissingText,
+                format!(
+                    "the VAD found {voice:.1} s of speech, but the model gave no text for any of it: \
                  run `sensevox check`, or with SenseVoice try `Options::cmvn = false`"
+                ),
             )
         })
     }

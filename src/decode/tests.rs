@@ -218,7 +218,7 @@ fn seconds_of_voice_without_any_text_get_a_warning() {
         }
         tally.warning()
     };
-    let text = warning(&[(24_000, true, false); 2]).unwrap();
+    let text = warning(&[(24_000, true, false); 2]).unwrap().message;
     assert!(text.contains("3.0 s") && text.contains("check") && text.contains("Options::cmvn"));
     for parts in
         [&[(24_000, true, false)][..], &[(99_000, false, false)], &[(99_000, true, false), (9_000, true, true)]]

@@ -8,7 +8,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::finding::Finding;
-use crate::hub::{Cache, catalogue};
+use crate::hub::{Cache, catalogue, is_as_converted};
 use crate::model::Model;
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,6 +38,19 @@ pub(super) fn identify(path: &Path, family: &'static str) -> Result<ModelFile> {
         sha256,
         catalogue_name: published.or_else(cached).map(|entry| entry.name()),
         is_published: published.is_some(),
+    })
+}
+
+/// For a converted file, or for the one that runs in place of a cached folder.
+pub(super) fn converted_finding(path: &Path) -> Option<Finding> {
+    let of_folder = |cache: Cache| {
+        cache.entries().iter().find(|entry| cache.path(entry) == path).map(|entry| cache.converted_path(entry))
+    };
+    let converted = if path.is_dir() { of_folder(Cache::from_env().ok()?)? } else { path.to_owned() };
+    let name = converted.file_name().filter(|_| converted.is_file())?.to_string_lossy();
+    Some(match is_as_converted(&converted)? {
+        true => Finding::pass("converted file", format!("{name} is as it was written")),
+        false => Finding::fault("converted file", format!("{name} is damaged; delete it, and it is made again")),
     })
 }
 

@@ -43,7 +43,7 @@ pub fn check(
     if let Some((path, model)) = model.zip(opened.as_ref()) {
         step("hashing the model".into());
         let file = file::identify(path, model.family).of_kind(ErrorKind::Model)?;
-        diagnosis.findings.extend(file.finding());
+        diagnosis.findings.extend(file.finding().into_iter().chain(file::converted_finding(path)));
         diagnosis.model = Some(file);
         step("running the model on the reference backend".into());
         model_trace = Some(

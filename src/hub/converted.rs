@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -11,7 +11,15 @@ use super::catalogue::sha256_of;
 use super::download::partial_path;
 use super::{Cache, Entry};
 
+const HASH_EXTENSION: &str = "sha256";
 const BUFFER_BYTES: usize = 1 << 20;
+
+/// Whether a converted file still has the hash that was noted beside it. `None` if none was.
+pub(crate) fn is_as_converted(path: &Path) -> Option<bool> {
+    let noted = fs::read_to_string(path.with_extension(HASH_EXTENSION)).ok()?;
+    // Other programs' lists of hashes have the file's name too.
+    Some(noted.split_whitespace().next() == sha256_of(path).ok().as_deref())
+}
 
 impl Cache {
     /// Gives the converted file's path, after `convert` has written it if it was not there.
@@ -48,17 +56,17 @@ impl Cache {
         let path = self.converted_path(entry);
         if path.is_file()
             && let Ok(Some(_lock)) = self.try_lock(entry)
-            && sha256_of(&path).ok() != fs::read_to_string(self.converted_hash_path(entry)).ok()
+            && is_as_converted(&path) != Some(true)
         {
             self.discard_converted(entry);
         }
     }
 
     pub(super) fn converted_hash_path(&self, entry: &Entry) -> PathBuf {
-        self.converted_path(entry).with_extension("sha256")
+        self.converted_path(entry).with_extension(HASH_EXTENSION)
     }
 
-    pub(super) fn converted_path(&self, entry: &Entry) -> PathBuf {
+    pub(crate) fn converted_path(&self, entry: &Entry) -> PathBuf {
         self.folder(entry).join(format!("{}-q8.gguf", file_name(entry)))
     }
 }

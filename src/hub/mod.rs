@@ -24,6 +24,7 @@ mod tests;
 pub use cache::Cache;
 pub use catalogue::{DEFAULT_MODEL, DEFAULT_SPEAKER_MODEL, Entry, catalogue, find};
 pub use client::Hub;
+pub(crate) use converted::is_as_converted;
 pub use error::FetchError;
 
 /// What a model's name starts with when it is that of a repository on Hugging Face.

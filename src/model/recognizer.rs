@@ -11,7 +11,7 @@ use crate::decode::ScriptVotes;
 use crate::decode::lattice::Slot;
 use crate::features::SignalKind;
 use crate::segment::Speech;
-use crate::{Options, Segment};
+use crate::{Options, Segment, Warning};
 
 pub(crate) trait Recognizer: Network {
     fn signal_kind(&self) -> SignalKind;
@@ -79,7 +79,7 @@ pub(crate) struct Decoded {
     pub segments: Vec<Segment>,
     /// Their letters with the rivals, from a CTC model that is to align a known text.
     pub lattice: Vec<Slot>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// What an input's speech has been like so far.

@@ -27,6 +27,12 @@ pub(super) fn ass(text: &str) -> String {
     text.replace('{', "❴").replace('}', "❵").replace('\\', &format!("\\{WORD_JOINER}")).replace('\n', "\\N")
 }
 
+/// A spreadsheet would take some cells for formulas, even within quotes.
+pub(super) fn cell(text: &str) -> String {
+    let is_formula = text.trim_start_matches(['"', ' ']).starts_with(['=', '+', '-', '@']);
+    is_formula.then_some(WORD_JOINER).into_iter().chain(text.chars()).collect()
+}
+
 /// Players take a bracket before a digit for a time, wherever it stands.
 pub(super) fn lrc(text: &str) -> String {
     let opens_time = |at: usize| {

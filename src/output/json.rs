@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::time::millis;
-use crate::{Segment, Summary, Turn, Word, script, transcript};
+use crate::{Segment, Summary, Turn, Warning, Word, script, transcript};
 
 pub(super) const SCHEMA: u32 = 1;
 
@@ -14,7 +14,7 @@ pub(super) struct Json {
     pub verbatim: bool,
     pub segments: Vec<Segment>,
     pub turns: Vec<Turn>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Json {
@@ -44,7 +44,9 @@ impl Json {
     }
 
     fn render(&self, outcome: Outcome) -> serde_json::Result<String> {
-        let object = InputObject { schema: SCHEMA, input: &self.input, outcome, warnings: &self.warnings };
+        let warnings = self.warnings.iter().map(|warning| &warning.message[..]).collect();
+        let object =
+            InputObject { schema: SCHEMA, input: &self.input, outcome, warnings, warning_details: &self.warnings };
         let text = if self.indented { serde_json::to_string_pretty(&object) } else { serde_json::to_string(&object) };
         Ok(text? + "\n")
     }
@@ -60,8 +62,10 @@ struct InputObject<'a> {
     input: &'a str,
     #[serde(flatten)]
     outcome: Outcome<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    warnings: &'a [String],
+    warning_details: &'a [Warning],
 }
 
 #[derive(Serialize)]

@@ -9,7 +9,7 @@ use super::rttm::Rttm;
 use super::subtitles::{Subtitles, Syntax};
 use super::text::Text;
 use super::{Format, Style};
-use crate::{Segment, Summary, Transcript, Turn};
+use crate::{Segment, Summary, Transcript, Turn, Warning};
 
 /// Writes the results of one input. End it with [`finish`](Self::finish) or [`fail`](Self::fail).
 ///
@@ -92,16 +92,16 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    /// Adds to JSON's `"warnings"`. Other formats have no place for them.
-    pub fn warning(&mut self, text: &str) {
+    /// Adds to JSON's `"warnings"` and `"warning_details"`. Other formats have no place for them.
+    pub fn warning(&mut self, warning: Warning) {
         if let Renderer::Json(json) | Renderer::Segments(json, _) = &mut self.renderer {
-            json.warnings.push(text.to_owned());
+            json.warnings.push(warning);
         }
     }
 
     /// Adds a whole transcript with its warnings, and finishes.
-    pub fn transcript(mut self, transcript: &Transcript, warnings: &[String]) -> io::Result<W> {
-        warnings.iter().for_each(|text| self.warning(text));
+    pub fn transcript(mut self, transcript: &Transcript) -> io::Result<W> {
+        transcript.warnings.iter().for_each(|warning| self.warning(warning.clone()));
         transcript.turns.iter().try_for_each(|turn| self.turn(turn))?;
         transcript.segments.iter().try_for_each(|segment| self.segment(segment))?;
         self.finish(&transcript.summary)

@@ -2,6 +2,7 @@
 
 mod replacements;
 mod retime;
+mod rules;
 #[cfg(test)]
 mod tests;
 

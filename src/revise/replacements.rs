@@ -6,12 +6,14 @@ use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::fit_words_to_text;
+use super::{fit_words_to_text, rules};
 use crate::engine::OfKind;
 use crate::script::{Script, dictionary_starts, ends_sentence};
 use crate::{Error, ErrorKind, Segment, read_list};
 
 const COMMAS: [char; 3] = [',', '，', '、'];
+/// In characters. It bounds the look backwards in text without spaces.
+const LONGEST_WORD: usize = 40;
 const ENDING_MARKS: [char; 6] = ['.', '?', '!', '。', '？', '！'];
 
 /// Phrases to write in place of others. They match whole words in any letter case, and the longest match wins.
@@ -34,6 +36,7 @@ pub struct Replacements {
 
 impl Replacements {
     /// Adds the rules in a text file's content, with `wrong => right` on each line. An empty right side deletes.
+    /// Both sides may be in quotes, and `# ` starts a comment.
     ///
     /// # Errors
     ///
@@ -43,9 +46,8 @@ impl Replacements {
             let (number, line) = line.of_kind(ErrorKind::Usage)?;
             let fault = |problem: &str| Error::new(ErrorKind::Usage, format!("line {number} {problem}"));
             let line = String::from_utf8(line).map_err(|_| fault("is not UTF-8; save the file as that"))?;
-            let rule = line.split_once("=>").map(|(wrong, right)| (key(wrong), right.trim()));
-            let (wrong, right) =
-                rule.filter(|rule| !rule.0.is_empty()).ok_or_else(|| fault("is not `wrong => right`"))?;
+            let Some((wrong, right)) = rules::parse(&line).map_err(fault)? else { continue };
+            let wrong = key(wrong);
             self.longest = self.longest.max(wrong.chars().count());
             if Arc::make_mut(&mut self.by_key).insert(wrong, right.into()).is_some_and(|other| other != right) {
                 return Err(fault("corrects what an earlier line does, but differently"));
@@ -74,7 +76,8 @@ impl Replacements {
             {
                 append(&mut corrected, &text[copied..start], &mut owes_capital);
                 let wrong = &text[start..end];
-                let opens = corrected.split_whitespace().next_back().is_none_or(|before| ends_sentence(before, wrong));
+                let recent = &corrected[corrected.char_indices().nth_back(LONGEST_WORD).map_or(0, |(at, _)| at)..];
+                let opens = recent.split_whitespace().next_back().is_none_or(|before| ends_sentence(before, wrong));
                 owes_capital |= opens && wrong.starts_with(char::is_uppercase);
                 append(&mut corrected, right, &mut owes_capital);
                 copied = end + if right.is_empty() { close_gap(&mut corrected, &text[end..], opens) } else { 0 };

@@ -2,14 +2,18 @@
 
 use std::ops::Range;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::{Algorithm, DiffTag, capture_diff};
 
 use crate::decode::timing::spread;
+use crate::score::alignment::{Pair, align};
 use crate::script::{Script, divide};
 use crate::{Segment, Word};
 
 /// In seconds. A word that is put in takes some of its neighbour's time if the pause is shorter than this.
 const SHORTEST_WORD: f64 = 0.1;
+/// In words. A longer text is compared in pieces, cut within a run of words that stay if there is one.
+const PIECE: usize = 256;
+const RUN: usize = 4;
 
 /// Says whether the text differed from the words.
 pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
@@ -28,8 +32,7 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
     let keys = |words: &mut dyn Iterator<Item = &String>| Vec::from_iter(words.map(|word| crate::score::words(word)));
     let (old_keys, new_keys) = (keys(&mut old.iter().map(|word| &word.text)), keys(&mut new.iter()));
     let mut words: Vec<Word> = Vec::new();
-    for change in capture_diff_slices(Algorithm::Myers, &old_keys, &new_keys) {
-        let (tag, gone, come) = change.as_tag_tuple();
+    for (tag, gone, come) in changes(&old_keys, &new_keys) {
         let (following, gone, come) = (gone.end, &old[gone], &new[come]);
         if gone.len() == come.len() {
             let probability = |word: &Word| if tag == DiffTag::Equal { word.probability } else { 1.0 };
@@ -47,6 +50,21 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
     }
     segment.words = words;
     true
+}
+
+/// A diff keeps the most words, but takes the square of the edits. The fewest edits are quick to find, and show where to cut.
+fn changes(old: &[Vec<String>], new: &[Vec<String>]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+    let places = |&[old_at, new_at]: &Pair| old_at.zip(new_at);
+    let stays = |pair: &Pair| places(pair).is_some_and(|(old_at, new_at)| old[old_at] == new[new_at]);
+    let cut = |pairs: &[Pair]| match pairs.windows(RUN).find(|run| run.iter().all(stays)) {
+        Some(run) => places(&run[RUN / 2]),
+        None => pairs.iter().find_map(places),
+    };
+    let mut cuts = vec![(0, 0)];
+    cuts.extend(align(old, new).chunks(PIECE).skip(1).filter_map(cut).chain([(old.len(), new.len())]));
+    let diff =
+        |ends: &[(usize, usize)]| capture_diff(Algorithm::Myers, old, ends[0].0..ends[1].0, new, ends[0].1..ends[1].1);
+    cuts.windows(2).flat_map(diff).map(|change| change.as_tag_tuple()).collect()
 }
 
 fn printed(text: &str) -> impl Iterator<Item = char> {

@@ -38,6 +38,22 @@ fn words_that_stay_keep_their_times_and_new_ones_take_the_place_of_the_old() {
 }
 
 #[test]
+fn a_long_segment_with_many_edits_keeps_the_time_of_every_word_that_stays() {
+    let word =
+        |at: u32| Word { text: format!("w{}", at % 997), start: at.into(), end: (at + 1).into(), probability: 0.5 };
+    let edit = |at: u32| match at % 11 {
+        3 => String::new(),
+        7 => "two words".into(),
+        _ => word(at).text,
+    };
+    let text = Vec::from_iter((0..5000).map(edit)).join(" ");
+    let mut segment = Segment { end: 5000.0, text, words: (0..5000).map(word).collect(), ..Segment::default() };
+    fit_words_to_text(&mut segment);
+    let stayed = segment.words.into_iter().filter(|word| word.probability == 0.5);
+    assert!(stayed.eq((0..5000).filter(|at| ![3, 7].contains(&(at % 11))).map(word)));
+}
+
+#[test]
 fn unedited_text_changes_nothing_and_words_outside_a_moved_segment_are_timed_anew() {
     for words in ["Hello, world.", "天气 很好。"] {
         let mut segment = spoken(words);
@@ -86,6 +102,26 @@ fn a_replacement_finds_a_thai_word_within_its_clause() {
 fn another_program_s_pieces_keep_their_times_as_our_words() {
     assert_eq!(edited("l 'heure ? Peut -être", "l'heure ? Peut-être"), "l'heure ? 1-4, Peut-être 4-6");
     assert_eq!(edited("ฉันกิน", "ฉันกิน"), "ฉัน 1-1.5, กิน 1.5-2");
+}
+
+#[test]
+fn rules_are_read_as_their_writers_mean_them() {
+    for rules in [
+        r#""cat" => "dog""#,
+        "'cat'=>'dog',",
+        "“cat” => “dog”",
+        r#""cat => dog""#,
+        "cat ==> dog\t\t",
+        "# pets\n#pets\n// cat => cow\n## cat => cow\ncat => dog  # as asked",
+    ] {
+        assert_eq!(replaced(rules, "my cat sat").text, "my dog sat", "{rules}");
+    }
+    let rules = "c sharp => C#\nfirst => #1\n'dune' => '\"Dune\"'\num => \"\"\n\"#2\" => \"second\"";
+    assert_eq!(replaced(rules, "c sharp first um dune #2").text, "C# #1 \"Dune\" second");
+    for unclear in [r"stop => .\n", "a => b => c", "#cat => dog", r#"dune => "Dune""#, r#""cat => dog"#] {
+        let error = Replacements::default().add_list(format!("x => y\n{unclear}").as_bytes()).unwrap_err();
+        assert!(error.to_string().starts_with("line 2 "), "{error}");
+    }
 }
 
 #[test]

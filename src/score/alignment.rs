@@ -7,14 +7,14 @@ use std::hash::Hash;
 const BLOCK_ROWS: usize = u64::BITS as usize;
 
 /// A place on the left and on the right, where the side has one.
-pub(super) type Pair = [Option<usize>; 2];
+pub(crate) type Pair = [Option<usize>; 2];
 
 pub(super) fn distance<T: Eq + Hash>(left: &[T], right: &[T]) -> usize {
     let (mut table, [left, right]) = Table::of([left, right]);
     table.distance(&left, &right)
 }
 
-pub(super) fn align<T: Eq + Hash>(left: &[T], right: &[T]) -> Vec<Pair> {
+pub(crate) fn align<T: Eq + Hash>(left: &[T], right: &[T]) -> Vec<Pair> {
     let ((mut table, [left, right]), mut pairs) = (Table::of([left, right]), Vec::new());
     let edits = table.distance(&left, &right);
     table.trace([&left, &right], [0, 0], edits, &mut pairs);

@@ -12,8 +12,8 @@ use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use super::Server;
 use super::error::ApiError;
+use super::{Server, warnings};
 
 /// A browser cannot set a WebSocket's headers, so OpenAI takes the key in a subprotocol with this prefix.
 const KEY_PROTOCOL: &str = "openai-insecure-api-key.";
@@ -38,7 +38,7 @@ impl Access {
             .allow_origin(AllowOrigin::mirror_request())
             .allow_headers(AllowHeaders::mirror_request())
             .allow_methods([Method::GET, Method::POST])
-            .expose_headers([header::RETRY_AFTER])
+            .expose_headers([header::RETRY_AFTER, warnings::MESSAGE_HEADER, warnings::CODE_HEADER])
     }
 
     fn accepts_key(&self, headers: &HeaderMap) -> bool {

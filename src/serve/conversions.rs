@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 
 use super::error::ApiError;
 use super::form::Form;
-use super::formats::{Outcome, ResponseFormat, file_response};
+use super::formats::{Outcome, ResponseFormat};
 use super::{Limits, Server};
 
 /// Conversions have places of their own, so that saving never waits for a transcription.
@@ -71,17 +71,17 @@ fn convert(Form { upload, reply, .. }: Form) -> Result<Response, ApiError> {
     let json = upload.into_bytes().map_err(ApiError::internal)?;
     check_outline(&json)?;
     let saved = Saved::read_all(&json[..]).map_err(|cause| ApiError::invalid("file", cause))?.pop();
-    let Saved { input, mut transcript, verbatim, warnings, .. } = saved.unwrap_or_default();
+    let Saved { input, mut transcript, verbatim, .. } = saved.unwrap_or_default();
     if format == Format::Rttm && transcript.turns.is_empty() && !transcript.segments.is_empty() {
         return Err(ApiError::invalid("response_format", "rttm needs a transcript with speakers"));
     }
     transcript.segments.retain(|segment| !segment.text.is_empty());
     let mut style = reply.style;
     style.verbatim = verbatim;
-    let outcome = Outcome { name: input.unwrap_or_default(), transcript, warnings, ..Outcome::default() };
+    let outcome = Outcome { name: input.unwrap_or_default(), transcript, ..Outcome::default() };
     let output = outcome.write(BoundedOutput(Vec::new()), format, &style);
     let output = output.map_err(|_| too_large(format!("the result is larger than {} MiB", LARGEST_OUTPUT >> 20)))?;
-    Ok(file_response(format, output.0))
+    Ok(outcome.file_response(format, output.0))
 }
 
 fn check_outline(json: &[u8]) -> Result<(), ApiError> {

@@ -10,6 +10,8 @@ use sensevox::output::{Format, Style, Writer};
 use sensevox::{Segment, Transcript, Word};
 use serde_json::{Value, json};
 
+use super::warnings;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum ResponseFormat {
     #[default]
@@ -42,13 +44,12 @@ pub struct Reply {
     pub lists_languages: bool,
 }
 
-/// A transcript, and what was amiss with its audio or its options.
+/// A transcript, and what its formats need besides.
 #[derive(Default)]
 pub struct Outcome {
     /// The recording's name, which some formats show.
     pub name: String,
     pub transcript: Transcript,
-    pub warnings: Vec<String>,
     pub is_translation: bool,
     /// As `diarized_json` has them.
     pub diarized_segments: Vec<Value>,
@@ -65,7 +66,15 @@ impl Include {
 
 impl Outcome {
     pub fn write<W: Write>(&self, out: W, format: Format, style: &Style) -> io::Result<W> {
-        Writer::new(out, format, style, &self.name).transcript(&self.transcript, &self.warnings)
+        Writer::new(out, format, style, &self.name).transcript(&self.transcript)
+    }
+
+    pub fn file_response(&self, format: Format, content: impl IntoResponse) -> Response {
+        let holds_warnings = matches!(format, Format::Json | Format::Jsonl);
+        warnings::add_to_headers(
+            typed_response(format, content),
+            if holds_warnings { &[] } else { &self.transcript.warnings },
+        )
     }
 
     pub fn file(&self, format: Format, style: &Style) -> String {
@@ -78,8 +87,8 @@ impl Reply {
     pub fn response(&self, outcome: &Outcome) -> Response {
         match self.format {
             ResponseFormat::Json => Json(self.plain(outcome)).into_response(),
-            ResponseFormat::Text => file_response(Format::Txt, outcome.transcript.text() + "\n"),
-            ResponseFormat::File(format) => file_response(format, outcome.file(format, &self.style)),
+            ResponseFormat::Text => outcome.file_response(Format::Txt, outcome.transcript.text() + "\n"),
+            ResponseFormat::File(format) => outcome.file_response(format, outcome.file(format, &self.style)),
             ResponseFormat::VerboseJson => Json(self.verbose(outcome)).into_response(),
             ResponseFormat::DiarizedJson => Json(self.diarized(outcome)).into_response(),
         }
@@ -109,7 +118,7 @@ impl Reply {
     }
 
     fn plain(&self, outcome: &Outcome) -> Value {
-        let Outcome { transcript, warnings, .. } = outcome;
+        let transcript = &outcome.transcript;
         let mut object = json!({"text": transcript.text()});
         if self.include.srt {
             object["srt"] = outcome.file(Format::Srt, &self.style).into();
@@ -117,9 +126,7 @@ impl Reply {
         if self.lists_languages || self.stream {
             object["languages"] = languages(transcript);
         }
-        if !warnings.is_empty() {
-            object["warnings"] = json!(warnings);
-        }
+        warnings::add_to_object(&mut object, &transcript.warnings);
         object
     }
 
@@ -173,7 +180,7 @@ fn languages(transcript: &Transcript) -> Value {
     transcript.languages().iter().map(|code| json!({"code": code})).collect()
 }
 
-pub fn file_response(format: Format, content: impl IntoResponse) -> Response {
+fn typed_response(format: Format, content: impl IntoResponse) -> Response {
     let media_type = match format {
         Format::Srt => "application/x-subrip; charset=utf-8",
         Format::Vtt => "text/vtt; charset=utf-8",

@@ -21,6 +21,7 @@ mod signals;
 mod speakers;
 mod transcriptions;
 mod upload;
+mod warnings;
 mod wyoming;
 
 use std::io;

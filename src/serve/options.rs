@@ -1,6 +1,6 @@
 //! What a client may ask of recognition, on top of the server's own options.
 
-use sensevox::{Options, Transcriber};
+use sensevox::{Options, Transcriber, Warning, WarningCode};
 
 use super::Server;
 use super::error::ApiError;
@@ -63,8 +63,9 @@ pub fn transcriber(server: &Server, options: &Options) -> Result<Transcriber, Ap
 }
 
 /// Those of the warnings that a client's options caused. The server's own are in its log.
-pub fn client_warnings(server: &Server, warnings: &[String]) -> Vec<String> {
-    warnings.iter().filter(|text| !server.transcriber.warnings().contains(text)).map(with_flags).collect()
+pub fn client_warnings(server: &Server, warnings: &[String]) -> Vec<Warning> {
+    let own = warnings.iter().filter(|text| !server.transcriber.warnings().contains(text));
+    own.map(|text| Warning::new(WarningCode::Options, with_flags(text))).collect()
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

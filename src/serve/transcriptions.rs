@@ -19,7 +19,7 @@ use super::form::Form;
 use super::formats::{Outcome, Reply, ResponseFormat, millis, own_segments, separator};
 use super::speakers::Lettering;
 use super::{Server, options};
-use crate::message::with_flags;
+use crate::message::warning_with_flags;
 
 /// What the working thread tells the request. It stops working when nobody listens any more.
 enum WorkerMessage {
@@ -81,9 +81,8 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMes
     let transcriber = options::transcriber(server, &options)?;
     let mut lettering = (reply.format == ResponseFormat::DiarizedJson).then(|| Lettering::new(&options.voices));
     let input = form.upload.input().map_err(ApiError::internal)?;
-    let warnings = options::client_warnings(server, transcriber.warnings());
-    let mut outcome =
-        Outcome { name: form.name.clone(), warnings, is_translation: options.translate, ..Outcome::default() };
+    let mut outcome = Outcome { name: form.name.clone(), is_translation: options.translate, ..Outcome::default() };
+    outcome.transcript.warnings = options::client_warnings(server, transcriber.warnings());
     let (send, mut reported) = (|event| _ = listener.send(WorkerMessage::Event(event)), 0.0);
     let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {
         match update {
@@ -102,7 +101,7 @@ fn transcribe(server: &Server, form: &Form, listener: &UnboundedSender<WorkerMes
                 reported = done;
                 send(json!({"type": "transcript.progress", "done_ms": millis(done), "total_ms": total.map(millis)}));
             }
-            Update::Warning(text) => outcome.warnings.push(with_flags(text)),
+            Update::Warning(warning) => outcome.transcript.warnings.push(warning_with_flags(&warning)),
             _ => {}
         }
         if listener.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

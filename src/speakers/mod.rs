@@ -25,6 +25,7 @@ pub use voice::Voice;
 
 use crate::pool::Pool;
 use crate::{Segment, Turn};
+use crate::{Warning, WarningCode};
 
 /// In seconds.
 const SHORTEST_VOICE: f64 = 1.2;
@@ -41,7 +42,7 @@ pub(crate) struct Diarized {
     /// Both in order of their start.
     pub turns: Vec<Turn>,
     pub segments: Vec<Segment>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// A turn whose speaker has no label yet.
@@ -77,7 +78,8 @@ pub(crate) fn diarize(stretches: &[Stretch], segments: Vec<Segment>, expected: &
         let (found, fewest) = ((0..centres.len()).filter(is_heard).count(), *expected.count.start());
         if found < fewest {
             let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
-            warnings.push(format!("{fewest} speakers were asked for, but only {found} could be told apart{place}"));
+            let message = format!("{fewest} speakers were asked for, but only {found} could be told apart{place}");
+            warnings.push(Warning::new(WarningCode::Speakers, message));
         }
         own.iter_mut().for_each(|span| span.speaker += names.len());
         names.extend(voice::recognise(&centres, &expected.voices));

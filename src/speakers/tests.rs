@@ -94,10 +94,8 @@ fn a_given_number_is_kept_and_spent_on_those_who_speak_most() {
     let brief = Recording::of_turns([(0, 2), (1, 2)]);
     assert_eq!([brief.labels(ANY, &[]), brief.labels(2..=2, &[])], ["1 1", "1 2"]);
     let Diarized { turns, warnings, .. } = Recording::of_turns([(0, 1), (1, 1)]).diarize(5..=5, &[]);
-    assert_eq!(
-        (turns.len(), &warnings[..]),
-        (2, &["5 speakers were asked for, but only 2 could be told apart".into()][..])
-    );
+    assert_eq!((turns.len(), warnings.len()), (2, 1));
+    assert_eq!(warnings[0].message, "5 speakers were asked for, but only 2 could be told apart");
 }
 
 #[test]

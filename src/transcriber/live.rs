@@ -121,7 +121,7 @@ impl Live {
             on_update(Update::SpeechStopped(seconds(end)));
             let decoded;
             (decoded, self.earlier) = self.recognize(speech)?;
-            decoded.warnings.into_iter().for_each(|text| on_update(Update::Warning(text)));
+            decoded.warnings.into_iter().for_each(|warning| on_update(Update::Warning(warning)));
             on_update(Update::Segment(joined(decoded.segments).unwrap_or_else(|| wordless(start, end))));
         }
         match (self.announced, self.segmenter.open_since()) {

@@ -135,7 +135,7 @@ impl Recording<'_> {
                     Piece::Chunk(chunk) => chunks.push(chunk),
                     Piece::Notice(Notice::Note(text)) => self.tell(Update::Note(text))?,
                     Piece::Notice(Notice::Warning(_)) if feed.was_cut() => {}
-                    Piece::Notice(Notice::Warning(text)) => self.tell(Update::Warning(text))?,
+                    Piece::Notice(Notice::Warning(warning)) => self.tell(Update::Warning(warning))?,
                     Piece::End(_) if feed.was_cut() => ending = Some(stopped()),
                     Piece::End(outcome) => ending = Some(outcome.of_kind(ErrorKind::Input)),
                 }
@@ -178,7 +178,7 @@ impl Recording<'_> {
         // What came before a fault in the audio is still worth having.
         self.drain()?;
         ending?;
-        self.tally.warning().map_or(Ok(()), |text| self.tell(Update::Warning(text)))?;
+        self.tally.warning().map_or(Ok(()), |warning| self.tell(Update::Warning(warning)))?;
         Ok(seconds(end_sample))
     }
 
@@ -264,16 +264,20 @@ impl Recording<'_> {
 
     fn hand_on(&mut self) -> Result<(), Error> {
         for finished in self.in_flight.take_finished() {
-            let (origin, mut decoded) = finished?;
+            let (origin, decoded) = finished?;
             self.tally.add(origin.voice_samples, !decoded.segments.is_empty());
             if let Some(aligner) = &mut self.aligner {
-                aligner.add(&std::mem::take(&mut decoded.segments), &decoded.lattice);
+                aligner.add(&decoded.segments, &decoded.lattice);
             } else if self.embedder.is_some() {
-                self.held.append(&mut decoded.segments);
+                self.held.extend(decoded.segments.iter().cloned());
             }
-            let warnings = decoded.warnings.into_iter().map(Update::Warning);
-            warnings
-                .chain(decoded.segments.into_iter().map(Update::Segment))
+            let segments =
+                decoded.segments.into_iter().map(if self.holds_segments() { Update::Draft } else { Update::Segment });
+            decoded
+                .warnings
+                .into_iter()
+                .map(Update::Warning)
+                .chain(segments)
                 .try_for_each(|update| self.tell(update))?;
         }
         self.embedder.as_mut().map_or(Ok(()), Embedder::collect)?;

@@ -1,14 +1,16 @@
 //! What a caller learns about its own audio as the work goes on.
 
-use crate::{Segment, Turn};
+use crate::{Segment, Turn, Warning};
 
 /// News of one input or live session. Times are seconds on its own timeline.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "callers match on the segment itself")]
 pub enum Update {
     /// A finished segment. Segments come in order of their start.
     Segment(Segment),
+    /// A segment as it was recognised, when the finished ones come only at the end: while speakers are labelled or a text
+    /// is aligned. Save it if the audio cannot be read again.
+    Draft(Segment),
     /// A speaker's turn. They come at the end of the input, in order of their start, and before its segments.
     Turn(Turn),
     /// How far the results of an input reach.
@@ -26,5 +28,5 @@ pub enum Update {
     /// Something that the user may not expect, such as another audio track.
     Note(String),
     /// Something is wrong with the audio or the result, and the work goes on.
-    Warning(String),
+    Warning(Warning),
 }

@@ -73,7 +73,7 @@ fn a_killed_run_leaves_only_whole_outputs_and_is_resumed() {
     run.send(wav::streamed(&[clip("a"), wav::silence(2)].concat()));
     run.await_log("output written");
     drop(run);
-    assert_eq!(sandbox.files("out"), [""; 0]);
+    assert_eq!(sandbox.files("out"), ["stdin.partial.txt"]);
 
     corpus(&sandbox, 3);
     sandbox.write("out/00.txt", "kept");

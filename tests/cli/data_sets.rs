@@ -9,7 +9,7 @@ fn rows(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn column(text: &str, key: &str) -> Value {
+pub fn column(text: &str, key: &str) -> Value {
     rows(text).iter().map(|row| row[key].clone()).collect()
 }
 

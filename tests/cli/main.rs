@@ -13,13 +13,16 @@ mod eval;
 mod harness;
 #[cfg(unix)]
 mod interruption;
+mod live_text;
 mod logs;
 #[cfg(target_os = "linux")]
 mod microphone;
 mod mishaps;
+mod misread;
 mod models;
 mod options;
 mod real_speech;
+mod resuming;
 mod safety;
 #[cfg(unix)]
 mod scripts;

@@ -29,7 +29,7 @@ fn an_output_that_would_mislead_gets_a_warning_or_is_refused() {
     sandbox.run("a.wav b.wav -o both.txt --skip-existing").fails(2, "--output-dir");
     sandbox.run("a.wav -o new/").fails(2, "--output-dir");
     sandbox.run("a.wav b.wav -o both.json").exits(0).says("warning:", "2 json files end to end");
-    sandbox.run("a.wav -o a.doc").exits(0).says("warning:", "plain text");
+    sandbox.run("a.wav -o a.log").exits(0).says("warning:", "plain text");
 }
 
 #[test]

@@ -96,6 +96,10 @@ fn the_converted_file_is_made_once_repaired_and_complete_by_itself() {
     pull();
     assert_eq!(made(), first);
     sandbox.write(converted, [&content[..content.len() - 4], b"\x01bad"].concat());
+    for model in ["whisper-tiny", converted] {
+        let check = sandbox.bare(&format!("check --backend cpu -m {model}")).finish().exits(1);
+        assert!(check.stdout.contains("whisper-tiny-q8.gguf is damaged"), "{}", check.stdout);
+    }
     pull();
     assert!(!sandbox.path(converted).exists());
 

@@ -17,6 +17,7 @@ use super::track_decoder::{TrackDecoder, audio_params, end_of, tick};
 use super::workarounds::findings::SharedFindings;
 use super::workarounds::mp4::Movie;
 use super::workarounds::{byte_stream, ogg};
+use crate::WarningCode;
 use crate::audio::block::{Block, NeedsFfmpeg, Source};
 use crate::audio::bytes::ByteSource;
 use crate::audio::codec::guarded;
@@ -200,7 +201,10 @@ impl Container {
                     if failures == MOST_FAILURES {
                         self.reader = None;
                         notices.end_explained = true;
-                        notices.warn(format!("nothing could be read after {:.1} s ({error})", notices.position));
+                        notices.warn(
+                            WarningCode::DamagedAudio,
+                            format!("nothing could be read after {:.1} s ({error})", notices.position),
+                        );
                     }
                 }
             }
@@ -231,10 +235,11 @@ impl Source for Container {
                 notices.damaged();
             }
             match self.findings.with(|found| (found.lost_fragment, found.lost_time)) {
-                (_, true) => {
-                    notices.warn_once("a damaged MP4 fragment was skipped, so later times are early by its length")
-                }
-                (true, _) => notices.warn_once("a damaged MP4 fragment was skipped"),
+                (_, true) => notices.warn_once(
+                    WarningCode::DamagedAudio,
+                    "a damaged MP4 fragment was skipped, so later times are early by its length",
+                ),
+                (true, _) => notices.warn_once(WarningCode::DamagedAudio, "a damaged MP4 fragment was skipped"),
                 _ => {}
             }
             let Some(packet) = packet else { break };
@@ -248,7 +253,10 @@ impl Source for Container {
         } else if let unread @ LONGEST_TRAILER.. = self.findings.with(|found| found.unread_bytes) {
             notices.end_explained = true;
             let end = notices.position;
-            notices.warn(format!("nothing could be read after {end:.1} s: the last {unread} bytes are damaged"));
+            notices.warn(
+                WarningCode::DamagedAudio,
+                format!("nothing could be read after {end:.1} s: the last {unread} bytes are damaged"),
+            );
         }
         Ok(None)
     }

@@ -9,6 +9,7 @@ use super::avi;
 use super::comfort_noise::ComfortNoise;
 use super::log::StreamInfo;
 use super::process::{Invocation, Process, unknown_format};
+use crate::WarningCode;
 use crate::audio::block::{Block, Source};
 use crate::audio::bytes::{ByteSource, Media};
 use crate::audio::container::Container;
@@ -77,10 +78,13 @@ impl Source for Ffmpeg {
             Some(block) => Ok(Some(block)),
             None => {
                 let complaint = self.process.finish()?;
-                if self.is_cut_short {
+                if self.is_cut_short || self.process.pipe_was_cut_short() {
                     notices.truncated();
                 } else if let Some(complaint) = complaint {
-                    notices.warn(format!("some audio may be damaged or missing; ffmpeg says: {complaint}"));
+                    notices.warn(
+                        WarningCode::DamagedAudio,
+                        format!("some audio may be damaged or missing; ffmpeg says: {complaint}"),
+                    );
                 }
                 Ok(None)
             }

@@ -3,12 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, bail};
 use symphonia::core::io::MediaSource;
 
+use super::avi;
 use super::copy::TemporaryCopy;
 use super::log::{StreamInfo, read_log};
 use crate::audio::bytes::ByteSource;
@@ -40,6 +43,7 @@ pub(super) struct Process {
     /// Yields the first error that ffmpeg logged.
     log: Option<JoinHandle<Option<String>>>,
     feed_error: Receiver<io::Error>,
+    pipe_was_cut_short: Arc<AtomicBool>,
     rejects_pauses: bool,
     _copy: Option<TemporaryCopy>,
 }
@@ -64,20 +68,23 @@ impl Process {
         input.commit();
 
         let (feed_sender, feed_error) = mpsc::channel();
+        let pipe_was_cut_short = Arc::new(AtomicBool::new(false));
         if let Some(mut stdin) = child.stdin.take() {
+            let (mut input, was_cut_short) = (avi::Followed::new(input), pipe_was_cut_short.clone());
             // Never joined, as it may be waiting on a live pipe. It ends at its next write.
-            thread::spawn(move || {
-                if let Err(error) = io::copy(&mut input, &mut stdin)
-                    && error.kind() != ErrorKind::BrokenPipe
-                {
-                    feed_sender.send(error).ok();
-                }
+            thread::spawn(move || match io::copy(&mut input, &mut stdin) {
+                Ok(_) => was_cut_short.store(input.is_cut_short(), Ordering::SeqCst),
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+                Err(error) => _ = feed_sender.send(error),
             });
         }
         let (info_sender, info) = mpsc::channel::<StreamInfo>();
         let log = child.stderr.take().map(|stderr| thread::spawn(move || read_log(stderr, track, info_sender)));
         let info = info.recv().unwrap_or_default();
-        Ok((Self { child, log, feed_error, rejects_pauses: info.rejects_pauses, _copy: copy }, info))
+        Ok((
+            Self { child, log, feed_error, pipe_was_cut_short, rejects_pauses: info.rejects_pauses, _copy: copy },
+            info,
+        ))
     }
 
     pub fn take_output(&mut self) -> Option<ChildStdout> {
@@ -92,6 +99,11 @@ impl Process {
             (_, Some(complaint)) => bail!("ffmpeg failed: {complaint}"),
             (status, None) => bail!("ffmpeg failed ({status})"),
         }
+    }
+
+    /// Known once ffmpeg has finished.
+    pub fn pipe_was_cut_short(&self) -> bool {
+        self.pipe_was_cut_short.load(Ordering::SeqCst)
     }
 
     pub fn wait(&mut self) -> Result<(ExitStatus, Option<String>)> {

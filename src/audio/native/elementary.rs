@@ -56,6 +56,7 @@ impl Source for Elementary {
         if let Some(block) = self.codec.take_decoded(Some(self.decoded_frame_len()), notices) {
             return Ok(Some(block));
         }
+        let mut ends_within_a_frame = false;
         loop {
             if self.lost_frames > 0 {
                 self.lost_frames -= 1;
@@ -65,6 +66,7 @@ impl Source for Elementary {
             let Some((header, junk)) = self.frames.find()? else { break };
             let frame = self.frames.reader.peek(header.len)?;
             if frame.len() < header.len {
+                ends_within_a_frame = true;
                 break;
             }
             if let Some(info) = InfoFrame::parse(frame, header.format) {
@@ -88,7 +90,7 @@ impl Source for Elementary {
         }
         self.codec.finish()?;
         // Encoders disagree on whether the info frame counts itself.
-        if self.frames.info.frames.is_some_and(|frames| self.frames.count + 1 < frames) {
+        if ends_within_a_frame || self.frames.info.frames.is_some_and(|frames| self.frames.count + 1 < frames) {
             notices.truncated();
         }
         Ok(None)

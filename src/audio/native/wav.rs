@@ -7,6 +7,7 @@ use symphonia::core::codecs::audio::well_known::*;
 
 use super::elementary::Elementary;
 use super::pcm::Layout;
+use crate::WarningCode;
 use crate::audio::block::{Block, NeedsFfmpeg, Source, check_channels, check_rate};
 use crate::audio::bytes::{Lookahead, array_at};
 use crate::audio::notices::Notices;
@@ -74,7 +75,10 @@ impl Source for Wav {
                 return Ok(None);
             }
             if self.chunks.audio_continues_at(left as usize)? {
-                notices.warn_once("the WAV header states too short a length; the rest was read as audio too");
+                notices.warn_once(
+                    WarningCode::UnusualAudio,
+                    "the WAV header states too short a length; the rest was read as audio too",
+                );
                 self.left = None;
                 continue;
             }

@@ -1,5 +1,6 @@
 //! Folds a block's channels into one, or keeps them apart, and makes every sample safe to compute with.
 
+use crate::WarningCode;
 use crate::audio::block::Block;
 use crate::audio::notices::Notices;
 
@@ -37,7 +38,10 @@ impl Downmix {
             return;
         }
         if self.split {
-            notices.warn_once("the number of channels changes; those parts are mixed into channel 0");
+            notices.warn_once(
+                WarningCode::UnusualAudio,
+                "the number of channels changes; those parts are mixed into channel 0",
+            );
         }
         let frames = block.frames();
         block.planes = vec![self.mono(block, &energies, notices)];
@@ -58,7 +62,10 @@ impl Downmix {
             self.stand_in = self.stand_in.or(loudest);
             self.cancelled_seconds += if total > 0.0 { seconds } else { 0.0 };
             if self.cancelled_seconds >= WARN_AFTER {
-                notices.warn_once("the channels are in opposite phase and would cancel; one of them is used alone");
+                notices.warn_once(
+                    WarningCode::UnusualAudio,
+                    "the channels are in opposite phase and would cancel; one of them is used alone",
+                );
             }
         }
         self.stand_in.and_then(|channel| block.planes.get_mut(channel)).map_or(mean, std::mem::take)
@@ -86,10 +93,13 @@ fn repaired_energy(samples: &mut [f32], notices: &mut Notices) -> f32 {
     }
     for sample in &mut *samples {
         if !sample.is_finite() {
-            notices.warn_once("some samples are not finite numbers; they were replaced by silence");
+            notices.warn_once(
+                WarningCode::UnusualAudio,
+                "some samples are not finite numbers; they were replaced by silence",
+            );
             *sample = 0.0;
         } else if sample.abs() > LOUDEST {
-            notices.warn_once("some samples are far beyond full scale; they were clipped");
+            notices.warn_once(WarningCode::UnusualAudio, "some samples are far beyond full scale; they were clipped");
             *sample = sample.clamp(-LOUDEST, LOUDEST);
         }
     }

@@ -95,13 +95,39 @@ fn audio_much_shorter_than_its_container_gets_a_warning() {
 
 #[test]
 #[ignore = "needs ffmpeg"]
+fn bare_frames_that_are_cut_short_get_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    for format in ["adts", "mp2", "mp3"] {
+        let whole = ffmpeg(folder.path(), &format!("-i en.flac -f {format} -"));
+        let decode = |media| AudioStream::open(media, &Default::default()).and_then(Decoded::drain).unwrap();
+        for media in [upload, pipe].map(|open| open(&whole[..whole.len() - 3])) {
+            decode(media).assert_warning("cut short", format);
+        }
+        assert_eq!(decode(upload(&whole)).warnings, [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
 fn an_avi_file_that_is_cut_short_gets_a_warning() {
     let folder = tempfile::tempdir().unwrap();
     let streamed = ffmpeg(folder.path(), "-i en.flac a.avi -f avi -");
     let whole = std::fs::read(folder.path().join("a.avi")).unwrap();
     let decode = |bytes| AudioStream::open(upload(bytes), &Default::default()).and_then(Decoded::drain).unwrap();
     decode(&whole[..whole.len() / 2]).assert_warning("cut short", "half");
-    assert_eq!([decode(&whole).warnings, decode(&streamed).warnings], [[""; 0]; 2]);
+    for (name, bytes) in [("whole", &whole), ("streamed", &streamed)] {
+        for cut in [3, 5, 8].map(|tenths| &bytes[..bytes.len() * tenths / 10]) {
+            for media in [upload(cut), pipe(cut)] {
+                AudioStream::open(media, &Default::default())
+                    .and_then(Decoded::drain)
+                    .unwrap()
+                    .assert_warning("cut short", name);
+            }
+        }
+    }
+    for media in [upload(&whole), pipe(&whole), upload(&streamed), pipe(&streamed)] {
+        assert_eq!(AudioStream::open(media, &Default::default()).and_then(Decoded::drain).unwrap().warnings, [""; 0]);
+    }
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Decoded {
         for notice in stream.take_notices() {
             match notice {
                 Notice::Note(text) => all.notes.push(text),
-                Notice::Warning(text) => all.warnings.push(text),
+                Notice::Warning(warning) => all.warnings.push(warning.message),
             }
         }
         Ok(all)

@@ -78,7 +78,7 @@ fn recognise<M>(
         match update {
             Update::Segment(segment) => transcript.segments.push(segment),
             Update::Turn(turn) => transcript.turns.push(turn),
-            Update::Warning(text) => log.warn(format_args!("{}: {text}", shown(&input.path))),
+            Update::Warning(warning) => log.warn(format_args!("{}: {warning}", shown(&input.path))),
             _ => {}
         }
         outbox.flow()

@@ -9,6 +9,7 @@ use crate::decode::ctc::Hypothesis;
 use crate::decode::{Scores, seconds};
 use crate::model::Recognizer;
 use crate::segment::Speech;
+use crate::{Warning, WarningCode};
 
 /// A second pass is far less sure when its probability halves for each token of the first.
 const FAR_LESS_SURE: f32 = std::f32::consts::LN_2;
@@ -92,15 +93,16 @@ impl Languages {
 }
 
 impl FirstPass {
-    pub(super) fn warning(&self, second: &Scores, speech: &Speech) -> Option<String> {
+    pub(super) fn warning(&self, second: &Scores, speech: &Speech) -> Option<Warning> {
         let guess = self.guess.as_ref()?;
         (negative_log_likelihood(second) - self.negative_log_likelihood > FAR_LESS_SURE * self.tokens as f32).then(
             || {
                 let (start, end, chosen) = (seconds(speech.start), seconds(speech.end), self.chosen.code);
-                format!(
+                let message = format!(
                     "the speech from {start:.2} s to {end:.2} s is probably {guess}, which is not among the allowed \
                  languages; it was read as {chosen}"
-                )
+                );
+                Warning::new(WarningCode::Language, message).during(start..end)
             },
         )
     }

@@ -8,6 +8,7 @@ use super::segments::Passage;
 use super::settings::Settings;
 use super::window::Window;
 use super::words::PlacedWord;
+use crate::{Warning, WarningCode};
 
 /// How sure of a language outside those allowed the model must be, and for how many frames.
 const FOREIGN: (f32, usize) = (0.9, 300);
@@ -19,7 +20,7 @@ pub(super) fn of_missing_text(
     dropped: &[Range<usize>],
     verified: &[Range<usize>],
     window: &Window,
-) -> Vec<String> {
+) -> Vec<Warning> {
     let mut missing = coverage::gaps(words, window, &(0..window.frames()), true);
     for frames in dropped {
         let overlaps = |other: &Range<usize>| other.start < frames.end && frames.start < other.end;
@@ -29,26 +30,33 @@ pub(super) fn of_missing_text(
     }
     missing.retain(|gap| !verified.iter().any(|frames| frames.start <= gap.start && gap.end <= frames.end));
     missing.sort_by_key(|frames| frames.start);
-    let places =
-        missing.iter().filter(|frames| !frames.is_empty()).map(|frames| window.describe(&window.trimmed(frames)));
-    let warnings = places.map(|place| match window.is_voice {
-        true => format!("the VAD heard a voice {place}, but the model gave no usable text for it"),
-        false => format!("the sound {place} has no text, since the model seemed to hear no speech in it"),
-    });
-    warnings.collect()
+    let warning = |frames: &Range<usize>| {
+        let seconds = window.seconds(&window.trimmed(frames));
+        let place = describe(&seconds);
+        let message = match window.is_voice {
+            true => format!("the VAD heard a voice {place}, but the model gave no usable text for it"),
+            false => format!("the sound {place} has no text, since the model seemed to hear no speech in it"),
+        };
+        Warning::new(WarningCode::MissingText, message).during(seconds)
+    };
+    missing.iter().filter(|frames| !frames.is_empty()).map(warning).collect()
 }
 
 /// Whisper translates what it is told to take for another language, and does so fluently.
-pub(super) fn of_language(passage: &Passage, window: &Window, settings: &Settings, model: &Whisper) -> Option<String> {
+pub(super) fn of_language(passage: &Passage, window: &Window, settings: &Settings, model: &Whisper) -> Option<Warning> {
     let (verdict, codes) = (passage.language.as_ref()?, &model.tokenizer.languages);
     let (guess, probability) = verdict.guess();
     let is_foreign = !settings.languages.0.contains(&guess) && model.own_language.is_none();
     (is_foreign && probability > FOREIGN.0 && passage.frames.len() >= FOREIGN.1).then(|| {
-        format!(
-            "the speech {} is probably {}, which is not among the allowed languages; it was read as {}",
-            window.describe(&passage.frames),
-            codes[guess],
-            codes[verdict.chosen]
-        )
+        let seconds = window.seconds(&passage.frames);
+        let (place, guess, chosen) = (describe(&seconds), &codes[guess], &codes[verdict.chosen]);
+        let message = format!(
+            "the speech {place} is probably {guess}, which is not among the allowed languages; it was read as {chosen}"
+        );
+        Warning::new(WarningCode::Language, message).during(seconds)
     })
+}
+
+fn describe(seconds: &Range<f64>) -> String {
+    format!("from {:.2} s to {:.2} s", seconds.start, seconds.end)
 }

@@ -75,11 +75,11 @@ impl Window {
         self.stretches.partition_point(|stretch| stretch.frames.end <= frame).min(self.stretches.len() - 1)
     }
 
-    /// Some frames as messages name them.
-    pub(super) fn describe(&self, frames: &Range<usize>) -> String {
+    /// Where some frames lie on the media's timeline.
+    pub(super) fn seconds(&self, frames: &Range<usize>) -> Range<f64> {
         let [start, end] =
             [frames.start, frames.end - 1].map(|frame| self.stretches[self.stretch_at(frame)].time(frame));
-        format!("from {start:.2} s to {end:.2} s")
+        start..end
     }
 
     pub(super) fn sounding_frames(&self, frames: &Range<usize>) -> usize {

@@ -79,8 +79,9 @@ impl Printer {
             Syntax::Tsv => {
                 let is_column = |(name, _): &(&str, _)| self.columns.iter().flatten().any(|column| column == name);
                 let cells = cue.label.columns().into_iter().filter(is_column);
-                let cells: String = cells.map(|(_, value)| format!("\t{}", value.unwrap_or_default())).collect();
-                format!("{start}\t{end}\t{}{cells}\n", cue.text)
+                let cells: String =
+                    cells.map(|(_, value)| format!("\t{}", escape::cell(&value.unwrap_or_default()))).collect();
+                format!("{start}\t{end}\t{}{cells}\n", escape::cell(&cue.text))
             }
             Syntax::Ass => ass::event(cue),
             Syntax::Lrc => {

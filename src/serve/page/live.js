@@ -70,6 +70,7 @@ async function converse(job, microphone, language) {
           return job.update({ partial: event.transcript });
         case "completed":
           job.add(event.segments);
+          if (event.warnings) job.facts.warnings = [...(job.facts.warnings ?? []), ...event.warnings];
           return job.update({ partial: "" });
         case "cleared":
           return resolve();

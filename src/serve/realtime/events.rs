@@ -6,6 +6,7 @@ use serde_json::json;
 use super::Client;
 use super::settings::Settings;
 use super::turn::Turn;
+use crate::message::warning_with_flags;
 use crate::serve::Server;
 use crate::serve::formats::millis;
 
@@ -61,6 +62,11 @@ impl<'a> Events<'a> {
                     // Or a client that never commits would gather text for ever.
                     self.commit_and_complete(end, client);
                 }
+            }
+            Update::Warning(warning) => {
+                let mut warning = warning_with_flags(&warning);
+                warning.start.iter_mut().chain(&mut warning.end).for_each(|time| *time += self.origin);
+                self.turn.warn(warning);
             }
             _ => {}
         }

@@ -11,7 +11,7 @@ use super::format::AudioFormat;
 use super::message::APPEND;
 use super::settings::Settings;
 use crate::serve::error::ApiError;
-use crate::serve::{Server, options};
+use crate::serve::{Server, options, warnings};
 
 /// Partial hypotheses aim to take no more than one part in this many of a session's time.
 const PARTIAL_SHARE: f64 = 3.0;
@@ -79,10 +79,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Ends the turn, if anything has been said in it.
+    /// Ends the turn, if it has anything to tell.
     pub fn finish(&mut self, client: &mut Client) -> Result<(), ApiError> {
         self.flush(client)?;
-        if self.events.turn.has_text() {
+        if self.events.turn.has_news() {
             self.events.commit_and_complete(self.now(), client);
         }
         Ok(())
@@ -116,10 +116,7 @@ impl<'a> Session<'a> {
                 outcome?;
                 let session = self.events.settings.describe(self.server);
                 let mut answer = json!({"type": format!("{kind}d"), "session": session});
-                let warnings = options::client_warnings(self.server, self.live.warnings());
-                if !warnings.is_empty() {
-                    answer["warnings"] = warnings.into();
-                }
+                warnings::add_to_object(&mut answer, &options::client_warnings(self.server, self.live.warnings()));
                 client.send(answer);
             }
             // Voice clients send these out of habit, and SenseVoice's server lets them.

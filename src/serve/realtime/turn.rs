@@ -5,11 +5,12 @@
 //! `transcript`.
 
 use sensevox::output::Format;
-use sensevox::{Segment, Transcript, Word};
+use sensevox::{Segment, Transcript, Warning, Word};
 use serde_json::{Value, json};
 
 use super::settings::Settings;
 use crate::serve::formats::{Outcome, add_tags, millis, own_segments, separator, usage};
+use crate::serve::warnings;
 
 pub struct Turn {
     number: u64,
@@ -42,8 +43,12 @@ impl Turn {
         format!("item_{}", self.number)
     }
 
-    pub fn has_text(&self) -> bool {
-        !self.finished.segments.is_empty()
+    pub fn has_news(&self) -> bool {
+        !self.finished.segments.is_empty() || !self.finished.warnings.is_empty()
+    }
+
+    pub fn warn(&mut self, warning: Warning) {
+        self.finished.warnings.push(warning);
     }
 
     /// The event for a partial hypothesis, unless it brings nothing new.
@@ -82,6 +87,7 @@ impl Turn {
             "usage": usage((end - self.start).max(0.0)),
         });
         add_tags(&mut event, &self.finished);
+        warnings::add_to_object(&mut event, &self.finished.warnings);
         if settings.include.srt {
             let outcome = Outcome { transcript: self.finished.clone(), ..Outcome::default() };
             event["srt"] = outcome.file(Format::Srt, &settings.style).into();

@@ -158,6 +158,10 @@ impl<'a> Session<'a> {
         }
         self.requested = None;
         let transcript = self.utterance.take().map(Utterance::finish).transpose()?.unwrap_or_default();
+        // The protocol has no place for them.
+        for warning in &transcript.warnings {
+            self.server.log.warn(format_args!("a Wyoming request: {}", printable(&warning.message)));
+        }
         self.send("transcript-chunk", json!({"text": transcript.text()}));
         self.send("transcript", json!({"text": transcript.text(), "language": transcript.languages().first()}));
         self.send("transcript-stop", json!({}));

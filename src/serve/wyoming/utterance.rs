@@ -5,9 +5,11 @@ use sensevox::{Live, Transcriber, Transcript, Update};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::pcm::PcmFormat;
+use crate::message::warning_with_flags;
 use crate::serve::Server;
 use crate::serve::error::ApiError;
 use crate::serve::form::too_large;
+use crate::serve::options::client_warnings;
 
 pub struct Utterance<'a> {
     server: &'a Server,
@@ -24,6 +26,8 @@ pub struct Utterance<'a> {
 
 impl<'a> Utterance<'a> {
     pub fn new(server: &'a Server, transcriber: Transcriber, format: PcmFormat) -> Result<Self, ApiError> {
+        let mut transcript = Transcript::default();
+        transcript.warnings = client_warnings(server, transcriber.warnings());
         Ok(Self {
             _queued: server.enqueue()?,
             server,
@@ -33,7 +37,7 @@ impl<'a> Utterance<'a> {
             unread: Vec::new(),
             bytes: 0,
             seconds: 0.0,
-            transcript: Transcript::default(),
+            transcript,
         })
     }
 
@@ -77,7 +81,9 @@ impl<'a> Utterance<'a> {
 }
 
 fn keep(transcript: &mut Transcript, update: Update) {
-    if let Update::Segment(segment) = update {
-        transcript.segments.extend(Some(segment).filter(|segment| !segment.text.is_empty()));
+    match update {
+        Update::Segment(segment) if !segment.text.is_empty() => transcript.segments.push(segment),
+        Update::Warning(warning) => transcript.warnings.push(warning_with_flags(&warning)),
+        _ => {}
     }
 }

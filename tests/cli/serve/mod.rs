@@ -8,6 +8,7 @@ mod realtime;
 #[cfg(target_os = "linux")]
 mod service;
 mod socket;
+mod warnings;
 mod whisper;
 
 use std::io::{Read, Write};

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use anyhow::{Context, Result, ensure};
 
 use super::demuxer::Demuxer;
+use crate::WarningCode;
 use crate::audio::block::{Block, Source};
 use crate::audio::bytes::{ByteSource, Media};
 use crate::audio::ffmpeg::decoder::Ffmpeg;
@@ -103,9 +104,10 @@ impl Source for Transport {
             let demuxer = demuxer.recv().context("cannot read the input")?;
             match failure {
                 Some(error) if !demuxer.has_next_part() => return Err(error),
-                Some(error) => {
-                    notices.warn(format!("a part of the audio at {:.1} s was skipped: {error:#}", self.end.max(start)))
-                }
+                Some(error) => notices.warn(
+                    WarningCode::DamagedAudio,
+                    format!("a part of the audio at {:.1} s was skipped: {error:#}", self.end.max(start)),
+                ),
                 None => {}
             }
             self.start_part(demuxer, notices)?;

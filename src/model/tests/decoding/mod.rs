@@ -26,7 +26,7 @@ fn recognize_with(loaded: &Loaded, vad: &Vad, limits: Limits, options: Options, 
     for speech in cut(vad, limits, loaded.model.recognizer.signal_kind(), samples) {
         let decoded = loaded.recognize(&*decoder, vec![speech], &mut EarlierSpeech::default()).unwrap();
         found.segments.extend(decoded.segments);
-        found.warnings.extend(decoded.warnings);
+        found.warnings.extend(decoded.warnings.into_iter().map(|warning| warning.message));
     }
     found
 }

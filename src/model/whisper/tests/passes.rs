@@ -13,6 +13,7 @@ use crate::model::whisper::search::{Ending, Text, Written};
 use crate::model::whisper::tokenizer::Tokenizer;
 use crate::model::{Decoded, EarlierSpeech, Quantization, Recognizer, Response, Step};
 use crate::segment::Speech;
+use crate::{Warning, WarningCode};
 
 const ENGLISH: usize = 0;
 const CHINESE: usize = 1;
@@ -202,7 +203,7 @@ fn a_loop_halves_the_audio_and_one_that_stays_keeps_one_copy_and_gets_a_warning(
     });
     assert_eq!((texts(&decoded), passes), (vec!["Hello world, please open the kitchen door"], vec![700, 352, 348]));
     let [warning] = &decoded.warnings[..] else { panic!("{decoded:?}") };
-    assert!(warning.starts_with("the VAD heard a voice from 14.") && warning.contains("to 16.89 s"), "{warning}");
+    assert!(warning.start > Some(14.0) && warning.end == Some(16.89), "{warning}");
 }
 
 #[test]
@@ -210,7 +211,10 @@ fn even_a_short_stretch_without_words_gets_a_warning() {
     let speech = vec![stretch(0, 200, &[10..190, 0..0]), stretch(9, 60, &[20..45, 0..0])];
     let (decoded, passes) = read(speech, |model| model.writes(&[(" Hello world, please", 10..190)]));
     let warning = "the VAD heard a voice from 9.20 s to 9.44 s, but the model gave no usable text for it";
-    assert_eq!((passes.len(), &decoded.warnings[..]), (1, &[warning.to_owned()][..]));
+    assert_eq!(
+        (passes.len(), decoded.warnings),
+        (1, vec![Warning::new(WarningCode::MissingText, warning).during(9.2..9.44)])
+    );
 }
 
 #[test]
@@ -218,12 +222,12 @@ fn stock_words_on_a_long_sound_are_dropped_but_unsure_speech_is_kept() {
     let speech = || vec![stretch(0, 600, &[10..590, 0..0])];
     let (decoded, _) =
         read(speech(), |model| Hypothesis { no_speech_probability: 0.85, ..model.writes(&[(" Thank you.", 10..60)]) });
-    assert!(decoded.segments.is_empty() && decoded.warnings[0].contains("no usable text"), "{decoded:?}");
+    assert!(decoded.segments.is_empty() && decoded.warnings[0].message.contains("no usable text"), "{decoded:?}");
     let (decoded, _) = read(vec![Speech { is_voice: false, ..speech().remove(0) }], |model| Hypothesis {
         no_speech_probability: 0.85,
         ..model.writes(&[(" Thank you.", 10..60)])
     });
-    assert!(decoded.warnings[0].contains("has no text"), "{decoded:?}");
+    assert!(decoded.warnings[0].message.contains("has no text"), "{decoded:?}");
 
     let (decoded, _) = read(speech(), |model| {
         let mut hypothesis =

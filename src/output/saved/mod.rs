@@ -1,16 +1,19 @@
 //! Reads transcripts back from JSON: ours, corrected by hand or not, Whisper's and whisper.cpp's.
 
+mod foreign;
+
 use std::collections::HashMap;
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
+use serde_bytes::ByteBuf;
 
 use crate::decode::widen_chinese_marks;
 use crate::engine::OfKind;
 use crate::revise::fit_words_to_text;
-use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Word};
+use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Warning, WarningCode, Word};
 
 /// In seconds. Less is rounding.
 const OVERLAP: f64 = 0.1;
@@ -25,9 +28,7 @@ pub struct Saved {
     pub transcript: Transcript,
     /// As in [`Style::verbatim`](super::Style::verbatim).
     pub verbatim: bool,
-    /// Those of the run that made it.
-    pub warnings: Vec<String>,
-    /// Why that run failed. There are then no segments.
+    /// Why the run that made it failed. There are then no segments.
     pub error: Option<String>,
     /// What the reader of this copy should know, such as that its word times are estimates.
     pub notes: Vec<String>,
@@ -42,10 +43,15 @@ impl Saved {
     /// When the text is not JSON, or is not a transcript.
     pub fn read_all(reader: impl Read) -> Result<Vec<Self>, Error> {
         let read = || {
-            let mut text = String::new();
+            let mut json = Vec::new();
             let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-            decoded.read_to_string(&mut text).context("cannot read it as UTF-8 text")?;
-            objects(&text)?.into_iter().map(Object::into_saved).collect()
+            decoded.read_to_end(&mut json).context("cannot read it")?;
+            // Only the end of a file that was cut off, and whisper.cpp's tokens, may hold a part of a character.
+            if let Some(cause) = str::from_utf8(&json).err().filter(|cause| cause.error_len().is_some()) {
+                let is_from_cpp = json.utf8_chunks().any(|chunk| chunk.valid().contains("\"transcription\""));
+                ensure!(is_from_cpp, "cannot read it as UTF-8 text: {cause}");
+            }
+            objects(&json)?.into_iter().map(Object::into_saved).collect()
         };
         let all: Result<_> = read();
         all.of_kind(ErrorKind::Input)
@@ -53,23 +59,30 @@ impl Saved {
 }
 
 /// One for each transcript. Lines that hold a segment each are joined while their input stays and their ids rise.
-fn objects(text: &str) -> Result<Vec<Object>> {
-    let (mut stream, mut objects) = (serde_json::Deserializer::from_str(text).into_iter(), Vec::<Object>::new());
+fn objects(json: &[u8]) -> Result<Vec<Object>> {
+    let (mut stream, mut objects) = (serde_json::Deserializer::from_slice(json).into_iter(), Vec::<Object>::new());
     while let (start, Some(parsed)) = (stream.byte_offset(), stream.next()) {
         let mut object = match parsed {
             // A run that was killed leaves half a line, which need not cost the others.
+            Err(cause) if cause.is_eof() && objects.last().is_some_and(|last| last.segment_id().is_some()) => {
+                objects.last_mut().into_iter().for_each(|last| last.is_torn = true);
+                break;
+            }
             Err(cause) if !objects.is_empty() && cause.is_eof() => {
                 Object { error: Some("the last line of JSON is cut short".into()), ..Object::default() }
             }
             parsed => parsed.context("this is not the JSON of a transcript")?,
         };
         if let Some(id) = object.segment_id().filter(|_| object.segments.is_none()) {
-            let line = &text[start..stream.byte_offset()];
-            let segment = serde_json::from_str(line).with_context(|| format!("segment {id}"))?;
+            let line = &json[start..stream.byte_offset()];
+            let segment = serde_json::from_slice(line).with_context(|| format!("segment {id}"))?;
             let goes_on =
                 |last: &mut Object| last.input == object.input && last.segment_id().is_some_and(|own| own < id);
-            let Object { segments, warnings, .. } = objects.pop_if(goes_on).unwrap_or_default();
-            object.warnings.splice(..0, warnings);
+            let Object { segments, mut warnings, mut warning_details, .. } =
+                objects.pop_if(goes_on).unwrap_or_default();
+            warnings.append(&mut object.warnings);
+            warning_details.append(&mut object.warning_details);
+            (object.warnings, object.warning_details) = (warnings, warning_details);
             object.segments.insert(segments.unwrap_or_default()).push(segment);
             object.text = None;
         }
@@ -96,12 +109,15 @@ struct Object {
     #[serde(alias = "transcription")]
     segments: Option<Vec<SegmentObject>>,
     /// OpenAI's API keeps them here.
-    words: Vec<WordObject>,
+    words: Option<Vec<WordObject>>,
     turns: Vec<TurnObject>,
     warnings: Vec<String>,
+    warning_details: Vec<Warning>,
+    #[serde(skip)]
+    is_torn: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct SegmentObject {
     start: Option<f64>,
     end: Option<f64>,
@@ -109,7 +125,7 @@ struct SegmentObject {
     offsets: Option<Offsets>,
     channel: Option<usize>,
     speaker: Option<String>,
-    text: String,
+    text: ByteBuf,
     aligned: Option<bool>,
     cue: Option<String>,
     language: Option<String>,
@@ -131,13 +147,14 @@ struct Offsets {
     to: f64,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct WordObject {
     word: String,
     start: Option<f64>,
     end: Option<f64>,
     #[serde(alias = "score")]
     probability: Option<f32>,
+    speaker: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -154,21 +171,32 @@ impl Object {
     }
 
     fn into_saved(self) -> Result<Saved> {
-        let Self { schema, input, error, verbatim, warnings, .. } = self;
+        let Self { schema, input, error, verbatim, .. } = self;
         ensure!(schema.is_none_or(|schema| schema <= super::json::SCHEMA), "a later sensevox wrote this; upgrade");
-        let mut saved = Saved { input, error, verbatim, warnings, ..Saved::default() };
-        let Some(objects) = self.segments else {
-            ensure!(
-                saved.error.is_some(),
-                "it has no \"segments\", and so is not a whole transcript with times; save one as json"
-            );
-            return Ok(saved);
+        let mut saved = Saved { input, error, verbatim, ..Saved::default() };
+        let warnings = with_details(self.warnings, self.warning_details);
+        saved.notes.extend(self.is_torn.then(|| "its last line is cut short, and is left out".into()));
+        let (objects, words) = match (self.segments, self.words) {
+            (Some(objects), words) => (objects, words.unwrap_or_default()),
+            (None, Some(words)) => (foreign::segments_of(&words, self.text.as_deref()), words),
+            (None, None) => {
+                ensure!(
+                    saved.error.is_some(),
+                    "it has no \"segments\", and so is not a whole transcript with times; save one as json"
+                );
+                saved.transcript.warnings = warnings;
+                return Ok(saved);
+            }
         };
+        let (texts, has_stray_bytes) = foreign::whole_characters(objects.iter().map(|object| &object.text[..]));
+        saved.notes.extend(has_stray_bytes.then(|| "bytes that are no part of any character were left out".into()));
+        let mut words = Vec::from_iter(words.iter().filter_map(WordObject::timed));
+        words.sort_by(|one, other| one.start.total_cmp(&other.start));
 
         let (mut segments, mut is_edited, mut is_estimated) = (Vec::new(), false, false);
-        for (index, object) in objects.into_iter().enumerate() {
+        for (index, (object, text)) in objects.into_iter().zip(texts).enumerate() {
             let was_wordless = object.words.as_ref().is_some_and(Vec::is_empty) && schema.is_some();
-            let mut segment = object.into_segment(&self.words).with_context(|| format!("segment {index}"))?;
+            let mut segment = object.into_segment(&text, &words).with_context(|| format!("segment {index}"))?;
             segment.language = segment.language.or(self.language.clone().filter(|_| schema.is_none()));
             if !verbatim && !was_wordless {
                 let is_timed = segment.words.iter().any(|word| word.start <= segment.end && word.end >= segment.start);
@@ -200,9 +228,19 @@ impl Object {
         let duration = self.duration.unwrap_or(segments.iter().map(|segment| segment.end).fold(0.0, f64::max));
         let model = self.model.as_str().unwrap_or(if schema.is_some() { "" } else { "whisper" }).to_owned();
         let turns = turns(self.turns, &segments);
-        saved.transcript = Transcript { segments, turns, summary: Summary { duration, model, backend: self.backend } };
+        saved.transcript =
+            Transcript { segments, turns, warnings, summary: Summary { duration, model, backend: self.backend } };
         Ok(saved)
     }
+}
+
+/// The messages count, since earlier releases saved nothing else and an editor may have removed some.
+fn with_details(messages: Vec<String>, details: Vec<Warning>) -> Vec<Warning> {
+    let mut details = details.into_iter().peekable();
+    let warning = |message: String| {
+        details.next_if(|details| details.message == message).unwrap_or(Warning::new(WarningCode::Other, message))
+    };
+    messages.into_iter().map(warning).collect()
 }
 
 /// Once a segment has been given another speaker, or if there are no others, the turns are the segments.
@@ -228,24 +266,28 @@ fn turns(mut saved: Vec<TurnObject>, segments: &[Segment]) -> Vec<Turn> {
     segments.iter().filter_map(turn).collect()
 }
 
+impl WordObject {
+    fn timed(&self) -> Option<Word> {
+        let (text, probability) = (self.word.trim().to_owned(), self.probability.unwrap_or(1.0));
+        Some(Word { text, start: self.start?, end: self.end?, probability })
+    }
+}
+
 impl SegmentObject {
-    fn into_segment(self, all_words: &[WordObject]) -> Result<Segment> {
+    /// `all_words` are in order of their start, and serve if it has none of its own.
+    fn into_segment(self, text: &str, all_words: &[Word]) -> Result<Segment> {
         let offsets = self.offsets.map(|Offsets { from, to }| (from / 1000.0, to / 1000.0));
         let Some((start, end)) = self.start.zip(self.end).or(offsets) else { bail!("it needs a start and an end") };
         ensure!(0.0 <= start && start <= end, "it cannot run from {start} to {end} s");
-        let word = |word: &WordObject| {
-            let (text, probability) = (word.word.trim().to_owned(), word.probability.unwrap_or(1.0));
-            Some(Word { text, start: word.start?, end: word.end?, probability })
-        };
-        let is_own =
-            |word: &&WordObject| self.words.is_some() || word.start.is_some_and(|own| (start..end).contains(&own));
+        let [first, last] = [start, end].map(|time| all_words.partition_point(|word| word.start < time));
+        let own = self.words.map(|words| words.iter().filter_map(WordObject::timed).collect());
         Ok(Segment {
             start,
             end,
-            words: self.words.as_deref().unwrap_or(all_words).iter().filter(is_own).filter_map(word).collect(),
+            words: own.unwrap_or_else(|| all_words[first..last].to_vec()),
             channel: self.channel,
             speaker: self.speaker,
-            text: self.text.trim().to_owned(),
+            text: text.trim().to_owned(),
             aligned: self.aligned,
             cue: self.cue,
             ids: Vec::new(),
