@@ -11,6 +11,9 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::script::{Script, needs_dictionary};
 
+/// The characters of a longer text are compared in pieces.
+const PIECE_WORDS: usize = 1 << 15;
+
 /// Substitutions, deletions and insertions, beside the size of the reference. Scores add up with [`Iterator::sum`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -51,18 +54,20 @@ impl Score {
     }
 
     fn of_words(reference: Vec<String>, hypothesis: Vec<String>) -> Self {
-        let (reference_characters, hypothesis_characters) = (characters(&reference), characters(&hypothesis));
         let pairs = alignment::align(&reference, &hypothesis);
         let [insertions, deletions] = [0, 1].map(|side| pairs.iter().filter(|pair| pair[side].is_none()).count());
         let matches =
             pairs.iter().filter(|[said, heard]| said.map(|at| &reference[at]) == heard.map(|at| &hypothesis[at]));
+        let pieces = alignment::pieces([&reference, &hypothesis], &pairs, PIECE_WORDS).into_iter();
+        let character_errors = pieces
+            .map(|[said, heard]| alignment::distance(&characters(&reference[said]), &characters(&hypothesis[heard])));
         Self {
             words: reference.len(),
             word_errors: pairs.len() - matches.count(),
             deletions,
             insertions,
-            characters: reference_characters.len(),
-            character_errors: alignment::distance(&reference_characters, &hypothesis_characters),
+            characters: characters(&reference).len(),
+            character_errors: character_errors.sum(),
         }
     }
 
@@ -158,5 +163,14 @@ mod tests {
         let score = Score::of("今天 天气 很好", "今天天汽，很好。");
         assert_eq!(score, Score { words: 6, word_errors: 1, characters: 6, character_errors: 1, ..Score::default() });
         assert_eq!(words("오늘 날씨, GPU很快"), ["오늘", "날씨", "gpu", "很", "快"]);
+    }
+
+    #[test]
+    fn a_text_of_several_pieces_has_each_error_counted_once() {
+        let text = |slip: &str| {
+            String::from_iter((0..70_000).map(|at| format!("w{at}{} ", if at % 1000 == 0 { slip } else { "" })))
+        };
+        let score = Score::of(&text(""), &text("xy"));
+        assert_eq!((score.word_errors, score.character_errors), (70, 140));
     }
 }

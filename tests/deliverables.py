@@ -49,7 +49,8 @@ class Deliverables(unittest.TestCase):
 
     def frames_of(self, name, count):
         """As libass draws them, in the middle of each second."""
-        source = ["-f", "lavfi", "-i", f"color=black:size=960x540:rate=2:duration={count}", "-vf", f"subtitles={name}"]
+        black = f"color=black:size=960x540:rate=2:duration={count},format=rgb24"
+        source = ["-f", "lavfi", "-i", black, "-vf", f"subtitles={name}"]
         command = ["ffmpeg", "-v", "error", *source, "-pix_fmt", "rgb24", "-f", "rawvideo", "-"]
         return np.frombuffer(subprocess.check_output(command, cwd=self.folder), np.uint8).reshape(-1, 540, 960, 3)[1::2]
 

@@ -90,7 +90,7 @@ impl Worker<'_> {
             Ok(writer.update(update)?)
         });
         if let Some(backup) = backup.filter(|_| outcome.is_ok()) {
-            self.backups.lock().unwrap().extend(backup.into_file()?.path().map(PathBuf::from));
+            self.backups.lock().unwrap().extend(backup.into_file()?.disposable_path().map(PathBuf::from));
         }
         match &outcome {
             Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => _ = writer.finish(Ok(summary))?,

@@ -8,7 +8,7 @@ use same_file::Handle;
 
 use super::atomic::{cannot_write, sync};
 use super::partial::partial_path;
-use crate::log::Log;
+use crate::log::{Log, shown};
 
 /// It is made for the first text, under a name that is free. If the disk fails, the text goes to standard output.
 pub struct LiveFile<'a> {
@@ -32,9 +32,17 @@ impl<'a> LiveFile<'a> {
         (Handle::from_path(path).ok()? == Handle::from_file(file.try_clone().ok()?).ok()?).then_some(path)
     }
 
+    /// Unless somebody has written to it too.
+    pub fn disposable_path(&self) -> Option<&Path> {
+        self.path().filter(|path| path.metadata().is_ok_and(|file| file.len() == self.length))
+    }
+
     /// Once its text is safe elsewhere.
     pub fn remove(self) {
-        let path = self.path().map(Path::to_owned);
+        let path = self.disposable_path().map(Path::to_owned);
+        if let Some(edited) = self.path().filter(|_| path.is_none()) {
+            self.log.warn(format_args!("{} was edited during the run, and so is kept", shown(edited)));
+        }
         drop(self.file);
         path.map(fs::remove_file);
     }

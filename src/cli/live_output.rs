@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sensevox::output::{Format, Style, Writer};
 use sensevox::{Summary, Update};
 
 use super::atomic::AtomicFile;
 use super::live_file::LiveFile;
 use super::output_file::{OutputFile, keeps_older_text};
-use super::overwrite::ReadFiles;
+use super::overwrite::{ReadFiles, regular_file};
 use super::partial::warn_of_partial;
 use super::renderer::Renderer;
 use crate::log::{Log, shown};
@@ -22,6 +22,7 @@ pub struct LiveOutput<'a> {
     /// Where the output cannot grow by each segment.
     backup: Option<SegmentBackup<'a>>,
     has_text: bool,
+    older_length: u64,
     read_files: &'a ReadFiles,
     log: &'a Log,
 }
@@ -54,6 +55,7 @@ impl<'a> LiveOutput<'a> {
             renderer: renderer(Content { bytes: Vec::new(), partial }),
             backup,
             has_text: false,
+            older_length: length_of(path),
             read_files,
             log,
         })
@@ -67,7 +69,7 @@ impl<'a> LiveOutput<'a> {
 
     /// Gives the text the output's name if the audio `is_whole`, and otherwise leaves it in a partial file.
     pub fn finish(self, summary: &Summary, is_whole: bool) -> Result<()> {
-        let Self { path, renderer, backup, has_text, read_files, log } = self;
+        let Self { path, renderer, backup, has_text, older_length, read_files, log } = self;
         let Content { bytes, partial } = renderer.finish(Ok(summary))?;
         let has_grown = partial.is_some();
         let live = partial.map_or_else(|| backup.expect("one of the two is kept").into_file(), Ok)?;
@@ -81,6 +83,8 @@ impl<'a> LiveOutput<'a> {
         }
         let save = || {
             read_files.check_output(path)?;
+            let is_replaceable = !is_whole || [0, older_length].contains(&length_of(path));
+            ensure!(is_replaceable, "{} was changed during the run, and is not overwritten", shown(path));
             let mut file = OutputFile::create(path, true, read_files, log)?;
             file.write_all(&bytes).map_err(anyhow::Error::from)?;
             if is_whole { file.commit() } else { file.keep_partial() }
@@ -97,6 +101,10 @@ impl<'a> LiveOutput<'a> {
         }
         saved
     }
+}
+
+fn length_of(path: &Path) -> u64 {
+    regular_file(path).map_or(0, |file| file.len())
 }
 
 impl Write for Content<'_> {

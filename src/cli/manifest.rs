@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sensevox::{Transcript, Warning};
@@ -16,7 +16,7 @@ const AUDIO_KEY: &str = "audio_filepath";
 pub const TEXT_KEY: &str = "pred_text";
 const LANGUAGE_KEYS: [&str; 3] = ["lang", "language", "source_lang"];
 /// What a run adds to a row, and so replaces in a row that was written before.
-const ADDED_KEYS: [&str; 3] = [TEXT_KEY, "warnings", "error"];
+const ADDED_KEYS: [&str; 4] = [TEXT_KEY, "warnings", "warning_details", "error"];
 
 /// A JSON object whose values stay as they were written, and in their order.
 #[derive(Clone, Default)]
@@ -97,15 +97,32 @@ impl Row {
 
     /// The languages that it names, if any.
     pub fn languages(&self) -> Result<Vec<String>> {
-        let Some((key, value)) = LANGUAGE_KEYS.iter().find_map(|key| Some((key, self.get(key)?))) else {
+        let named = |key| Some((key, self.get(key).filter(|value| value != "")?));
+        let Some((key, value)) = LANGUAGE_KEYS.into_iter().find_map(named) else {
             return Ok(Vec::new());
         };
         let list = value.as_str().with_context(|| format!("its \"{key}\" is not a language's code or name"))?;
         Ok(list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
     }
 
+    /// As it is written, and so perhaps relative to the manifest.
+    pub fn audio_path(&self) -> Option<PathBuf> {
+        Some(path_in(self.get(AUDIO_KEY)?.as_str()?.as_bytes()))
+    }
+
+    /// Its identity, whether or not its path has `./` or a doubled slash.
+    pub fn key(&self) -> String {
+        let others = Self(self.0.iter().filter(|(key, _)| key != AUDIO_KEY).cloned().collect());
+        let path = self.audio_path().unwrap_or_default();
+        format!(
+            "{:?} {}",
+            Vec::from_iter(path.components().filter(|part| *part != Component::CurDir)),
+            others.identity()
+        )
+    }
+
     /// Its own keys, as one line.
-    pub fn identity(&self) -> String {
+    fn identity(&self) -> String {
         let own = self.0.iter().filter(|(key, _)| !ADDED_KEYS.contains(&key.as_str()));
         Vec::from_iter(own.map(|(key, value)| format!("{}:{value}", json!(key)))).join(",")
     }
@@ -120,8 +137,11 @@ impl Row {
             Ok(transcript) => format!("\"{TEXT_KEY}\":{}", json!(transcript.text())),
             Err(cause) => format!("\"error\":{}", json!(cause)),
         };
-        let warnings = Vec::from_iter(warnings.iter().map(|warning| &warning.message));
-        let warnings = if warnings.is_empty() { String::new() } else { format!("\"warnings\":{}", json!(warnings)) };
+        let messages = Vec::from_iter(warnings.iter().map(|warning| &warning.message));
+        let warnings = match warnings {
+            [] => String::new(),
+            _ => format!("\"warnings\":{},\"warning_details\":{}", json!(messages), json!(warnings)),
+        };
         let parts = Vec::from_iter([self.identity(), added, warnings].into_iter().filter(|part| !part.is_empty()));
         out.write_all(format!("{{{}}}\n", parts.join(",")).as_bytes())
     }

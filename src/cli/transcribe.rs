@@ -116,7 +116,7 @@ pub fn run(args: TranscribeArgs, serial: bool, log: &Log) -> Result<()> {
 
 fn open_journal(settings: &Settings, log: &Log) -> Result<(Option<Journal>, Option<DoneRows>)> {
     let Some(output) = settings.file_of_rows() else { return Ok((None, None)) };
-    let mut journal = Journal::beside(output, &settings.read_files)?;
+    let mut journal = Journal::beside(output, settings.skip_existing, &settings.read_files)?;
     let done = settings.skip_existing.then(|| DoneRows::read(&mut journal, output)).transpose()?;
     if done.is_none() && journal.is_open() {
         log.note(format_args!("all inputs are done anew; --skip-existing would resume from {}", shown(&journal.path)));

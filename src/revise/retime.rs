@@ -5,15 +5,14 @@ use std::ops::Range;
 use similar::{Algorithm, DiffTag, capture_diff};
 
 use crate::decode::timing::spread;
-use crate::score::alignment::{Pair, align};
+use crate::score::alignment::{align, pieces};
 use crate::script::{Script, divide};
 use crate::{Segment, Word};
 
 /// In seconds. A word that is put in takes some of its neighbour's time if the pause is shorter than this.
 const SHORTEST_WORD: f64 = 0.1;
-/// In words. A longer text is compared in pieces, cut within a run of words that stay if there is one.
+/// In words. A longer text is compared in pieces.
 const PIECE: usize = 256;
-const RUN: usize = 4;
 
 /// Says whether the text differed from the words.
 pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
@@ -54,17 +53,8 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
 
 /// A diff keeps the most words, but takes the square of the edits. The fewest edits are quick to find, and show where to cut.
 fn changes(old: &[Vec<String>], new: &[Vec<String>]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
-    let places = |&[old_at, new_at]: &Pair| old_at.zip(new_at);
-    let stays = |pair: &Pair| places(pair).is_some_and(|(old_at, new_at)| old[old_at] == new[new_at]);
-    let cut = |pairs: &[Pair]| match pairs.windows(RUN).find(|run| run.iter().all(stays)) {
-        Some(run) => places(&run[RUN / 2]),
-        None => pairs.iter().find_map(places),
-    };
-    let mut cuts = vec![(0, 0)];
-    cuts.extend(align(old, new).chunks(PIECE).skip(1).filter_map(cut).chain([(old.len(), new.len())]));
-    let diff =
-        |ends: &[(usize, usize)]| capture_diff(Algorithm::Myers, old, ends[0].0..ends[1].0, new, ends[0].1..ends[1].1);
-    cuts.windows(2).flat_map(diff).map(|change| change.as_tag_tuple()).collect()
+    let diff = |[gone, come]: [Range<usize>; 2]| capture_diff(Algorithm::Myers, old, gone, new, come);
+    pieces([old, new], &align(old, new), PIECE).into_iter().flat_map(diff).map(|change| change.as_tag_tuple()).collect()
 }
 
 fn printed(text: &str) -> impl Iterator<Item = char> {

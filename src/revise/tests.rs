@@ -109,7 +109,9 @@ fn rules_are_read_as_their_writers_mean_them() {
     for rules in [
         r#""cat" => "dog""#,
         "'cat'=>'dog',",
-        "“cat” => “dog”",
+        "“cat” => “dog” #note",
+        "「cat」=>「dog」",
+        "„cat“ => „dog“ ; note",
         r#""cat => dog""#,
         "cat ==> dog\t\t",
         "# pets\n#pets\n// cat => cow\n## cat => cow\ncat => dog  # as asked",
@@ -118,7 +120,19 @@ fn rules_are_read_as_their_writers_mean_them() {
     }
     let rules = "c sharp => C#\nfirst => #1\n'dune' => '\"Dune\"'\num => \"\"\n\"#2\" => \"second\"";
     assert_eq!(replaced(rules, "c sharp first um dune #2").text, "C# #1 \"Dune\" second");
-    for unclear in [r"stop => .\n", "a => b => c", "#cat => dog", r#"dune => "Dune""#, r#""cat => dog"#] {
+    assert_eq!(replaced("'cat' => 'a # b'", "my cat").text, "my a # b");
+    for unclear in [
+        "one => # 1",
+        "a => b ; c",
+        "a => b #c",
+        r#""a" => "\"b\"""#,
+        r#"“a” => “b""#,
+        r"stop => .\n",
+        "a => b => c",
+        "#cat => dog",
+        r#"dune => "Dune""#,
+        r#""cat => dog"#,
+    ] {
         let error = Replacements::default().add_list(format!("x => y\n{unclear}").as_bytes()).unwrap_err();
         assert!(error.to_string().starts_with("line 2 "), "{error}");
     }

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::ops::Range;
 
 const BLOCK_ROWS: usize = u64::BITS as usize;
 
@@ -19,6 +20,20 @@ pub(crate) fn align<T: Eq + Hash>(left: &[T], right: &[T]) -> Vec<Pair> {
     let edits = table.distance(&left, &right);
     table.trace([&left, &right], [0, 0], edits, &mut pairs);
     pairs
+}
+
+/// Divides both sides into pieces of about `length` pairs, each cut in the middle of the longest run that is the same on
+/// both. Work that takes the square of its length can then be done piece by piece.
+pub(crate) fn pieces<T: Eq>(sides: [&[T]; 2], pairs: &[Pair], length: usize) -> Vec<[Range<usize>; 2]> {
+    let is_same = |&[left, right]: &Pair| left.map(|at| &sides[0][at]) == right.map(|at| &sides[1][at]);
+    let cut = |pairs: &[Pair]| {
+        let runs = pairs.chunk_by(|before, after| is_same(before) && is_same(after));
+        let middles = runs.filter_map(|run| Some((run.len(), run[run.len() / 2][0]?, run[run.len() / 2][1]?)));
+        middles.max().map(|(_, left, right)| [left, right])
+    };
+    let mut cuts = vec![[0, 0]];
+    cuts.extend(pairs.chunks(length).skip(1).filter_map(cut).chain([sides.map(<[T]>::len)]));
+    cuts.windows(2).map(|ends| [0, 1].map(|side| ends[0][side]..ends[1][side])).collect()
 }
 
 struct Table {

@@ -97,6 +97,21 @@ fn an_output_that_cannot_be_written_any_more_leaves_the_partial_file() {
 }
 
 #[test]
+fn what_is_written_into_either_file_during_the_run_is_kept() {
+    let sandbox = Sandbox::new();
+    let run = dictation(&sandbox, "-o n.txt");
+    sandbox.write("n.txt", "mine");
+    run.close().fails(1, "changed during the run");
+    assert_eq!([sandbox.read("n.txt"), sandbox.read("n.partial.txt")], ["mine".into(), format!("{A}\n")]);
+
+    let run = dictation(&sandbox, "-o m.txt");
+    sandbox.write("m.txt", "");
+    sandbox.write("m.partial.txt", "mine");
+    run.close().exits(0).says("warning:", "edited during the run");
+    assert_eq!([sandbox.read("m.partial.txt"), sandbox.read("m.txt")], ["mine".into(), format!("{A}\n")]);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_source_that_fails_leaves_its_text_well_formed() {
     use std::io::Write;

@@ -90,3 +90,48 @@ fn a_new_run_saves_its_rows_after_those_of_an_old_one() {
     resume(&sandbox, "in").says("1 transcribed", "1 skipped");
     assert_eq!((texts(&sandbox), sandbox.path("all.partial.jsonl").exists()), (json!([A, B]), false));
 }
+
+#[test]
+fn a_new_run_keeps_old_rows_that_it_cannot_make_again() {
+    for input in ["-", "in/gone.wav"] {
+        let (sandbox, row) = (with_folder(), json!({"schema": 1, "input": input, "text": "Unique.", "segments": []}));
+        sandbox.write("all.partial.jsonl", format!("{row}\n"));
+        sandbox.run("in -o all.jsonl").exits(0);
+        assert_eq!((texts(&sandbox), sandbox.read("all.partial.jsonl")), (json!([A, B]), format!("{row}\n")));
+    }
+}
+
+#[test]
+fn an_outdated_row_stays_so_when_it_is_carried_along() {
+    let sandbox = with_folder();
+    sandbox.write("all.jsonl", json!({"schema": 1, "input": "in/1.wav", "text": "Old."}).to_string() + "\n");
+    let earlier = SystemTime::now() - Duration::from_secs(60);
+    std::fs::File::options().write(true).open(sandbox.path("all.jsonl")).unwrap().set_modified(earlier).unwrap();
+    resume(&sandbox, "in/2.wav b.wav");
+    resume(&sandbox, "in b.wav");
+    assert_eq!(texts(&sandbox), json!([A, B, B]));
+}
+
+#[test]
+fn another_way_to_write_a_manifest_s_path_doubles_no_row() {
+    let sandbox = with_folder();
+    for path in ["in/1.wav", "./in//1.wav"] {
+        sandbox.write("rows.json", json!({"audio_filepath": path}).to_string());
+        resume(&sandbox, "--manifest rows.json");
+    }
+    assert_eq!(column(&sandbox.read("all.jsonl"), "pred_text"), json!([A]));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_named_pipe_is_read_again_and_its_earlier_row_stays() {
+    let sandbox = Sandbox::new();
+    std::process::Command::new("mkfifo").arg(sandbox.path("pipe.wav")).finish().exits(0);
+    sandbox.write("list.txt", "pipe.wav\n");
+    for name in ["a.wav", "b.wav"] {
+        let (pipe, audio) = (sandbox.path("pipe.wav"), std::fs::read(sandbox.path(name)).unwrap());
+        std::thread::spawn(move || std::fs::write(pipe, audio));
+        resume(&sandbox, "--files-from list.txt");
+    }
+    assert_eq!(texts(&sandbox), json!([B, A]));
+}

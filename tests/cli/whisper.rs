@@ -95,8 +95,11 @@ fn the_converted_file_is_made_once_repaired_and_complete_by_itself() {
     let pull = || sandbox.bare("models pull whisper-tiny").finish().exits(0);
     pull();
     assert_eq!(made(), first);
-    sandbox.write(converted, [&content[..content.len() - 4], b"\x01bad"].concat());
-    for model in ["whisper-tiny", converted] {
+    let (head, tail) = content.split_at(content.len() - 1000);
+    for copy in [converted, "whisper-tiny-q8.gguf"] {
+        sandbox.write(copy, [head, b"\x01bad", &tail[4..]].concat());
+    }
+    for model in ["whisper-tiny", converted, "whisper-tiny-q8.gguf"] {
         let check = sandbox.bare(&format!("check --backend cpu -m {model}")).finish().exits(1);
         assert!(check.stdout.contains("whisper-tiny-q8.gguf is damaged"), "{}", check.stdout);
     }

@@ -1,13 +1,13 @@
 //! The rows that earlier runs finished, and which of them an input can have.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{self, Path};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::journal::{Journal, each_row, input_of, was_cut_short};
+use super::journal::{Journal, each_row, input_of, recording_of, was_cut_short};
 use super::stamp::{Stamp, Stamps};
 use super::{Digest, digest};
 use crate::cli::inputs::Found;
@@ -76,20 +76,23 @@ impl DoneRows {
 
     /// Each row is given once, so an input that is listed twice has two.
     pub fn take(&mut self, input: &Found, stamp: Stamp) -> io::Result<Option<EarlierRow>> {
+        if input.is_pipe() {
+            // Its audio is new, and an earlier row of that name holds other speech.
+            return Ok(None);
+        }
         let (name, lossy_name) = (input.name(), input.path.to_string_lossy());
         if input.row.is_none() && name != lossy_name {
             // Earlier releases wrote such names so that they could not be told apart.
             self.claim(key_of_path(&lossy_name));
         }
         let recording = regular_file(&input.path);
-        let key = input.row.as_ref().map_or_else(|| key_of_path(&name), |row| digest(row.identity()));
+        let key = input.row.as_ref().map_or_else(|| key_of_path(&name), |row| digest(row.key()));
         for at in self.claim(key) {
             let start = self.index[at].start;
             let line = read_row(&mut self.rows, start)?;
             let fits = self.stamps.fits(&line, stamp);
-            let written = self.written[usize::from(start >= self.output_start)];
             // A recording that has gone cannot be transcribed again.
-            if recording.as_ref().is_none_or(|file| fits.unwrap_or(file.modified().ok() <= written)) {
+            if recording.as_ref().is_none_or(|file| fits.unwrap_or(self.is_newer_than(start, file))) {
                 self.index[at].state = State::Taken;
                 return Ok(Some(EarlierRow {
                     line,
@@ -98,6 +101,10 @@ impl DoneRows {
             }
         }
         Ok(None)
+    }
+
+    fn is_newer_than(&self, row_start: u64, recording: &Metadata) -> bool {
+        recording.modified().ok() <= self.written[usize::from(row_start >= self.output_start)]
     }
 
     /// The places of a key's rows that have not been taken.
@@ -117,12 +124,18 @@ impl DoneRows {
         });
         let mut starts = Vec::from_iter(newest.map(|entry| entry.start));
         starts.sort_unstable();
-        starts.into_iter().map(move |start| Ok(EarlierRow { line: read_row(&mut self.rows, start)?, new_stamp: None }))
+        starts.into_iter().map(move |start| {
+            let line = read_row(&mut self.rows, start)?;
+            // In the new output, a row without a stamp would seem newer than a recording that has changed.
+            let recording = Row::parse(&line).ok().and_then(|row| regular_file(&recording_of(&row)?));
+            let is_outdated = recording.is_some_and(|file| !self.is_newer_than(start, &file));
+            Ok(EarlierRow { line, new_stamp: is_outdated.then_some(Stamp::OUTDATED) })
+        })
     }
 }
 
 fn key_of_row(row: &Row) -> Option<Digest> {
-    row.get(TEXT_KEY).map(|_| digest(row.identity())).or_else(|| input_of(row).map(|name| key_of_path(&name)))
+    row.get(TEXT_KEY).map(|_| digest(row.key())).or_else(|| input_of(row).map(|name| key_of_path(&name)))
 }
 
 /// The same however the way to a file is written. Two links to one file stay two inputs.

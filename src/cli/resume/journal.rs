@@ -24,10 +24,11 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Passes over a partial file that is no journal, such as the text of a pipe.
-    pub fn beside(output: &Path, read_files: &ReadFiles) -> Result<Self> {
+    /// Passes over a partial file that is no journal, or whose text would be lost with it.
+    pub fn beside(output: &Path, resumes: bool, read_files: &ReadFiles) -> Result<Self> {
         let is_usable = |path: &PathBuf| {
-            let holds_only_rows = || File::open(path).is_ok_and(|file| each_row(file, refuse_if_unique).is_ok());
+            let holds_only_rows =
+                || File::open(path).is_ok_and(|file| each_row(file, |row, _| refuse_if_unique(row, resumes)).is_ok());
             !path.exists() || read_files.check_output(path).is_ok() && holds_only_rows()
         };
         let path = (1..).map(|number| partial_path(output, number)).find(is_usable).expect("the names have no end");
@@ -111,13 +112,19 @@ pub(super) fn input_of(row: &Row) -> Option<String> {
     row.get("schema").and(row.get("input"))?.as_str().map(str::to_owned)
 }
 
+pub(super) fn recording_of(row: &Row) -> Option<PathBuf> {
+    input_of(row).map(PathBuf::from).or_else(|| row.audio_path())
+}
+
 pub(super) fn was_cut_short(row: &Row) -> bool {
     let says_so = |warning: &Value| warning.as_str().is_some_and(|text| text.starts_with(CUT_SHORT));
     row.get("warnings").as_ref().and_then(Value::as_array).is_some_and(|all| all.iter().any(says_so))
 }
 
-/// The partial output of a pipe ends with a row that was cut short, and that no file can give again.
-fn refuse_if_unique(row: &Row, _: &[u8]) -> Result<()> {
-    ensure!(!was_cut_short(row) || input_of(row).is_some_and(|input| Path::new(&input).is_file()));
+/// A row of a pipe, or of a recording that has gone, cannot be made again. Only a run that `resumes` takes it over, and
+/// only if it is whole.
+fn refuse_if_unique(row: &Row, resumes: bool) -> Result<()> {
+    let is_repeatable = recording_of(row).is_some_and(|path| path.is_file());
+    ensure!(is_repeatable || row.get("error").is_some() || resumes && !was_cut_short(row));
     Ok(())
 }

@@ -18,6 +18,9 @@ use crate::cli::overwrite::regular_file;
 pub struct Stamp(Digest);
 
 impl Stamp {
+    /// It fits no recording.
+    pub const OUTDATED: Self = Self([0; size_of::<Digest>()]);
+
     /// Only what differs from the defaults counts, so that a release with a further option redoes nothing.
     pub fn of_settings(args: &TranscribeArgs, options: &Options, family: &str) -> Self {
         let usual = Options::default();
