@@ -78,8 +78,9 @@ impl Chunks {
         self.next += if is_open { HEADER as u64 } else { 8 + u64::from(len).next_multiple_of(2) };
     }
 
-    /// The last byte may be padding, which some writers leave out.
+    /// The last byte may be padding, which some writers leave out. Of the lengths short of a header, only 8 is a chunk.
     fn go_beyond(&self, end: u64) -> bool {
-        !self.is_done && self.next > end + 1
+        let ends_in_header = self.lacks_length && !matches!(end.saturating_sub(self.next), 0 | 8);
+        !self.is_done && (self.next > end + 1 || ends_in_header)
     }
 }

@@ -116,7 +116,9 @@ fn an_avi_file_that_is_cut_short_gets_a_warning() {
     let decode = |bytes| AudioStream::open(upload(bytes), &Default::default()).and_then(Decoded::drain).unwrap();
     decode(&whole[..whole.len() / 2]).assert_warning("cut short", "half");
     for (name, bytes) in [("whole", &whole), ("streamed", &streamed)] {
-        for cut in [3, 5, 8].map(|tenths| &bytes[..bytes.len() * tenths / 10]) {
+        // Within a packet's header, and within its data. Without a stated length, a cut between two cannot be seen.
+        let packet = (bytes.len() / 2..).find(|&at| bytes[at..].starts_with(b"00wb")).unwrap();
+        for cut in [2, 10, 40].map(|offset| &bytes[..packet + offset]) {
             for media in [upload(cut), pipe(cut)] {
                 AudioStream::open(media, &Default::default())
                     .and_then(Decoded::drain)
