@@ -10,13 +10,12 @@ fn eval_counts_errors_against_references() {
         sandbox.write("refs.tsv", references);
         on_tiny(&sandbox, "eval --references refs.tsv --vad energy").finish()
     };
-    let rates = [
-        "WER 15.38% (2 errors in 13 words, 2 recordings)",
-        "CER 9.33% (7 errors in 75 characters)",
-        "Words: 2 substituted, 0 deleted, 0 inserted",
-    ];
+    let rates = ["WER 15.38% (2 errors in 13 words, 2 recordings)", "CER 9.33% (7 errors in 75 characters)"];
     let clean = format!("a\t{A}\nb.wav\tGOOD EVENING THANK YOU VERY MUCH\n").replace("open", "close");
-    eval(&clean).prints(&rates).says("warning:", "for want of a reference: 1");
+    eval(&clean)
+        .prints(&rates)
+        .says("warning:", "for want of a reference: 1")
+        .says("words:", "2 substituted, 0 deleted");
     eval(&format!("\u{feff}id\ttext\n{}", clean.replace("b.wav", "\"b.wav\"")).replace('\n', "\t\r\n")).prints(&rates);
     eval("a,Hello\n").fails(1, "no tab");
     eval("a\tHello\tspeaker 1\n").fails(1, "more than two columns");

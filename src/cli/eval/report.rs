@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::diff;
 use crate::cli::args::EvalArgs;
-use crate::log::printable;
+use crate::log::{Log, printable};
 
 const WORST_SHOWN: usize = 10;
 
@@ -58,7 +58,7 @@ impl Report {
         Self { total: Rates::of(recordings.iter()), sets: sets.collect(), recordings }
     }
 
-    pub fn print(&self, args: &EvalArgs) -> Result<()> {
+    pub fn print(&self, args: &EvalArgs, log: &Log) -> Result<()> {
         let mut out = io::stdout();
         let mut worst = Vec::from_iter(self.recordings.iter().filter(|own| args.diff && own.score.word_errors > 0));
         worst.sort_by_key(|recording| Reverse(recording.score.word_errors));
@@ -80,7 +80,7 @@ impl Report {
             writeln!(out, "WER {:.2}% ({word_errors} errors in {words} words, {count} recordings)", 100.0 * wer)?;
             writeln!(out, "CER {:.2}% ({character_errors} errors in {characters} characters)", 100.0 * cer)?;
             let substitutions = word_errors - deletions - insertions;
-            writeln!(out, "Words: {substitutions} substituted, {deletions} deleted, {insertions} inserted")?;
+            log.info(format_args!("words: {substitutions} substituted, {deletions} deleted, {insertions} inserted"));
         }
         Ok(())
     }

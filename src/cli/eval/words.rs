@@ -43,7 +43,7 @@ pub(super) fn run(evaluation: &Evaluation) -> Result<()> {
         }
     };
     check_every_table_is_used(&args.references, recordings.iter().map(|recording| recording.set))?;
-    Report::new(&args.references, recordings).print(args)
+    Report::new(&args.references, recordings).print(args, evaluation.log)
 }
 
 fn with_own_references(results: Vec<Hypothesis>) -> Result<Vec<(Hypothesis, (usize, String))>> {
