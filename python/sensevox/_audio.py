@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import select
 import stat
 from dataclasses import dataclass
@@ -104,5 +105,6 @@ def checked_rate(sample_rate: Any) -> int:  # noqa: ANN401
 
 
 def shown(path: str) -> str:
-    """A name that is not UTF-8 cannot go into JSON as it is."""
-    return os.fsencode(path).decode(errors="replace")
+    """A byte that is not UTF-8 cannot go into JSON, and is escaped as on the command line."""
+    name = os.fsencode(path).decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:02X}", name)

@@ -176,11 +176,9 @@ pub fn request(keywords: &Bound<PyDict>) -> PyResult<Request> {
             "hotwords" => options.hotwords = keyword.one_or_more("a phrase or a list of phrases")?,
             "replace" => {
                 for (wrong, right) in keyword.get::<BTreeMap<String, String>>("a dict from wrong to right phrases")? {
-                    let rule = format!("{wrong} => {right}").replace(['\r', '\n'], " ");
-                    if wrong.contains("=>") || options.replacements.add_list(rule.as_bytes()).is_err() {
-                        let problem = "its left side must be a phrase without '=>' that no other rule corrects";
-                        return Err(PyValueError::new_err(format!("`replace` cannot take '{rule}': {problem}")));
-                    }
+                    let refusal =
+                        |cause| PyValueError::new_err(format!("`replace` cannot take '{wrong} => {right}': {cause}"));
+                    options.replacements.add(&wrong, &right).map_err(refusal)?;
                 }
             }
             "itn" => options.itn = keyword.flag()?,

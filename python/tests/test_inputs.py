@@ -56,6 +56,10 @@ def test_a_name_that_is_not_utf8(model):
     assert model.transcribe(name).to_dict() == json.loads(command(name, "--format=json"))
 
 
+def test_replacements_are_taken_as_they_are(model):
+    assert model.transcribe(A_WAV, replace={"hello": '"# 1"', "#2": "x"}).text == A.replace("Hello", '"# 1"')
+
+
 def test_headerless_audio(model):
     content = pcm(A_WAV).tobytes()
     assert model.transcribe(content, sample_rate=RATE, raw_format="s16le").text == A

@@ -47,12 +47,23 @@ impl Replacements {
             let fault = |problem: &str| Error::new(ErrorKind::Usage, format!("line {number} {problem}"));
             let line = String::from_utf8(line).map_err(|_| fault("is not UTF-8; save the file as that"))?;
             let Some((wrong, right)) = rules::parse(&line).map_err(fault)? else { continue };
-            let wrong = key(wrong);
-            self.longest = self.longest.max(wrong.chars().count());
-            if Arc::make_mut(&mut self.by_key).insert(wrong, right.into()).is_some_and(|other| other != right) {
-                return Err(fault("corrects what an earlier line does, but differently"));
-            }
+            self.add(wrong, right).map_err(|_| fault("corrects what an earlier line does, but differently"))?;
         }
+        Ok(())
+    }
+
+    /// Adds one rule, whose phrases are taken as they are. An empty `right` deletes.
+    ///
+    /// # Errors
+    ///
+    /// When `wrong` is blank, or an earlier rule corrects it differently.
+    pub fn add(&mut self, wrong: &str, right: &str) -> Result<(), Error> {
+        let (wrong, right) = (key(wrong), right.trim().replace(['\r', '\n'], " "));
+        if wrong.is_empty() || self.by_key.get(&wrong).is_some_and(|other| *other != right) {
+            return Err(Error::new(ErrorKind::Usage, "its left side must be a phrase that no other rule corrects"));
+        }
+        self.longest = self.longest.max(wrong.chars().count());
+        Arc::make_mut(&mut self.by_key).insert(wrong, right);
         Ok(())
     }
 
