@@ -3,13 +3,13 @@
 #include "values.glsl"
 #include "kv_cache.glsl"
 
-const uint ROWS = 8, MOST_OCTETS = 16;
+const uint ROWS = 8, MAX_OCTETS = 16;
 
-layout(local_size_x = ROWS, local_size_y = MOST_OCTETS) in;
+layout(local_size_x = ROWS, local_size_y = MAX_OCTETS) in;
 layout(set = 0, binding = 0) writeonly buffer CacheOctets { uvec4 cache_octets[]; };
 layout(set = 0, binding = 0) writeonly buffer CacheScales { float cache_scales[]; };
 
-shared uint peaks[MOST_OCTETS][ROWS];
+shared uint peaks[MAX_OCTETS][ROWS];
 
 void main() {
     uint row = min(gl_GlobalInvocationID.x, rows - 1), plane = gl_WorkGroupID.y, octet = gl_LocalInvocationID.y;
@@ -22,8 +22,8 @@ void main() {
     barrier();
     if (gl_GlobalInvocationID.x >= rows || octet >= octets) return;
     uint bits = floatBitsToUint(1e-20);
-    [[unroll]] for (uint other = 0; other < MOST_OCTETS; other++) bits = max(bits, peaks[other][gl_LocalInvocationID.x]);
+    [[unroll]] for (uint other = 0; other < MAX_OCTETS; other++) bits = max(bits, peaks[other][gl_LocalInvocationID.x]);
     float peak = uintBitsToFloat(bits);
-    if (octet == 0) cache_scales[scale_index(plane, place)] = is_finite(peak) ? peak / LARGEST_QUANT : NOT_A_NUMBER;
+    if (octet == 0) cache_scales[scale_index(plane, place)] = is_finite(peak) ? peak / MAX_QUANT : NOT_A_NUMBER;
     cache_octets[octet_index(plane, octet, place)] = uvec4(pack(low / peak), pack(high / peak));
 }

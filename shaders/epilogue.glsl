@@ -1,4 +1,4 @@
-// Turns a product's sums into results. A thread takes four columns of PASSES rows, which lie PASS_ROWS apart.
+// Turns a matmul's sums into results. A thread takes four columns of PASSES rows, which lie PASS_ROWS apart.
 // Each choice is made once for all those rows, so that their loads and stores overlap.
 
 vec4 column_gains, column_biases, residuals[PASSES];

@@ -1,4 +1,4 @@
-// What the matrix products share: their arguments, and the weights' layout (see packing.rs).
+// What the matmuls share: their arguments, and the weights' layout (see packing.rs).
 
 layout(push_constant) uniform Arguments {
     View source;
@@ -23,7 +23,7 @@ layout(push_constant) uniform Arguments {
     float norm_gain;
 };
 
-// Whether the product is a `conv2d`, which gathers its rows, and whose activation comes after the residual.
+// Whether the matmul is a `conv2d`, which gathers its rows, and whose activation comes after the residual.
 layout(constant_id = 14) const uint IS_CONV2D = 0;
 
 layout(set = 0, binding = 0) readonly buffer WeightFloats { float weight_floats[]; };

@@ -1,5 +1,5 @@
 #version 450
-// The matrix product for a few rows, as in a decoder's step. Each weight is read once, straight into registers.
+// The matmul for a few rows, as in a decoder's step. Each weight is read once, straight into registers.
 // The source passes through shared memory, where it can be normalised and rounded while the weights arrive.
 #include "values.glsl"
 #include "gemm.glsl"

@@ -10,13 +10,13 @@ layout(set = 0, binding = 0) readonly buffer CacheOctets { uvec4 cache_octets[];
 layout(set = 0, binding = 0) readonly buffer CacheScales { float cache_scales[]; };
 
 // As `CacheShape` limits them.
-const uint WIDEST_HEAD = 128, LONGEST_SLOT = 1536;
+const uint MAX_HEAD = 128, MAX_SLOT = 1536;
 // Loads that are in flight together.
 const uint BATCH = 8;
 const uint GATHERERS = 16;
 
-shared vec4 query[WIDEST_HEAD / 4];
-shared float scores[LONGEST_SLOT];
+shared vec4 query[MAX_HEAD / 4];
+shared float scores[MAX_SLOT];
 shared float partials[THREADS];
 shared vec4 partial_sums[2 * THREADS];
 
@@ -57,7 +57,7 @@ void main() {
     uint row = gl_WorkGroupID.x, head = gl_WorkGroupID.y;
     own = gl_LocalInvocationIndex;
     entry = first_entry + row * entry_stride;
-    count = clamp(uint(entries[entry]), 1, LONGEST_SLOT);
+    count = clamp(uint(entries[entry]), 1, MAX_SLOT);
     first_key = uint(entries[entry + 1]);
     if (scored_heads != 0) {
         uint rest = scored_heads;
@@ -65,7 +65,7 @@ void main() {
         head = findLSB(rest);
     }
     uint start = (source.offset + row * source.stride) / 4 + 2 * head * octets;
-    if (own < WIDEST_HEAD / 4) query[own] = own < 2 * octets ? source_vectors[start + own] : vec4(0);
+    if (own < MAX_HEAD / 4) query[own] = own < 2 * octets ? source_vectors[start + own] : vec4(0);
     barrier();
 
     if (scored_heads != 0) {

@@ -23,7 +23,7 @@ layout(set = 1, binding = 2) readonly buffer Entries { float entries[]; };
 uint octet_index(uint plane, uint octet, uint row) { return (plane * octets + octet) * cache_rows + row; }
 uint scale_index(uint plane, uint row) { return (8 * heads * octets + plane) * cache_rows + row; }
 
-const float LARGEST_QUANT = 32767.0;
+const float MAX_QUANT = 32767.0;
 
 // From within ±1. The quants are offset to be unsigned.
 uvec2 pack(vec4 x) { return uvec2(packSnorm2x16(x.xy), packSnorm2x16(x.zw)) ^ 0x80008000u; }

@@ -1,4 +1,4 @@
-// Reads the rows of a `conv2d`'s product straight from its input. Such a row is the patch of one bin at one time.
+// Reads the rows of a `conv2d`'s matmul straight from its input. Such a row is the patch of one bin at one time.
 //
 // A patch is where it starts, and a bit for each tap that lies within the segment: sixteen for time, and sixteen for
 // frequency. A tap is how far into a patch it lies, and the two bits that it needs.

@@ -22,42 +22,38 @@ mod backend;
 mod decode;
 mod diagnosis;
 mod engine;
-mod features;
+mod error;
 mod graph;
 pub mod hub;
-mod language;
-mod list;
 mod model;
-mod open;
-mod options;
 pub mod output;
 mod pool;
 mod revise;
-mod score;
-mod script;
 mod segment;
+pub mod settings;
 mod speakers;
 #[cfg(test)]
 mod testing;
+mod text;
 mod transcriber;
 mod transcript;
-mod warning;
 mod weights;
 
 pub use align::KnownText;
 pub use audio::RawFormat;
+pub use decode::ChineseScript;
 pub use diagnosis::{Diagnosis, check};
-pub use engine::{Backend, Config, Device, Error, ErrorKind, Event, Kernels, cpu_kernels, devices};
-pub use language::language_name;
-pub use list::read_list;
-pub use open::{Opener, VadModel};
-pub use options::{ChineseScript, Options};
+pub use engine::{Device, Event, cpu_kernels, devices};
+pub use error::{Error, ErrorKind, Mention, Message};
+pub use model::Capabilities;
 pub use revise::Replacements;
-pub use score::Score;
+pub use settings::{Backend, Config, Kernels, Options, Quantization, VadModel};
 pub use speakers::Voice;
-pub use transcriber::{Benchmark, Input, Live, OpTime, Transcriber, Update};
-pub use transcript::{Segment, Summary, Transcript, Turn, Word};
-pub use warning::{Warning, WarningCode};
+pub use text::language::{language_code, language_name};
+pub use text::list::read_list;
+pub use text::score::Score;
+pub use transcriber::{Benchmark, Input, Live, OpTime, Opener, Transcriber, Update};
+pub use transcript::{Segment, Summary, Transcript, Turn, Warning, WarningCode, Word};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

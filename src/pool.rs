@@ -16,7 +16,7 @@ use crossbeam::utils::Backoff;
 
 const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(200);
 /// Each holds its memory until all are done.
-const MOST_BATCH_TASKS: usize = 16;
+const MAX_BATCH_TASKS: usize = 16;
 
 thread_local! {
     /// A loop inside a task runs on the task's own thread.
@@ -52,9 +52,9 @@ unsafe impl Send for Loop {}
 unsafe impl Sync for Loop {}
 
 /// Counts its holder as a busy thread.
-pub(crate) struct Seat<'a>(Option<&'a Shared>);
+pub(crate) struct Slot<'a>(Option<&'a Shared>);
 
-impl Drop for Seat<'_> {
+impl Drop for Slot<'_> {
     fn drop(&mut self) {
         if let Some(shared) = self.0 {
             shared.callers.fetch_sub(1, SeqCst);
@@ -77,13 +77,13 @@ impl Pool {
         self.0.threads
     }
 
-    pub(crate) fn seat(&self) -> Seat<'_> {
+    pub(crate) fn claim_slot(&self) -> Slot<'_> {
         // A task's thread is counted already; counting it again would send the other helpers away from its loop.
         if IN_TASK.get() {
-            return Seat(None);
+            return Slot(None);
         }
         self.0.callers.fetch_add(1, SeqCst);
-        Seat(Some(&self.0))
+        Slot(Some(&self.0))
     }
 
     /// How many threads a loop opened now could count on, the caller included.
@@ -93,7 +93,7 @@ impl Pool {
 
     /// How many long, equal tasks to gather for one loop. One more than the free threads would double its time.
     pub(crate) fn batch_tasks(&self) -> usize {
-        (self.0.threads + 1).saturating_sub(self.0.callers.load(SeqCst).max(1)).clamp(1, MOST_BATCH_TASKS)
+        (self.0.threads + 1).saturating_sub(self.0.callers.load(SeqCst).max(1)).clamp(1, MAX_BATCH_TASKS)
     }
 
     pub(crate) fn each<T: Send>(&self, items: impl IntoIterator<Item = T>, task: impl Fn(T) + Sync) {
@@ -210,7 +210,7 @@ mod tests {
                 let pool = &pool;
                 scope.spawn(move || {
                     for count in 0..200 {
-                        let _seat = pool.seat();
+                        let _slot = pool.claim_slot();
                         let sums = pool
                             .map(0..count, |item| pool.map(0..3, |part| part + item * caller).iter().sum::<usize>());
                         assert_eq!(sums, (0..count).map(|item| 3 + 3 * item * caller).collect::<Vec<usize>>());

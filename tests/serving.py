@@ -14,7 +14,7 @@ ENGLISH = "Hello world, please open the kitchen window."
 os.environ["no_proxy"] = "127.0.0.1"
 # A speaker model in the user's cache would be loaded.
 os.environ["SENSEVOX_MODELS"] = os.devnull
-MODEL = ["-m", DATA / "standin-tiny-q8.gguf", "--vad", "energy", "--backend", "cpu"]
+MODEL = ["-m", DATA / "standin-tiny-q8.gguf", "--vad", "energy", "--backend", "cpu", "--no-config"]
 
 
 @contextmanager

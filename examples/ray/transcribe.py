@@ -38,7 +38,7 @@ SCHEMA = pa.schema(
 )
 
 # A file is given up once it has been alone in this many workers that died.
-MOST_CRASHES = 2
+MAX_CRASHES = 2
 # What `--vad-maxseg 0` means on the command line.
 UNLIMITED_SEGMENT_MS = 60_000
 # The keywords that `sensevox.load` does not take.
@@ -77,7 +77,7 @@ class Worker:
         rows = self.transcribe(paths, f"the batch from {paths[0]}", most_crashes=1)
         # After a crash the files go one by one, so that a file which causes it costs only itself.
         for path in paths[len(rows) :]:
-            rows += self.transcribe([path], path, MOST_CRASHES) or [failure(path, "sensevox crashed on this file")]
+            rows += self.transcribe([path], path, MAX_CRASHES) or [failure(path, "sensevox crashed on this file")]
         return pa.Table.from_pylist(rows, schema=SCHEMA)
 
     def transcribe(self, paths: list[str], work: str, most_crashes: int) -> list[Row]:

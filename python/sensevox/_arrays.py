@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     Frames = NDArray[np.float32]
 
 # An axis that is longer is taken to be time, unless the caller says otherwise.
-MOST_EVIDENT_CHANNELS = 8
-MOST_CHANNELS = 64
+MAX_EVIDENT_CHANNELS = 8
+MAX_CHANNELS = 64
 # 24 dB over full scale, as in the library.
 LOUDEST_SAMPLE = 16
 WAV_FLOAT = 3
@@ -61,7 +61,7 @@ def to_frames(audio: Array, channel_axis: int | None) -> tuple[Frames, int | Non
 
 def find_channels(shape: tuple[int, ...], stated: int | None) -> int:
     if stated is None:
-        short = [axis for axis in (0, 1) if 1 <= shape[axis] <= MOST_EVIDENT_CHANNELS]
+        short = [axis for axis in (0, 1) if 1 <= shape[axis] <= MAX_EVIDENT_CHANNELS]
         if len(short) != 1:
             raise AudioError(
                 f"cannot tell which axis of an array of the shape {shape} holds the channels; "
@@ -70,7 +70,7 @@ def find_channels(shape: tuple[int, ...], stated: int | None) -> int:
         return short[0]
     if stated not in (0, 1, -1):
         raise ValueError(f"`channel_axis` must be 0 or 1, not {stated!r}")
-    if not 1 <= shape[stated] <= MOST_CHANNELS:
+    if not 1 <= shape[stated] <= MAX_CHANNELS:
         raise AudioError(f"an array of the shape {shape} has {shape[stated]} channels on `channel_axis={stated}`")
     return stated
 

@@ -6,7 +6,7 @@ import json
 import os
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +17,7 @@ from ._arrays import Array, holds_samples
 from ._audio import Audio, Input, checked_rate, prepare
 from ._errors import Error
 from ._jobs import finish, flush_log, follow
-from ._keywords import FileOptions, Options, SpeakerOptions
+from ._keywords import FileOptions, LoadOptions, Options, SpeakerOptions
 from ._live import Live
 from ._native import Engine, Job, Recognizer, Voice
 from ._results import Segment, Transcript, read_segment
@@ -26,35 +26,17 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def load(
-    model: str | os.PathLike[str] | None = None,
-    *,
-    backend: Literal["auto", "cpu", "vulkan"] = "auto",
-    device: int | Sequence[int] | None = None,
-    threads: int | None = None,
-    vad: str | os.PathLike[str] = "auto",
-    quantize: Literal["q8", "none"] | None = None,
-    hub: Literal["huggingface", "modelscope"] = "huggingface",
-    speaker_model: str | os.PathLike[str] | None = None,
-    kernels: Literal["auto", "portable", "dot", "coopmat"] = "auto",
-    cpu_kernels: str | None = None,
-    **options: Unpack[SpeakerOptions],
-) -> Model:
+def load(model: str | os.PathLike[str] | None = None, **settings: Unpack[LoadOptions]) -> Model:
     """Loads a model, and downloads what is missing. The keywords are the command line's flags.
 
     Args:
         model: A name from `sensevox models`, "hf:OWNER/NAME", a file or a folder. Left out, it is SenseVoice, or
             whisper-small if the options ask for more than that can do.
-        backend: "auto" takes a GPU if there is one.
-        device: One or more GPUs, by their indices in `devices()`.
-        threads: CPU threads. The default is all that the process may use.
-        vad: What finds speech: "fsmn", "energy", "none" or a file. "auto" is "fsmn" if that can be had.
-        quantize: "q8", which is the default for Whisper, or "none" for the file's own precision.
-        options: The defaults for every call.
+        settings: The hardware and the other models, and the defaults for every call.
     """
-    refuse_others(options, SpeakerOptions.__optional_keys__, "load")
-    setup = {"backend": backend, "device": device, "threads": threads, "vad": vad, "quantize": quantize, "hub": hub}
-    setup |= {"speaker_model": speaker_model, "kernels": kernels, "cpu_kernels": cpu_kernels}
+    refuse_others(settings, LoadOptions.__optional_keys__, "load")
+    options = {name: value for name, value in settings.items() if name in SpeakerOptions.__optional_keys__}
+    setup = {name: value for name, value in settings.items() if name not in options}
     return Model(finish(_native.open(model, setup, options)), options)
 
 

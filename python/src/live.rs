@@ -6,7 +6,7 @@ use std::{mem, process};
 use pyo3::prelude::*;
 use sensevox::{Error, Live, Segment, Update};
 
-use crate::errors::{BackendError, exception, with_keywords};
+use crate::errors::{BackendError, as_keyword, exception};
 use crate::job::{Job, Link, Value};
 use crate::model::check_process;
 use crate::output::segment_json;
@@ -37,7 +37,7 @@ impl Session {
             let mut live = live.lock().map_err(|_| BackendError::new_err("the session has failed; open another"))?;
             let open = work(&mut live, link, &mut |update| match update {
                 Update::Segment(segment) if !segment.text.is_empty() => found.lock().unwrap().push(segment),
-                Update::Warning(warning) => link.send("warning", with_keywords(warning)),
+                Update::Warning(warning) => link.send("warning", warning.message.worded(as_keyword)),
                 _ => {}
             });
             Ok(Value::Texts(open.map_err(exception)?.iter().map(segment_json).collect::<Result<_, _>>()?))

@@ -9,11 +9,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sensevox::hub::{self, Cache};
 use sensevox::output::{Format, Style, Writer};
+use sensevox::settings::{Group, Reading, Settings};
 use sensevox::{Event, Opener, Options, Transcriber, Update, Warning, WarningCode};
 
-use crate::errors::{BackendError, exception, with_keywords};
+use crate::errors::{BackendError, as_keyword, exception};
 use crate::job::{Job, Link, Value};
-use crate::keywords::{self, Reading, Request, Setup};
+use crate::keywords;
 use crate::live::Session;
 use crate::output::{into_text, segment_json};
 use crate::source::Source;
@@ -27,7 +28,8 @@ pub struct Engine {
     transcriber: Transcriber,
     /// Means the same model whatever the working folder, and whatever the default would be later.
     name: PathBuf,
-    setup: Setup,
+    /// What is chosen once. The defaults of calls are Python's to keep.
+    setup: Box<Settings>,
     log: Log,
     /// The process that has its threads.
     owner: u32,
@@ -36,7 +38,10 @@ pub struct Engine {
 /// Starts to load a model. The job gives an [`Engine`].
 #[pyfunction]
 pub fn open(name: Option<PathBuf>, setup: &Bound<PyDict>, options: &Bound<PyDict>) -> PyResult<Job> {
-    let (mut setup, options) = (keywords::setup(setup)?, keywords::request(options)?.options);
+    let mut setup = keywords::apply(setup, &[Group::Model, Group::OtherModels], &Settings::default())?;
+    // The model may be loaded again from another working folder.
+    setup.config.vad_model = setup.config.vad_model.map(path::absolute).transpose()?;
+    let options = keywords::apply(options, &Group::OF_A_RECORDING, &setup)?.options;
     if options.diarize {
         setup.config.speaker_model.get_or_insert(hub::DEFAULT_SPEAKER_MODEL.into());
     }
@@ -44,7 +49,7 @@ pub fn open(name: Option<PathBuf>, setup: &Bound<PyDict>, options: &Bound<PyDict
 }
 
 impl Engine {
-    fn load(name: Option<PathBuf>, setup: Setup, options: &Options, link: &Link) -> PyResult<Self> {
+    fn load(name: Option<PathBuf>, setup: Settings, options: &Options, link: &Link) -> PyResult<Self> {
         let name = match name {
             Some(name) => name,
             None => {
@@ -62,7 +67,7 @@ impl Engine {
         mem::take(&mut *log.lock().unwrap()).into_iter().for_each(|(kind, text)| link.send(kind, text));
         let is_path = name.exists() && name.to_str().is_none_or(|name| hub::find(name).is_none());
         let name = if is_path { path::absolute(name)? } else { name };
-        Ok(Self { transcriber: opened.map_err(exception)?, name, setup, log, owner: process::id() })
+        Ok(Self { transcriber: opened.map_err(exception)?, name, setup: setup.into(), log, owner: process::id() })
     }
 
     fn transcriber(&self) -> PyResult<&Transcriber> {
@@ -76,9 +81,9 @@ pub fn check_process(owner: u32) -> PyResult<()> {
     if owner == process::id() { Ok(()) } else { Err(BackendError::new_err(advice)) }
 }
 
-fn opener(setup: &Setup, link: &Link) -> Opener {
+fn opener(setup: &Settings, link: &Link) -> Opener {
     let (link, mut announced) = (link.clone(), String::new());
-    Opener::new().hub(setup.hub).vad(setup.vad).on_download(move |entry, _, total| {
+    Opener::from(setup.models.clone()).on_download(move |entry, _, total| {
         if link.is_cancelled() {
             // The observer has no other way to end a download. This prints nothing, and the next try resumes.
             panic::resume_unwind(Box::new(()));
@@ -98,8 +103,8 @@ fn catalogue_name(place: PathBuf) -> PathBuf {
 
 fn news(event: Event) -> Option<(&'static str, String)> {
     match event {
-        Event::Note(text) => Some(("note", with_keywords(text))),
-        Event::Warning(text) => Some(("warning", with_keywords(text))),
+        Event::Note(text) => Some(("note", text.worded(as_keyword))),
+        Event::Warning(text) => Some(("warning", text.worded(as_keyword))),
         _ => None,
     }
 }
@@ -128,22 +133,21 @@ impl Engine {
     /// Whether these options need a speaker model that is not loaded.
     fn lacks_speakers(&self, options: &Bound<PyDict>) -> PyResult<bool> {
         self.transcriber()?;
-        Ok(keywords::request(options)?.options.diarize && self.setup.config.speaker_model.is_none())
+        Ok(keywords::apply(options, &Group::OF_A_RECORDING, &self.setup)?.options.diarize
+            && self.setup.config.speaker_model.is_none())
     }
 
     /// Starts to load the model again, since networks can join it only as it loads. The job gives an [`Engine`].
     fn with_speakers(&self) -> PyResult<Job> {
-        let (name, mut setup) = (self.name.clone(), self.setup.clone());
+        let (name, mut setup) = (self.name.clone(), Settings::clone(&self.setup));
         setup.config.speaker_model = Some(hub::DEFAULT_SPEAKER_MODEL.into());
         Job::start(move |link| Self::load(Some(name), setup, &Options::default(), link).map(Value::Engine))
     }
 
     fn recognizer(&self, py: Python, options: &Bound<PyDict>) -> PyResult<Recognizer> {
-        let (Request { mut options, reading }, loaded) = (keywords::request(options)?, self.transcriber()?);
-        options.detect_speech = !self.setup.keeps_silence;
+        let Settings { options, reading, style, .. } = keywords::apply(options, &Group::OF_A_RECORDING, &self.setup)?;
+        let loaded = self.transcriber()?;
         let transcriber = py.detach(|| loaded.with_options(&options)).map_err(exception)?;
-        let mut style = Style::default();
-        style.verbatim = options.keep_tags || options.ids;
         Ok(Recognizer { transcriber, reading, style })
     }
 }
@@ -169,23 +173,25 @@ pub struct Recognizer {
 impl Recognizer {
     /// The job gives the input's JSON. If it `streams`, each segment's comes as a message instead.
     fn transcribe(&self, source: &Source, name: String, raw_rate: Option<u32>, streams: bool) -> PyResult<Job> {
-        let (transcriber, audio, reading) = (self.transcriber.clone(), source.take(), self.reading);
+        let (transcriber, audio, mut reading) = (self.transcriber.clone(), source.take(), self.reading.clone());
+        // The rate counts only for media that is said to be headerless.
+        reading.raw = reading.raw_format.and(raw_rate);
         let mut writer = Writer::new(Vec::new(), Format::Jsonl, &self.style, &name);
         Job::start(move |link| {
             for text in transcriber.warnings() {
-                writer.warning(Warning::new(WarningCode::Options, with_keywords(text)));
+                writer.warning(Warning::new(WarningCode::Options, text.worded(as_keyword)));
             }
             let mut written = Ok(());
-            let summary = transcriber.stream(audio.into_input(reading, raw_rate, link), |update| {
+            let summary = transcriber.stream(audio.into_input(link).reading(&reading), |update| {
                 match update {
                     Update::Segment(segment) if streams => {
                         written = segment_json(&segment).map(|json| link.send("segment", json));
                     }
                     Update::Segment(segment) => written = writer.segment(&segment),
                     Update::Turn(turn) => written = writer.turn(&turn),
-                    Update::Note(text) => link.send("note", format!("{name}: {}", with_keywords(text))),
-                    Update::Warning(mut warning) => {
-                        warning.message = with_keywords(&warning);
+                    Update::Note(text) => link.send("note", format!("{name}: {}", text.worded(as_keyword))),
+                    Update::Warning(warning) => {
+                        let warning = warning.worded(as_keyword);
                         link.send("warning", format!("{name}: {warning}"));
                         writer.warning(warning);
                     }
@@ -202,7 +208,7 @@ impl Recognizer {
     fn voice(&self, source: &Source, name: String) -> PyResult<Job> {
         let (transcriber, audio) = (self.transcriber.clone(), source.take());
         Job::start(move |link| {
-            let voice = transcriber.voice(&name, audio.into_input(Reading::default(), None, link));
+            let voice = transcriber.voice(&name, audio.into_input(link));
             Ok(Value::Voice(Voice(voice.map_err(exception)?)))
         })
     }

@@ -6,6 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sensevox::output::{Format, Saved, Style, Writer};
+use sensevox::settings::{Group, Settings};
 use sensevox::{Segment, Summary};
 
 use crate::errors::exception;
@@ -25,7 +26,7 @@ pub fn segment_json(segment: &Segment) -> io::Result<String> {
 #[pyfunction]
 pub fn render(py: Python, json: &str, format: &str, style: &Bound<PyDict>) -> PyResult<String> {
     let format = format.parse::<Format>().map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-    let mut style = keywords::style(style)?;
+    let mut style = keywords::apply(style, &[Group::Subtitles], &Settings::default())?.style;
     py.detach(|| {
         let Saved { input, transcript, verbatim, .. } =
             Saved::read_all(json.as_bytes()).map_err(exception)?.pop().unwrap_or_default();

@@ -7,7 +7,6 @@ use pyo3::prelude::*;
 use sensevox::Input;
 
 use crate::job::Link;
-use crate::keywords::Reading;
 
 /// An input before its job starts. It is used once, so that a long one is not copied again.
 #[pyclass(frozen, module = "sensevox._native")]
@@ -57,20 +56,13 @@ impl From<Audio> for Source {
 }
 
 impl Audio {
-    /// `raw_rate` counts only for media that `reading` says is headerless.
-    pub fn into_input(self, reading: Reading, raw_rate: Option<u32>, link: &Link) -> Input {
-        let mut input = match self {
+    pub fn into_input(self, link: &Link) -> Input {
+        match self {
             Self::Path(path) => Input::path(path),
             Self::Bytes(bytes) => Input::bytes(bytes),
             Self::Samples(samples, rate) => Input::samples(samples, rate),
             Self::Fed => Input::reader(link.reader()),
-        };
-        input = input.start(reading.start);
-        input = reading.end.into_iter().fold(input, Input::end);
-        input = reading.track.into_iter().fold(input, Input::track);
-        input = reading.raw_format.into_iter().fold(input, Input::raw_format);
-        input = reading.raw_format.and(raw_rate).into_iter().fold(input, Input::raw);
-        if reading.split_channels { input.split_channels() } else { input }
+        }
     }
 }
 

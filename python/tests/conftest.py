@@ -1,4 +1,4 @@
-"""These tests run against an installed wheel, as `.ci/wheel` does it. They need numpy, pytest and a Unix."""
+"""These tests run against an installed wheel, as `.ci/wheel` does it. They need numpy, pytest, websockets and a Unix."""
 
 import pytest
 import sensevox
@@ -13,6 +13,7 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("SENSEVOX_MODELS", str(tmp_path / "no-cache"))
     monkeypatch.setenv("SENSEVOX_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "huggingface"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.delenv("HF_TOKEN", raising=False)
 
 

@@ -1,6 +1,7 @@
-"""The Python blocks of docs/python.md, run in order as they are written."""
+"""The Python blocks of docs/python.md, run in order as they are written. SENSEVOX_DOCS names an older manual."""
 
 import io
+import os
 import re
 import shutil
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from material import A_WAV, B_WAV, CHECKOUT, DATA, asset, pcm
 
+PAGE = Path(os.environ.get("SENSEVOX_DOCS", CHECKOUT / "docs"), "python.md")
 PEERS = re.compile("^from (faster_whisper|funasr)", re.MULTILINE)
 
 
@@ -24,7 +26,7 @@ def test_the_examples_work(cache, speaker_model, monkeypatch, capsys):
     Path("calls/2.wav").touch()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pcm(A_WAV).tobytes())))
 
-    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
     ours, names = [block for block in blocks if not PEERS.search(block)], {}
     assert len(ours) == len(blocks) - 2 > 7
     for block in ours:

@@ -137,9 +137,9 @@ def test_silence_and_nothing(model):
         (A_WAV, {"diarize": "no"}, TypeError, "`diarize` must be True or False, not 'no'"),
         (A_WAV, {"speakers": (3, 2)}, ValueError, "`speakers` must be"),
         (A_WAV, {"speakers": (1, 2, 3)}, ValueError, "`speakers` must be"),
-        (A_WAV, {"vad_maxseg": 5}, ValueError, "must be 1000 to 120000 ms, not 5"),
+        (A_WAV, {"vad_maxseg": 5}, ValueError, "`vad_maxseg` must be .* from 1000 to 120000, not '5'"),
         (A_WAV, {"replace": {"": "x"}}, ValueError, "`replace` cannot take"),
-        (A_WAV, {"raw_format": "mp3"}, ValueError, "not a raw format"),
+        (A_WAV, {"raw_format": "mp3"}, ValueError, "`raw_format` must be s16le, "),
     ],
 )
 def test_a_wrong_call_says_why_and_harms_nothing(model, audio, keywords, error, message):
@@ -153,15 +153,15 @@ def test_a_wrong_call_says_why_and_harms_nothing(model, audio, keywords, error, 
 @pytest.mark.parametrize(
     ("name", "keywords", "error", "message"),
     [
-        ("base", {}, sensevox.ModelError, "named whisper-base"),
+        ("ggml-base.bin", {}, sensevox.ModelError, "named whisper-base"),
         (A_WAV, {}, sensevox.ModelError, "a.wav"),
-        (STANDIN, {"backend": "cuda"}, ValueError, "`backend` must be 'auto' or 'cpu' or 'vulkan', not 'cuda'"),
-        (STANDIN, {"device": "cuda"}, TypeError, "`device` must be a GPU's index"),
+        (STANDIN, {"backend": "cuda"}, ValueError, "`backend` must be auto, cpu or vulkan, not 'cuda'"),
+        (STANDIN, {"device": "cuda"}, TypeError, "`device` must be one or more whole numbers"),
         (STANDIN, {"device": 0}, ValueError, "for a GPU"),
         (STANDIN, {"backend": "vulkan", "device": 99}, (ValueError, sensevox.BackendError), "99"),
         (STANDIN, {"threads": 0}, ValueError, "`threads` must be"),
-        (STANDIN, {"vad": "silero"}, ValueError, "`vad` must be"),
-        (STANDIN, {"vad": STANDIN}, sensevox.ModelError, "first argument of `load`"),
+        (STANDIN, {"vad": "silero"}, ValueError, "`vad` takes fsmn"),
+        (STANDIN, {"vad": STANDIN}, sensevox.ModelError, "give it as `model`"),
         (STANDIN, {"start": 1}, TypeError, "unexpected keyword argument 'start'"),
     ],
 )

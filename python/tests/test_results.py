@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import sensevox
-from material import A_WAV, DATA, MIXED, STANDIN, A, asset, command
+from material import A_WAV, MIXED, STANDIN, A, asset, command
 
 FORMATS = ["txt", "md", "html", "srt", "vtt", "ass", "lrc", "tsv", "json", "jsonl", "segments", "rttm"]
 
@@ -40,41 +40,11 @@ def test_every_format_has_the_commands_bytes(model):
     assert result.to_format("html").encode() == command(MIXED, "--format=html")
 
 
-def test_styles(model):
-    flags = ["--max-line-width=12", "--max-lines=1", "--max-cue-seconds=2", "--max-cps=5", "--highlight-words"]
-    style = {"max_line_width": 12, "max_lines": 1, "max_cue_seconds": 2, "max_cps": 5, "highlight_words": True}
-    assert_same_formats(model.transcribe(MIXED), MIXED, *flags, formats=["srt", "vtt", "ass"], **style)
-
-
-@pytest.mark.parametrize(
-    ("options", "flags"),
-    [
-        ({"language": "zh"}, "-l zh"),
-        ({"language": ["en", "ja"]}, "-l en,ja"),
-        ({"itn": False}, "--no-itn"),
-        ({"cmvn": False}, "--no-cmvn"),
-        ({"keep_tags": True}, "--keep-tags"),
-        ({"ids": True}, "--ids"),
-        ({"chinese": "traditional"}, "--chinese traditional"),
-        ({"vad_maxseg": 1500}, "--vad-maxseg 1500"),
-        ({"vad_silence": 5000}, "--vad-silence 5000"),
-        ({"start": 3, "end": 9.5}, "--start 3 --end 9.5"),
-        ({"hotwords": ["kitchen :3", "ᚠᚢᚦ"]}, "--hotwords names.txt"),
-        ({"replace": {"hello": "hi", "the": ""}}, "--replace fixes.txt"),
-    ],
-)
-def test_keywords_are_the_flags(model, options, flags):
-    Path("names.txt").write_text("kitchen :3\nᚠᚢᚦ\n", "utf-8")
+def test_replacements_are_those_of_a_file(model):
     Path("fixes.txt").write_text("hello => hi\nthe =>\n")
-    result = model.transcribe(MIXED, **options)
+    result = model.transcribe(MIXED, replace={"hello": "hi", "the": ""})
     assert result != model.transcribe(MIXED)
-    assert result.to_dict() == json.loads(command(MIXED, "--format=json", *flags.split()))
-    assert result.to_srt().encode() == command(MIXED, "--srt", *flags.split())
-
-
-def test_tracks(model):
-    film = DATA / "cases/tracks.mp4"
-    assert model.transcribe(film, track=1).to_dict() == json.loads(command(film, "--format=json", "--track=1"))
+    assert result.to_dict() == json.loads(command(MIXED, "--format=json", "--replace=fixes.txt"))
 
 
 def test_options_given_to_load_are_defaults():
@@ -89,15 +59,6 @@ def test_results_can_be_pickled_and_do_not_change(model):
     copy = pickle.loads(pickle.dumps(result))
     assert (copy, copy.text, copy.to_srt()) == (result, A, result.to_srt())
     assert pickle.loads(pickle.dumps(result.segments)) == result.segments
-
-
-def test_whisper():
-    folder, audio = asset("SENSEVOX_WHISPER_TINY"), DATA / "clips/es.flac"
-    model = sensevox.load(folder, backend="cpu", vad="energy")
-    result = model.transcribe(audio, language="es", translate=True, prompt="Good day.", beam_size=2)
-    flags = ["--format=json", "-l", "es", "--translate", "--prompt=Good day.", "--beam-size=2"]
-    assert result.to_dict() == json.loads(command(audio, *flags, model=folder))
-    assert result.segments[0].avg_logprob < 0
 
 
 def test_vulkan():

@@ -11,9 +11,9 @@ use crate::decode::lattice::Slot;
 /// Letters times slots. A block is cut while it is larger than the first, and cut blindly while larger than the second.
 /// The search takes a byte for each.
 const SMALL_BLOCK: usize = 1 << 20;
-const LARGEST_BLOCK: usize = 1 << 24;
+const MAX_BLOCK: usize = 1 << 24;
 /// In letters. A shorter run may agree by chance.
-const SHORTEST_RUN: f32 = 15.0;
+const MIN_RUN: f32 = 15.0;
 /// A text that is read without a slip is one run, and must still give many anchors.
 const RUN_WORDS: usize = 12;
 
@@ -42,7 +42,7 @@ pub(super) fn cut(letters: &Letters, slots: &[Slot]) -> Vec<Block> {
             Some(best) if cells > SMALL_BLOCK => {
                 (anchors[best].letter, anchors[best].slot, &anchors[..best], &anchors[best + 1..])
             }
-            None if cells > LARGEST_BLOCK => {
+            None if cells > MAX_BLOCK => {
                 (middle_edge(letters, &block.letters), block.slots.start.midpoint(block.slots.end), anchors, anchors)
             }
             _ => {
@@ -84,5 +84,5 @@ fn anchors(letters: &Letters, slots: &[Slot]) -> Vec<Anchor> {
         slot: starts[starts.len() / 2],
         worth: words.iter().flat_map(spelt).map(worth).sum(),
     };
-    runs.map(anchor).filter(|anchor| anchor.worth >= SHORTEST_RUN).collect()
+    runs.map(anchor).filter(|anchor| anchor.worth >= MIN_RUN).collect()
 }

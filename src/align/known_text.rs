@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use crate::engine::OfKind;
-use crate::output::cue_text;
+use crate::error::OfKind;
+use crate::text::markup::cue_text;
 use crate::{Error, ErrorKind, read_list};
 
 /// The words that are said in a recording, for [`Options::known_text`](crate::Options::known_text).

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::known_text::KnownText;
 use crate::decode::lattice::plain_letters;
 use crate::decode::words::letter_worth;
-use crate::script::divide;
+use crate::text::script::divide;
 
 /// Goes before each number, so that even one digit has an inside where the words that say it can lie.
 pub(super) const NUMBER_MARK: char = '#';

@@ -9,14 +9,14 @@ use super::viterbi::Match;
 use crate::decode::lattice::Slot;
 use crate::decode::words::letters;
 use crate::revise::fit_words_to_text;
-use crate::script::{divide, join, join_words};
+use crate::text::script::{divide, join, join_words};
 use crate::{Segment, Warning, WarningCode, Word};
 
 /// A line or a word whose letters fit worse than this, on average, was not heard.
-const LEAST_FIT: f32 = 0.34;
+const MIN_FIT: f32 = 0.34;
 /// In letters. A shorter difference is more likely the model's slip than the speaker's.
-const LEAST_UNWRITTEN: f32 = 6.0;
-const LEAST_UNHEARD: usize = 12;
+const MIN_UNWRITTEN: f32 = 6.0;
+const MIN_UNHEARD: usize = 12;
 /// In seconds: how long a segment outlasts its last word, and how long a letter of an unspoken line is shown.
 const TAIL: f64 = 0.2;
 const LETTER_SECONDS: f64 = 0.08;
@@ -47,7 +47,7 @@ pub(super) fn place(
         let words: Vec<_> = words.collect();
         let total = |share: fn(&Heard) -> f32| words.iter().map(share).sum::<f32>();
         let confidence = total(|word| word.fit * word.worth) / total(|word| word.worth).max(1.0);
-        let is_heard = confidence >= LEAST_FIT && words.iter().any(|word| word.slots.is_some());
+        let is_heard = confidence >= MIN_FIT && words.iter().any(|word| word.slots.is_some());
         let mut segment = Segment {
             text: line.text.clone(),
             cue: line.cue.as_ref().map(|cue| cue.written.clone()),
@@ -138,7 +138,7 @@ fn mismatch(message: String) -> Warning {
 fn unwritten(slots: &[Slot]) -> Option<Warning> {
     let heard = || slots.iter().filter(|slot| slot.heard.is_some());
     let (first, last) = heard().next().zip(heard().next_back())?;
-    if heard().filter_map(|slot| slot.heard).map(worth).sum::<f32>() < LEAST_UNWRITTEN {
+    if heard().filter_map(|slot| slot.heard).map(worth).sum::<f32>() < MIN_UNWRITTEN {
         return None;
     }
     let words = slots.chunk_by(|_, slot| !slot.opens_word).take(QUOTED_CHARACTERS + 1);
@@ -149,8 +149,8 @@ fn unwritten(slots: &[Slot]) -> Option<Warning> {
 }
 
 fn unheard(line: &Line, words: &[Heard]) -> impl Iterator<Item = String> {
-    let runs = words.split(|word| word.fit >= LEAST_FIT).map(|run| join_words(run.iter().map(|word| &word.text[..])));
-    let long = runs.filter(|run| letters(run) >= LEAST_UNHEARD);
+    let runs = words.split(|word| word.fit >= MIN_FIT).map(|run| join_words(run.iter().map(|word| &word.text[..])));
+    let long = runs.filter(|run| letters(run) >= MIN_UNHEARD);
     long.map(|run| format!("part of line {} was not heard: {}", line.number, quoted(&run)))
 }
 

@@ -18,7 +18,7 @@ const ASIDE: f32 = 0.2;
 /// For each second of a pause within a word and within a line, up to the most.
 const PAUSE_IN_WORD: f32 = 4.0;
 const PAUSE_IN_LINE: f32 = 0.5;
-const LONGEST_PAUSE: f32 = 3.0;
+const MAX_PAUSE: f32 = 3.0;
 /// Digits stand for any words, on either side and in any language. They fit a little, and gaps in them cost little.
 const NUMBER_FIT: f32 = 0.55;
 const NUMBER_GAP: f32 = 0.05;
@@ -138,7 +138,7 @@ impl<'a> Trellis<'a> {
 
     fn take(&mut self, slot: &Slot, pause: f32, moves: &mut [u8]) {
         let heard = slot.heard.map_or(0.0, worth);
-        let [in_word, in_line] = [PAUSE_IN_WORD, PAUSE_IN_LINE].map(|rate| (rate * pause).min(LONGEST_PAUSE));
+        let [in_word, in_line] = [PAUSE_IN_WORD, PAUSE_IN_LINE].map(|rate| (rate * pause).min(MAX_PAUSE));
         let mut advanced = f32::NEG_INFINITY;
         for (at, &edge) in self.edges.iter().enumerate() {
             let (waiting, aside) = match edge {

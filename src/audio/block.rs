@@ -89,7 +89,7 @@ pub(super) fn check_rate(rate: u32) -> Result<()> {
 }
 
 pub(super) fn check_channels(count: usize) -> Result<()> {
-    let (fewest, most) = CHANNELS.into_inner();
-    ensure!(CHANNELS.contains(&count), "a count of {count} channels is outside the supported {fewest} to {most}");
+    let (min, max) = CHANNELS.into_inner();
+    ensure!(CHANNELS.contains(&count), "a count of {count} channels is outside the supported {min} to {max}");
     Ok(())
 }

@@ -2,11 +2,13 @@
 //!
 //! `route` asks `probe` for the format of the `bytes`, and picks a reader: `native`, `container` or `ffmpeg`. The
 //! reader uses a `codec` to yield blocks at the media's own rate, which `signal` downmixes, resamples and places.
+//! `features` computes the filterbank of such samples.
 
 mod block;
 mod bytes;
 mod codec;
 mod container;
+pub(crate) mod features;
 mod ffmpeg;
 mod native;
 mod notices;

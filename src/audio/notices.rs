@@ -1,11 +1,11 @@
 //! Collects what the user should hear about an input, each thing once however often it recurs.
 
-use crate::{Warning, WarningCode};
+use crate::{Message, Warning, WarningCode};
 
 /// A remark about an input that does not stop it from being read.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Notice {
-    Note(String),
+    Note(Message),
     Warning(Warning),
 }
 
@@ -29,12 +29,12 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    pub fn note(&mut self, text: String) {
-        self.pending.push(Notice::Note(text));
+    pub fn note(&mut self, text: impl Into<Message>) {
+        self.pending.push(Notice::Note(text.into()));
     }
 
     /// About the audio that decoding has come to.
-    pub fn warn(&mut self, code: WarningCode, text: String) {
+    pub fn warn(&mut self, code: WarningCode, text: impl Into<Message>) {
         self.pending.push(Notice::Warning(Warning::new(code, text).at(self.position)));
     }
 

@@ -15,6 +15,7 @@ use super::signal::Span;
 use super::tracks;
 use super::trial::{Trial, try_out};
 use crate::WarningCode;
+use crate::error::{mention, message};
 
 /// What to take from the media.
 #[derive(Clone, Default)]
@@ -51,10 +52,10 @@ pub(super) fn open(
         && has_clear_header(&mut Lookahead::new(input.restarted()?)).context("cannot read the input")?;
     let source = open_reader(input, options, program, notices)?;
     if ignores_header {
-        notices.warn_once(
+        let advice = message!["leave out ", mention("raw"), " and ", mention("raw_format")];
+        notices.warn(
             WarningCode::UnusualAudio,
-            "the input has a header, but is read as headerless audio; \
-             leave out `Input::raw` and `Input::raw_format`",
+            message!["the input has a header, but is read as headerless audio; ", advice],
         );
     }
     Ok(source)
@@ -143,7 +144,8 @@ fn choose(input: &mut ByteSource, options: &DecodeOptions, notices: &mut Notices
 
 fn raw(reader: Lookahead, format: RawFormat, rate: Option<u32>) -> Result<Route> {
     let rate = rate.or(format.usual_rate());
-    let rate = rate.with_context(|| format!("headerless {format} audio needs its sample rate: set `Input::raw`"))?;
+    let rate = rate
+        .ok_or_else(|| message![format!("headerless {format} audio needs its sample rate: give "), mention("raw")])?;
     check_rate(rate)?;
     match format {
         RawFormat::G722 => headerless(Headerless::G722),
@@ -154,10 +156,12 @@ fn raw(reader: Lookahead, format: RawFormat, rate: Option<u32>) -> Result<Route>
 fn headerless(kind: Headerless) -> Result<Route> {
     match kind {
         Headerless::Coded { name, demuxer } => Ok(Route::Ffmpeg(Some(name.into()), Some(demuxer))),
-        Headerless::Samples { rate, format } => bail!(
-            "this audio has no header to give its sample rate; if it is {rate} Hz, \
-             read it with `Input::raw` {rate} `Input::raw_format` {format}"
-        ),
+        Headerless::Samples { rate, format } => bail!(message![
+            format!("this audio has no header to give its sample rate; if it is {rate} Hz, read it with "),
+            mention("raw").set_to(rate),
+            " ",
+            mention("raw_format").set_to(format)
+        ]),
     }
 }
 

@@ -72,7 +72,7 @@ impl AudioStream {
     /// A chunk is never empty. `None` at the end.
     pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         let pool = self.pool.clone();
-        let _seat = pool.as_deref().map(Pool::seat);
+        let _slot = pool.as_deref().map(Pool::claim_slot);
         loop {
             if let Some(chunk) = std::iter::from_fn(|| self.timeline.pop()).find_map(|chunk| self.span.cut(chunk)) {
                 return Ok(Some(chunk));

@@ -7,7 +7,7 @@ use super::notices::Notices;
 use crate::pool::Pool;
 
 /// A few seconds of packets. If all of them fail, the decoder most likely lacks a feature.
-const MOST_BLOCKS: usize = 100;
+const MAX_BLOCKS: usize = 100;
 
 pub(super) enum Trial {
     /// The reader, with nothing taken from it.
@@ -24,7 +24,7 @@ pub(super) fn try_out(mut source: Box<dyn Source>, notices: &mut Notices) -> Res
         let misses_audio = first.is_none() && !notices.end_explained && source.stated_seconds().is_some();
         return Ok(if misses_audio { Trial::Fails } else { Trial::Decodes(Box::new(Peeked(Some(first), source))) });
     }
-    for _ in 1..MOST_BLOCKS {
+    for _ in 1..MAX_BLOCKS {
         notices.lost_audio = false;
         match source.next_block(notices) {
             Ok(Some(_)) if notices.lost_audio => {}

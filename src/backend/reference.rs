@@ -181,12 +181,12 @@ fn sinusoids(rows: &[&[f32]], scale: f32, rates: &[f32]) -> Vec<f32> {
 
 pub(crate) fn linear(rows: &[impl AsRef<[f32]>], dense: &Dense, activation: Activation) -> Vec<f32> {
     let mut result = vec![0.0; rows.len() * dense.outputs];
-    products(rows, dense, 0..dense.outputs, activation, &mut result);
+    matmuls(rows, dense, 0..dense.outputs, activation, &mut result);
     result
 }
 
 /// Fills the given columns of `result`.
-fn products(
+fn matmuls(
     rows: &[impl AsRef<[f32]>],
     dense: &Dense,
     columns: Range<usize>,
@@ -212,7 +212,7 @@ fn group_conv(rows: &[&[f32]], dense: &Dense, kernel: usize, groups: usize, acti
         let columns = group * channels..(group + 1) * channels;
         let gather = |window: &[&[f32]]| window.iter().flat_map(|row| &row[columns.clone()]).copied().collect();
         let windows: Vec<Vec<f32>> = padded.windows(kernel).map(gather).collect();
-        products(&windows, dense, columns, activation, &mut result);
+        matmuls(&windows, dense, columns, activation, &mut result);
     }
     result
 }

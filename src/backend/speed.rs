@@ -1,4 +1,4 @@
-//! Times a backend on the products that take most of any model's time.
+//! Times a backend on the matmuls that take most of any model's time.
 
 use std::sync::Arc;
 use std::time::Duration;

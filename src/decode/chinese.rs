@@ -1,7 +1,17 @@
 //! Writes Chinese with its own punctuation, and in the script that was asked for, with OpenCC's dictionaries.
 
-use crate::script::Script;
-use crate::{ChineseScript, Segment};
+use crate::Segment;
+use crate::text::script::Script;
+
+/// A way to write Chinese.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChineseScript {
+    /// As in mainland China and Singapore.
+    Simplified,
+    /// In the forms that are standard in Taiwan.
+    Traditional,
+}
 
 const WIDE_MARKS: [(char, char); 6] = [(',', '，'), ('.', '。'), ('?', '？'), ('!', '！'), (':', '：'), (';', '；')];
 
@@ -118,7 +128,7 @@ mod tests {
             ("生于1990, 用GPU,《书》,对吗?", "生于1990，用GPU，《书》，对吗？"),
             ("他说:好.共3,000.5元...用a, b", "他说：好。共3,000.5元...用a, b"),
         ] {
-            let words = crate::script::divide(narrow).into_iter().map(|text| Word { text, ..Word::default() });
+            let words = crate::text::script::divide(narrow).into_iter().map(|text| Word { text, ..Word::default() });
             let mut segment = Segment { text: narrow.into(), words: words.collect(), ..Segment::default() };
             widen_chinese_marks(&mut segment);
             assert!(segment.text == wide && segment.word_offsets().is_some(), "{segment:?}");

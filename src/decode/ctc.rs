@@ -9,18 +9,24 @@ use super::scores::{Candidate, Scores, Token, mean_probability};
 use super::timing::{self, RowTimes};
 use super::vocabulary::Vocabulary;
 use super::{seconds, words};
-use crate::graph::MOST_CANDIDATES;
-use crate::options::Unsupported;
+use crate::graph::MAX_CANDIDATES;
 use crate::segment::Speech;
-use crate::{Options, Segment};
+use crate::{Message, Segment};
 
 /// The options that every CTC model honours in the same way.
+#[derive(Default)]
+pub(crate) struct CtcOptions<'a> {
+    pub hotwords: &'a [String],
+    pub keeps_lattice: bool,
+    pub keep_tags: bool,
+    pub ids: bool,
+}
+
 pub(crate) struct CtcDecoder {
     hotwords: Option<Hotwords>,
     keeps_lattice: bool,
     keep_tags: bool,
     ids: bool,
-    warnings: Vec<String>,
 }
 
 /// The best path through one segment's scores.
@@ -36,26 +42,19 @@ pub(crate) struct Hypothesis<'a> {
 }
 
 impl CtcDecoder {
-    pub(crate) fn new(vocabulary: &Vocabulary, options: &Options) -> Result<Self> {
-        ensure!(!options.translate, Unsupported("this model cannot do `Options::translate`: use whisper-small".into()));
-        let keeps_lattice = options.known_text.is_some();
-        let hotwords = (!options.hotwords.is_empty()).then(|| Hotwords::new(vocabulary, &options.hotwords));
-        let mut warnings = hotwords.as_ref().map_or_else(Vec::new, Hotwords::warnings);
-        let given =
-            [("`Options::prompt`", !options.prompt.is_empty()), ("`Options::beam_size`", options.beam_size != 1)];
-        for (setting, _) in given.into_iter().filter(|&(_, is_given)| is_given) {
-            warnings.push(format!("{setting} is for Whisper, and this model ignores it"));
-        }
-        Ok(Self { hotwords, keeps_lattice, keep_tags: options.keep_tags, ids: options.ids, warnings })
+    pub(crate) fn new(vocabulary: &Vocabulary, options: CtcOptions) -> Self {
+        let CtcOptions { hotwords, keeps_lattice, keep_tags, ids } = options;
+        let hotwords = (!hotwords.is_empty()).then(|| Hotwords::new(vocabulary, hotwords));
+        Self { hotwords, keeps_lattice, keep_tags, ids }
     }
 
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        self.warnings.clone()
+    pub(crate) fn warnings(&self) -> Vec<Message> {
+        self.hotwords.iter().flat_map(Hotwords::warnings).map(Message::from).collect()
     }
 
     /// How many candidates the head must give for each row.
     pub(crate) fn candidates(&self) -> usize {
-        if self.hotwords.is_some() || self.keeps_lattice { MOST_CANDIDATES } else { 1 }
+        if self.hotwords.is_some() || self.keeps_lattice { MAX_CANDIDATES } else { 1 }
     }
 
     pub(crate) fn search<'a>(

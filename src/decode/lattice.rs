@@ -6,21 +6,21 @@ use unicode_normalization::char::is_combining_mark;
 use super::scores::Candidate;
 use super::timing::RowTimes;
 use super::vocabulary::Vocabulary;
-use crate::script::Script;
+use crate::text::script::Script;
 use crate::{Segment, Word};
 
 /// In nats below a row's best. A candidate's fit falls from 1 to 0 over this.
 const REACH: f32 = 8.0;
 /// A letter that the model did not write gets a slot only if it fits this well.
-const LEAST_FIT: f32 = 0.5;
-const RIVALS: usize = 2;
+const MIN_FIT: f32 = 0.5;
+const ALTERNATIVES: usize = 2;
 
 /// A place where a letter was heard, or nearly was.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Slot {
     pub heard: Option<char>,
     /// With their fits, best first.
-    rivals: [(char, f32); RIVALS],
+    alternatives: [(char, f32); ALTERNATIVES],
     /// How well it fits that there is no letter here.
     pub blank_fit: f32,
     pub opens_word: bool,
@@ -32,8 +32,13 @@ pub(crate) struct Slot {
 impl Slot {
     /// From 0 to 1.
     pub(crate) fn fit(&self, letter: char) -> f32 {
-        let rival = || self.rivals.iter().find(|rival| rival.0 == letter).map_or(0.0, |rival| rival.1);
-        if self.heard == Some(letter) { 1.0 } else { rival() }
+        let alternative = || {
+            self.alternatives
+                .iter()
+                .find(|alternative| alternative.0 == letter)
+                .map_or(0.0, |alternative| alternative.1)
+        };
+        if self.heard == Some(letter) { 1.0 } else { alternative() }
     }
 
     /// In nats, and infinite beyond the model's reach. `None` is the blank.
@@ -47,7 +52,7 @@ impl Slot {
             None => self.blank_fit = self.blank_fit.max(fit),
             Some(letter) if self.fit(letter) > 0.0 => {}
             Some(letter) => {
-                self.rivals.iter_mut().filter(|free| free.1 == 0.0).take(1).for_each(|free| *free = (letter, fit))
+                self.alternatives.iter_mut().filter(|free| free.1 == 0.0).take(1).for_each(|free| *free = (letter, fit))
             }
         }
     }
@@ -61,7 +66,7 @@ pub(crate) fn plain_letters(text: &str) -> Vec<char> {
     bare.filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// For a model that gives no rivals.
+/// For a model that gives no alternatives.
 pub(crate) fn of_words(words: &[Word]) -> impl Iterator<Item = Slot> {
     words.iter().flat_map(|word| {
         let letters = plain_letters(&word.text);
@@ -91,9 +96,9 @@ pub(super) fn of_rows<'a>(
             true => Vec::new(),
             false => plain_letters(vocabulary.text(candidate.id)),
         };
-        let rivals = row.iter().filter(|own| own.id != chosen.id && fit(own) > 0.0);
-        let readings = Vec::from_iter([chosen].into_iter().chain(rivals).map(|own| (spelt(own), fit(own))));
-        let longest = readings.iter().filter(|reading| reading.1 > LEAST_FIT).map(|reading| reading.0.len()).max();
+        let alternatives = row.iter().filter(|own| own.id != chosen.id && fit(own) > 0.0);
+        let readings = Vec::from_iter([chosen].into_iter().chain(alternatives).map(|own| (spelt(own), fit(own))));
+        let longest = readings.iter().filter(|reading| reading.1 > MIN_FIT).map(|reading| reading.0.len()).max();
         let time = segment.start + times.first + index as f64 * times.step;
         for place in 0..longest.unwrap_or(0) {
             let earliest = slots.last().map_or(segment.start, |slot| slot.start);

@@ -15,6 +15,7 @@ pub(crate) mod timing;
 mod vocabulary;
 pub(crate) mod words;
 
+pub use chinese::ChineseScript;
 pub(crate) use chinese::{ScriptVotes, convert_chinese, widen_chinese_marks};
 pub(crate) use hotwords::{HotwordMatch, Hotwords, parse_hotwords};
 pub(crate) use scores::{Candidate, Scores, Token, mean_probability};

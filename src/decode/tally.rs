@@ -1,6 +1,7 @@
 //! Notices a model that gives no text for an input that plainly holds speech.
 
 use super::seconds;
+use crate::error::{mention, message};
 use crate::{Warning, WarningCode};
 
 /// Less could be a cough or a door.
@@ -21,13 +22,9 @@ impl SpeechTally {
     pub(crate) fn warning(&self) -> Option<Warning> {
         let voice = seconds(self.voice_samples);
         (!self.any_text && voice >= SUSPICIOUS_SECONDS).then(|| {
-            Warning::new(
-                WarningCode::MissingText,
-                format!(
-                    "the VAD found {voice:.1} s of speech, but the model gave no text for any of it: \
-                 run `sensevox check`, or with SenseVoice try `Options::cmvn = false`"
-                ),
-            )
+            let problem = format!("the VAD found {voice:.1} s of speech, but the model gave no text for any of it");
+            let advice = message!["run `sensevox check`, or with SenseVoice try ", mention("cmvn").set_to(false)];
+            Warning::new(WarningCode::MissingText, message![problem, ": ", advice])
         })
     }
 }

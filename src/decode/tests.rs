@@ -1,4 +1,4 @@
-//! Made-up scores, for what the stand-ins never say: mixed scripts, quotes, rival tokens.
+//! Made-up scores, for what the stand-ins never say: mixed scripts, quotes, alternative tokens.
 
 use proptest::prelude::*;
 
@@ -10,11 +10,12 @@ use crate::testing::seeded;
 
 const TIMES: RowTimes = RowTimes { first: -0.03, step: 0.06, marks_open_words: true };
 
-/// One row for each word of `script`, which lists rivals as `best|second:cost`. `_` is the blank.
+/// One row for each word of `script`, which lists alternatives as `best|second:cost`. `_` is the blank.
 fn rows(script: &str) -> (Vocabulary, Vec<Vec<Candidate>>) {
     let mut pieces = vec!["_".to_owned()];
-    let mut candidate = |rival: &str| {
-        let (piece, cost) = rival.split_once(':').map_or((rival, 0.0), |(piece, cost)| (piece, cost.parse().unwrap()));
+    let mut candidate = |alternative: &str| {
+        let (piece, cost) =
+            alternative.split_once(':').map_or((alternative, 0.0), |(piece, cost)| (piece, cost.parse().unwrap()));
         if !pieces.iter().any(|known| known == piece) {
             pieces.push(piece.into());
         }
@@ -101,7 +102,7 @@ proptest! {
     fn phrases_that_no_path_completes_change_nothing(
         choices in prop::collection::vec((prop::sample::subsequence(vec!["_", "▁", "a", "b", "c"], 3).prop_shuffle(), 0.1..5f32), 1..60),
     ) {
-        let rows = choices.iter().map(|(rivals, cost)| format!("{}|{}:{cost}|{}:{}", rivals[0], rivals[1], rivals[2], 2.0 * cost));
+        let rows = choices.iter().map(|(alternatives, cost)| format!("{}|{}:{cost}|{}:{}", alternatives[0], alternatives[1], alternatives[2], 2.0 * cost));
         // The z is in the vocabulary, but never within reach.
         let script = format!("{} _|z:99", rows.collect::<Vec<_>>().join(" "));
         prop_assert_eq!(with_hotwords(&script, &["abcz", "ab caz", "baz"]), with_hotwords(&script, &[]));
@@ -159,10 +160,10 @@ fn spotted(script: &str, phrases: &[&str]) -> String {
         |row: &[Candidate], at: usize| row.get(at).map_or([0.0, -99.0], |own| [own.id as f32, own.log_probability]);
     let scores = Scores::new(&Vec::from_iter(rows.iter().flat_map(|row| [pair(row, 0), pair(row, 1)]).flatten()), 4);
     let options = crate::Options { hotwords: phrases.iter().map(|&own| own.into()).collect(), ..Default::default() };
-    let (decoder, speech) = (ctc::CtcDecoder::new(&vocabulary, &options).unwrap(), Speech::without_audio(160_000));
+    let (decoder, speech) = (ctc::CtcDecoder::new(&vocabulary, (&options).into()), Speech::without_audio(160_000));
     let (segment, _) =
         decoder.segment(decoder.search(&scores, &vocabulary, 0, &speech).unwrap(), &vocabulary, TIMES, &speech);
-    assert_eq!(crate::script::join_words(segment.words.iter().map(|word| &word.text[..])), segment.text);
+    assert_eq!(crate::text::script::join_words(segment.words.iter().map(|word| &word.text[..])), segment.text);
     assert!(segment.words.iter().flat_map(|word| [word.start, word.end]).is_sorted());
     segment.text
 }
@@ -219,7 +220,7 @@ fn seconds_of_voice_without_any_text_get_a_warning() {
         tally.warning()
     };
     let text = warning(&[(24_000, true, false); 2]).unwrap().message;
-    assert!(text.contains("3.0 s") && text.contains("check") && text.contains("Options::cmvn"));
+    assert!(text.contains("3.0 s") && text.contains("check") && text.contains("`cmvn = false`"));
     for parts in
         [&[(24_000, true, false)][..], &[(99_000, false, false)], &[(99_000, true, false), (9_000, true, true)]]
     {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::scores::Token;
 use super::vocabulary::{Piece, Vocabulary, WORD_MARK};
-use crate::script::{Script, space_between_words, tidy, word_ranges};
+use crate::text::script::{Script, space_between_words, tidy, word_ranges};
 
 /// A word before it is placed in time.
 #[derive(Debug, Default)]

@@ -12,7 +12,8 @@ use crate::backend::cpu;
 use crate::backend::speed::Workload;
 use crate::backend::verify::{Agreement, Samples, Trace, Tracer, compare};
 use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
-use crate::engine::{candidates, guarded, open_driver};
+use crate::engine::{candidates, open_driver};
+use crate::error::guarded;
 use crate::graph::Weights;
 use crate::model::{Model, Probe, run_directly};
 use crate::pool::Pool;
@@ -37,7 +38,7 @@ impl fmt::Display for Target {
 }
 
 impl Target {
-    /// On the products that take most of a model's time. A software device would take minutes, and is never chosen.
+    /// On the matmuls that take most of a model's time. A software device would take minutes, and is never chosen.
     pub(super) fn gflops(&self, workload: &Workload, pool: &Arc<Pool>) -> Result<Option<u32>> {
         guarded(|| match self {
             Self::Cpu { kernel_set } => workload.cpu_gflops(kernel_set, pool).map(Some),
@@ -108,7 +109,7 @@ impl<'a> Checker<'a> {
             current = test;
         };
         if let Err(cause) = guarded(|| self.run_tests(target, &mut begin, &mut findings)) {
-            findings.push(Finding::fault(current, format!("{cause:#}")));
+            findings.push(Finding::fault(current, &cause));
         }
         findings.into_iter().map(|finding| finding.on(target)).collect()
     }

@@ -11,7 +11,7 @@ use crate::{Config, Event, Input, Options, Score, Transcriber};
 
 const RECORDING: &[u8] = include_bytes!("../../examples/speech.flac");
 const SAID: &str = include_str!("../../examples/speech.txt");
-const MOST_WORD_ERROR_RATE: f64 = 0.2;
+const MAX_WORD_ERROR_RATE: f64 = 0.2;
 
 pub(super) fn samples() -> Result<Vec<f32>> {
     let mut stream = AudioStream::open(Media::Bytes(RECORDING.into()), &DecodeOptions::default())?;
@@ -35,11 +35,11 @@ pub(super) fn transcribe(
         match transcriber.clone().and_then(|loaded| loaded.with_options(&options)?.transcribe(Input::bytes(RECORDING)))
         {
             Ok(transcript) => judge(test, &transcript.text(), cmvn && file.catalogue_name.is_some()),
-            Err(cause) => Finding::fault(test, cause.to_string()),
+            Err(cause) => Finding::fault(test, cause.message().clone()),
         }
     };
     let mut findings = vec![listen("example", true)];
-    if file.family == "sensevoice" {
+    if transcriber.as_ref().is_ok_and(|loaded| loaded.capabilities().cmvn) {
         findings.push(listen("example, no CMVN", false));
     }
     findings
@@ -49,7 +49,7 @@ fn judge(test: &'static str, text: &str, must_understand: bool) -> Finding {
     let score = Score::of(SAID, text);
     let detail = format!("{} errors in {} words: {text:?}", score.word_errors, score.words);
     match must_understand {
-        true if score.word_error_rate() > MOST_WORD_ERROR_RATE => Finding::fault(test, detail),
+        true if score.word_error_rate() > MAX_WORD_ERROR_RATE => Finding::fault(test, detail),
         true => Finding::pass(test, detail),
         false => Finding::info(test, detail),
     }

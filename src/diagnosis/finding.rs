@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
+use crate::Message;
 use crate::backend::verify::Divergence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -20,26 +21,26 @@ pub(crate) struct Finding {
     pub(super) test: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) target: Option<String>,
-    pub(super) detail: String,
+    pub(super) detail: Message,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub divergence: Option<Divergence>,
 }
 
 impl Finding {
-    fn new(status: Status, test: &'static str, detail: impl Into<String>) -> Self {
+    fn new(status: Status, test: &'static str, detail: impl Into<Message>) -> Self {
         Self { status, test, target: None, detail: detail.into(), divergence: None }
     }
 
-    pub(super) fn pass(test: &'static str, detail: impl Into<String>) -> Self {
+    pub(super) fn pass(test: &'static str, detail: impl Into<Message>) -> Self {
         Self::new(Status::Ok, test, detail)
     }
 
     /// Something for a person to judge.
-    pub(super) fn info(test: &'static str, detail: String) -> Self {
+    pub(super) fn info(test: &'static str, detail: impl Into<Message>) -> Self {
         Self::new(Status::Info, test, detail)
     }
 
-    pub(super) fn fault(test: &'static str, detail: String) -> Self {
+    pub(super) fn fault(test: &'static str, detail: impl Into<Message>) -> Self {
         Self::new(Status::Fault, test, detail)
     }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use report::Diagnosis;
 
-use crate::engine::OfKind;
+use crate::error::OfKind;
 use crate::model::Model;
 use crate::pool::Pool;
 use crate::{Config, Error, ErrorKind, Event};
@@ -34,7 +34,7 @@ pub fn check(
 ) -> Result<Diagnosis, Error> {
     let (observer, pool) = (Arc::new(observer), Arc::new(Pool::new(config.thread_count())));
     let step = |line: String| observer(Event::Loading(line));
-    let opened = model.map(|path| Model::open(path, config.quantization()));
+    let opened = model.map(|path| Model::open(path, config.quantize));
     let opened = opened.transpose().of_kind(ErrorKind::Model)?;
     let targets = backends::targets(config, &*observer).of_kind(ErrorKind::Backend)?;
     let mut diagnosis = Diagnosis::new(&targets);
@@ -55,7 +55,7 @@ pub fn check(
         diagnosis.findings.extend(checker.check(target, &step));
     }
     drop(checker);
-    step("timing matrix products".into());
+    step("timing matmuls".into());
     diagnosis.time(&targets, config, &pool);
     if let Some((path, file)) = model.zip(diagnosis.model.as_ref()) {
         step("transcribing the built-in example".into());

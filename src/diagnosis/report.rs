@@ -9,11 +9,11 @@ use serde::Serialize;
 use super::backends::Target;
 use super::file::ModelFile;
 use super::finding::{Finding, Status};
-use crate::Config;
 use crate::backend::cpu;
 use crate::backend::speed::Workload;
 use crate::backend::vulkan::DeviceInfo;
 use crate::pool::Pool;
+use crate::{Config, Mention};
 
 /// The result of [`check`](crate::check). It displays as a report for a bug tracker, and serialises with the same facts.
 #[derive(Clone, Debug, Serialize)]
@@ -61,9 +61,16 @@ impl Diagnosis {
         for target in targets.iter().filter(|target| matches!(target, Target::Gpu { .. })).chain([&cpu]) {
             match target.gflops(&workload, pool) {
                 Ok(gflops) => self.speeds.extend(gflops.map(|gflops| Speed { target: target.to_string(), gflops })),
-                Err(cause) => self.findings.push(Finding::info("speed", format!("{cause:#}")).on(target)),
+                Err(cause) => self.findings.push(Finding::info("speed", &cause).on(target)),
             }
         }
+    }
+
+    /// The same, with each setting that its findings name [worded](crate::Message::worded).
+    #[must_use]
+    pub fn worded(mut self, spell: impl Fn(&Mention) -> String) -> Self {
+        self.findings.iter_mut().for_each(|finding| finding.detail = finding.detail.worded(&spell).into());
+        self
     }
 
     /// How many tests failed.

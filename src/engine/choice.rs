@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::config::{Backend, Config};
 use super::event::Event;
 use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, ranked};
+use crate::error::{Message, mention, message};
+use crate::settings::{Backend, Config};
 
 /// `None` means that the CPU does the work.
 pub(crate) fn open_driver(config: &Config, observer: &dyn Fn(Event)) -> Result<Option<Arc<Driver>>> {
@@ -18,7 +19,7 @@ pub(crate) fn open_driver(config: &Config, observer: &dyn Fn(Event)) -> Result<O
         Err(cause) if config.backend == Backend::Auto => {
             let event =
                 if config.devices.is_empty() && config.kernels.is_none() { Event::Detail } else { Event::Warning };
-            observer(event(format!("using the CPU: {cause:#}")));
+            observer(event(message!["using the CPU: ", &cause]));
             Ok(None)
         }
         opened => opened.map(Some),
@@ -29,7 +30,7 @@ pub(crate) fn open_driver(config: &Config, observer: &dyn Fn(Event)) -> Result<O
 pub(crate) fn candidates<'a>(
     devices: &'a [DeviceInfo],
     config: &Config,
-    warn: &dyn Fn(String),
+    warn: &dyn Fn(Message),
 ) -> Result<Vec<&'a DeviceInfo>> {
     let allowed = |info: &DeviceInfo| config.backend == Backend::Vulkan || info.kind != DeviceKind::Software;
     let mut chosen = Vec::new();
@@ -39,7 +40,8 @@ pub(crate) fn candidates<'a>(
         if allowed(info) {
             chosen.push(info);
         } else {
-            warn(format!("Vulkan{index} is a software device, which only `Backend::Vulkan` uses"));
+            let vulkan = mention("backend").set_to(Backend::Vulkan);
+            warn(message![format!("Vulkan{index} is a software device, which only "), vulkan, " uses"]);
         }
     }
     if config.devices.is_empty() {
@@ -47,21 +49,26 @@ pub(crate) fn candidates<'a>(
         chosen.retain(|info| allowed(info) && config.vendor_id.is_none_or(|vendor| info.vendor_id == vendor));
         ensure!(
             !chosen.is_empty() || config.backend == Backend::Auto,
-            "no usable Vulkan device{} was found; see `sensevox devices`, and install the GPU's driver or use `Backend::Cpu`",
-            config.vendor_id.map_or("", |_| " of that maker"),
+            message![
+                "no usable Vulkan device",
+                config.vendor_id.map_or("", |_| " of that maker"),
+                " was found; see `sensevox devices`, and install the GPU's driver or use ",
+                mention("backend").set_to(Backend::Cpu)
+            ]
         );
     }
     if let Some(tier) = config.kernels.map(|kernels| kernels.tier()) {
         if chosen.is_empty() {
-            warn("using the CPU, since there is no GPU to run those `Config::kernels` on".into());
+            warn(message!["using the CPU, since there is no GPU to run those ", mention("kernels"), " on"]);
         }
         for info in chosen.iter().take(config.devices.len().max(1)) {
             ensure!(
                 info.tiers.contains(&tier),
-                "Vulkan{} ({}) cannot run the {} kernels; leave out `Config::kernels`, or see `sensevox devices`",
-                info.index,
-                info.name,
-                tier.name()
+                message![
+                    format!("Vulkan{} ({}) cannot run the {} kernels; leave out ", info.index, info.name, tier.name()),
+                    mention("kernels"),
+                    ", or see `sensevox devices`"
+                ]
             );
         }
     }

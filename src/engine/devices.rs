@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::config::Kernels;
-use super::error::{Error, ErrorKind, OfKind};
 use crate::backend::cpu;
 use crate::backend::vulkan::{DeviceInfo, Driver, Settings, Speeds, Tier};
+use crate::error::{Error, ErrorKind, OfKind};
+use crate::settings::Kernels;
 
 /// A Vulkan device.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub struct Device {
     pub memory_bytes: u64,
     /// The tiers that it can run, best first. None if it cannot be used.
     pub kernels: Vec<Kernels>,
-    /// The GFLOP/s of each tier's matrix products, as measured on first use. None before that.
+    /// The GFLOP/s of each tier's matmuls, as measured on first use. None before that.
     pub gflops: Vec<(Kernels, u32)>,
     /// The CPU's figure to compare with those, if this is an integrated GPU that has been measured.
     pub cpu_gflops: Option<u32>,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Mutex;
 
+use crate::Message;
 use crate::backend::{Backend, Progress};
 use crate::graph::{Job, Runner};
 
@@ -21,11 +22,11 @@ pub enum Event {
         line: String,
     },
     /// Something that matters only to a diagnosis, such as a GPU submission.
-    Detail(String),
+    Detail(Message),
     /// Something that the user may not expect.
-    Note(String),
+    Note(Message),
     /// Something went wrong, and the work goes on.
-    Warning(String),
+    Warning(Message),
 }
 
 pub(crate) struct Reporter {
@@ -44,8 +45,8 @@ impl Reporter {
         (self.observer)(event);
     }
 
-    pub(crate) fn warn(&self, text: String) {
-        self.send(Event::Warning(text));
+    pub(crate) fn warn(&self, text: impl Into<Message>) {
+        self.send(Event::Warning(text.into()));
     }
 
     pub(super) fn model_step(&self, step: impl fmt::Display) {
@@ -93,7 +94,9 @@ impl Runner for ReportingRunner<'_> {
                     let node = &job.graph.nodes[index];
                     format!("{index} ({} in {})", node.op.name(), node.layer)
                 };
-                reporter.send(Event::Detail(format!("submitting steps {} to {}", step(first_step), step(last_step))));
+                reporter.send(Event::Detail(
+                    format!("submitting steps {} to {}", step(first_step), step(last_step)).into(),
+                ));
             }
         })?;
         reporter.stage_with("compute complete", format_args!("status=0"));

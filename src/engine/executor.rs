@@ -5,20 +5,20 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::error::guarded;
 use super::event::ReportingRunner;
 use super::queue::Task;
 use super::recovery::Recovery;
-use super::scheduler::{NetworkId, Scheduler};
+use super::scheduler::Scheduler;
 use super::worker::Worker;
 use crate::backend::Backend;
+use crate::error::guarded;
 use crate::model::{Request, Requests, Response};
 
-pub(super) fn serve(scheduler: &Arc<Scheduler>, worker: &Arc<Worker>, network: NetworkId) {
-    let (scheduled, recovery) = (&scheduler.networks[network.0], Recovery { scheduler, worker, network });
+pub(super) fn serve(scheduler: &Arc<Scheduler>, worker: &Arc<Worker>, network: usize) {
+    let (scheduled, recovery) = (&scheduler.networks[network], Recovery { scheduler, worker, network });
     while scheduled.queue.wait() {
         let device = worker.device.read().unwrap();
-        let Some(backend) = device.backends.get(network.0).map(|backend| &**backend) else { return };
+        let Some(backend) = device.backends.get(network).map(|backend| &**backend) else { return };
         let mut batch = Batch { recovery, backend, open: Vec::new(), is_busy: false };
         let runner = ReportingRunner { backend, reporter: &scheduler.reporter };
         let outcome = guarded(|| scheduled.network.run(&runner, &mut batch));
@@ -46,13 +46,13 @@ impl Batch<'_> {
 }
 
 impl Requests for Batch<'_> {
-    fn take(&mut self, most: usize) -> Vec<Arc<Request>> {
+    fn take(&mut self, max: usize) -> Vec<Arc<Request>> {
         let Recovery { scheduler, worker, network } = self.recovery;
-        let queue = &scheduler.networks[network.0].queue;
+        let queue = &scheduler.networks[network].queue;
         if self.open.first().is_some_and(|first| first.alone || queue.next_is_alone()) || queue.rows() == 0 {
             return Vec::new();
         }
-        let mut tasks = queue.take(worker.capacity(self.backend), scheduler.shares(worker), most);
+        let mut tasks = queue.take(worker.capacity(self.backend), scheduler.shares(worker), max);
         tasks.retain(Task::is_wanted);
         let requests: Vec<_> = tasks.iter().map(|task| task.request.clone()).collect();
         if !requests.is_empty() {

@@ -5,25 +5,25 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 
-use super::error::guarded;
 use crate::backend::{Backend, cpu};
+use crate::error::guarded;
 use crate::graph::Weights;
-use crate::model::{Network, Request, Response, run_directly};
+use crate::model::{HostRunner, Network, Request, Response, run_directly};
 use crate::pool::Pool;
 
 /// Fewer rows are not worth the trip to a GPU.
-const FEWEST_GPU_ROWS: usize = 2048;
+const MIN_GPU_ROWS: usize = 2048;
 
 pub(super) type LoadOnGpu = Box<dyn Fn(&Arc<Weights>) -> Result<Arc<dyn Backend>> + Send + Sync>;
 
-/// What the engine shares with a [`HostNetwork`].
+/// What the engine shares with such networks.
 #[derive(Clone)]
 pub(crate) struct Host {
     pub pool: Arc<Pool>,
     pub(super) gpu: Arc<OnceLock<LoadOnGpu>>,
 }
 
-pub(crate) struct HostNetwork {
+struct HostNetwork {
     network: Arc<dyn Network>,
     host: Host,
     on_cpu: Arc<dyn Backend>,
@@ -35,22 +35,21 @@ impl Host {
     pub(crate) fn new(pool: Arc<Pool>) -> Self {
         Self { pool, gpu: Arc::default() }
     }
+
+    pub(crate) fn load(&self, network: Arc<dyn Network>) -> Result<Arc<dyn HostRunner>> {
+        assert!(network.weights().caches().is_empty(), "several callers at once would share the caches");
+        let on_cpu = cpu::load(network.weights(), cpu::kernel_sets()[0], &self.pool)?;
+        Ok(Arc::new(HostNetwork { network, host: self.clone(), on_cpu, on_gpu: OnceLock::new() }))
+    }
 }
 
-impl HostNetwork {
-    pub(crate) fn load(network: Arc<dyn Network>, host: &Host) -> Result<Self> {
-        assert!(network.weights().caches().is_empty(), "several callers at once would share the caches");
-        let on_cpu = cpu::load(network.weights(), cpu::kernel_sets()[0], &host.pool)?;
-        Ok(Self { network, host: host.clone(), on_cpu, on_gpu: OnceLock::new() })
-    }
-
-    /// Whether a request of this many rows would go to a GPU.
-    pub(crate) fn uses_gpu(&self, rows: usize) -> bool {
+impl HostRunner for HostNetwork {
+    fn uses_gpu(&self, rows: usize) -> bool {
         self.gpu_for(rows).is_some_and(|gpu| gpu.lock().unwrap().is_some())
     }
 
-    /// `None` if the result is not finite. A GPU's fault is left for the recogniser to report.
-    pub(crate) fn run(&self, request: Arc<Request>) -> Result<Option<Response>> {
+    /// A GPU's fault is left for the recogniser to report.
+    fn run(&self, request: Arc<Request>) -> Result<Option<Response>> {
         let run = |backend| Ok(run_directly(&*self.network, backend, std::slice::from_ref(&request))?.remove(0));
         let gpu = self.gpu_for(request.size.rows);
         let backend = gpu.and_then(|gpu| gpu.lock().unwrap().clone());
@@ -62,9 +61,11 @@ impl HostNetwork {
         }
         run(&self.on_cpu)
     }
+}
 
+impl HostNetwork {
     fn gpu_for(&self, rows: usize) -> Option<&Mutex<Option<Arc<dyn Backend>>>> {
-        let load = self.host.gpu.get().filter(|_| rows >= FEWEST_GPU_ROWS)?;
+        let load = self.host.gpu.get().filter(|_| rows >= MIN_GPU_ROWS)?;
         Some(self.on_gpu.get_or_init(|| guarded(|| load(self.network.weights())).ok().into()))
     }
 }
@@ -76,14 +77,14 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::audio::features::SignalKind;
     use crate::backend::Progress;
     use crate::backend::vulkan::{Driver, Gpu, Settings};
-    use crate::features::SignalKind;
     use crate::graph::{Capacity, Graph, Job};
-    use crate::segment::tests::{cut, silence};
-    use crate::segment::{Limits, Vad};
+    use crate::model::fsmn_vad::Detector;
+    use crate::segment::Limits;
+    use crate::segment::tests::{cut, load_fsmn, silence};
     use crate::testing::{POOL, clip, data, largest_difference};
-    use crate::transcriber::load_vad;
 
     /// Counts its jobs, and fails from one of them on.
     struct Watched {
@@ -119,21 +120,21 @@ mod tests {
         }
     }
 
-    fn vad_with(gpu: Option<LoadOnGpu>, fails_from: usize) -> (Vad, Arc<AtomicUsize>) {
+    fn vad_with(gpu: Option<LoadOnGpu>, fails_from: usize) -> (Detector, Arc<AtomicUsize>) {
         let (host, jobs) = (Host::new(POOL.clone()), Arc::new(AtomicUsize::new(0)));
         if let Some(load) = gpu {
             let jobs = jobs.clone();
             let watched = move |backend| Arc::new(Watched { backend, jobs: jobs.clone(), fails_from }) as _;
             host.gpu.get_or_init(|| Box::new(move |weights| load(weights).map(&watched)));
         }
-        (load_vad(&data("seeded/fsmn-vad.gguf"), &host).unwrap(), jobs)
+        (load_fsmn(&data("seeded/fsmn-vad.gguf"), &host), jobs)
     }
 
     #[test]
     fn only_long_audio_goes_to_the_gpu_and_the_cpu_takes_over_when_it_fails() {
         let stand_in: LoadOnGpu = Box::new(|weights| cpu::load(weights, cpu::kernel_sets()[0], &POOL));
         let ((vad, jobs), (alone, _)) = (vad_with(Some(stand_in), 1), vad_with(None, 0));
-        let segments = |vad, samples: &[f32]| cut(vad, Limits::default(), SignalKind::Frames, samples);
+        let segments = |vad: &Detector, samples: &[f32]| cut(vad, Limits::default(), SignalKind::Frames, samples);
         let (short, long) = (clip("en"), clip("en").repeat(20));
         assert!(segments(&vad, &short) == segments(&alone, &short) && jobs.load(SeqCst) == 0);
         for _ in 0..2 {

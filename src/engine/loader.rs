@@ -5,14 +5,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::choice::{candidates, open_driver};
-use super::config::{Backend, Config};
 use super::event::{Event, Reporter};
 use super::host::Host;
 use super::worker::{Backends, Fallback, Open, Worker};
 use crate::backend::cpu;
 use crate::backend::vulkan::{DeviceInfo, DeviceKind, Driver, Gpu, Settings, Tier};
+use crate::error::{mention, message};
 use crate::graph::Weights;
 use crate::pool::Pool;
+use crate::settings::{Backend, Config};
 use crate::weights::{Element, NotFinite};
 
 pub(super) struct Loader {
@@ -56,7 +57,8 @@ impl Loader {
         step(format!("initializing vulkan backend on {label} ({})", info.name));
         step(format!("driver: {}, Vulkan {}", info.driver, info.api_version));
         if info.kind == DeviceKind::Software {
-            self.reporter.send(Event::Note(format!("{label} is a software device; `Backend::Cpu` is much faster")));
+            let cpu = mention("backend").set_to(Backend::Cpu);
+            self.reporter.send(Event::Note(message![&*label, " is a software device; ", cpu, " is much faster"]));
         }
         let gpu = Gpu::open(driver, info.index, &self.settings(), &|text| self.reporter.warn(text))
             .with_context(|| format!("{label} cannot be used"))?;
@@ -106,9 +108,9 @@ impl Loader {
             load_all(&gpu, weights, &self.host.pool).with_context(|| format!("cannot load the model on {label}"))?;
         self.reporter.model_step(format_args!("uploaded {:.0} MB to device-local memory", bytes as f64 / 1e6));
         if gpu.uses_host_memory() {
-            self.reporter.send(Event::Note(format!(
-                "{label}'s own memory is too small, so the rest is in the host's, which can be slower"
-            )));
+            self.reporter.send(Event::Note(
+                format!("{label}'s own memory is too small, so the rest is in the host's, which can be slower").into(),
+            ));
         }
 
         let reopen = |tier: Tier, cautious: bool| -> Open {
@@ -140,9 +142,9 @@ impl Loader {
             match attempt {
                 Ok(device) => passed.push(device),
                 Err(cause) if cause.is::<NotFinite>() => return Err(cause),
-                Err(cause) if !passed.is_empty() || attempts.len() > 0 => self.reporter.warn(format!("{cause:#}")),
+                Err(cause) if !passed.is_empty() || attempts.len() > 0 => self.reporter.warn(&cause),
                 Err(cause) if self.config.backend == Backend::Auto => {
-                    self.reporter.warn(format!("{cause:#}; using the CPU"))
+                    self.reporter.warn(message![&cause, "; using the CPU"])
                 }
                 Err(cause) => return Err(cause),
             }

@@ -5,9 +5,7 @@
 //! them runs on the `host` instead.
 
 mod choice;
-mod config;
 mod devices;
-mod error;
 mod event;
 mod executor;
 mod host;
@@ -25,17 +23,16 @@ use std::thread::{self, JoinHandle};
 use crossbeam::channel::{Receiver, Sender, bounded};
 
 pub(crate) use choice::{candidates, open_driver};
-pub use config::{Backend, Config, Kernels};
 pub use devices::{Device, cpu_kernels, devices};
-pub use error::{Error, ErrorKind};
-pub(crate) use error::{OfKind, guarded};
 pub use event::Event;
 pub(crate) use event::Reporter;
-pub(crate) use host::{Host, HostNetwork};
+pub(crate) use host::Host;
 use loader::Loader;
 pub(crate) use queue::Ticket;
-pub(crate) use scheduler::{NetworkId, Scheduler};
+pub(crate) use scheduler::Scheduler;
 
+use crate::Config;
+use crate::error::{Error, ErrorKind, OfKind, guarded};
 use crate::model::Network;
 use crate::pool::Pool;
 use crate::weights::NotFinite;
@@ -88,7 +85,7 @@ impl StartingEngine {
         Ok(Self { host, reporter, serial: config.serial, send_load, loading })
     }
 
-    /// Returns while the weights are still on their way. The networks' ids count from 0, and the rest is for the log.
+    /// Returns while the weights are still on their way. The name and the count are for the log.
     pub(crate) fn load(
         self,
         networks: Vec<Arc<dyn Network>>,
@@ -98,7 +95,7 @@ impl StartingEngine {
         let Self { host, reporter, serial, send_load, loading } = self;
         let scheduler = Scheduler::new(networks, reporter.clone(), executor::serve);
         let load = Load { scheduler: scheduler.clone(), name, tensor_count };
-        send_load.send(load).map_err(|cause| Error::new(ErrorKind::Backend, cause))?;
+        send_load.send(load).map_err(|cause| Error::new(ErrorKind::Backend, cause.to_string()))?;
         if serial {
             scheduler.ready()?;
         }

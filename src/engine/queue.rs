@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, Weak};
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
-use super::error::Error;
+use crate::error::Error;
 use crate::graph::Capacity;
 use crate::model::{Request, Response};
 
@@ -93,12 +93,12 @@ impl Queue {
     }
 
     /// Takes one of at least `shares` even parts of what waits now. A request beyond the capacity comes alone.
-    pub fn take(&self, capacity: Capacity, shares: usize, most: usize) -> Vec<Task> {
+    pub fn take(&self, capacity: Capacity, shares: usize, max: usize) -> Vec<Task> {
         let mut state = self.state.lock().unwrap();
         let share = state.rows.div_ceil(state.rows.div_ceil(capacity.rows).max(shares));
         let mut batch = Vec::<Task>::new();
         let (mut rows, mut value_bytes) = (0, 0);
-        while let Some(next) = state.tasks.front().filter(|_| batch.len() < most) {
+        while let Some(next) = state.tasks.front().filter(|_| batch.len() < max) {
             let fits = rows + next.request.size.rows <= capacity.rows
                 && value_bytes + next.request.size.value_bytes <= capacity.value_bytes
                 && rows + next.request.size.rows / 2 < share;

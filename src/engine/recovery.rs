@@ -3,23 +3,23 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
-use super::error::{Error, ErrorKind, OfKind, Panicked, guarded};
 use super::event::ReportingRunner;
 use super::queue::Task;
-use super::scheduler::{NetworkId, Scheduler};
+use super::scheduler::Scheduler;
 use super::worker::{DeviceState, Worker};
 use crate::backend::{Backend, Fault};
+use crate::error::{Error, ErrorKind, OfKind, Panicked, guarded};
+use crate::error::{Message, mention, message};
 use crate::model::{Response, run_directly};
-
-const GPU_ADVICE: &str = "run `sensevox check` to test the device, or use `Backend::Cpu`";
 
 #[derive(Clone, Copy)]
 pub(super) struct Recovery<'a> {
     pub scheduler: &'a Arc<Scheduler>,
     pub worker: &'a Arc<Worker>,
-    pub network: NetworkId,
+    /// An index into the scheduler's networks and the worker's backends.
+    pub network: usize,
 }
 
 impl Recovery<'_> {
@@ -39,23 +39,22 @@ impl Recovery<'_> {
         for fallback in &self.worker.fallbacks {
             reporter.warn(format!("a result from {culprit} is not finite; redoing the segment on {}", fallback.label));
             let _turn = fallback.turn.lock().unwrap();
-            let redo =
-                |backends: Vec<Arc<dyn Backend>>| self.run(&*backends[self.network.0], std::slice::from_ref(task));
+            let redo = |backends: Vec<Arc<dyn Backend>>| self.run(&*backends[self.network], std::slice::from_ref(task));
             match fallback.backends().and_then(redo).map(|mut responses| responses.remove(0)) {
                 Ok(Some(response)) => return Ok(response),
                 Ok(None) => culprit = &fallback.label,
-                Err(cause) => reporter.warn(format!("{cause:#}")),
+                Err(cause) => reporter.warn(&cause),
             }
         }
-        let advice = if self.worker.is_gpu { GPU_ADVICE } else { "run `sensevox check` to test the model" };
-        Err(anyhow!("the result from {culprit} holds a NaN or an infinity; {advice}"))
+        let advice = if self.worker.is_gpu { gpu_advice() } else { "run `sensevox check` to test the model".into() };
+        Err(message![format!("the result from {culprit} holds a NaN or an infinity; "), advice].into())
     }
 
     fn run(&self, backend: &dyn Backend, batch: &[Task]) -> Result<Vec<Option<Response>>> {
         self.report_batch(batch);
         let requests: Vec<_> = batch.iter().map(|task| task.request.clone()).collect();
         let runner = ReportingRunner { backend, reporter: &self.scheduler.reporter };
-        guarded(|| run_directly(&*self.scheduler.networks[self.network.0].network, &runner, &requests))
+        guarded(|| run_directly(&*self.scheduler.networks[self.network].network, &runner, &requests))
     }
 
     /// `generation` is that of the device which failed.
@@ -66,7 +65,7 @@ impl Recovery<'_> {
         }
         if batch.len() > 1 && fault != Some(Fault::Lost) {
             let limit = rows(&batch) / 2;
-            let has_caches = !self.scheduler.networks[self.network.0].network.weights().caches().is_empty();
+            let has_caches = !self.scheduler.networks[self.network].network.weights().caches().is_empty();
             if fault == Some(Fault::OutOfMemory) && self.worker.row_limit.fetch_min(limit, Relaxed) > limit {
                 let label = &self.worker.label;
                 self.scheduler.reporter.warn(format!("{label} is short of memory; graphs now hold {limit} frames"));
@@ -80,7 +79,7 @@ impl Recovery<'_> {
             return self.fail(batch, cause);
         }
         let device = &mut *self.worker.device.write().unwrap();
-        let Some(backend) = device.backends.get(self.network.0).filter(|_| device.generation == generation) else {
+        let Some(backend) = device.backends.get(self.network).filter(|_| device.generation == generation) else {
             return self.put_back(batch);
         };
         // The memory that was lacking may have been another executor's, and now no other one runs.
@@ -110,7 +109,12 @@ impl Recovery<'_> {
         device.generation += 1;
         let Some(rebuild) = device.rebuild.take() else { return Err(cause) };
         let label = &self.worker.label;
-        self.scheduler.reporter.warn(format!("{label} failed ({cause:#}); rebuilding it, with smaller submissions"));
+        self.scheduler.reporter.warn(message![
+            &**label,
+            " failed (",
+            &cause,
+            "); rebuilding it, with smaller submissions"
+        ]);
         device.backends = guarded(rebuild).context("it was lost and cannot be rebuilt")?;
         Ok(())
     }
@@ -124,7 +128,7 @@ impl Recovery<'_> {
     }
 
     fn put_back(&self, batch: Vec<Task>) {
-        self.scheduler.networks[self.network.0].queue.push_front(batch);
+        self.scheduler.networks[self.network].queue.push_front(batch);
     }
 
     fn fail(&self, batch: Vec<Task>, cause: anyhow::Error) {
@@ -134,15 +138,21 @@ impl Recovery<'_> {
 
     fn error(&self, cause: anyhow::Error) -> Error {
         let advice = match Fault::of(&cause) {
-            Some(Fault::OutOfMemory) => {
-                "; shorten the segments with `Options::max_segment_ms`, or use `Backend::Cpu`".to_owned()
-            }
-            _ if self.worker.is_gpu && !cause.is::<Panicked>() => format!("; {GPU_ADVICE}"),
-            _ => String::new(),
+            Some(Fault::OutOfMemory) => Some(message![
+                "shorten the segments with ",
+                mention("max_segment_ms"),
+                ", or use ",
+                mention("backend").set_to("cpu")
+            ]),
+            _ => (self.worker.is_gpu && !cause.is::<Panicked>()).then(gpu_advice),
         };
-        Error::caused_by(ErrorKind::Backend, cause.context(format!("computing on {} failed", self.worker.label)))
-            .with_advice(&advice)
+        let cause = cause.context(format!("computing on {} failed", self.worker.label));
+        advice.into_iter().fold(Error::caused_by(ErrorKind::Backend, cause), Error::with_advice)
     }
+}
+
+fn gpu_advice() -> Message {
+    message!["run `sensevox check` to test the device, or use ", mention("backend").set_to("cpu")]
 }
 
 fn rows(batch: &[Task]) -> usize {

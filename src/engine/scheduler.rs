@@ -5,27 +5,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
-use anyhow::Context;
-
-use super::error::{Error, ErrorKind};
 use super::event::Reporter;
 use super::queue::{Queue, Task, Ticket};
 use super::worker::{Fallback, Worker};
 use crate::backend::Backend;
+use crate::error::{Error, ErrorKind};
+use crate::error::{mention, message};
 use crate::graph::{Capacity, Weights};
-use crate::model::{Network, Request};
+use crate::model::{Network, NetworkId, Request};
 
 /// The waiting rows that keep a GPU fed: one large graph, which is 8 minutes of speech or 18 MB of features.
 const GPU_BACKLOG: usize = 8192;
 /// The same for a CPU thread: one segment of 30 s.
 const THREAD_BACKLOG: usize = 512;
 
-/// A network's place among those that the engine was loaded with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct NetworkId(pub usize);
-
-/// What each of a worker's threads does until its queue closes.
-pub(super) type Executor = fn(&Arc<Scheduler>, &Arc<Worker>, NetworkId);
+/// What each of a worker's threads does until its queue closes. It gets an index into the networks and their backends.
+pub(super) type Executor = fn(&Arc<Scheduler>, &Arc<Worker>, usize);
 
 pub(crate) struct Scheduler {
     executor: Executor,
@@ -61,6 +56,13 @@ impl Scheduler {
 
     pub(super) fn weights(&self) -> Vec<Arc<Weights>> {
         self.networks.iter().map(|scheduled| scheduled.network.weights().clone()).collect()
+    }
+
+    fn index(&self, network: NetworkId) -> usize {
+        self.networks
+            .iter()
+            .position(|own| own.network.id() == network)
+            .expect("the engine was loaded with the network")
     }
 
     pub(super) fn expect_cpu(&self, threads: usize) {
@@ -99,9 +101,11 @@ impl Scheduler {
             // A device has one set of caches, and a decoder is fastest with all its sequences in one batch.
             for _ in 0..if slot_rows.is_some() { 1 } else { worker.streams } {
                 let (scheduler, worker) = (self.clone(), worker.clone());
-                let serve = move || (scheduler.executor)(&scheduler, &worker, NetworkId(index));
+                let serve = move || (scheduler.executor)(&scheduler, &worker, index);
                 let thread = thread::Builder::new().name("executor".into()).spawn(serve);
-                workers.executors.push(thread.context("cannot start a thread; try fewer `Config::threads`")?);
+                let failure =
+                    |cause| message![format!("cannot start a thread ({cause}); try fewer "), mention("threads")];
+                workers.executors.push(thread.map_err(failure)?);
             }
         }
         Ok(())
@@ -118,7 +122,7 @@ impl Scheduler {
             return Ok(false);
         };
         let heir = successor.as_ref().map_or("the other devices", |fallback| &fallback.label);
-        self.reporter.warn(format!("{} failed ({cause:#}); its work goes to {heir}", worker.label));
+        self.reporter.warn(message![&*worker.label, " failed (", cause, "); its work goes to ", heir]);
         let successor = successor.map(|fallback| fallback.backends()).transpose()?;
         workers.active.retain(|other| !Arc::ptr_eq(other, worker));
         successor.map_or(Ok(()), |backends| self.enlist(&mut workers, Worker::cpu(backends)))?;
@@ -131,23 +135,23 @@ impl Scheduler {
         self.networks[0].queue.closed().map_or(Ok(()), Err)
     }
 
-    /// Queues the requests all at once, so that they can share a graph. Callers heed [`Self::has_room`].
+    /// Queues the requests all at once, so that they can share a graph. Callers heed [`Self::has_capacity`].
     pub(crate) fn submit(&self, network: NetworkId, requests: impl IntoIterator<Item = Arc<Request>>) -> Vec<Ticket> {
         let (tasks, tickets) = requests.into_iter().map(Task::new).unzip();
-        self.networks[network.0].queue.push_back(tasks);
+        self.networks[self.index(network)].queue.push_back(tasks);
         tickets
     }
 
     /// Queues a further pass ahead of the rest, because later results wait for it.
     pub(crate) fn resubmit(&self, network: NetworkId, request: Arc<Request>) -> Ticket {
         let (task, ticket) = Task::new(request);
-        self.networks[network.0].queue.push_front(vec![task]);
+        self.networks[self.index(network)].queue.push_front(vec![task]);
         ticket
     }
 
     /// Whether a caller that has yet to hand on `own_rows` should bring more. One with none always may.
-    pub(crate) fn has_room(&self, network: NetworkId, own_rows: usize) -> bool {
-        let Scheduled { queue, cached_rows, .. } = &self.networks[network.0];
+    pub(crate) fn has_capacity(&self, network: NetworkId, own_rows: usize) -> bool {
+        let Scheduled { queue, cached_rows, .. } = &self.networks[self.index(network)];
         let backlog = self.backlog.load(Relaxed).max(cached_rows.load(Relaxed) * 2 / 3);
         own_rows == 0 || (queue.rows() < backlog && own_rows < 3 * backlog)
     }
@@ -176,7 +180,7 @@ impl Scheduler {
     ) -> Option<T> {
         let worker = self.workers.lock().unwrap().active.first()?.clone();
         let device = &mut *worker.device.write().unwrap();
-        let backend = &**device.backends.get(network.0)?;
+        let backend = &**device.backends.get(self.index(network))?;
         Some(action(backend, worker.capacity(backend)))
     }
 

@@ -4,10 +4,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
-use super::error::guarded;
 use crate::backend::Backend;
+use crate::error::guarded;
+use crate::error::message;
 use crate::graph::Capacity;
 
 /// One for each network, all on one device.
@@ -80,6 +81,6 @@ impl Fallback {
 
     pub fn backends(&self) -> Result<Backends> {
         let opened = self.opened.get_or_init(|| guarded(&self.open));
-        opened.as_ref().cloned().map_err(|error| anyhow!("{} cannot take over: {error:#}", self.label))
+        opened.as_ref().cloned().map_err(|error| message![&*self.label, " cannot take over: ", error].into())
     }
 }

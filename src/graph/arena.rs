@@ -90,7 +90,7 @@ mod tests {
     use crate::graph::{Activation, Builder, Norm, Weights};
 
     #[test]
-    fn a_long_chain_needs_room_for_two_values_and_the_scratch() {
+    fn a_long_chain_needs_space_for_two_values_and_the_scratch() {
         let mut weights = Weights::default();
         let norm = Norm { table: weights.add_table("norm", vec![1.0; 128]), epsilon: 1e-5 };
         let mut builder = Builder::new(&Arc::new(weights));

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Activation, CacheId, CacheRows, DenseId, Excitation, Filter, Graph, MOST_CANDIDATES, Mask, Node, Norm, Onto, Op,
+    Activation, CacheId, CacheRows, DenseId, Excitation, Filter, Graph, MAX_CANDIDATES, Mask, Node, Norm, Onto, Op,
     PositionEncoding, Shape, Stencil, TableId, Value, Weights,
 };
 
@@ -64,7 +64,7 @@ impl Builder {
         self.row_for_row(Op::Linear { norm: None, dense, activation, residual: None }, x, outputs)
     }
 
-    /// A layer norm that only this product reads.
+    /// A layer norm that only this matmul reads.
     pub(crate) fn norm_linear(&mut self, x: Value, norm: Norm, dense: DenseId, activation: Activation) -> Value {
         let outputs = self.outputs(dense, self.norm_width(norm, x));
         self.row_for_row(Op::Linear { norm: Some(norm), dense, activation, residual: None }, x, outputs)
@@ -137,7 +137,7 @@ impl Builder {
     pub(crate) fn gate(&mut self, x: Value, excitation: Excitation, onto: Onto) -> Value {
         let (Excitation { table, hidden, outputs }, inputs) = (excitation, self.graph.columns(x));
         assert_eq!(self.graph.weights.table(table).len(), (inputs + 1) * hidden + (hidden + 1) * outputs);
-        assert!(inputs.max(hidden).max(outputs) <= Excitation::WIDEST);
+        assert!(inputs.max(hidden).max(outputs) <= Excitation::MAX_WIDTH);
         assert!(onto.value != x && onto.channel + outputs <= self.graph.columns(onto.value));
         self.row_for_row(Op::Gate { excitation, onto }, x, self.graph.columns(onto.value))
     }
@@ -189,7 +189,7 @@ impl Builder {
 
     pub(crate) fn head(&mut self, x: Value, dense: DenseId, candidates: usize, mask: Option<Mask>) -> Value {
         let tokens = self.outputs(dense, self.graph.columns(x));
-        assert!((1..=MOST_CANDIDATES).contains(&candidates));
+        assert!((1..=MAX_CANDIDATES).contains(&candidates));
         if let Some(Mask { classes, forbidden }) = mask {
             assert!(
                 self.graph.weights.table(classes).len() == tokens && self.graph.len(forbidden) == self.graph.rows(x)

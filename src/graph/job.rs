@@ -37,7 +37,7 @@ pub(crate) struct Capacity {
     pub rows: usize,
     /// The largest size of one value, in bytes.
     pub value_bytes: usize,
-    /// The sequences that the key-value caches have room for.
+    /// The sequences that the key-value caches have space for.
     pub slots: usize,
 }
 

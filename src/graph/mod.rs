@@ -22,7 +22,7 @@ pub(crate) use op::{
 pub(crate) use weights::{CacheId, CacheShape, Dense, DenseId, RowBuffer, TableId, Weights};
 
 /// The most candidates that a head gives for a row.
-pub(crate) const MOST_CANDIDATES: usize = 8;
+pub(crate) const MAX_CANDIDATES: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Node {

@@ -87,7 +87,7 @@ pub(crate) struct Excitation {
 }
 
 impl Excitation {
-    pub(crate) const WIDEST: usize = 128;
+    pub(crate) const MAX_WIDTH: usize = 128;
 }
 
 /// Keeps tokens out of a head's candidates: those whose class shares a bit with the row's value in `forbidden`.

@@ -114,24 +114,24 @@ pub(crate) struct Table {
 pub(crate) struct CacheShape {
     /// At most 32.
     pub heads: usize,
-    /// A multiple of 8, and at most [`Self::WIDEST_HEAD`].
+    /// A multiple of 8, and at most [`Self::MAX_HEAD`].
     pub head_size: usize,
-    /// The rows of one sequence: at most [`Self::LONGEST_SLOT`].
+    /// The rows of one sequence: at most [`Self::MAX_SLOT`].
     pub slot_rows: usize,
-    /// Slots that it has even on a device with room for fewer sequences.
-    pub fewest_slots: usize,
+    /// Slots that it has even on a device with space for fewer sequences.
+    pub min_slots: usize,
     /// Whether eight bits will do, as they do beside weights of eight. A backend need not use that.
     pub is_coarse: bool,
 }
 
 impl CacheShape {
-    pub(crate) const WIDEST_HEAD: usize = 128;
-    pub(crate) const LONGEST_SLOT: usize = 1536;
+    pub(crate) const MAX_HEAD: usize = 128;
+    pub(crate) const MAX_SLOT: usize = 1536;
 
     pub(crate) fn is_supported(&self) -> bool {
         (1..=u32::BITS as usize).contains(&self.heads)
-            && (1..=Self::LONGEST_SLOT).contains(&self.slot_rows)
-            && (1..=Self::WIDEST_HEAD).contains(&self.head_size)
+            && (1..=Self::MAX_SLOT).contains(&self.slot_rows)
+            && (1..=Self::MAX_HEAD).contains(&self.head_size)
             && self.head_size.is_multiple_of(8)
     }
 
@@ -140,7 +140,7 @@ impl CacheShape {
     }
 
     pub(crate) fn rows(&self, slots: usize) -> usize {
-        slots.max(self.fewest_slots) * self.slot_rows
+        slots.max(self.min_slots) * self.slot_rows
     }
 
     pub(crate) fn bytes(&self, slots: usize) -> usize {
@@ -218,12 +218,12 @@ impl Weights {
         &self.caches
     }
 
-    /// The most slots, from 1 to `most`, with which all the caches fit `total_bytes` and each fits `cache_bytes`.
-    pub(crate) fn slots_within(&self, most: usize, total_bytes: usize, cache_bytes: usize) -> usize {
+    /// The most slots, from 1 to `max`, with which all the caches fit `total_bytes` and each fits `cache_bytes`.
+    pub(crate) fn slots_within(&self, max: usize, total_bytes: usize, cache_bytes: usize) -> usize {
         let sizes = |slots: usize| self.caches.iter().map(move |cache| cache.bytes(slots));
         let fits =
             |&slots: &usize| sizes(slots).sum::<usize>() <= total_bytes && sizes(slots).all(|size| size <= cache_bytes);
-        (1..=most).rev().find(fits).unwrap_or(1)
+        (1..=max).rev().find(fits).unwrap_or(1)
     }
 
     pub(crate) fn denses(&self) -> &[Dense] {

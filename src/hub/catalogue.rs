@@ -24,6 +24,9 @@ pub struct Entry(pub(super) Record);
 #[serde(deny_unknown_fields)]
 pub(super) struct Record {
     pub name: String,
+    /// Only for the catalogue's recognisers.
+    #[serde(default, skip_serializing)]
+    pub family: Option<String>,
     pub description: String,
     pub licence: String,
     pub repo: String,
@@ -62,6 +65,10 @@ impl Entry {
     /// The name to ask for it by.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub(crate) fn family(&self) -> Option<&str> {
+        self.0.family.as_deref()
     }
 
     /// What it is, in one line.

@@ -11,20 +11,10 @@ use ureq::{Agent, Body, Proxy};
 use super::catalogue::PinnedFile;
 use super::error::Cause;
 use super::{Entry, environment};
-
-/// A site that models are downloaded from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Hub {
-    /// `huggingface.co`, or the mirror that `HF_ENDPOINT` names.
-    #[default]
-    HuggingFace,
-    /// `modelscope.cn`, which is reachable from China. It lacks some models.
-    ModelScope,
-}
+use crate::settings::Hub;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
 pub(super) struct Client {
     pub huggingface: String,
@@ -77,7 +67,7 @@ impl Client {
     /// that stay on the hub and with no others.
     pub fn request(&self, method: &Method, url: &str, offset: u64) -> Answer {
         let (agent, first_host, mut url) = (self.agent(), host_of(url), url.to_owned());
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let reply = self.request_once(&agent, method, &url, offset);
             let redirect = reply.as_ref().ok().filter(|reply| reply.status().is_redirection());
             match redirect.and_then(|reply| header_text(reply, header::LOCATION)) {

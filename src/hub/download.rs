@@ -18,7 +18,7 @@ pub(super) const MAX_FRUITLESS_TRIES: u32 = 4;
 /// Bounds a server that gives only a few bytes each time.
 pub(super) const MAX_TRIES: u32 = 100;
 /// A longer `Retry-After` would look like a hang, so it is an error that says when to try again.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// Where the file grows until it is verified.
 pub(super) fn partial_path(path: &Path) -> PathBuf {
@@ -168,7 +168,7 @@ impl Retries {
             Cause::Status { code: 408 | 429 | 500..=599, retry_after } => retry_after.unwrap_or_default(),
             _ => return Err(cause),
         };
-        if self.fruitless == MAX_FRUITLESS_TRIES || self.tries == MAX_TRIES || asked > LONGEST_WAIT {
+        if self.fruitless == MAX_FRUITLESS_TRIES || self.tries == MAX_TRIES || asked > MAX_WAIT {
             return Err(cause);
         }
         self.reached_server = true;

@@ -23,12 +23,18 @@ mod tests;
 
 pub use cache::Cache;
 pub use catalogue::{DEFAULT_MODEL, DEFAULT_SPEAKER_MODEL, Entry, catalogue, find};
-pub use client::Hub;
 pub(crate) use converted::is_as_converted;
 pub use error::FetchError;
 
+pub use crate::settings::Hub;
+
 /// What a model's name starts with when it is that of a repository on Hugging Face.
 const REPOSITORY_PREFIX: &str = "hf:";
+
+/// The catalogue's name for a size as Whisper's users type it: `whisper-base` for `base`. Other names stay.
+pub fn full_name(name: &str) -> &str {
+    find(&format!("whisper-{name}")).map_or(name, Entry::name)
+}
 
 /// Whether this is a model's name, and not a path.
 pub(crate) fn is_name(name: &str) -> bool {

@@ -51,6 +51,7 @@ pub(super) fn describe(client: &Client, name: &str) -> Result<Entry, Cause> {
     let files = choose(&listing, wanted).map_err(Cause::Unusable)?;
     let mut entry = Entry(Record {
         name: name.to_owned(),
+        family: None,
         description: format!("revision {:.7} on Hugging Face", listing.sha),
         licence: listing.card_data["license"].as_str().unwrap_or("licence not stated").to_owned(),
         repo,

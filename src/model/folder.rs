@@ -15,7 +15,7 @@ const PREPROCESSOR: &str = "preprocessor_config.json";
 /// Since version 5, transformers saves the same settings within this file.
 const PROCESSOR: &str = "processor_config.json";
 /// Far above any real size, and low enough that products of sizes cannot overflow.
-const LARGEST_SIZE: usize = 1 << 20;
+const MAX_SIZE: usize = 1 << 20;
 
 pub(super) struct ModelFolder {
     path: PathBuf,
@@ -124,7 +124,7 @@ pub(super) fn check_sizes<'a>(
     others: impl IntoIterator<Item = (&'a str, usize)>,
 ) -> Result<()> {
     for (key, size) in others.into_iter().chain(divisors).chain([width]) {
-        ensure!((1..=LARGEST_SIZE).contains(&size), "{key} has the impossible value {size}");
+        ensure!((1..=MAX_SIZE).contains(&size), "{key} has the impossible value {size}");
     }
     for (key, size) in divisors {
         ensure!(width.1.is_multiple_of(size), "{key} is {size}, which does not divide {}", width.0);

@@ -5,19 +5,8 @@ use anyhow::Result;
 use crate::graph::{DenseId, Filter, Norm, Weights};
 use crate::weights::{Element, Tensor, Tensors};
 
-/// The number format that a model's matrices are held in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Quantization {
-    /// What suits the family.
-    #[default]
-    Default,
-    /// The file's own.
-    None,
-    Q8,
-}
-
 #[cfg(test)]
-impl Quantization {
+impl crate::Quantization {
     pub(crate) fn q8_if(wanted: bool) -> Self {
         if wanted { Self::Q8 } else { Self::None }
     }
@@ -44,11 +33,11 @@ impl<'a> Loader<'a> {
 
     pub(super) fn linear(&mut self, name: &str, outputs: usize, inputs: usize) -> Result<DenseId> {
         let parts = vec![self.matrix(name, outputs, inputs)?];
-        Ok(self.product(name, parts, self.bias(name, outputs)?, inputs))
+        Ok(self.matmul(name, parts, self.bias(name, outputs)?, inputs))
     }
 
     /// Adds a matrix that reads rows of `channels` values, quantised if that was asked for.
-    pub(super) fn product(&mut self, name: &str, parts: Vec<Tensor>, bias: Vec<f32>, channels: usize) -> DenseId {
+    pub(super) fn matmul(&mut self, name: &str, parts: Vec<Tensor>, bias: Vec<f32>, channels: usize) -> DenseId {
         let dense = self.weights.add_dense(name, parts, bias);
         if self.quantize {
             self.weights.quantize(dense, channels);

@@ -3,8 +3,9 @@
 //! A family of recognisers is a folder that implements [`Recognizer`], and a line in [`FAMILIES`].
 
 mod campplus;
+mod capabilities;
 mod folder;
-mod fsmn_vad;
+pub(crate) mod fsmn_vad;
 mod loader;
 mod network;
 mod recognizer;
@@ -21,13 +22,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 pub(crate) use campplus::CamPlusPlus;
+pub use capabilities::Capabilities;
 use folder::ModelFolder;
-pub(crate) use fsmn_vad::FsmnVad;
-pub(crate) use loader::Quantization;
-pub(crate) use network::{Network, Request, Requests, Response, run_directly};
+pub(crate) use network::{HostRunner, Network, NetworkId, Request, Requests, Response, run_directly};
 pub(crate) use recognizer::{Decoded, Decoder, Decoding, EarlierSpeech, Probe, Recognizer, Step};
-pub(crate) use sensevoice::knows_language as sensevoice_knows;
 
+use crate::Quantization;
+use crate::error::{mention, message};
+use crate::segment::Vad;
 use crate::weights::Gguf;
 
 const FAMILIES: [Family; 3] = [sensevoice::FAMILY, wav2vec2::FAMILY, whisper::FAMILY];
@@ -40,6 +42,8 @@ type Convert = fn(&ModelFolder, &mut dyn Write) -> Result<()>;
 struct Family {
     /// Also how its `general.architecture` and `model_type` begin.
     name: &'static str,
+    /// What its fullest models can do, which is known before one is downloaded.
+    capabilities: fn() -> Capabilities,
     /// Its GGUF files, by `general.architecture`.
     gguf: Option<(&'static str, Open<Gguf>)>,
     /// Its folders as transformers saves them, by `model_type`.
@@ -52,6 +56,7 @@ struct Family {
 #[derive(Clone)]
 pub(crate) struct Model {
     pub family: &'static str,
+    pub capabilities: Capabilities,
     pub tensor_count: usize,
     pub recognizer: Arc<dyn Recognizer>,
 }
@@ -71,7 +76,7 @@ impl Model {
                 Source::Gguf(file, open) => open(&file.with_tensors()?, quantization)?,
                 Source::Folder(folder, open) => open(&folder, quantization)?,
             };
-            anyhow::Ok(Self { family, tensor_count, recognizer })
+            anyhow::Ok(Self { family, capabilities: recognizer.capabilities(), tensor_count, recognizer })
         };
         open().with_context(|| format!("cannot load the model {}", path.display()))
     }
@@ -103,6 +108,10 @@ pub(crate) fn family_names() -> [&'static str; FAMILIES.len()] {
     FAMILIES.map(|family| family.name)
 }
 
+pub(crate) fn family_capabilities(name: &str) -> Option<Capabilities> {
+    FAMILIES.iter().find(|family| family.name == name).map(|family| (family.capabilities)())
+}
+
 fn identify(path: &Path) -> Result<(&'static str, Source)> {
     if let Some(folder) = ModelFolder::at(path) {
         let model_type = folder.model_type()?;
@@ -117,27 +126,33 @@ fn identify(path: &Path) -> Result<(&'static str, Source)> {
     let mut known = FAMILIES.iter().filter_map(|family| Some((family.name, family.gguf?)));
     let Some((name, (_, open))) = known.find(|(_, (known, _))| *known == file.architecture) else {
         let cause = match file.architecture.as_str() {
-            fsmn_vad::ARCHITECTURE => {
-                "this is the fsmn-vad voice detector, which goes after `Config::vad_model`".into()
-            }
-            found @ ("SenseVoiceSmall" | "sensevoice") => format!(
+            fsmn_vad::ARCHITECTURE => message!["this is the fsmn-vad voice detector, so give it as ", mention("vad")],
+            found @ ("SenseVoiceSmall" | "sensevoice") => message![format!(
                 "this file has another port's layout (architecture {found}, as SenseVoice.cpp, CrispASR or \
                  transcribe.cpp write it)"
-            ),
-            found => format!("its architecture {found:?} is not supported"),
+            )],
+            found => message![format!("its architecture {found:?} is not supported")],
         };
-        bail!("{cause}: the model to get is sensevoice-small-q8.gguf from FunAudioLLM/SenseVoiceSmall-GGUF");
+        bail!(cause.then(": the model to get is sensevoice-small-q8.gguf from FunAudioLLM/SenseVoiceSmall-GGUF"));
     };
     Ok((name, Source::Gguf(file, open)))
 }
 
-/// Opens the voice activity detector.
-pub(crate) fn open_vad(path: &Path) -> Result<FsmnVad> {
-    let file = Gguf::open_keys(path)?;
-    let is_recognizer = FAMILIES.iter().any(|family| family.gguf.is_some_and(|(known, _)| known == file.architecture));
-    match file.architecture.as_str() {
-        fsmn_vad::ARCHITECTURE => FsmnVad::load(&file.with_tensors()?),
-        _ if is_recognizer => bail!("this is the recogniser, which goes after the model's path"),
-        found => bail!("its architecture is {found:?}: the file to get is FunAudioLLM's fsmn-vad.gguf"),
-    }
+/// Puts a small network where its callers run it themselves.
+pub(crate) type LoadOnHost<'a> = &'a dyn Fn(Arc<dyn Network>) -> Result<Arc<dyn HostRunner>>;
+
+/// Opens a voice activity detector.
+pub(crate) fn open_vad(path: &Path, host: LoadOnHost) -> Result<Box<dyn Vad>> {
+    let open = || {
+        let file = Gguf::open_keys(path)?;
+        let is_recognizer = |family: &Family| family.gguf.is_some_and(|(known, _)| known == file.architecture);
+        match file.architecture.as_str() {
+            fsmn_vad::ARCHITECTURE => Ok(fsmn_vad::Detector::load(&file.with_tensors()?, host)?.fresh()),
+            _ if FAMILIES.iter().any(is_recognizer) => {
+                bail!(message!["this is the recogniser, so give it as ", mention("model")])
+            }
+            found => bail!("its architecture is {found:?}: the file to get is FunAudioLLM's fsmn-vad.gguf"),
+        }
+    };
+    open().with_context(|| format!("cannot load the VAD model {}", path.display()))
 }

@@ -11,16 +11,33 @@ use crate::graph::{Job, Runner, Weights};
 pub(crate) trait Network: Any + Send + Sync {
     fn weights(&self) -> &Arc<Weights>;
 
+    fn id(&self) -> NetworkId {
+        NetworkId(std::ptr::from_ref(self).addr())
+    }
+
     /// Takes some requests and answers them all. A decoder may go on taking more as its sequences finish.
     ///
     /// After an error the engine runs the unanswered requests again, from the start and perhaps elsewhere.
     fn run(&self, runner: &dyn Runner, requests: &mut dyn Requests) -> Result<()>;
 }
 
+/// Tells a network from every other one that is loaded. It is the network's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NetworkId(usize);
+
+/// Runs one network on its callers' own threads.
+pub(crate) trait HostRunner: Send + Sync {
+    /// `None` if the result is not finite.
+    fn run(&self, request: Arc<Request>) -> Result<Option<Response>>;
+
+    /// Whether a request of this many rows would go to a GPU.
+    fn uses_gpu(&self, rows: usize) -> bool;
+}
+
 /// The requests that wait for a network.
 pub(crate) trait Requests {
-    /// Up to `most`, and no more than one graph should hold. Never waits.
-    fn take(&mut self, most: usize) -> Vec<Arc<Request>>;
+    /// Up to `max`, and no more than one graph should hold. Never waits.
+    fn take(&mut self, max: usize) -> Vec<Arc<Request>>;
 
     /// `None` says that the result was not finite.
     fn answer(&mut self, request: &Arc<Request>, response: Option<Response>);
@@ -113,8 +130,8 @@ pub(crate) fn run_directly(
         responses: Vec<Option<Response>>,
     }
     impl Requests for List<'_> {
-        fn take(&mut self, most: usize) -> Vec<Arc<Request>> {
-            self.waiting.drain(..most.min(self.waiting.len())).collect()
+        fn take(&mut self, max: usize) -> Vec<Arc<Request>> {
+            self.waiting.drain(..max.min(self.waiting.len())).collect()
         }
 
         fn answer(&mut self, request: &Arc<Request>, response: Option<Response>) {

@@ -7,26 +7,20 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::network::{Network, Request, Response};
+use crate::audio::features::SignalKind;
 use crate::decode::ScriptVotes;
+use crate::decode::ctc::CtcOptions;
 use crate::decode::lattice::Slot;
-use crate::features::SignalKind;
 use crate::segment::Speech;
-use crate::{Options, Segment, Warning};
+use crate::{Capabilities, Message, Options, Segment, Warning};
 
 pub(crate) trait Recognizer: Network {
     fn signal_kind(&self) -> SignalKind;
 
-    /// For a model that reads windows of a fixed length: their samples. Speech is then packed into them.
-    fn window_samples(&self) -> Option<usize> {
-        None
-    }
+    /// Its family's, less what this model lacks.
+    fn capabilities(&self) -> Capabilities;
 
-    /// The codes of those that it can be asked for. A model of one language has none.
-    fn languages(&self) -> Vec<&str> {
-        Vec::new()
-    }
-
-    /// Fails with [`Unsupported`](crate::options::Unsupported), or because the model's files lack something.
+    /// The options have passed [`Capabilities::check`].
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>>;
 
     /// A request whose response is not decoded. `signal` is not empty.
@@ -44,13 +38,13 @@ pub(crate) enum Probe {
 /// A recogniser with its options.
 pub(crate) trait Decoder: Send + Sync {
     /// What is wrong with the options, short of an error.
-    fn warnings(&self) -> Vec<String>;
+    fn warnings(&self) -> Vec<Message>;
 
-    /// The capacity that `start` needs in its `room`, so that one thread can allocate it and another fill it.
+    /// The capacity that `start` needs in its `buffer`, so that one thread can allocate it and another fill it.
     fn input_len(&self, speech: &[Speech]) -> usize;
 
     /// `speech` is one stretch, or as many as a window holds.
-    fn start(&self, speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>);
+    fn start(&self, speech: Vec<Speech>, buffer: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>);
 
     /// For features that were computed elsewhere. Also gives the samples that they cover.
     fn start_from_features(&self, _rows: Vec<f32>) -> Result<(u64, Arc<Request>, Box<dyn Decoding + '_>)> {
@@ -68,6 +62,13 @@ pub(crate) trait Decoding: Send {
     }
 }
 
+impl<'a> From<&'a Options> for CtcOptions<'a> {
+    fn from(options: &'a Options) -> Self {
+        let (keep_tags, ids) = (options.keep_tags, options.ids);
+        Self { hotwords: &options.hotwords, keeps_lattice: options.known_text.is_some(), keep_tags, ids }
+    }
+}
+
 pub(crate) enum Step {
     Again(Arc<Request>),
     Done(Decoded),
@@ -77,7 +78,7 @@ pub(crate) enum Step {
 pub(crate) struct Decoded {
     /// In order. A stretch of speech has at most one, unless its language changes.
     pub segments: Vec<Segment>,
-    /// Their letters with the rivals, from a CTC model that is to align a known text.
+    /// Their letters with the alternatives, from a CTC model that is to align a known text.
     pub lattice: Vec<Slot>,
     pub warnings: Vec<Warning>,
 }

@@ -1,13 +1,9 @@
 //! Keeps text from being read as a format's structure or markup. Nothing here changes the width on screen.
 
+pub(super) use crate::text::markup::single_line;
+
 /// Invisible, and enough to stop a player from recognising a tag, an entity or an arrow.
 const WORD_JOINER: char = '\u{2060}';
-
-/// The text on one line: each run of spaces and control characters becomes a space, and none is left at either end.
-pub(super) fn single_line(text: &str) -> String {
-    let parts = text.split(|character: char| character.is_whitespace() || character.is_control());
-    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
-}
 
 pub(super) fn vtt(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Context;
 
-/// A kind of output. It is displayed as its [extension](Self::extension), and parsed from that in either case.
+/// A kind of output. It is displayed as its [extension](Self::extension), and parsed from that in either case, or from `text`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -81,6 +81,7 @@ impl FromStr for Format {
     type Err = anyhow::Error;
 
     fn from_str(name: &str) -> anyhow::Result<Self> {
+        let name = if name.eq_ignore_ascii_case("text") { Self::Txt.extension() } else { name };
         Self::ALL.into_iter().find(|format| format.extension().eq_ignore_ascii_case(name)).with_context(|| {
             format!("unknown format '{name}'; the formats are {}", Self::ALL.map(Self::extension).join(", "))
         })

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::time::millis;
-use crate::{Segment, Summary, Turn, Warning, Word, script, transcript};
+use crate::text::script;
+use crate::{Segment, Summary, Turn, Warning, Word, transcript};
 
 pub(super) const SCHEMA: u32 = 1;
 

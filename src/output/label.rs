@@ -28,7 +28,7 @@ impl Label {
         both.or_else(|| self.voice())
     }
 
-    /// For a format with room for one name.
+    /// For a format with space for one name.
     pub fn voice(&self) -> Option<String> {
         self.speaker.clone().or(self.channel.map(|channel| format!("Channel {channel}")))
     }

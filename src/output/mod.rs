@@ -21,11 +21,9 @@ mod html;
 mod json;
 mod label;
 mod markdown;
-mod markup;
 mod paragraphs;
 mod rttm;
 mod saved;
-mod style;
 mod subtitles;
 #[cfg(test)]
 mod tests;
@@ -34,7 +32,7 @@ mod time;
 mod writer;
 
 pub use format::Format;
-pub(crate) use markup::cue_text;
 pub use saved::Saved;
-pub use style::Style;
 pub use writer::Writer;
+
+pub use crate::settings::Style;

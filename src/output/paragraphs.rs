@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::label::Label;
 use super::time::{Millis, millis};
 use crate::Segment;
-use crate::script::{ends_sentence, space_between};
+use crate::text::script::{ends_sentence, space_between};
 
 const LONG_PAUSE: Millis = 2000;
 /// A paragraph of this many columns ends with its sentence, and one of twice as many with its segment.
@@ -33,8 +33,8 @@ impl Paragraphs {
         let (label, text) = (Label::of(segment), &segment.text);
         let joint = self.last.as_ref().map_or(Joint::First, |(last_label, last_text, end)| {
             let last_word = last_text.split_whitespace().next_back().unwrap_or_default();
-            let room = if ends_sentence(last_word, text) { FULL } else { 2 * FULL };
-            match *last_label != label || millis(segment.start) >= end + LONG_PAUSE || self.columns >= room {
+            let capacity = if ends_sentence(last_word, text) { FULL } else { 2 * FULL };
+            match *last_label != label || millis(segment.start) >= end + LONG_PAUSE || self.columns >= capacity {
                 true => Joint::Paragraph,
                 false => Joint::Within(if space_between(last_text, text) { " " } else { "" }),
             }

@@ -3,7 +3,7 @@
 use super::label::Label;
 use super::{Style, escape};
 use crate::Segment;
-use crate::script::space_between;
+use crate::text::script::space_between;
 
 #[derive(Debug)]
 pub(super) struct Text {

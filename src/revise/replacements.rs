@@ -7,13 +7,13 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::{fit_words_to_text, rules};
-use crate::engine::OfKind;
-use crate::script::{Script, dictionary_starts, ends_sentence};
+use crate::error::OfKind;
+use crate::text::script::{Script, dictionary_starts, ends_sentence};
 use crate::{Error, ErrorKind, Segment, read_list};
 
 const COMMAS: [char; 3] = [',', '，', '、'];
 /// In characters. It bounds the look backwards in text without spaces.
-const LONGEST_WORD: usize = 40;
+const MAX_WORD: usize = 40;
 const ENDING_MARKS: [char; 6] = ['.', '?', '!', '。', '？', '！'];
 
 /// Phrases to write in place of others. They match whole words in any letter case, and the longest match wins.
@@ -87,7 +87,7 @@ impl Replacements {
             {
                 append(&mut corrected, &text[copied..start], &mut owes_capital);
                 let wrong = &text[start..end];
-                let recent = &corrected[corrected.char_indices().nth_back(LONGEST_WORD).map_or(0, |(at, _)| at)..];
+                let recent = &corrected[corrected.char_indices().nth_back(MAX_WORD).map_or(0, |(at, _)| at)..];
                 let opens = recent.split_whitespace().next_back().is_none_or(|before| ends_sentence(before, wrong));
                 owes_capital |= opens && wrong.starts_with(char::is_uppercase);
                 append(&mut corrected, right, &mut owes_capital);

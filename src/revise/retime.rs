@@ -5,12 +5,12 @@ use std::ops::Range;
 use similar::{Algorithm, DiffTag, capture_diff};
 
 use crate::decode::timing::spread;
-use crate::score::alignment::{align, pieces};
-use crate::script::{Script, divide};
+use crate::text::score::alignment::{align, pieces};
+use crate::text::script::{Script, divide};
 use crate::{Segment, Word};
 
 /// In seconds. A word that is put in takes some of its neighbour's time if the pause is shorter than this.
-const SHORTEST_WORD: f64 = 0.1;
+const MIN_WORD: f64 = 0.1;
 /// In words. A longer text is compared in pieces.
 const PIECE: usize = 256;
 
@@ -28,7 +28,8 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
         return !is_same;
     }
 
-    let keys = |words: &mut dyn Iterator<Item = &String>| Vec::from_iter(words.map(|word| crate::score::words(word)));
+    let keys =
+        |words: &mut dyn Iterator<Item = &String>| Vec::from_iter(words.map(|word| crate::text::score::words(word)));
     let (old_keys, new_keys) = (keys(&mut old.iter().map(|word| &word.text)), keys(&mut new.iter()));
     let mut words: Vec<Word> = Vec::new();
     for (tag, gone, come) in changes(&old_keys, &new_keys) {
@@ -43,8 +44,8 @@ pub(crate) fn fit_words_to_text(segment: &mut Segment) -> bool {
         } else if let (Some(first), Some(last)) = (gone.first(), gone.last()) {
             words.extend(spread(come, first.start..last.end));
         } else {
-            let room = make_room(words.last_mut(), old.get_mut(following), &bounds, come.len());
-            words.extend(spread(come, room));
+            let space = make_space(words.last_mut(), old.get_mut(following), &bounds, come.len());
+            words.extend(spread(come, space));
         }
     }
     segment.words = words;
@@ -78,11 +79,11 @@ fn regroup(pieces: &[Word], texts: Vec<String>) -> Vec<Word> {
 }
 
 /// The pause between two words, widened by half of one of them if it is too short for `count` more.
-fn make_room(before: Option<&mut Word>, after: Option<&mut Word>, bounds: &Range<f64>, count: usize) -> Range<f64> {
+fn make_space(before: Option<&mut Word>, after: Option<&mut Word>, bounds: &Range<f64>, count: usize) -> Range<f64> {
     let start = before.as_ref().map_or(bounds.start, |word| word.end);
     let end = after.as_ref().map_or(bounds.end, |word| word.start).max(start);
     match (before, after) {
-        _ if end - start >= SHORTEST_WORD * count as f64 => start..end,
+        _ if end - start >= MIN_WORD * count as f64 => start..end,
         (Some(word), _) => {
             word.end = word.start.midpoint(word.end);
             word.end..end

@@ -12,7 +12,7 @@ fn spoken(words: &str) -> Segment {
         probability: 0.5,
     };
     let words: Vec<_> = words.split(' ').zip(1..).map(word).collect();
-    let text = crate::script::join_words(words.iter().map(|word| &word.text[..]));
+    let text = crate::text::script::join_words(words.iter().map(|word| &word.text[..]));
     Segment { start: 1.0, end: 1.0 + words.len() as f64, text, words, ..Segment::default() }
 }
 

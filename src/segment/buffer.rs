@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::first_sample;
 use super::level::{self, Bands};
-use crate::features::{FRAME_SHIFT, Frame, MEL_BINS, SignalKind, fill_frames, whole_frames};
+use crate::audio::features::{FRAME_SHIFT, Frame, MEL_BINS, SignalKind, fill_frames, whole_frames};
 use crate::pool::Pool;
 
 /// Some 200 µs of work.
 const TASK_FRAMES: usize = 128;
 
 /// Samples and frames are counted from the start of the run, whatever has been forgotten since.
-pub(super) struct AudioBuffer {
+pub(crate) struct AudioBuffer {
     pub kind: SignalKind,
     pub keeps_samples: bool,
     /// Where the run starts on the media's timeline.
@@ -33,7 +33,7 @@ impl AudioBuffer {
         self.forgotten_samples + self.samples.len() as u64
     }
 
-    pub(super) fn frame_count(&self) -> usize {
+    pub(crate) fn frame_count(&self) -> usize {
         self.forgotten_frames + self.frames.len()
     }
 
@@ -60,7 +60,7 @@ impl AudioBuffer {
         self.forgotten_frames = frame;
     }
 
-    pub(super) fn frames(&self, frames: Range<usize>) -> &[Frame] {
+    pub(crate) fn frames(&self, frames: Range<usize>) -> &[Frame] {
         &self.frames[frames.start - self.forgotten_frames..frames.end - self.forgotten_frames]
     }
 

@@ -3,11 +3,14 @@
 
 use std::collections::VecDeque;
 
-use super::buffer::AudioBuffer;
+use anyhow::Result;
+
 use super::level::{Bands, mean, power};
+use super::{AudioBuffer, Hears, Vad};
+use crate::pool::Pool;
 
 /// The frames before its own that a frame's level is averaged with.
-pub(super) const HISTORY: usize = 4;
+const HISTORY: usize = 4;
 /// 7 dB. Steady noise stays within about 5 dB of its low.
 const RISE: f32 = 5.0;
 /// 30 dB, and 6 dB less with each second. Where the low is digital silence, as on a gated line, the faint noise of a pause
@@ -23,27 +26,40 @@ const OPENING_FRAMES: usize = 100;
 const HANGOVER_FRAMES: usize = 5;
 
 #[derive(Default)]
-pub(super) struct EnergyVad {
+pub(crate) struct EnergyVad {
     /// Each block's lowest levels, the newest last.
     lows: VecDeque<Bands>,
     last_loud: Option<usize>,
     peak: f32,
 }
 
-impl EnergyVad {
-    /// Whether each frame from `next` on is speech, as far as the audio decides it.
-    pub(super) fn classify(&mut self, buffer: &AudioBuffer, next: usize, at_end: bool) -> Vec<bool> {
+impl Vad for EnergyVad {
+    fn fresh(&self) -> Box<dyn Vad> {
+        Box::<Self>::default()
+    }
+
+    fn hears(&self) -> Hears {
+        Hears::AnySound
+    }
+
+    fn history(&self) -> usize {
+        HISTORY
+    }
+
+    fn classify(&mut self, buffer: &AudioBuffer, next: usize, at_end: bool, _: &Pool) -> Result<Vec<bool>> {
         let level = |frame: usize| mean(buffer.bands(frame.saturating_sub(HISTORY)..frame + 1));
         let end = buffer.frame_count();
         if next == 0 {
             if end < OPENING_FRAMES && !at_end {
-                return Vec::new();
+                return Ok(Vec::new());
             }
             self.lows.extend((0..end.min(OPENING_FRAMES)).map(level).reduce(lower));
         }
-        (next..end).map(|frame| self.step(frame, level(frame))).collect()
+        Ok((next..end).map(|frame| self.step(frame, level(frame))).collect())
     }
+}
 
+impl EnergyVad {
     fn step(&mut self, frame: usize, level: Bands) -> bool {
         match self.lows.back_mut() {
             Some(low) if !frame.is_multiple_of(BLOCK_FRAMES) => *low = lower(*low, level),

@@ -1,6 +1,6 @@
 //! How loud audio is. Levels are kept in four bands, so that noise in one does not hide speech in another.
 
-use crate::features::{CLICK_FRAMES, Frame, MEL_BINS, energy_of_log};
+use crate::audio::features::{CLICK_FRAMES, Frame, MEL_BINS, energy_of_log};
 
 /// A frame's power below 650 Hz, to 1.8 kHz, to 4 kHz, and above.
 pub(super) type Bands = [f32; BANDS];
@@ -9,11 +9,11 @@ const BANDS: usize = 4;
 /// White noise of one 16-bit step gives about this. Whatever is fainter counts as equally silent.
 const FAINTEST: Bands = [80.0, 1_500.0, 14_000.0, 65_000.0];
 /// No word is shorter than 0.1 s.
-const FEWEST_FRAMES: usize = 8;
+const MIN_FRAMES: usize = 8;
 /// Averaged over this many frames, steady noise barely moves, while a syllable still stands out.
 const SYLLABLE_FRAMES: usize = 8;
 /// 5 dB.
-const LEAST_RISE: f32 = 3.2;
+const MIN_RISE: f32 = 3.2;
 const ONSET_FRAMES: usize = 4;
 /// How long a sound must last to be told from a syllable: noise, and a tone, which is far steadier.
 const NOISE_FRAMES: usize = 80;
@@ -41,14 +41,14 @@ pub(super) fn power(bands: Bands) -> f32 {
 
 /// False for silence, clicks, steady noise or tones, even those that start and stop, and clips too short for a word.
 pub(super) fn has_sound(frames: &[Bands]) -> bool {
-    if frames.len() < FEWEST_FRAMES {
+    if frames.len() < MIN_FRAMES {
         return false;
     }
-    // A clip cut close around one word has no room for a long average.
+    // A clip cut close around one word has no space for a long average.
     let width = SYLLABLE_FRAMES.min(frames.len() / 4);
     let smooth: Vec<Bands> = frames.windows(width).map(mean).collect();
     let background = background(&smooth);
-    let rises = |bands: &Bands| bands.iter().zip(background).any(|(&power, low)| power > LEAST_RISE * low);
+    let rises = |bands: &Bands| bands.iter().zip(background).any(|(&power, low)| power > MIN_RISE * low);
     let mut end = 0;
     smooth.chunk_by(|before, after| rises(before) == rises(after)).any(|run| {
         end += run.len();
@@ -89,7 +89,7 @@ pub(super) fn quietest(frames: &[Bands]) -> usize {
         levels.iter().sum::<f32>() / levels.len() as f32 - EARLY_CUT_PENALTY * frame as f32 / frames.len() as f32
     };
     let costs = (frames.len() / 4..frames.len() - CUT_REACHES[2]).map(|frame| (frame, cost(frame)));
-    let (frame, _) = costs.min_by(|left, right| left.1.total_cmp(&right.1)).expect("a second has room for a cut");
+    let (frame, _) = costs.min_by(|left, right| left.1.total_cmp(&right.1)).expect("a second has space for a cut");
     // A frame's middle lies where the next one starts.
     frame + 1
 }

@@ -1,52 +1,38 @@
 //! Cuts a stream of samples into stretches of speech, in bounded memory and alike however the stream is divided.
 //!
-//! The `buffer` holds recent audio with its frames. `fsmn` or `energy` says which frames are speech, and `spans` turns
+//! The `buffer` holds recent audio with its frames. A `vad`, such as `energy`, says which frames are speech, and `spans` turns
 //! that into segments. `level` finds quiet points, and tells sound from silence and steady noise.
 
 mod buffer;
 mod energy;
-mod fsmn;
 mod level;
 mod spans;
 #[cfg(test)]
 pub(crate) mod tests;
+mod vad;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use buffer::AudioBuffer;
-use energy::EnergyVad;
-pub(crate) use fsmn::{NeuralVad, SilenceModel};
+pub(crate) use buffer::AudioBuffer;
+pub(crate) use energy::EnergyVad;
 use spans::Spans;
+pub(crate) use vad::{Hears, NoVad, Vad};
 
-use crate::features::{FRAME_SHIFT, SignalKind};
+use crate::audio::features::{FRAME_SHIFT, SignalKind};
 use crate::pool::Pool;
 
 /// The bounds of [`Limits::longest_ms`].
-pub(crate) const SHORTEST_LIMIT_MS: u32 = 1_000;
-pub(crate) const LONGEST_SEGMENT_MS: u32 = 120_000;
-
-#[derive(Clone)]
-pub(crate) enum Vad {
-    Fsmn(NeuralVad),
-    Energy,
-    /// All audio counts as speech.
-    None,
-}
+pub(crate) const MIN_SEGMENT_LIMIT_MS: u32 = 1_000;
+pub(crate) const MAX_SEGMENT_MS: u32 = 120_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Limits {
     pub longest_ms: u32,
     /// The silence that ends a segment.
     pub silence_ms: u32,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { longest_ms: 30_000, silence_ms: 800 }
-    }
 }
 
 /// A stretch of speech, before it is recognised.
@@ -61,7 +47,7 @@ pub(crate) struct Speech {
     pub samples: Vec<f32>,
     /// Each frame's decibels above the segment's background.
     pub loudness: Vec<f32>,
-    /// Whether FSMN-VAD took it for speech, which the other modes cannot tell from any sound.
+    /// Whether a detector that [hears voices](Hears::Voices) found it.
     pub is_voice: bool,
 }
 
@@ -73,19 +59,18 @@ impl Speech {
 }
 
 pub(crate) struct Segmenter {
-    vad: Vad,
     limits: Limits,
     pool: Arc<Pool>,
     // These three cover one unbroken run of audio, and count from its start.
     buffer: AudioBuffer,
-    energy: EnergyVad,
+    vad: Box<dyn Vad>,
     spans: Spans,
 }
 
 impl Segmenter {
-    pub(crate) fn new(vad: Vad, limits: Limits, kind: SignalKind, pool: Arc<Pool>) -> Self {
-        let spans = Spans::new(limits, &vad);
-        Self { vad, limits, pool, buffer: AudioBuffer::new(kind, 0), energy: EnergyVad::default(), spans }
+    pub(crate) fn new(vad: &dyn Vad, limits: Limits, kind: SignalKind, pool: Arc<Pool>) -> Self {
+        let spans = Spans::new(limits, vad.hears());
+        Self { vad: vad.fresh(), limits, pool, buffer: AudioBuffer::new(kind, 0), spans }
     }
 
     pub(crate) fn keeping_samples(mut self, keeps_samples: bool) -> Self {
@@ -101,11 +86,11 @@ impl Segmenter {
             self.buffer.origin = start;
         }
         let pool = self.pool.clone();
-        let _seat = pool.seat();
+        let _slot = pool.claim_slot();
         self.buffer.extend(samples, &pool);
         let closed = self.advance(false)?;
         found.extend(self.take(closed));
-        let history = if let Vad::Fsmn(network) = &self.vad { network.history() } else { energy::HISTORY };
+        let history = self.vad.history();
         self.buffer.forget_before(self.spans.earliest_start().min(self.spans.frames().saturating_sub(history)));
         Ok(found)
     }
@@ -116,7 +101,7 @@ impl Segmenter {
         closed.extend(self.open_span());
         let found = self.take(closed);
         let end = self.buffer.origin + self.buffer.sample_count();
-        *self = Self::new(self.vad.clone(), self.limits, self.buffer.kind, self.pool.clone())
+        *self = Self::new(&*self.vad, self.limits, self.buffer.kind, self.pool.clone())
             .keeping_samples(self.buffer.keeps_samples);
         self.buffer.origin = end;
         Ok(found)
@@ -140,11 +125,7 @@ impl Segmenter {
     /// Judges the new frames, and gives the samples of the segments that close.
     fn advance(&mut self, at_end: bool) -> Result<Vec<Range<u64>>> {
         let next = self.spans.frames();
-        let decisions = match &self.vad {
-            Vad::Fsmn(network) => network.classify(&self.buffer, next, at_end, &self.pool)?,
-            Vad::Energy => self.energy.classify(&self.buffer, next, at_end),
-            Vad::None => vec![true; self.buffer.frame_count() - next],
-        };
+        let decisions = self.vad.classify(&self.buffer, next, at_end, &self.pool)?;
         let closed = decisions.into_iter().filter_map(|is_speech| self.spans.step(is_speech, &self.buffer));
         Ok(closed.map(|frames| first_sample(frames.start)..first_sample(frames.end)).collect())
     }
@@ -152,8 +133,8 @@ impl Segmenter {
     fn open_span(&self) -> Option<Range<u64>> {
         let start = self.spans.open_since()?;
         // A detector speaks only for whole frames.
-        let end = match self.vad {
-            Vad::None => self.buffer.sample_count(),
+        let end = match self.vad.hears() {
+            Hears::Everything => self.buffer.sample_count(),
             _ => first_sample(self.buffer.frame_count()),
         };
         Some(first_sample(start)..end.min(first_sample(start + self.spans.longest())))
@@ -162,9 +143,9 @@ impl Segmenter {
     fn take(&self, spans: Vec<Range<u64>>) -> Vec<Speech> {
         // Allocated on this thread, for the reason that `InFlight::submit` gives.
         let samples = |span: &Range<u64>| if self.buffer.keeps_samples { (span.end - span.start) as usize } else { 0 };
-        let room = |span: &Range<u64>| [self.buffer.signal(span).len(), samples(span)].map(Vec::with_capacity);
-        let rooms = spans.into_iter().map(|span| (room(&span), span));
-        self.pool.map(rooms, |(room, span)| self.speech(span, room)).into_iter().flatten().collect()
+        let buffer = |span: &Range<u64>| [self.buffer.signal(span).len(), samples(span)].map(Vec::with_capacity);
+        let buffers = spans.into_iter().map(|span| (buffer(&span), span));
+        self.pool.map(buffers, |(buffer, span)| self.speech(span, buffer)).into_iter().flatten().collect()
     }
 
     fn speech(&self, span: Range<u64>, [mut signal, mut samples]: [Vec<f32>; 2]) -> Option<Speech> {
@@ -182,7 +163,7 @@ impl Segmenter {
             signal,
             samples,
             loudness: level::loudness(bands),
-            is_voice: matches!(self.vad, Vad::Fsmn(_)),
+            is_voice: self.vad.hears() == Hears::Voices,
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::buffer::AudioBuffer;
-use super::{LONGEST_SEGMENT_MS, Limits, SHORTEST_LIMIT_MS, Vad, level};
+use super::{Hears, Limits, MAX_SEGMENT_MS, MIN_SEGMENT_LIMIT_MS, level};
 
 const FRAME_MS: u32 = 10;
 const WINDOW_FRAMES: u32 = 20;
@@ -38,14 +38,14 @@ pub(super) struct Spans {
 }
 
 impl Spans {
-    pub(super) fn new(limits: Limits, vad: &Vad) -> Self {
-        let detects = !matches!(vad, Vad::None);
+    pub(super) fn new(limits: Limits, hears: Hears) -> Self {
+        let detects = hears != Hears::Everything;
         let patience = (limits.silence_ms.saturating_sub(SILENCE_DISCOUNT_MS) / FRAME_MS) as usize;
         Self {
-            longest: (limits.longest_ms.clamp(SHORTEST_LIMIT_MS, LONGEST_SEGMENT_MS) / FRAME_MS) as usize,
+            longest: (limits.longest_ms.clamp(MIN_SEGMENT_LIMIT_MS, MAX_SEGMENT_MS) / FRAME_MS) as usize,
             patience: patience.max(TAIL_FRAMES),
             detects,
-            extra_lead: if matches!(vad, Vad::Fsmn(_)) { EXTRA_LEAD_FRAMES } else { 0 },
+            extra_lead: if hears == Hears::Voices { EXTRA_LEAD_FRAMES } else { 0 },
             frames: 0,
             window: 0,
             off_since: detects.then_some(0),

@@ -6,21 +6,33 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::engine::Host;
+use crate::model::fsmn_vad::Detector;
 use crate::testing::{POOL, asset, clip, data, floats, largest_difference, noise};
-use crate::transcriber::load_vad;
+use crate::weights::Gguf;
 
 const SECOND: usize = 16_000;
 
-pub(crate) fn fsmn() -> Vad {
-    load_vad(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), &Host::new(POOL.clone())).unwrap()
+impl Default for Limits {
+    fn default() -> Self {
+        let options = crate::Options::default();
+        Self { longest_ms: options.max_segment_ms, silence_ms: options.silence_ms }
+    }
 }
 
-pub(crate) fn cut(vad: &Vad, limits: Limits, kind: SignalKind, samples: &[f32]) -> Vec<Speech> {
-    let mut segmenter = Segmenter::new(vad.clone(), limits, kind, POOL.clone());
+pub(crate) fn load_fsmn(path: &std::path::Path, host: &Host) -> Detector {
+    Detector::load(&Gguf::open_keys(path).and_then(Gguf::with_tensors).unwrap(), &|network| host.load(network)).unwrap()
+}
+
+pub(crate) fn fsmn() -> Detector {
+    load_fsmn(&asset("SENSEVOX_SHARED", "fsmn-vad.gguf"), &Host::new(POOL.clone()))
+}
+
+pub(crate) fn cut(vad: &dyn Vad, limits: Limits, kind: SignalKind, samples: &[f32]) -> Vec<Speech> {
+    let mut segmenter = Segmenter::new(vad, limits, kind, POOL.clone());
     [segmenter.push(0, samples).unwrap(), segmenter.finish().unwrap()].concat()
 }
 
-fn segments(vad: &Vad, samples: &[f32]) -> Vec<Speech> {
+fn segments(vad: &dyn Vad, samples: &[f32]) -> Vec<Speech> {
     cut(vad, Limits::default(), SignalKind::Frames, samples)
 }
 
@@ -29,8 +41,8 @@ fn milliseconds(found: &[Speech]) -> Vec<(u64, u64)> {
 }
 
 /// Pushes pieces of these sizes in turn, and checks the promises that the segmenter makes on the way.
-fn cut_in_pieces(vad: &Vad, limits: Limits, kind: SignalKind, samples: &[f32], sizes: &[usize]) -> Vec<Speech> {
-    let mut segmenter = Segmenter::new(vad.clone(), limits, kind, POOL.clone());
+fn cut_in_pieces(vad: &dyn Vad, limits: Limits, kind: SignalKind, samples: &[f32], sizes: &[usize]) -> Vec<Speech> {
+    let mut segmenter = Segmenter::new(vad, limits, kind, POOL.clone());
     let (mut found, mut position) = (Vec::new(), 0);
     for &size in sizes.iter().cycle() {
         let (settled, end) = (segmenter.settled(), samples.len().min(position + size));
@@ -56,10 +68,10 @@ proptest! {
         longest_ms in 1_000..9_000u32,
         silence_ms in 0..2_000u32,
     ) {
-        let (vad, limits) = (if vad { Vad::Energy } else { Vad::None }, Limits { longest_ms, silence_ms });
+        let (vad, limits) = (if vad { EnergyVad::default().fresh() } else { NoVad.fresh() }, Limits { longest_ms, silence_ms });
         let samples = &clip("mixed")[..13 * SECOND];
-        let whole = cut(&vad, limits, kind, samples);
-        prop_assert!(whole.len() >= 2 && whole == cut_in_pieces(&vad, limits, kind, samples, &sizes));
+        let whole = cut(&*vad, limits, kind, samples);
+        prop_assert!(whole.len() >= 2 && whole == cut_in_pieces(&*vad, limits, kind, samples, &sizes));
         prop_assert!(whole.is_sorted_by(|before, after| before.end <= after.start));
         for speech in whole {
             prop_assert!(speech.end - speech.start <= 16 * u64::from(longest_ms));
@@ -71,7 +83,7 @@ proptest! {
 #[test]
 fn a_seeded_fsmn_gives_the_probabilities_of_funasr_in_any_stretches() {
     assert_probabilities(
-        load_vad(&data("seeded/fsmn-vad.gguf"), &Host::new(POOL.clone())).unwrap(),
+        load_fsmn(&data("seeded/fsmn-vad.gguf"), &Host::new(POOL.clone())),
         "seeded/fsmn-vad.silence.f32",
     );
 }
@@ -82,15 +94,13 @@ fn fsmn_gives_the_probabilities_of_funasr() {
     assert_probabilities(fsmn(), "expected/en.vad-silence.f32");
 }
 
-pub(crate) fn silence(vad: &Vad, samples: &[f32]) -> Vec<f32> {
-    let Vad::Fsmn(network) = vad else { unreachable!() };
+pub(crate) fn silence(network: &Detector, samples: &[f32]) -> Vec<f32> {
     let mut buffer = AudioBuffer::new(SignalKind::Frames, 0);
     buffer.extend(samples, &POOL);
     network.silence(&buffer, 0..buffer.frame_count(), &POOL).unwrap()
 }
 
-fn assert_probabilities(vad: Vad, expected: &str) {
-    let Vad::Fsmn(network) = vad else { unreachable!() };
+fn assert_probabilities(network: Detector, expected: &str) {
     let mut buffer = AudioBuffer::new(SignalKind::Frames, 0);
     buffer.extend(&clip("en"), &POOL);
     let silence = network.silence(&buffer, 0..buffer.frame_count(), &POOL).unwrap();
@@ -120,7 +130,7 @@ fn energy_finds_each_passage_even_in_noise() {
     for gain in [0.0, 0.003, 0.05] {
         let samples: Vec<f32> =
             clip("mixed").iter().zip(noise(1)).map(|(speech, noise)| speech + gain * noise).collect();
-        let found = segments(&Vad::Energy, &samples);
+        let found = segments(&EnergyVad::default(), &samples);
         assert_eq!(found.len(), passages.len(), "{gain}: {:?}", milliseconds(&found));
         for (speech, words) in found.iter().zip(&passages) {
             let lead = words[0].start - speech.start as f64 / 16e3;
@@ -134,7 +144,7 @@ fn energy_finds_each_passage_even_in_noise() {
 fn energy_ends_a_segment_at_a_pause_that_holds_only_the_noise_of_a_gated_line() {
     let gated = noise(4).take(2 * SECOND).enumerate().map(|(at, x)| if at % 16_000 < 1_600 { 0.0 } else { 3e-4 * x });
     let phrase = &clip("en")[SECOND / 2..2 * SECOND];
-    let found = segments(&Vad::Energy, &[phrase, &Vec::from_iter(gated), phrase].concat());
+    let found = segments(&EnergyVad::default(), &[phrase, &Vec::from_iter(gated), phrase].concat());
     assert_eq!(found.len(), 2, "{:?}", milliseconds(&found));
 }
 
@@ -153,7 +163,8 @@ fn a_segment_starts_earlier_only_where_other_sound_could_hide_its_first_word() {
 #[test]
 fn the_silence_setting_decides_which_pauses_end_a_segment() {
     let count = |silence_ms| {
-        cut(&Vad::Energy, Limits { silence_ms, ..Limits::default() }, SignalKind::Frames, &clip("en-pieces")).len()
+        cut(&EnergyVad::default(), Limits { silence_ms, ..Limits::default() }, SignalKind::Frames, &clip("en-pieces"))
+            .len()
     };
     assert_eq!([count(800), count(1_500)], [2, 1]);
 }
@@ -175,12 +186,12 @@ pub(crate) fn steady_sounds(length: usize) -> Vec<Vec<f32>> {
 
 #[test]
 fn steady_sounds_and_scraps_give_no_segment() {
-    for vad in [Vad::Energy, Vad::None] {
+    for vad in [&EnergyVad::default() as &dyn Vad, &NoVad] {
         for (index, sound) in [steady_sounds(35 * SECOND), steady_sounds(SECOND)].concat().iter().enumerate() {
-            assert_eq!(milliseconds(&segments(&vad, sound)), [], "sound {index}");
+            assert_eq!(milliseconds(&segments(vad, sound)), [], "sound {index}");
         }
         for length in [0, 160, 399, 400, 1000] {
-            assert_eq!(milliseconds(&segments(&vad, &clip("en")[9000..][..length])), []);
+            assert_eq!(milliseconds(&segments(vad, &clip("en")[9000..][..length])), []);
         }
     }
 }
@@ -190,9 +201,9 @@ fn steady_sounds_that_start_and_stop_give_no_segment_and_hide_no_speech() {
     let (pause, sentence) = (vec![0.0; 3 * SECOND / 2], clip("en"));
     let beep: Vec<f32> = (0..SECOND * 2 / 5).map(|at| 0.3 * (TAU * at as f32 / 16.0).sin()).collect();
     for (index, sound) in steady_sounds(4 * SECOND).into_iter().chain([beep]).enumerate() {
-        for vad in [Vad::Energy, Vad::None] {
-            assert_eq!(milliseconds(&segments(&vad, &[&pause[..], &sound, &pause].concat())), [], "sound {index}");
-            assert!(!segments(&vad, &[&pause[..], &sound, &sentence].concat()).is_empty(), "sound {index}");
+        for vad in [&EnergyVad::default() as &dyn Vad, &NoVad] {
+            assert_eq!(milliseconds(&segments(vad, &[&pause[..], &sound, &pause].concat())), [], "sound {index}");
+            assert!(!segments(vad, &[&pause[..], &sound, &sentence].concat()).is_empty(), "sound {index}");
         }
     }
 }
@@ -200,15 +211,15 @@ fn steady_sounds_that_start_and_stop_give_no_segment_and_hide_no_speech() {
 #[test]
 fn without_a_detector_every_sample_of_speech_is_kept() {
     let samples = clip("en").repeat(3);
-    let found = cut(&Vad::None, Limits { longest_ms: 4_000, ..Limits::default() }, SignalKind::Samples, &samples);
+    let found = cut(&NoVad, Limits { longest_ms: 4_000, ..Limits::default() }, SignalKind::Samples, &samples);
     assert!(found.len() > 3 && found.iter().flat_map(|speech| &speech.signal).eq(&samples));
 }
 
 #[test]
 fn a_gap_in_the_timeline_ends_a_segment_and_keeps_time() {
     let (samples, later) = (&clip("en")[..3 * SECOND], 1_000_003);
-    let alone = segments(&Vad::Energy, samples).remove(0);
-    let mut segmenter = Segmenter::new(Vad::Energy, Limits::default(), SignalKind::Frames, POOL.clone());
+    let alone = segments(&EnergyVad::default(), samples).remove(0);
+    let mut segmenter = Segmenter::new(&EnergyVad::default(), Limits::default(), SignalKind::Frames, POOL.clone());
     assert!(segmenter.push(0, samples).unwrap().is_empty());
     assert!(segmenter.push(later, samples).unwrap() == [alone.clone()]);
     assert!(segmenter.finish().unwrap() == [Speech { start: later + alone.start, end: later + alone.end, ..alone }]);
@@ -217,7 +228,7 @@ fn a_gap_in_the_timeline_ends_a_segment_and_keeps_time() {
 #[test]
 fn open_speech_can_be_seen_before_it_ends() {
     let samples = clip("en");
-    let mut segmenter = Segmenter::new(Vad::Energy, Limits::default(), SignalKind::Frames, POOL.clone());
+    let mut segmenter = Segmenter::new(&EnergyVad::default(), Limits::default(), SignalKind::Frames, POOL.clone());
     segmenter.push(0, &samples[..SECOND / 4]).unwrap();
     assert!(segmenter.open_since().is_none() && segmenter.peek().is_none());
     segmenter.push(SECOND as u64 / 4, &samples[SECOND / 4..2 * SECOND]).unwrap();
@@ -229,7 +240,9 @@ fn open_speech_can_be_seen_before_it_ends() {
 #[test]
 fn memory_does_not_grow_with_the_audio() {
     let limits = Limits { longest_ms: 5_000, ..Limits::default() };
-    for (vad, second) in [(Vad::None, &clip("en")[SECOND..2 * SECOND]), (Vad::Energy, &[0.0; SECOND])] {
+    for (vad, second) in
+        [(&NoVad as &dyn Vad, &clip("en")[SECOND..2 * SECOND]), (&EnergyVad::default(), &[0.0; SECOND])]
+    {
         let mut segmenter = Segmenter::new(vad, limits, SignalKind::Samples, POOL.clone());
         for index in 0..120 {
             segmenter.push((index * SECOND) as u64, second).unwrap();

@@ -26,16 +26,16 @@ const ALIKE: (usize, f32) = (100, 0.2);
 
 /// Each speaker's centre, the most talkative first. There is at least one, if there are any windows.
 pub(super) fn find_speakers(stretches: &[&Stretch], expected: &Expected, pool: &Pool) -> Vec<Embedding> {
-    let (fewest, most) = (*expected.count.start(), *expected.count.end());
+    let (min, max) = (*expected.count.start(), *expected.count.end());
     // A cough or a "yes" is too short to tell a voice by, and would sooner cluster with its like.
-    let embeddings = |fewest_frames: usize| -> Vec<&Embedding> {
+    let embeddings = |min_frames: usize| -> Vec<&Embedding> {
         stretches
             .iter()
-            .filter(|stretch| stretch.frames >= fewest_frames)
+            .filter(|stretch| stretch.frames >= min_frames)
             .flat_map(|stretch| &stretch.embeddings)
             .collect()
     };
-    let windows = Some(embeddings(WINDOW_FRAMES / 2)).filter(|long| long.len() >= fewest);
+    let windows = Some(embeddings(WINDOW_FRAMES / 2)).filter(|long| long.len() >= min);
     let windows = windows.unwrap_or_else(|| embeddings(0));
     let threshold = threshold(stretches);
     let leaves = condense(&windows, threshold, pool);
@@ -50,14 +50,14 @@ pub(super) fn find_speakers(stretches: &[&Stretch], expected: &Expected, pool: &
     let (mut speakers, strays) = sort_out(clusters, windows.len(), expected);
 
     // One who is missing most likely said little, and otherwise sounds like another.
-    let missing = fewest.saturating_sub(speakers.len());
+    let missing = min.saturating_sub(speakers.len());
     speakers.extend(strays.into_iter().filter(|stray| stray.size > 1).take(missing));
-    if speakers.len() < fewest {
-        speakers = link(0).into_iter().take(fewest).collect();
+    if speakers.len() < min {
+        speakers = link(0).into_iter().take(min).collect();
     }
     // Ward's linkage keeps apart those who speak most, where average linkage would keep the strays.
     let force = |clusters, count| agglomerate(clusters, count, |pair| Some(-pair.added_scatter()));
-    let speakers = if speakers.len() < fewest { force(leaves, fewest) } else { force(speakers, most) };
+    let speakers = if speakers.len() < min { force(leaves, min) } else { force(speakers, max) };
     refine(speakers.iter().map(Cluster::centre).collect(), &windows)
 }
 

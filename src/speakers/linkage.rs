@@ -46,8 +46,8 @@ impl Pair {
     }
 }
 
-/// Merges the pair with the highest `merit`, until `fewest` are left or no pair has any. Gives the largest first.
-pub(super) fn agglomerate(clusters: Vec<Cluster>, fewest: usize, merit: impl Fn(Pair) -> Option<f32>) -> Vec<Cluster> {
+/// Merges the pair with the highest `merit`, until `min` are left or no pair has any. Gives the largest first.
+pub(super) fn agglomerate(clusters: Vec<Cluster>, min: usize, merit: impl Fn(Pair) -> Option<f32>) -> Vec<Cluster> {
     let count = clusters.len();
     let mut products = vec![vec![0.0; count]; count];
     for (one, other) in (0..count).flat_map(|one| (0..=one).map(move |other| (one, other))) {
@@ -56,7 +56,7 @@ pub(super) fn agglomerate(clusters: Vec<Cluster>, fewest: usize, merit: impl Fn(
     }
     let mut state = State { clusters, products, merit };
     let mut partners: Vec<_> = (0..count).map(|one| state.partner(one)).collect();
-    for _ in fewest.max(1)..count {
+    for _ in min.max(1)..count {
         let kept = best(partners.iter().map(|&(_, merit)| merit));
         let (gone, f32::MIN..) = partners[kept] else { break };
         state.merge(kept, gone);

@@ -28,7 +28,7 @@ use crate::{Segment, Turn};
 use crate::{Warning, WarningCode};
 
 /// In seconds.
-const SHORTEST_VOICE: f64 = 1.2;
+const MIN_VOICE: f64 = 1.2;
 
 /// What is known of the speakers beforehand.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ struct Span {
 pub(crate) fn learn_voice(name: &str, stretches: &[Stretch], pool: &Pool) -> Result<Voice> {
     let seconds: f64 = stretches.iter().map(|stretch| stretch.time.end - stretch.time.start).sum();
     ensure!(!stretches.is_empty(), "it holds no speech: a voice needs a few seconds of it");
-    ensure!(seconds >= SHORTEST_VOICE, "it holds only {seconds:.1} s of speech: a voice needs a few seconds");
+    ensure!(seconds >= MIN_VOICE, "it holds only {seconds:.1} s of speech: a voice needs a few seconds");
     let anyone = Expected { count: 1..=usize::MAX, voices: Vec::new() };
     Ok(Voice {
         name: name.to_owned(),
@@ -75,10 +75,10 @@ pub(crate) fn diarize(stretches: &[Stretch], segments: Vec<Segment>, expected: &
         let centres = cluster::find_speakers(&stretches, expected, pool);
         let mut own = pool.map(stretches, |stretch| turns::within(stretch, &centres)).concat();
         let is_heard = |&speaker: &usize| own.iter().any(|span| span.speaker == speaker);
-        let (found, fewest) = ((0..centres.len()).filter(is_heard).count(), *expected.count.start());
-        if found < fewest {
+        let (found, min) = ((0..centres.len()).filter(is_heard).count(), *expected.count.start());
+        if found < min {
             let place = channel.map(|channel| format!(" on channel {channel}")).unwrap_or_default();
-            let message = format!("{fewest} speakers were asked for, but only {found} could be told apart{place}");
+            let message = format!("{min} speakers were asked for, but only {found} could be told apart{place}");
             warnings.push(Warning::new(WarningCode::Speakers, message));
         }
         own.iter_mut().for_each(|span| span.speaker += names.len());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Span;
 use super::embedding::best;
 use super::turns::best_runs;
-use crate::script::ends_sentence;
+use crate::text::script::ends_sentence;
 use crate::{Segment, Word};
 
 /// The seconds of words that may go to the wrong side of a turn's edge, to keep a sentence whole. Both the edge and
@@ -15,7 +15,7 @@ const WITHIN_SENTENCE: f32 = 0.5;
 const CLEAR_PAUSE: f64 = 0.4;
 const AT_SENTENCE_END: f32 = 0.02;
 /// A word without a length must still count.
-const SHORTEST_WORD: f64 = 0.05;
+const MIN_WORD: f64 = 0.05;
 
 /// `spans` are those of the segment's channel, in order. The first part keeps all the token ids.
 pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]) -> Vec<Segment> {
@@ -39,7 +39,7 @@ pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]
     let (words, text) = (std::mem::take(&mut segment.words), std::mem::take(&mut segment.text));
     let steps = words.iter().enumerate().map(|(index, word)| {
         let cost = words[..index].last().map_or(0.0, |before| change_cost(before, word));
-        (cost, shares(word.start..word.end.max(word.start + SHORTEST_WORD)))
+        (cost, shares(word.start..word.end.max(word.start + MIN_WORD)))
     });
     let mut ids = std::mem::take(&mut segment.ids);
     let edge = |index: usize| match index {

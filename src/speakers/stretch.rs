@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::Embedding;
+use crate::audio::features::{Frame, fill_povey_frames, whole_frames};
 use crate::decode::seconds;
-use crate::features::{Frame, fill_povey_frames, whole_frames};
 use crate::segment::Speech;
 
 /// 1.5 s.
 pub(super) const WINDOW_FRAMES: usize = 148;
-const LONGEST_HOP: usize = 75;
+const MAX_HOP: usize = 75;
 /// Speakers change only between steps of this many frames.
 pub(super) const STEP_FRAMES: usize = 5;
 /// The filterbank has a floor, which a quiet recording would sink under. So all speech is brought to this RMS.
@@ -44,7 +44,7 @@ impl Stretch {
     /// Spread evenly from its first frame to its last. A short stretch is one short window.
     pub(crate) fn windows(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
         let length = self.frames.min(WINDOW_FRAMES);
-        let (slack, hops) = (self.frames - length, (self.frames - length).div_ceil(LONGEST_HOP));
+        let (slack, hops) = (self.frames - length, (self.frames - length).div_ceil(MAX_HOP));
         (0..hops + 1).map(move |hop| hop * slack / hops.max(1)).map(move |first| first..first + length)
     }
 }

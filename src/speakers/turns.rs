@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::Span;
 use super::embedding::{Embedding, best};
 use super::stretch::{STEP_FRAMES, Stretch};
+use crate::audio::features::FRAME_SHIFT;
 use crate::decode::seconds;
-use crate::features::FRAME_SHIFT;
 
 /// What a change of speaker must gain in a pause, and in full speech. A gain is similarity times seconds.
 const CHANGE_COSTS: (f32, f32) = (0.03, 0.13);

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::allocation::largest_during;
 
 /// Far above what any of the small originals needs.
-const LARGEST_ALLOCATION: usize = 256 << 20;
+const MAX_ALLOCATION: usize = 256 << 20;
 const EDGES: [u64; 12] = [0, 1, 2, 7, 0x7F, 0x80, 0xFFFF, 0x7FFF_FFFF, 1 << 31, 0xFFFF_FFFF, 1 << 62, u64::MAX];
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(crate) fn fuzz(originals: &[Vec<u8>], reach: usize, effort: Effort, parse: i
         let mut bytes = originals[random.below(originals.len())].clone();
         (0..=random.below(4)).for_each(|_| damage(&mut bytes, reach, &mut random));
         match catch_unwind(AssertUnwindSafe(|| largest_during(|| parse(&bytes)))) {
-            Ok(largest) if largest <= LARGEST_ALLOCATION => {}
+            Ok(largest) if largest <= MAX_ALLOCATION => {}
             Ok(largest) => faults.push(format!("case {case} allocates {largest} bytes")),
             Err(_) => faults.push(format!("case {case} panics")),
         }

@@ -8,20 +8,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use super::pipeline::{Pipeline, RECOGNIZER};
+use super::pipeline::Pipeline;
 use crate::audio::SAMPLE_RATE;
 use crate::backend;
-use crate::engine::OfKind;
+use crate::error::OfKind;
 use crate::graph::{Graph, Job, Node, Runner};
 use crate::model::{Probe, Request, run_directly};
-use crate::segment::LONGEST_SEGMENT_MS;
+use crate::segment::MAX_SEGMENT_MS;
 use crate::{Error, ErrorKind};
 
 /// Brisk speech gives about this many.
 const TOKENS_PER_SECOND: f64 = 10.0 / 3.0;
-const SHORTEST_SECONDS: f64 = 0.1;
+const MIN_SECONDS: f64 = 0.1;
 /// All the segments are held at once; these are 1.3 GB of features.
-const MOST_SECONDS: f64 = 36_000.0;
+const MAX_SECONDS: f64 = 36_000.0;
 
 /// Generated segments to time the model on, from [`Transcriber::benchmark`](crate::Transcriber::benchmark).
 pub struct Benchmark {
@@ -36,7 +36,7 @@ pub struct Benchmark {
 pub struct OpTime {
     /// Such as `linear` or `attention`.
     pub op: &'static str,
-    /// For a matrix product, its inputs and outputs a row.
+    /// For a matmul, its inputs and outputs a row.
     pub shape: Option<(usize, usize)>,
     /// How many ran.
     pub count: usize,
@@ -48,14 +48,14 @@ pub struct OpTime {
 
 impl Benchmark {
     pub(super) fn new(pipeline: Arc<Pipeline>, seconds: f64, batch: usize) -> Result<Self, Error> {
-        let window = pipeline.model.recognizer.window_samples().map(|samples| crate::decode::seconds(samples as u64));
-        let longest = window.unwrap_or(f64::from(LONGEST_SEGMENT_MS) / 1000.0);
-        if !(SHORTEST_SECONDS..=longest).contains(&seconds)
+        let window = pipeline.model.capabilities.window_samples.map(|samples| crate::decode::seconds(samples as u64));
+        let longest = window.unwrap_or(f64::from(MAX_SEGMENT_MS) / 1000.0);
+        if !(MIN_SECONDS..=longest).contains(&seconds)
             || batch == 0
-            || window.unwrap_or(seconds) * batch as f64 > MOST_SECONDS
+            || window.unwrap_or(seconds) * batch as f64 > MAX_SECONDS
         {
-            let rule = format!("a benchmark takes one or more segments of {SHORTEST_SECONDS} to {longest} s");
-            return Err(Error::new(ErrorKind::Usage, format!("{rule}, and at most {MOST_SECONDS} s in all")));
+            let rule = format!("a benchmark takes one or more segments of {MIN_SECONDS} to {longest} s");
+            return Err(Error::new(ErrorKind::Usage, format!("{rule}, and at most {MAX_SECONDS} s in all")));
         }
         pipeline.engine.scheduler.ready()?;
         let tokens = (seconds * TOKENS_PER_SECOND).round() as usize;
@@ -76,7 +76,9 @@ impl Benchmark {
     /// When the backend fails.
     pub fn run(&self) -> Result<Duration, Error> {
         let started = Instant::now();
-        for ticket in self.pipeline.engine.scheduler.submit(RECOGNIZER, self.segments.iter().cloned()) {
+        for ticket in
+            self.pipeline.engine.scheduler.submit(self.pipeline.model.recognizer.id(), self.segments.iter().cloned())
+        {
             ticket.response.recv().of_kind(ErrorKind::Backend)??;
         }
         Ok(started.elapsed())
@@ -88,19 +90,20 @@ impl Benchmark {
     ///
     /// When the backend fails.
     pub fn profile(&self) -> Result<Vec<OpTime>, Error> {
-        let profile = self.pipeline.engine.scheduler.with_backend(RECOGNIZER, |backend, capacity| {
-            let (network, size) = (&*self.pipeline.model.recognizer, self.segments[0].size);
-            let fitting = match network.weights().caches() {
-                [] => (capacity.rows / size.rows).min(capacity.value_bytes / size.value_bytes).max(1),
-                _ => capacity.slots,
-            };
-            let (profiler, graphs) =
-                (Profiler { backend, table: RefCell::default() }, self.segments.len().div_ceil(fitting));
-            for segments in self.segments.chunks(self.segments.len().div_ceil(graphs)) {
-                run_directly(network, &profiler, segments)?;
-            }
-            anyhow::Ok(profiler.table.into_inner())
-        });
+        let profile =
+            self.pipeline.engine.scheduler.with_backend(self.pipeline.model.recognizer.id(), |backend, capacity| {
+                let (network, size) = (&*self.pipeline.model.recognizer, self.segments[0].size);
+                let fitting = match network.weights().caches() {
+                    [] => (capacity.rows / size.rows).min(capacity.value_bytes / size.value_bytes).max(1),
+                    _ => capacity.slots,
+                };
+                let (profiler, graphs) =
+                    (Profiler { backend, table: RefCell::default() }, self.segments.len().div_ceil(fitting));
+                for segments in self.segments.chunks(self.segments.len().div_ceil(graphs)) {
+                    run_directly(network, &profiler, segments)?;
+                }
+                anyhow::Ok(profiler.table.into_inner())
+            });
         let mut table = profile.context("the device has failed").flatten().of_kind(ErrorKind::Backend)?;
         table.sort_by_key(|row| std::cmp::Reverse(row.time));
         Ok(table)

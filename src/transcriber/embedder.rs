@@ -6,10 +6,12 @@ use std::sync::Arc;
 use crossbeam::channel::{Select, TryRecvError};
 
 use super::in_flight::PATIENCE;
-use super::pipeline::{Pipeline, SPEAKER_MODEL};
-use crate::engine::{OfKind, Ticket};
-use crate::features::MEL_BINS;
+use super::pipeline::Pipeline;
+use crate::audio::features::MEL_BINS;
+use crate::engine::Ticket;
+use crate::error::OfKind;
 use crate::model::CamPlusPlus;
+use crate::model::Network;
 use crate::segment::Speech;
 use crate::speakers::{Embedding, Stretch};
 use crate::{Error, ErrorKind};
@@ -38,16 +40,16 @@ impl<'a> Embedder<'a> {
     /// Takes the samples out of each stretch of speech, which comes with its channel.
     pub fn submit<'s>(&mut self, speech: impl Iterator<Item = (&'s mut Speech, Option<usize>)>) {
         let engine = &self.pipeline.engine;
-        let _seat = engine.pool.seat();
+        let _slot = engine.pool.claim_slot();
         // Allocated on this thread, for the reason that `InFlight::submit` gives.
-        let rooms = speech.map(|(speech, channel)| {
+        let buffers = speech.map(|(speech, channel)| {
             let stretch = Stretch::new(speech, channel);
             (vec![[0.0; MEL_BINS]; stretch.frames], std::mem::take(&mut speech.samples), stretch)
         });
-        let mut rooms: Vec<_> = rooms.collect();
-        engine.pool.each(&mut rooms, |(frames, samples, _)| Stretch::fill_frames(samples, frames));
+        let mut buffers: Vec<_> = buffers.collect();
+        engine.pool.each(&mut buffers, |(frames, samples, _)| Stretch::fill_frames(samples, frames));
         let (mut requests, mut places) = (Vec::new(), Vec::new());
-        for (frames, _, stretch) in rooms {
+        for (frames, _, stretch) in buffers {
             let frames = Arc::new(frames);
             for request in stretch.windows().map(|window| self.model.request(&frames, window)) {
                 places.push((request.size.rows, self.stretches.len()));
@@ -55,7 +57,7 @@ impl<'a> Embedder<'a> {
             }
             self.stretches.push(stretch);
         }
-        let tickets = engine.scheduler.submit(SPEAKER_MODEL, requests).into_iter().zip(places);
+        let tickets = engine.scheduler.submit(self.model.id(), requests).into_iter().zip(places);
         self.open.extend(tickets.map(|(ticket, (rows, stretch))| (ticket, rows, stretch)));
     }
 
@@ -63,8 +65,8 @@ impl<'a> Embedder<'a> {
         self.open.is_empty()
     }
 
-    pub fn has_room(&self) -> bool {
-        self.pipeline.engine.scheduler.has_room(SPEAKER_MODEL, self.open.iter().map(|(_, rows, _)| rows).sum())
+    pub fn has_capacity(&self) -> bool {
+        self.pipeline.engine.scheduler.has_capacity(self.model.id(), self.open.iter().map(|(_, rows, _)| rows).sum())
     }
 
     /// Waits a short while for the next embedding.

@@ -7,7 +7,7 @@ use super::input::Input;
 use super::pipeline::{Pipeline, ResolvedOptions};
 use super::recording::check_length;
 use crate::decode::seconds;
-use crate::engine::{OfKind, guarded};
+use crate::error::{OfKind, guarded};
 use crate::speakers::learn_voice;
 use crate::{Error, ErrorKind, Options, Voice};
 

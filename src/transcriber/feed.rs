@@ -13,7 +13,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 use super::input::{Source, check_samples};
 use super::stoppable::stoppable;
 use crate::audio::{AudioStream, Chunk, DecodeOptions, Media, Notice, Resampler, SAMPLE_RATE, Span};
-use crate::engine::guarded;
+use crate::error::guarded;
 use crate::pool::Pool;
 
 /// How long a portion of a pipe gathers. A fast writer fills it; a live one is not held up.

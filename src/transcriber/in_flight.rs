@@ -7,10 +7,11 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Select, TryRecvError};
 
 use super::feed::Piece;
-use super::pipeline::{Pipeline, RECOGNIZER, ResolvedOptions};
+use super::pipeline::{Pipeline, ResolvedOptions};
 use super::windows::Window;
 use crate::decode::{convert_chinese, widen_chinese_marks};
-use crate::engine::{OfKind, Ticket, guarded};
+use crate::engine::Ticket;
+use crate::error::{OfKind, guarded};
 use crate::model::{Decoded, Decoding, EarlierSpeech, Request, Step};
 use crate::{Error, ErrorKind};
 
@@ -55,20 +56,23 @@ impl<'a> InFlight<'a> {
             return;
         }
         let (decoder, pool) = (&*self.options.decoder, &self.pipeline.engine.pool);
-        let _seat = pool.seat();
+        let _slot = pool.claim_slot();
         // Allocated here, since an allocator keeps the peak of each thread, and in time every thread would have one.
-        let rooms = windows.into_iter().map(|window| (Vec::with_capacity(decoder.input_len(&window.speech)), window));
-        self.submit_started(pool.map(rooms, |(room, Window { speech, channel })| {
+        let buffers = windows.into_iter().map(|window| (Vec::with_capacity(decoder.input_len(&window.speech)), window));
+        self.submit_started(pool.map(buffers, |(buffer, Window { speech, channel })| {
             let voice = speech.iter().filter(|speech| speech.is_voice).map(|speech| speech.end - speech.start);
             let origin = Origin { start: speech[0].start, channel, voice_samples: voice.sum() };
-            let (request, decoding) = decoder.start(speech, room);
+            let (request, decoding) = decoder.start(speech, buffer);
             (origin, request, decoding)
         }));
     }
 
     pub fn submit_started(&mut self, started: Vec<(Origin, Arc<Request>, Box<dyn Decoding + 'a>)>) {
-        let tickets =
-            self.pipeline.engine.scheduler.submit(RECOGNIZER, started.iter().map(|(_, request, _)| request.clone()));
+        let tickets = self
+            .pipeline
+            .engine
+            .scheduler
+            .submit(self.pipeline.model.recognizer.id(), started.iter().map(|(_, request, _)| request.clone()));
         for ((origin, request, decoding), ticket) in started.into_iter().zip(tickets) {
             self.open.push_back(Entry { origin, rows: request.size.rows, decoding, state: State::Computing(ticket) });
         }
@@ -79,8 +83,11 @@ impl<'a> InFlight<'a> {
         self.open.front().map(|entry| entry.origin.start)
     }
 
-    pub fn has_room(&self) -> bool {
-        self.pipeline.engine.scheduler.has_room(RECOGNIZER, self.open.iter().map(|entry| entry.rows).sum())
+    pub fn has_capacity(&self) -> bool {
+        self.pipeline
+            .engine
+            .scheduler
+            .has_capacity(self.pipeline.model.recognizer.id(), self.open.iter().map(|entry| entry.rows).sum())
     }
 
     /// Waits a short while for a result, or for more of a pipe.
@@ -119,7 +126,7 @@ impl<'a> InFlight<'a> {
                     finished.push(Ok((entry.origin, decoded)));
                 }
                 Ok(Step::Again(request)) => {
-                    let ticket = self.pipeline.engine.scheduler.resubmit(RECOGNIZER, request);
+                    let ticket = self.pipeline.engine.scheduler.resubmit(self.pipeline.model.recognizer.id(), request);
                     self.open.push_front(Entry { state: State::Computing(ticket), ..entry });
                 }
                 Err(error) => finished.push(Err(error)),
@@ -141,7 +148,7 @@ impl<'a> InFlight<'a> {
         if answered.is_empty() {
             return;
         }
-        let _seat = engine.pool.seat();
+        let _slot = engine.pool.claim_slot();
         engine.pool.each(answered, |(response, entry)| {
             let step = response.and_then(|response| {
                 engine.reporter.stage("decoding");
@@ -149,7 +156,9 @@ impl<'a> InFlight<'a> {
             });
             entry.state = match step {
                 Ok(Step::Done(decoded)) => State::Decoded(Ok(decoded)),
-                Ok(Step::Again(request)) => State::Computing(engine.scheduler.resubmit(RECOGNIZER, request)),
+                Ok(Step::Again(request)) => {
+                    State::Computing(engine.scheduler.resubmit(self.pipeline.model.recognizer.id(), request))
+                }
                 Err(error) => State::Decoded(Err(error)),
             };
         });

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Result, ensure};
 
 use crate::audio::{DecodeOptions, Media, RawFormat, looks_like_media};
+use crate::settings::Reading;
 
 /// 24 dB over full scale, as for decoded media.
 const LOUDEST_SAMPLE: f32 = 16.0;
@@ -95,6 +96,13 @@ impl Input {
     pub fn raw_format(mut self, format: RawFormat) -> Self {
         self.decode.raw_format = Some(format);
         self
+    }
+
+    /// Takes all of these choices at once, in place of any earlier ones.
+    pub fn reading(mut self, reading: &Reading) -> Self {
+        let &Reading { track, split_channels, raw: raw_rate, raw_format, .. } = reading;
+        self.decode = DecodeOptions { track, split_channels, raw_rate, raw_format, ..self.decode };
+        self.start(reading.span().start).end(reading.span().end)
     }
 
     /// Fails with [`ErrorKind::Limit`](crate::ErrorKind::Limit) as soon as the header or the audio shows more than this.

@@ -8,9 +8,10 @@ use super::input::check_samples;
 use super::pipeline::{Pipeline, ResolvedOptions};
 use super::update::Update;
 use super::windows::Window;
+use crate::Message;
 use crate::audio::Resampler;
 use crate::decode::seconds;
-use crate::engine::OfKind;
+use crate::error::OfKind;
 use crate::model::{Decoded, EarlierSpeech};
 use crate::segment::{Segmenter, Speech};
 use crate::{Error, ErrorKind, Options, Segment};
@@ -92,7 +93,7 @@ impl Live {
     }
 
     /// What is wrong with its present options, as in [`Transcriber::warnings`](crate::Transcriber::warnings).
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Message] {
         &self.options.warnings
     }
 
@@ -157,7 +158,7 @@ impl Live {
 /// A stretch of speech is one turn, even where its language changes. It keeps the labels of its first part.
 fn joined(segments: Vec<Segment>) -> Option<Segment> {
     segments.into_iter().reduce(|mut turn, next| {
-        (turn.text, turn.end) = (crate::script::join([&turn.text[..], &next.text]), next.end);
+        (turn.text, turn.end) = (crate::text::script::join([&turn.text[..], &next.text]), next.end);
         turn.ids.extend(next.ids);
         turn.words.extend(next.words);
         turn

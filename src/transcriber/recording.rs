@@ -17,7 +17,8 @@ use super::windows::{Packer, Window};
 use crate::align::Aligner;
 use crate::audio::Notice;
 use crate::decode::{SpeechTally, seconds};
-use crate::engine::{OfKind, guarded};
+use crate::error::{OfKind, guarded};
+use crate::error::{mention, message};
 use crate::speakers::diarize;
 use crate::{Error, ErrorKind, Segment};
 
@@ -25,7 +26,7 @@ use crate::{Error, ErrorKind, Segment};
 /// side by side divide that among them, so that many long files need little more memory than one.
 const PORTION_PER_THREAD: usize = 20;
 const LONE_PORTION: (usize, usize) = (40, 120);
-const SHORTEST_PORTION: usize = 10;
+const MIN_PORTION: usize = 10;
 /// How long speech from a pipe that has run dry waits for more to fill its window. A live source is not held up.
 const PACKING_PATIENCE: Duration = Duration::from_millis(300);
 
@@ -74,10 +75,8 @@ pub(super) fn transcribe(
     recording.start = decode.span.start;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
     if decode.split_channels && options.known_text.is_some() {
-        return Err(Error::new(
-            ErrorKind::Usage,
-            "a text is aligned with all channels at once; leave out `Input::split_channels`",
-        ));
+        let problem = message!["a text is aligned with all channels at once; leave out ", mention("split_channels")];
+        return Err(Error::usage("split_channels", problem));
     }
     let pool = (!pipeline.engine.serial).then(|| pipeline.engine.pool.clone());
     let feed = match source {
@@ -107,15 +106,15 @@ impl Recording<'_> {
         let reporter = &self.pipeline.engine.reporter;
         let (mut samples, mut segments, mut end_sample) = (0, 0, 0);
         let mut vad_unannounced = self.options.detect_speech;
-        let (mut packer, mut starved) = (Packer::new(self.pipeline.model.recognizer.window_samples()), Duration::ZERO);
+        let (mut packer, mut starved) = (Packer::new(self.pipeline.model.capabilities.window_samples), Duration::ZERO);
         let ending = loop {
             self.hand_on()?;
-            while !self.has_room() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
+            while !self.has_capacity() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
                 if starved > PACKING_PATIENCE {
                     self.submit(Vec::from_iter(packer.flush()))?;
                 }
-                let (pipe, since) = (feed.pipe().filter(|_| self.has_room()), Instant::now());
-                match self.embedder.as_ref().filter(|embedder| !embedder.has_room()) {
+                let (pipe, since) = (feed.pipe().filter(|_| self.has_capacity()), Instant::now());
+                match self.embedder.as_ref().filter(|embedder| !embedder.has_capacity()) {
                     Some(embedder) => embedder.wait(),
                     None => self.in_flight.wait(pipe),
                 }
@@ -192,11 +191,11 @@ impl Recording<'_> {
 
     fn portion_seconds(&self) -> usize {
         let alone = (PORTION_PER_THREAD * self.pipeline.engine.pool.threads()).clamp(LONE_PORTION.0, LONE_PORTION.1);
-        (alone / self.pipeline.open_inputs.load(Relaxed)).max(SHORTEST_PORTION)
+        (alone / self.pipeline.open_inputs.load(Relaxed)).max(MIN_PORTION)
     }
 
-    fn has_room(&self) -> bool {
-        self.in_flight.has_room() && self.embedder.as_ref().is_none_or(Embedder::has_room)
+    fn has_capacity(&self) -> bool {
+        self.in_flight.has_capacity() && self.embedder.as_ref().is_none_or(Embedder::has_capacity)
     }
 
     fn submit(&mut self, mut windows: Vec<Window>) -> Result<(), Error> {
@@ -242,14 +241,14 @@ impl Recording<'_> {
         let stretches = self.embedder.take().map_or(Ok(Vec::new()), Embedder::finish);
         if let Some((aligner, text)) = self.aligner.take().zip(self.options.known_text.as_ref()) {
             engine.reporter.stage("aligning the text");
-            let _seat = engine.pool.seat();
+            let _slot = engine.pool.claim_slot();
             let aligned = aligner.finish(text, self.start, end, &engine.pool);
             segments = aligned.segments;
             updates.extend(aligned.warnings.into_iter().map(Update::Warning));
         }
         if let Some(expected) = &self.options.speakers {
             engine.reporter.stage("finding speakers");
-            let _seat = engine.pool.seat();
+            let _slot = engine.pool.claim_slot();
             let diarized = diarize(stretches.as_deref().unwrap_or_default(), segments, expected, &engine.pool);
             engine.reporter.stage_with("speakers ready", format_args!("{} turns", diarized.turns.len()));
             segments = diarized.segments;

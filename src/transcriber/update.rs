@@ -1,6 +1,6 @@
 //! What a caller learns about its own audio as the work goes on.
 
-use crate::{Segment, Turn, Warning};
+use crate::{Message, Segment, Turn, Warning};
 
 /// News of one input or live session. Times are seconds on its own timeline.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub enum Update {
     /// In a live session, speech ended at this time. One segment follows, with no text if none was heard.
     SpeechStopped(f64),
     /// Something that the user may not expect, such as another audio track.
-    Note(String),
+    Note(Message),
     /// Something is wrong with the audio or the result, and the work goes on.
     Warning(Warning),
 }

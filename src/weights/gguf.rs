@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Element, Mapping, Tensor, Tensors, reject_impostor};
 
-const MOST_ENTRIES: usize = 1 << 16;
-const MOST_ARRAY_ITEMS: usize = 1 << 21;
-const MOST_AXES: u32 = 4;
+const MAX_ENTRIES: usize = 1 << 16;
+const MAX_ARRAY_ITEMS: usize = 1 << 21;
+const MAX_AXES: u32 = 4;
 pub(super) const DEFAULT_ALIGNMENT: usize = 32;
 pub(super) const TEXT: u32 = 8;
 pub(super) const ARRAY: u32 = 9;
@@ -38,8 +38,8 @@ impl Gguf {
         let mut cursor = Cursor { bytes: file.bytes(), position: 4 };
         let version = cursor.u32()?;
         ensure!(matches!(version, 2 | 3), "GGUF version {version} is not supported, only little-endian 2 and 3");
-        let tensor_count = cursor.count("tensors", MOST_ENTRIES)?;
-        let key_count = cursor.count("keys", MOST_ENTRIES)?;
+        let tensor_count = cursor.count("tensors", MAX_ENTRIES)?;
+        let key_count = cursor.count("keys", MAX_ENTRIES)?;
 
         let (keys, descriptions, architecture, tensors) = Default::default();
         let mut gguf = Self { file: file.clone(), keys, descriptions, architecture, tensors };
@@ -73,7 +73,7 @@ impl Gguf {
     /// A number that sizes something, and so is neither zero nor vast.
     pub(crate) fn size(&self, key: &str) -> Result<usize> {
         let size = self.number(key)?;
-        ensure!((1..=MOST_ARRAY_ITEMS).contains(&size), "key {key} has the impossible value {size}");
+        ensure!((1..=MAX_ARRAY_ITEMS).contains(&size), "key {key} has the impossible value {size}");
         Ok(size)
     }
 
@@ -142,9 +142,9 @@ impl<'a> Cursor<'a> {
         Ok(usize::try_from(u64::from_le_bytes(self.take(8)?.try_into()?))?)
     }
 
-    fn count(&mut self, what: &str, most: usize) -> Result<usize> {
+    fn count(&mut self, what: &str, max: usize) -> Result<usize> {
         let count = self.u64()?;
-        ensure!(count <= most, "the header claims a count of {count} {what}, above the limit of {most}: it is damaged");
+        ensure!(count <= max, "the header claims a count of {count} {what}, above the limit of {max}: it is damaged");
         Ok(count)
     }
 
@@ -177,7 +177,7 @@ impl<'a> Cursor<'a> {
         ensure!(kind == ARRAY, "expected an array");
         let kind = self.u32()?;
         ensure!(kind != ARRAY, "nested arrays are not supported");
-        (0..self.count("items", MOST_ARRAY_ITEMS)?).map(|_| item(self, kind)).collect()
+        (0..self.count("items", MAX_ARRAY_ITEMS)?).map(|_| item(self, kind)).collect()
     }
 
     fn skip_value(&mut self, kind: u32) -> Result<()> {
@@ -191,7 +191,7 @@ impl<'a> Cursor<'a> {
 
     fn description(&mut self) -> Result<Description> {
         let axes = self.u32()?;
-        ensure!(axes <= MOST_AXES, "its shape claims {axes} axes: the file is damaged");
+        ensure!(axes <= MAX_AXES, "its shape claims {axes} axes: the file is damaged");
         let mut shape = (0..axes).map(|_| self.u64()).collect::<Result<Vec<_>>>()?;
         shape.reverse();
         let code = self.u32()?;

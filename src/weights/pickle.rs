@@ -38,7 +38,7 @@ enum Object<'a> {
 
 /// A tensor's arguments hold its shape.
 const DEEPEST_TUPLE: usize = 2;
-const MOST_AXES: usize = 8;
+const MAX_AXES: usize = 8;
 
 #[derive(Default)]
 struct Machine<'a> {
@@ -162,7 +162,7 @@ fn storage<'a>(id: &Object<'a>) -> Result<Object<'a>> {
 
 fn reduce<'a>(call: &[Object<'a>]) -> Result<Object<'a>> {
     let sizes = |sizes: &Object| match sizes {
-        Object::Tuple(sizes, _) if sizes.len() <= MOST_AXES => {
+        Object::Tuple(sizes, _) if sizes.len() <= MAX_AXES => {
             sizes.iter().map(|size| if let Object::Number(size) = size { Some(*size) } else { None }).collect()
         }
         _ => None,

@@ -13,7 +13,7 @@ use super::pickle::{View, read_views};
 use super::{Element, Mapping, Tensor, Tensors, ZIP_MAGIC, reject_impostor};
 
 /// CAM++ needs 0.1 MB, and the reader holds tens of bytes for each one.
-const LARGEST_PICKLE: usize = 1 << 20;
+const MAX_PICKLE: usize = 1 << 20;
 
 pub(crate) fn read_pytorch(path: &Path) -> Result<Tensors> {
     let file = Arc::new(Mapping::open(path)?);
@@ -23,7 +23,7 @@ pub(crate) fn read_pytorch(path: &Path) -> Result<Tensors> {
     }
     let entries = entries(file.bytes()).context("the archive is truncated or damaged: download it again")?;
     let pickle = entries.get("data.pkl").context("this zip archive is not PyTorch's: it has no data.pkl")?;
-    ensure!(pickle.len() <= LARGEST_PICKLE, "its data.pkl is too large for a dict of tensors");
+    ensure!(pickle.len() <= MAX_PICKLE, "its data.pkl is too large for a dict of tensors");
     let mut tensors = HashMap::new();
     for (name, view) in read_views(&file.bytes()[pickle.clone()]).context("its data.pkl is refused")? {
         if let Some(element) = view.element {

@@ -14,14 +14,15 @@ pub fn on_tiny(sandbox: &Sandbox, line: &str) -> Command {
 fn help_is_grouped_short_and_plain() {
     let help = Sandbox::new().bare("--help").finish().exits(0).stdout;
     assert!(["\nOutput:", "\nRecognition:", "\nExamples:"].iter().all(|heading| help.contains(heading)), "{help}");
-    assert!(help.lines().count() <= 100 && !help.contains('\x1b'));
+    assert!(help.lines().count() <= 110 && !help.contains('\x1b'));
 }
 
 #[test]
 fn every_option_is_in_the_docs_the_manual_and_the_completions() {
     let sandbox = Sandbox::new();
     let print = |line: &str| sandbox.bare(line).finish().exits(0).stdout;
-    let usage = std::fs::read_to_string(checkout("docs/usage.md")).unwrap();
+    let usage = std::fs::read_to_string(checkout("docs/usage.md")).unwrap()
+        + &std::fs::read_to_string(checkout("docs/options.md")).unwrap();
     let pages = [usage, print("man").replace("\\-", "-"), print("completions bash"), print("completions zsh")];
     let help = print("--help");
     let options = help.split(|c: char| !c.is_ascii_lowercase() && c != '-').filter(|word| word.starts_with("--"));

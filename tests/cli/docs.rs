@@ -1,4 +1,4 @@
-//! The commands in the `sh` blocks of the docs, each run as it is written.
+//! The commands in the `sh` blocks of the docs, each run as it is written. `SENSEVOX_DOCS` names an older manual.
 
 use std::path::Path;
 use std::process::Command;
@@ -67,7 +67,9 @@ fn shell(sandbox: &Sandbox, line: &str) -> Command {
 #[ignore = "needs SENSEVOX_SHARED, SENSEVOX_STANDINS, SENSEVOX_CAMPPLUS, a Vulkan driver, curl, GNU parallel and port 8040"]
 fn the_commands_in_the_docs_work() {
     let (sandbox, mut count) = (home(), 0);
-    let pages = std::fs::read_dir(checkout("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = std::fs::read_dir(std::env::var_os("SENSEVOX_DOCS").map_or(checkout("docs"), Into::into))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")) {
         let mut servers = Vec::new();
         for line in commands(&page) {

@@ -77,6 +77,7 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.0.path());
         command.env("SENSEVOX_MODELS", self.path("models")).env("SENSEVOX_CACHE", self.path("cache"));
+        command.env("XDG_CONFIG_HOME", self.path("config"));
         command.env("HF_HUB_CACHE", self.path("huggingface")).env_remove("HF_TOKEN");
         command
     }

@@ -5,6 +5,7 @@ mod batches;
 mod cases;
 mod check;
 mod commands;
+mod config_file;
 mod data_sets;
 mod deliverables;
 #[cfg(all(unix, feature = "serve"))]
@@ -31,6 +32,7 @@ mod serve;
 mod slow;
 mod speakers;
 mod spellings;
+mod stored;
 mod vulkan;
 mod wav;
 mod whisper;

@@ -83,13 +83,22 @@ fn whisper_is_chosen_for_what_the_default_cannot_do() {
 }
 
 #[test]
-fn a_cached_wav2vec2_serves_english_unless_whisper_is_there_too() {
+fn a_cached_wav2vec2_is_no_substitute() {
     let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
-    for model in ["wav2vec2-en", "whisper-small"] {
-        pretend_cached(&sandbox, model);
-        hub.serves(&mut sandbox.bare("a.wav -l en --vad none")).says("warning: using", model);
-        hub.serves(&mut sandbox.bare("a.wav --vad none")).says("warning: using", "whisper-small");
+    pretend_cached(&sandbox, "wav2vec2-en");
+    hub.serves(&mut sandbox.bare("a.wav -l en --vad none")).says("warning: using", "whisper-small");
+}
+
+#[test]
+fn a_size_is_whisper_s_unless_a_file_has_that_name() {
+    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
+    for size in ["tiny", "base", "small", "turbo"] {
+        for line in [format!("a.wav -m {size}"), format!("models pull {size}")] {
+            hub.serves(&mut sandbox.bare(&line)).fails(1, &format!("cannot fetch the model whisper-{size}"));
+        }
     }
+    sandbox.copy(data("standin-tiny-q8.gguf"), "base");
+    hub.serves(&mut sandbox.bare("a.wav --backend cpu -m base")).prints(&[A]);
 }
 
 #[test]

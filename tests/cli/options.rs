@@ -127,7 +127,7 @@ fn wrong_usage_exits_with_2_and_names_the_mistake() {
         ("a.wav -o .", "--output-dir"),
         ("a.wav --shard 2/2", "I/N"),
         ("a.wav --threads 0", "--threads"),
-        ("a.wav --vad-maxseg 10", "longest segment"),
+        ("a.wav --vad-maxseg 10", "1000 to 120000"),
         ("a.wav --device 0", "--backend cpu"),
         ("a.wav --raw 16", "4000"),
         ("a.wav --raw-format f32le", "--raw RATE"),

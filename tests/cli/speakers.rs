@@ -125,11 +125,11 @@ fn an_interrupted_run_keeps_its_text() {
 #[ignore = "needs SENSEVOX_CAMPPLUS, SENSEVOX_SHARED and Python"]
 fn the_error_rates_are_low_and_are_those_of_the_scorer() {
     let sandbox = with_conversations();
-    for (corpus, most) in [("libri", 0.02), ("ami", 0.25)] {
+    for (corpus, max) in [("libri", 0.02), ("ami", 0.25)] {
         let is_own = |name: &String| name.starts_with(corpus) && name.ends_with(".opus");
         let inputs = sandbox.files("").into_iter().filter(is_own).collect::<Vec<_>>().join(" ");
         let report = eval(&sandbox, &format!("--rttm . --json --vad vad.gguf {inputs}")).finish().json();
-        assert!(report["der"].as_f64().unwrap() <= most, "{report}");
+        assert!(report["der"].as_f64().unwrap() <= max, "{report}");
         sandbox.run(&format!("{inputs} --vad vad.gguf --format rttm --output-dir out")).exits(0);
         for recording in report["recordings"].as_array().unwrap() {
             assert!(corpus == "ami" || recording["speakers"] == recording["reference_speakers"], "{recording}");

@@ -1,6 +1,6 @@
 //! What users of Whisper and whisper.cpp type.
 
-use crate::harness::{A, Launch, Sandbox};
+use crate::harness::{A, B, Launch, Sandbox, defaults};
 
 #[test]
 fn spellings_that_mean_the_same_are_accepted() {
@@ -9,6 +9,28 @@ fn spellings_that_mean_the_same_are_accepted() {
     let line = "a.wav --output_format all --output_dir out --device cpu --max_line_count 1 --task transcribe";
     sandbox.run(line).exits(0).says("wrote", "a.vtt");
     assert_eq!(sandbox.files("out"), ["a.json", "a.srt", "a.tsv", "a.txt", "a.vtt"]);
+}
+
+#[test]
+fn first_guesses_work() {
+    let sandbox = Sandbox::new();
+    for (guess, ours) in [("--json", "--format json"), ("--vtt", "--format vtt"), ("--format text", "--format txt")] {
+        let print = |flags| sandbox.run(&format!("a.wav {flags}")).exits(0).stdout;
+        assert_eq!(print(guess), print(ours));
+    }
+    let named = |line| sandbox.bare(line).args(defaults()).finish();
+    named("transcribe a.wav").prints(&[A]);
+    named("-q --no-config transcribe a.wav").prints(&[A]);
+    sandbox.copy("b.wav", "transcribe/b.wav");
+    named("transcribe").prints(&[B]);
+    sandbox.write("models/other", "");
+    assert!(sandbox.bare("-q models list").finish().exits(0).stdout.contains("whisper-base"));
+}
+
+#[test]
+fn a_file_s_name_is_never_taken_for_a_setting() {
+    let name = "`raw` the model's path.wav";
+    Sandbox::new().command("").arg(name).finish().fails(1, &format!("{name}: no such file"));
 }
 
 #[test]
@@ -40,7 +62,7 @@ fn the_others_name_our_flag_and_write_nothing() {
 #[test]
 fn whispers_names_for_its_models_lead_to_ours() {
     for (theirs, ours) in [
-        ("base", "whisper-base"),
+        ("models/ggml-base.bin", "whisper-base"),
         ("large-v3-turbo", "whisper-turbo"),
         ("large", "hf:openai/whisper-large-v3"),
         ("whisper-medium", "hf:openai/whisper-medium"),

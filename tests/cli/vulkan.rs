@@ -12,6 +12,11 @@ fn without_a_driver_auto_uses_the_cpu_and_vulkan_fails() {
         |line| sandbox.command(line).env("VK_DRIVER_FILES", "none.json").env("VK_ICD_FILENAMES", "none.json").finish();
     assert_eq!(run("a.wav --backend auto --format json").json()["backend"], "cpu");
     assert_eq!(run("a.wav --backend vulkan").fails(1, "--backend cpu").stdout, "");
+    let mut devices = sandbox.bare("devices");
+    devices
+        .envs(["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name, "none.json")))
+        .finish()
+        .says("", "--backend cpu");
     run("a.wav --backend cuda").exits(1).says("note:", "NVIDIA");
 }
 

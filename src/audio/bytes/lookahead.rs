@@ -32,8 +32,8 @@ impl Lookahead {
                 (self.start, self.end) = (0, self.end - self.start);
             }
             // Grows with the data that arrives, as `count` may come from a false header.
-            let room = (count - self.end).clamp(READ_SIZE, 64 * READ_SIZE);
-            self.buffer.resize(self.buffer.len().max(self.end + room), 0);
+            let capacity = (count - self.end).clamp(READ_SIZE, 64 * READ_SIZE);
+            self.buffer.resize(self.buffer.len().max(self.end + capacity), 0);
             let read = self.input.read(&mut self.buffer[self.end..])?;
             self.end += read;
             self.ended = read == 0;

@@ -15,7 +15,7 @@ use crate::audio::notices::Notices;
 use crate::pool::Pool;
 
 /// Decoders allocate for the packet length that a header states, and a failed allocation cannot be caught.
-const LONGEST_PACKET_FRAMES: u64 = 1 << 18;
+const MAX_PACKET_FRAMES: u64 = 1 << 18;
 /// HE-AAC doubles its core's rate, up to 48 kHz.
 const HIGHEST_HE_AAC_CORE_RATE: u32 = 24_000;
 
@@ -37,7 +37,7 @@ impl Codec {
         params.sample_rate.filter(|&rate| rate != 0).map(check_rate).transpose()?;
         params.channels.as_ref().map(|channels| check_channels(channels.count())).transpose()?;
         let frames = params.max_frames_per_packet.unwrap_or(0);
-        ensure!(frames <= LONGEST_PACKET_FRAMES, "the header is damaged: it states packets of {frames} samples");
+        ensure!(frames <= MAX_PACKET_FRAMES, "the header is damaged: it states packets of {frames} samples");
         let Some(decoder) = Decoder::new(params) else { bail!(NeedsFfmpeg(name(params))) };
         let (rate, channels) = decoder.shape();
         check_rate(rate)?;

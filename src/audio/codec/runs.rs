@@ -27,9 +27,9 @@ const OPUS_RUN_UP_FRAMES: usize = 15_360;
 const MP3_RESERVOIR_BYTES: usize = 511;
 const MP3_OVERHEAD_BYTES: usize = 38;
 /// Bounds on what is held, whatever sizes a damaged container gives its packets.
-const MOST_RECENT_PACKETS: usize = 128;
-const LARGEST_RECENT_PACKET: usize = 64 << 10;
-const MOST_BYTES_AHEAD: usize = 64 << 20;
+const MAX_RECENT_PACKETS: usize = 128;
+const MAX_RECENT_PACKET: usize = 64 << 10;
+const MAX_BYTES_AHEAD: usize = 64 << 20;
 
 pub(super) struct Runs {
     pub decoder: Decoder,
@@ -84,7 +84,7 @@ impl Runs {
                 let (packets, recent, taken, bytes) = &mut *supply.lock().unwrap();
                 let (run_up, mut run) = (recent.run_up(plan), Vec::new());
                 while run.len() < plan.packets
-                    && *bytes < MOST_BYTES_AHEAD
+                    && *bytes < MAX_BYTES_AHEAD
                     && let Some(packet) = packets.next()
                 {
                     *bytes += packet.data.len();
@@ -117,7 +117,7 @@ impl Runs {
             CODEC_ID_FLAC | CODEC_ID_ALAC => (0, 0),
             CODEC_ID_AAC | CODEC_ID_VORBIS => (2, 0),
             CODEC_ID_MP1 | CODEC_ID_MP2 | CODEC_ID_MP3 => (2, MP3_RESERVOIR_BYTES),
-            CODEC_ID_OPUS => (OPUS_RUN_UP_FRAMES.div_ceil(frames).min(MOST_RECENT_PACKETS), 0),
+            CODEC_ID_OPUS => (OPUS_RUN_UP_FRAMES.div_ceil(frames).min(MAX_RECENT_PACKETS), 0),
             _ => {
                 self.plan = Some(Plan { packets: usize::MAX, run_up: 0, reservoir: 0 });
                 self.left = usize::MAX;
@@ -137,10 +137,10 @@ fn decoder_after(run_up: &[Packet], params: &AudioCodecParameters) -> Decoder {
 
 impl Recent {
     fn add(&mut self, packet: &Packet, plan: Option<Plan>) {
-        if plan.is_some_and(|plan| plan.run_up == 0) || packet.data.len() > LARGEST_RECENT_PACKET {
+        if plan.is_some_and(|plan| plan.run_up == 0) || packet.data.len() > MAX_RECENT_PACKET {
             return;
         }
-        if self.0.len() == MOST_RECENT_PACKETS {
+        if self.0.len() == MAX_RECENT_PACKETS {
             self.0.pop_front();
         }
         self.0.push_back(packet.clone());

@@ -29,11 +29,11 @@ use crate::pool::Pool;
 /// How far the packets may fall short of the stated length, in seconds, without a warning.
 const LENGTH_SLACK: f64 = 0.01;
 /// A length of more seconds than this, about a year, only says that it was not known.
-const LONGEST_STATED: f64 = 3.2e7;
+const MAX_STATED: f64 = 3.2e7;
 /// A reader that fails this often in a row is making no progress.
-const MOST_FAILURES: usize = 64;
+const MAX_FAILURES: usize = 64;
 /// More bytes than this after the last MP4 fragment are no tag or padding, but audio that is lost.
-const LONGEST_TRAILER: u64 = 1024;
+const MAX_TRAILER: u64 = 1024;
 const GATHERED_FRAMES: u64 = 512;
 
 pub(crate) struct Container {
@@ -105,7 +105,7 @@ impl Container {
             (None, None) => media.duration.zip(media.time_base).map(|(ticks, base)| ticks.get() as f64 * tick(base)),
         };
         let expected_seconds = stated_seconds
-            .filter(|&seconds| seconds > 0.0 && seconds < LONGEST_STATED)
+            .filter(|&seconds| seconds > 0.0 && seconds < MAX_STATED)
             .map(|seconds| track.edits.end(seconds));
         let (reader, (ahead, queue)) = (Some(reader), Default::default());
         let can_seek =
@@ -198,7 +198,7 @@ impl Container {
                 Err(error) => {
                     notices.damaged();
                     failures += 1;
-                    if failures == MOST_FAILURES {
+                    if failures == MAX_FAILURES {
                         self.reader = None;
                         notices.end_explained = true;
                         notices.warn(
@@ -250,7 +250,7 @@ impl Source for Container {
         self.track.codec.finish()?;
         if self.findings.with(|found| found.truncated) {
             notices.truncated();
-        } else if let unread @ LONGEST_TRAILER.. = self.findings.with(|found| found.unread_bytes) {
+        } else if let unread @ MAX_TRAILER.. = self.findings.with(|found| found.unread_bytes) {
             notices.end_explained = true;
             let end = notices.position;
             notices.warn(

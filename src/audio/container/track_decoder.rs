@@ -13,7 +13,7 @@ use crate::audio::codec::Codec;
 use crate::audio::notices::Notices;
 
 /// Timestamps that skip no more than this, in seconds, count as unbroken.
-const LARGEST_ROUNDING: f64 = 0.01;
+const MAX_ROUNDING: f64 = 0.01;
 
 pub(crate) struct TrackDecoder {
     pub id: u32,
@@ -45,7 +45,7 @@ impl TrackDecoder {
     /// Whether time is missing between the last packet decoded and this one.
     pub fn skips_to(&self, packet: &Packet) -> bool {
         let skipped = self.next_timestamp.map_or(0, |expected| packet.pts.get().saturating_sub(expected));
-        skipped as f64 * self.tick > LARGEST_ROUNDING
+        skipped as f64 * self.tick > MAX_ROUNDING
     }
 
     /// Where the last packet decoded ends, in the track's own seconds.

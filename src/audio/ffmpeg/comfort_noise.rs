@@ -9,7 +9,7 @@ use crate::audio::block::Block;
 /// An encoder sends this many frames of the background before it pauses.
 const HANGOVER_FRAMES: usize = 7;
 /// In seconds: half a frame.
-const SHORTEST_PAUSE: f64 = 0.01;
+const MIN_PAUSE: f64 = 0.01;
 /// Only this many seconds at each end of a pause are filled. The rest stays a gap in the timeline.
 const FILLED_END: f64 = 1.0;
 
@@ -26,7 +26,7 @@ impl ComfortNoise {
     /// Returns the noise that belongs before `frame`, and then `frame`.
     pub fn fill_before(&mut self, frame: Block) -> Vec<Block> {
         let mut blocks = Vec::new();
-        if let Some((start, end)) = self.end.zip(frame.time).filter(|(start, end)| end - start > SHORTEST_PAUSE) {
+        if let Some((start, end)) = self.end.zip(frame.time).filter(|(start, end)| end - start > MIN_PAUSE) {
             let half = ((end - start) / 2.0).min(FILLED_END);
             blocks.extend([start, end - half].map(|time| self.noise(&frame, time, half)));
         }

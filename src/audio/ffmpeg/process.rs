@@ -15,6 +15,7 @@ use super::avi;
 use super::copy::TemporaryCopy;
 use super::log::{StreamInfo, read_log};
 use crate::audio::bytes::ByteSource;
+use crate::error::{Message, mention, message};
 
 /// Formats that hold their own audio. Playlists and scripts (hls, dash, concat and their like) name other files and
 /// addresses, so none is listed. `mov` follows outside references only when told to. `gsm` is left out because
@@ -152,9 +153,7 @@ fn command(invocation: Invocation, file: Option<&OsStr>, track: usize) -> Comman
 }
 
 /// `remark` says what else went wrong.
-pub(super) fn unknown_format(remark: &str) -> String {
-    format!(
-        "this is not audio or video in a known format{remark}; \
-         headerless audio needs `Input::raw` and `Input::raw_format`"
-    )
+pub(super) fn unknown_format(remark: &str) -> Message {
+    let problem = format!("this is not audio or video in a known format{remark}");
+    message![problem, "; headerless audio needs ", mention("raw"), " and ", mention("raw_format")]
 }

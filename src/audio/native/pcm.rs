@@ -37,7 +37,7 @@ impl Layout {
                 .with_sample_rate(rate)
                 .with_channels(Channels::Discrete(channels as u16))
                 .with_frames_per_block(unit_frames as u64)
-                .with_max_frames_per_packet((layout.most_units() * unit_frames) as u64),
+                .with_max_frames_per_packet((layout.max_units() * unit_frames) as u64),
         )?);
         Ok(layout)
     }
@@ -47,17 +47,17 @@ impl Layout {
     }
 
     /// An ADPCM unit that fails takes its block with it, so those go one at a time.
-    fn most_units(&self) -> usize {
+    fn max_units(&self) -> usize {
         if self.unit_frames > 1 { 1 } else { (BLOCK_BYTES / self.unit_bytes).min(self.rate as usize) }
     }
 
     /// Reads up to `limit` bytes. `None` when they, or the input, hold no whole unit.
     pub fn read(&mut self, reader: &mut Lookahead, limit: u64, notices: &mut Notices) -> Result<Option<Block>> {
-        let most = limit.min((self.most_units() * self.unit_bytes) as u64) as usize;
+        let max = limit.min((self.max_units() * self.unit_bytes) as u64) as usize;
         // From a pipe, take what has arrived.
-        let least = if reader.remaining().is_some() { most } else { most.min(self.unit_bytes) };
+        let least = if reader.remaining().is_some() { max } else { max.min(self.unit_bytes) };
         let bytes = reader.fill(least)?;
-        let units = bytes.len().min(most) / self.unit_bytes;
+        let units = bytes.len().min(max) / self.unit_bytes;
         if units == 0 {
             return Ok(None);
         }
@@ -76,7 +76,7 @@ impl Layout {
 
     /// The first channel of all the whole units in `bytes`.
     pub fn decode_mono(&mut self, bytes: &[u8]) -> Vec<f32> {
-        let pieces = bytes[..bytes.len() - bytes.len() % self.unit_bytes].chunks(self.most_units() * self.unit_bytes);
+        let pieces = bytes[..bytes.len() - bytes.len() % self.unit_bytes].chunks(self.max_units() * self.unit_bytes);
         pieces.flat_map(|piece| self.decode(piece, &mut Notices::default()).planes.swap_remove(0)).collect()
     }
 

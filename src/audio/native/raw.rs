@@ -28,7 +28,7 @@ pub enum RawFormat {
 }
 
 impl RawFormat {
-    const ALL: [Self; 5] = [Self::S16le, Self::F32le, Self::Mulaw, Self::Alaw, Self::G722];
+    pub(crate) const ALL: [Self; 5] = [Self::S16le, Self::F32le, Self::Mulaw, Self::Alaw, Self::G722];
 
     /// Turns bytes into samples for [`Live`](crate::Live). An incomplete sample at the end is left out.
     ///

@@ -144,12 +144,12 @@ impl Chunks {
 
     /// Whether what follows a data chunk's stated end is neither another chunk, a tag, nor the end of the input.
     fn audio_continues_at(&mut self, offset: usize) -> Result<bool> {
-        let most = self.reader.remaining().unwrap_or(1 << 24);
+        let max = self.reader.remaining().unwrap_or(1 << 24);
         for padding in 0..2 {
             let Some((name, len)) = self.header_at(offset + padding)? else { return Ok(false) };
             let is_known = matches!(&name, b"RIFF" | b"RF64" | b"LIST" | b"APET" | [b'I', b'D', b'3', _])
                 || name.starts_with(b"TAG");
-            if is_known || (is_name(&name) && len <= most) {
+            if is_known || (is_name(&name) && len <= max) {
                 return Ok(false);
             }
         }

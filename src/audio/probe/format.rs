@@ -120,10 +120,10 @@ fn is_transport_stream(reader: &mut Lookahead) -> io::Result<bool> {
 /// Each frame of 33 bytes begins with the four bits 0xD. So does half of quiet A-law, but at every offset alike.
 fn is_gsm(reader: &mut Lookahead) -> io::Result<bool> {
     const FRAME_BYTES: usize = 33;
-    const FEWEST_FRAMES: usize = 16;
-    let head = reader.peek(4 * FEWEST_FRAMES * FRAME_BYTES)?;
+    const MIN_FRAMES: usize = 16;
+    let head = reader.peek(4 * MIN_FRAMES * FRAME_BYTES)?;
     let is_marked = |byte: &&u8| **byte >> 4 == 0xD;
-    Ok(head.len() >= FEWEST_FRAMES * FRAME_BYTES
+    Ok(head.len() >= MIN_FRAMES * FRAME_BYTES
         && head.iter().step_by(FRAME_BYTES).all(|byte| is_marked(&byte))
         && head.iter().filter(is_marked).count() < head.len() / 3)
 }

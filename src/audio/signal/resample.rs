@@ -54,8 +54,8 @@ impl Resampler {
         self.waiting.extend_from_slice(samples);
         let mut used = 0;
         while let Some(step) = self.waiting.get(used..used + filter.input_frames_next()) {
-            let (start, room) = (out.len(), filter.output_frames_next());
-            out.resize(start + room, 0.0);
+            let (start, capacity) = (out.len(), filter.output_frames_next());
+            out.resize(start + capacity, 0.0);
             let (read, written) = take_step(filter, step, &mut out[start..]);
             let delay = self.delay_left.min(written);
             out.truncate(start + written);
@@ -118,8 +118,8 @@ impl Resampler {
 /// Gives how many samples were read, and how many written.
 fn take_step(filter: &mut Filter, samples: &[f32], out: &mut [f32]) -> (usize, usize) {
     let input = InterleavedSlice::new(samples, 1, samples.len()).expect("one channel fills its slice");
-    let room = out.len();
-    let mut output = InterleavedSlice::new_mut(out, 1, room).expect("one channel fills its slice");
+    let capacity = out.len();
+    let mut output = InterleavedSlice::new_mut(out, 1, capacity).expect("one channel fills its slice");
     filter.process_into_buffer(&input, &mut output, None).expect("the filter chose both sizes")
 }
 

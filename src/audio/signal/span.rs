@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{Chunk, SAMPLE_RATE};
+use crate::error::{mention, message};
 
 /// In seconds.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +35,7 @@ impl Span {
     pub fn check_reached(self, audio_end: f64) -> Result<()> {
         ensure!(
             self.start == 0.0 || self.start < audio_end,
-            "the audio ends at {audio_end:.1} s, before `Input::start`"
+            message![format!("the audio ends at {audio_end:.1} s, before "), mention("start")]
         );
         Ok(())
     }

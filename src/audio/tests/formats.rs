@@ -109,7 +109,7 @@ fn mp3_inside_wav_is_read() {
 fn other_tracks_get_a_note_and_can_be_chosen() {
     let first = decode(&fixture("tracks.mp4"));
     first.assert_speech(HELLO, 0.0, "track 0");
-    assert_eq!(first.notes, ["reading track 0 of 2 audio tracks; `Input::track` chooses another"]);
+    assert_eq!(first.notes, ["reading track 0 of 2 audio tracks; `track` chooses another"]);
     let second = decode_with(&fixture("tracks.mp4"), &track(1));
     assert!(likeness(second.mono(), &clip("zh.flac"), 0.5..1.5, 0.0) > 0.9 && second.notes.is_empty());
 }

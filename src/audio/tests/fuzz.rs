@@ -4,7 +4,7 @@ use super::*;
 use crate::testing::fuzz::{Effort, fuzz};
 
 /// An hour, from files of a few seconds. A false packet size may add a chunk of silence for each byte.
-const MOST_CHUNKS: usize = 3_600;
+const MAX_CHUNKS: usize = 3_600;
 
 fn fuzz_media(originals: &[Vec<u8>], effort: Effort) {
     fuzz(originals, usize::MAX, effort, |bytes| {
@@ -12,7 +12,7 @@ fn fuzz_media(originals: &[Vec<u8>], effort: Effort) {
         let Ok(mut stream) = open_without_ffmpeg(media(bytes), &Default::default()) else { return };
         let mut end = 0;
         for (count, chunk) in std::iter::from_fn(|| stream.next_chunk().ok().flatten()).enumerate() {
-            assert!(count < MOST_CHUNKS + bytes.len(), "the stream does not end");
+            assert!(count < MAX_CHUNKS + bytes.len(), "the stream does not end");
             assert!(chunk.start >= end && chunk.channels[0].iter().all(|sample| sample.is_finite()));
             end = chunk.start + chunk.channels[0].len() as u64;
         }

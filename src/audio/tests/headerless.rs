@@ -63,11 +63,11 @@ fn a_header_that_is_read_as_samples_gets_a_warning() {
 fn the_error_gives_the_settings_that_the_name_suggests() {
     let folder = tempfile::tempdir().unwrap();
     for (name, settings) in [
-        ("a.pcm", "`Input::raw` 16000 `Input::raw_format` s16le"),
-        ("a.ULAW", "`Input::raw` 8000 `Input::raw_format` mulaw"),
-        ("a.alaw", "`Input::raw` 8000 `Input::raw_format` alaw"),
+        ("a.pcm", "`raw = 16000` `raw_format = s16le`"),
+        ("a.ULAW", "`raw = 8000` `raw_format = mulaw`"),
+        ("a.alaw", "`raw = 8000` `raw_format = alaw`"),
         ("a.g722", "G.722 needs ffmpeg"),
-        ("nameless", "headerless audio needs `Input::raw` and `Input::raw_format`"),
+        ("nameless", "headerless audio needs `raw` and `raw_format`"),
     ] {
         let path = folder.path().join(name);
         std::fs::write(&path, [0xD5; 4_000]).unwrap();
@@ -86,7 +86,7 @@ fn samples_are_never_taken_for_a_codec_but_real_frames_are_found() {
     for format in ["alaw", "mulaw", "s16le"] {
         ffmpeg(folder.path(), &format!("-i en.flac -ar 8000 -f {format} nameless"));
         for result in each_way(&path, &Default::default()) {
-            assert!(result.unwrap_err().to_string().contains("`Input::raw`"), "{format}");
+            assert!(result.unwrap_err().to_string().contains("`raw`"), "{format}");
         }
     }
     ffmpeg(folder.path(), "-i en.flac -ar 8000 -f gsm nameless");

@@ -60,8 +60,8 @@ impl Decoded {
         }
         for notice in stream.take_notices() {
             match notice {
-                Notice::Note(text) => all.notes.push(text),
-                Notice::Warning(warning) => all.warnings.push(warning.message),
+                Notice::Note(text) => all.notes.push(text.into()),
+                Notice::Warning(warning) => all.warnings.push(warning.message.into()),
             }
         }
         Ok(all)

@@ -18,11 +18,11 @@ use super::packing::{PANEL, PanelBlock};
 use super::target::{Piece, Target};
 
 /// From here on, attention in floats is a third of an encoder's time.
-const FEWEST_ROWS: usize = 1024;
-const LARGEST_QUANT: f32 = 127.0;
+const MIN_ROWS: usize = 1024;
+const MAX_QUANT: f32 = 127.0;
 
 pub(super) fn suits(segments: &[Range<usize>], target: &Target) -> bool {
-    matches!(target, Target::Quantize(_)) && segments.iter().all(|segment| segment.len() >= FEWEST_ROWS)
+    matches!(target, Target::Quantize(_)) && segments.iter().all(|segment| segment.len() >= MIN_ROWS)
 }
 
 /// One head of one segment. Its keys and values have lost their mean, which often dwarfs what tells them apart.
@@ -147,11 +147,11 @@ impl Head<'_> {
         for (lane, query) in rows.map(|row| self.part(row, 0)).enumerate() {
             // As integers, magnitudes order with NaN on top.
             let peak = f32::from_bits(query.iter().fold(1e-20f32.to_bits(), |peak, x| peak.max(x.abs().to_bits())));
-            scales[lane] = peak / LARGEST_QUANT / (self.size as f32).sqrt();
+            scales[lane] = peak / MAX_QUANT / (self.size as f32).sqrt();
             for (block, values) in panel.iter_mut().zip(query.as_chunks::<BLOCK>().0) {
                 let mut bytes = [0; BLOCK];
                 for (byte, &x) in bytes.iter_mut().zip(values) {
-                    *byte = I::mul_add(x, LARGEST_QUANT / peak, MAGIC).to_bits() as u8 ^ I::WEIGHT_OFFSET;
+                    *byte = I::mul_add(x, MAX_QUANT / peak, MAGIC).to_bits() as u8 ^ I::WEIGHT_OFFSET;
                 }
                 for (quads, quad) in block.quads.iter_mut().zip(bytes.as_chunks().0) {
                     quads[lane] = i32::from_le_bytes(*quad);
@@ -171,7 +171,7 @@ fn weigh<I: Isa>(scores: &[Line; BLOCK], scales: &Line, weights: &mut PanelBlock
         for (byte, line) in lines.iter().enumerate() {
             for lane in 0..PANEL {
                 let weight = coarse_exp2::<I>((line[lane] - peaks[lane]) * (scales[lane] * std::f32::consts::LOG2_E));
-                let quant = (I::mul_add(weight, LARGEST_QUANT, MAGIC).to_bits() & 0x7F).cast_signed();
+                let quant = (I::mul_add(weight, MAX_QUANT, MAGIC).to_bits() & 0x7F).cast_signed();
                 sums[lane] += quant;
                 quads[lane] |= quant << (8 * byte);
             }

@@ -1,4 +1,4 @@
-//! Activations in blocks of 32 signed bytes, ready for integer products with Q8 weights.
+//! Activations in blocks of 32 signed bytes, ready for integer matmuls with Q8 weights.
 
 use bytemuck::{Pod, Zeroable};
 

@@ -1,4 +1,4 @@
-//! Convolutions over time and frequency. A few patches at a time are gathered into the rows of a product.
+//! Convolutions over time and frequency. A few patches at a time are gathered into the rows of a matmul.
 
 use std::ops::Range;
 

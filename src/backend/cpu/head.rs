@@ -7,7 +7,7 @@ use super::math::{exponentiate, largest, sum};
 use super::packing::Matrix;
 use super::target::Target;
 use super::tile::Tile;
-use crate::graph::{Activation, MOST_CANDIDATES};
+use crate::graph::{Activation, MAX_CANDIDATES};
 
 const TILE_TOKENS: usize = 256;
 const TILES_PER_TASK: usize = 4;
@@ -22,11 +22,11 @@ struct TopK {
     /// Σ exp(logit − largest)
     sum: f32,
     /// Tokens with their logits, best first.
-    best: [(usize, f32); MOST_CANDIDATES],
+    best: [(usize, f32); MAX_CANDIDATES],
 }
 
 impl TopK {
-    const EMPTY: Self = Self { largest: f32::MIN, sum: 0.0, best: [(0, f32::NEG_INFINITY); MOST_CANDIDATES] };
+    const EMPTY: Self = Self { largest: f32::MIN, sum: 0.0, best: [(0, f32::NEG_INFINITY); MAX_CANDIDATES] };
 
     fn add_sum(&mut self, largest: f32, sum: f32) {
         let top = self.largest.max(largest);

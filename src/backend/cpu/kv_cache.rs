@@ -8,7 +8,7 @@ use memmap2::MmapMut;
 
 use super::Kernels;
 use super::block::MAGIC;
-use super::isa::{Isa, WIDEST_VECTOR};
+use super::isa::{Isa, MAX_VECTOR};
 use super::math::{exponentiate, largest};
 use super::target::{Piece, Target};
 use crate::graph::{CacheRows, CacheShape};
@@ -32,13 +32,13 @@ struct Plane<'a, Q> {
 
 /// What a cache holds its values as.
 trait Quant: Pod + Into<f32> + Send + Sync {
-    const LARGEST: f32;
+    const MAX_QUANT: f32;
 
     fn from_low_bits(bits: u32) -> Self;
 }
 
 impl Quant for i8 {
-    const LARGEST: f32 = Self::MAX as f32;
+    const MAX_QUANT: f32 = Self::MAX as f32;
 
     #[inline(always)]
     fn from_low_bits(bits: u32) -> Self {
@@ -47,7 +47,7 @@ impl Quant for i8 {
 }
 
 impl Quant for i16 {
-    const LARGEST: f32 = Self::MAX as f32;
+    const MAX_QUANT: f32 = Self::MAX as f32;
 
     #[inline(always)]
     fn from_low_bits(bits: u32) -> Self {
@@ -119,7 +119,7 @@ impl<I: Isa> Kernels<'_, I> {
         let scale = (head_size as f32).sqrt().recip();
         self.by_head(queries, target, head_size, |query, rows, Piece { column, mut target, .. }| {
             let head = column / head_size;
-            let (mut weights, mut sums) = (vec![0.0; rows.len()], [0.0; CacheShape::WIDEST_HEAD]);
+            let (mut weights, mut sums) = (vec![0.0; rows.len()], [0.0; CacheShape::MAX_HEAD]);
             self.isa.run(
                 #[inline(always)]
                 || {
@@ -171,7 +171,7 @@ impl<I: Isa> Kernels<'_, I> {
 fn quantize<I: Isa, Q: Quant>(values: &[f32], quants: &mut [Q]) -> f32 {
     // As integers, magnitudes order with NaN on top.
     let peak = values.iter().fold(1e-20f32.to_bits(), |peak, value| peak.max(value.abs().to_bits()));
-    let scale = f32::from_bits(peak) / Q::LARGEST;
+    let scale = f32::from_bits(peak) / Q::MAX_QUANT;
     let inverse = scale.recip();
     for (quant, &value) in quants.iter_mut().zip(values) {
         *quant = Q::from_low_bits(I::mul_add(value, inverse, MAGIC).to_bits());
@@ -198,7 +198,7 @@ impl<Q: Quant> Plane<'_, Q> {
             let (key, mut sums) = (&self.quants[row * size..][..size], isa.splat(0.0));
             // In the instruction set's own terms: left to itself, the compiler makes vectors of two.
             for (query, key) in query.chunks_exact(I::LANES).zip(key.chunks_exact(I::LANES)) {
-                let mut wide = [0.0; WIDEST_VECTOR];
+                let mut wide = [0.0; MAX_VECTOR];
                 wide.iter_mut().zip(key).for_each(|(wide, &key)| *wide = key.into());
                 sums = isa.fma(isa.load(query), isa.load(&wide), sums);
             }

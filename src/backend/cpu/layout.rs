@@ -10,7 +10,7 @@ use crate::weights::Element;
 pub(super) struct Layout<'a> {
     graph: &'a Graph,
     arena: Arena,
-    /// The values that only integer products read, and that their producers therefore quantise as they go.
+    /// The values that only integer matmuls read, and that their producers therefore quantise as they go.
     quantized: Vec<bool>,
 }
 

@@ -1,4 +1,4 @@
-//! Matrix products with packed weights, divided among threads, with bias, activation and residual fused in.
+//! Matmuls with packed weights, divided among threads, with bias, activation and residual fused in.
 
 use std::ops::Range;
 
@@ -70,8 +70,8 @@ impl Activations<'_> {
             Self::Floats(left) => left.stride * size_of::<f32>(),
             Self::Blocks(left) => left.stride * size_of::<Block>(),
         };
-        let most = (BAND_BYTES / row_bytes).clamp(2 * STRIP, 12 * STRIP);
-        rows.div_ceil(rows.div_ceil(most)).next_multiple_of(STRIP)
+        let max = (BAND_BYTES / row_bytes).clamp(2 * STRIP, 12 * STRIP);
+        rows.div_ceil(rows.div_ceil(max)).next_multiple_of(STRIP)
     }
 }
 
@@ -132,7 +132,7 @@ impl<I: Isa> Kernels<'_, I> {
         let width = matrix.dense.outputs;
         let (count, channels) = (rows.len() / width, width / groups);
         self.pool.each(Tile::new(rows, width).split_columns(channels).enumerate(), |(group, mut tile)| {
-            // With a group's channels alone in memory, each window is one contiguous row of the product.
+            // With a group's channels alone in memory, each window is one contiguous row of the matmul.
             let mut padded = vec![0.0; (count + kernel) * channels];
             for (row, gathered) in padded.chunks_mut(channels).skip(kernel / 2).take(count).enumerate() {
                 gathered.copy_from_slice(tile.row(row));

@@ -1,7 +1,7 @@
 //! Scalar functions and row kernels, written so that the compiler vectorises them inside `Isa::run`.
 
 use super::block::{BLOCK, MAGIC};
-use super::isa::{Isa, WIDEST_VECTOR};
+use super::isa::{Isa, MAX_VECTOR};
 use crate::graph::Activation;
 
 /// Vectors that a reduction keeps apart, so that no addition waits for the last.
@@ -104,7 +104,7 @@ fn fold<I: Isa>(
         ways[0] = step(ways[0], isa.load(vector));
     }
     if !rest.is_empty() {
-        let mut last = [padding; WIDEST_VECTOR];
+        let mut last = [padding; MAX_VECTOR];
         last[..rest.len()].copy_from_slice(rest);
         ways[1] = step(ways[1], isa.load(&last));
     }
@@ -156,7 +156,7 @@ pub(super) fn largest<I: Isa>(isa: I, values: &[f32]) -> f32 {
         #[inline(always)]
         |largest, x| isa.max(largest, x),
     );
-    let mut lanes = [f32::MIN; WIDEST_VECTOR];
+    let mut lanes = [f32::MIN; MAX_VECTOR];
     isa.store(isa.max(isa.max(a, b), isa.max(c, d)), &mut lanes);
     let larger = |left: f32, right: f32| if left > right { left } else { right };
     let fours =

@@ -1,4 +1,4 @@
-//! The CPU backend: packed weights, integer products for Q8, and kernels chosen for the CPU at run time.
+//! The CPU backend: packed weights, integer matmuls for Q8, and kernels chosen for the CPU at run time.
 
 mod attention;
 mod attention_q8;

@@ -25,7 +25,7 @@ use crate::pool::Pool;
 /// Past a few hundred rows the weights' trip from memory is paid for, and larger graphs only spill the caches.
 const PACKED_ROWS: usize = 256;
 /// Sequences that decode together share each trip of the weights from memory. Past a few, their caches cost more.
-const MOST_SLOTS: usize = 8;
+const MAX_SLOTS: usize = 8;
 const CACHES_BYTES: usize = 512 << 20;
 
 pub(super) struct Cpu<I> {
@@ -41,7 +41,7 @@ pub(super) struct Cpu<I> {
 impl<I: Isa> Cpu<I> {
     pub(super) fn new(isa: I, weights: &Arc<Weights>, pool: &Arc<Pool>) -> Result<Self> {
         let packed = Packed::new(weights, I::WEIGHT_OFFSET, pool)?;
-        let slots = weights.slots_within(MOST_SLOTS, CACHES_BYTES, usize::MAX);
+        let slots = weights.slots_within(MAX_SLOTS, CACHES_BYTES, usize::MAX);
         let caches = weights.caches().iter().map(|&shape| KvCache::new(shape, slots).map(Mutex::new));
         let caches = caches.collect::<Result<_>>()?;
         Ok(Self {
@@ -57,7 +57,7 @@ impl<I: Isa> Cpu<I> {
 
     fn execute(&self, job: &Job, progress: &dyn Fn(Progress), step_done: &mut dyn FnMut()) -> Result<Vec<Vec<f32>>> {
         assert!(job.graph.names(&self.weights));
-        let _seat = self.pool.seat();
+        let _slot = self.pool.claim_slot();
         let kernels = Kernels { isa: self.isa, pool: &self.pool };
         progress(Progress::Allocating);
         let layout = Layout::plan(job.graph);
@@ -207,7 +207,7 @@ impl<I: Isa> Cpu<I> {
         }
     }
 
-    /// A product's activations. An integer product has scratch exactly when they still need quantising.
+    /// A matmul's activations. An integer matmul has scratch exactly when they still need quantising.
     fn left<'a>(
         &self,
         kernels: Kernels<I>,

@@ -1,4 +1,4 @@
-//! Where a kernel's results go: stored, added to a residual, or quantised for the integer product that reads them.
+//! Where a kernel's results go: stored, added to a residual, or quantised for the integer matmul that reads them.
 
 use super::block::{BLOCK, Block, quantize, quantize_each};
 use super::isa::Isa;

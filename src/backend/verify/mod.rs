@@ -19,7 +19,7 @@ const WHOLE_GRAPH_ALLOWANCE: f32 = 3.0;
 /// The largest attention score that the backends' tolerances allow for.
 const USUAL_SCORE: f32 = 100.0;
 /// However large the scores, a wrong kernel must still stand out.
-const MOST_SENSITIVITY: f32 = 10.0;
+const MAX_SENSITIVITY: f32 = 10.0;
 
 /// A result that is further from the reference's than rounding explains.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -160,7 +160,7 @@ impl Trace {
             squares.fold(0.0, f32::max).sqrt()
         };
         let products = (0..width).step_by(width / heads).map(|start| longest(start) * longest(width + start));
-        (products.fold(0.0, f32::max) / ((width / heads) as f32).sqrt() / USUAL_SCORE).clamp(1.0, MOST_SENSITIVITY)
+        (products.fold(0.0, f32::max) / ((width / heads) as f32).sqrt() / USUAL_SCORE).clamp(1.0, MAX_SENSITIVITY)
     }
 
     fn step_error(&self, node: &Node, found: &[f32]) -> f32 {

@@ -199,7 +199,7 @@ fn large_vocabulary(maker: &mut Maker) -> Sample {
     })
 }
 
-/// A lone row, through each weight format with a norm and without. One norm is too wide to fold into its product.
+/// A lone row, through each weight format with a norm and without. One norm is too wide to fold into its matmul.
 fn one_row(maker: &mut Maker) -> Sample {
     let norms = [96, 1568, 104].map(|width| maker.norm(width));
     let [up, down, wide, narrow, last] =
@@ -231,7 +231,7 @@ fn sharp_attention(maker: &mut Maker) -> Sample {
     })
 }
 
-/// A few rows that attend to a cache, by range and by list, with products in each weight format.
+/// A few rows that attend to a cache, by range and by list, with matmuls in each weight format.
 fn decoder(maker: &mut Maker) -> Sample {
     const SLOT: usize = 600;
     const QUERIES: usize = 5;
@@ -240,7 +240,7 @@ fn decoder(maker: &mut Maker) -> Sample {
         heads: 3,
         head_size: 24,
         slot_rows: SLOT,
-        fewest_slots: 2,
+        min_slots: 2,
         is_coarse: false,
     });
     let norms = [64, 1640].map(|width| maker.norm(width));

@@ -18,6 +18,7 @@ use super::{DeviceInfo, DeviceKind, Driver, Settings, Speeds, Tier};
 use crate::backend::speed::Workload;
 use crate::backend::verify::{Divergence, Samples};
 use crate::backend::{Backend, Fault};
+use crate::error::{Message, mention, message};
 use crate::graph::Weights;
 use crate::pool::Pool;
 
@@ -29,7 +30,12 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn open(driver: &Arc<Driver>, index: usize, settings: &Settings, warn: &dyn Fn(String)) -> Result<Self> {
+    pub(crate) fn open(
+        driver: &Arc<Driver>,
+        index: usize,
+        settings: &Settings,
+        warn: &dyn Fn(Message),
+    ) -> Result<Self> {
         let info = &driver.devices()[index];
         match Speeds::cached(info, settings) {
             None if settings.tier.is_none() && !settings.serial && info.kind != DeviceKind::Software => {
@@ -44,7 +50,7 @@ impl Gpu {
         driver: &Arc<Driver>,
         info: &DeviceInfo,
         settings: &Settings,
-        warn: &dyn Fn(String),
+        warn: &dyn Fn(Message),
     ) -> Result<Self> {
         let workload = std::thread::spawn(Workload::new);
         let usual = Self::fastest(driver, info, Speeds::default(), settings, warn)?;
@@ -80,12 +86,12 @@ impl Gpu {
             }
         }
         let later = info.tiers.iter().skip_while(|&&tier| tier != self.tier()).skip(1);
-        let rivals: Vec<_> = std::thread::scope(|scope| {
+        let others: Vec<_> = std::thread::scope(|scope| {
             let opening =
                 Vec::from_iter(later.map(|&tier| scope.spawn(move || Self::for_timing(driver, info, tier, settings))));
-            opening.into_iter().flat_map(|rival| joined(rival.join())).collect()
+            opening.into_iter().flat_map(|other| joined(other.join())).collect()
         });
-        let contexts = Vec::from_iter([self].into_iter().chain(&rivals).map(|gpu| &gpu.context));
+        let contexts = Vec::from_iter([self].into_iter().chain(&others).map(|gpu| &gpu.context));
         let speeds = Speeds::measure(&contexts, workload)?;
         if info.kind == DeviceKind::Integrated { speeds.beside_cpu(workload) } else { Ok(speeds) }
     }
@@ -95,7 +101,7 @@ impl Gpu {
         info: &DeviceInfo,
         speeds: Speeds,
         settings: &Settings,
-        warn: &dyn Fn(String),
+        warn: &dyn Fn(Message),
     ) -> Result<Self> {
         let mut tiers = speeds.order(info);
         tiers.retain(|&tier| settings.tier.is_none_or(|only| only == tier));
@@ -107,7 +113,13 @@ impl Gpu {
         for pair in tiers.windows(2) {
             match open(pair[0]) {
                 Ok(gpu) => return Ok(gpu),
-                Err(cause) => warn(format!("Vulkan{}: {cause:#}; trying the {} kernels", info.index, pair[1].name())),
+                Err(cause) => warn(message![
+                    format!("Vulkan{}: ", info.index),
+                    &cause,
+                    "; trying the ",
+                    pair[1].name(),
+                    " kernels"
+                ]),
             }
         }
         open(*tiers.last().context("the device can run none of the kernels asked for")?)
@@ -123,7 +135,8 @@ impl Gpu {
             return Self::untested(driver, info, tier, settings, &cached);
         }
         if let Some(failure) = trial.earlier_failure().filter(|_| settings.avoid_crashed) {
-            bail!("{failure} (to try again, run once with `Backend::Vulkan` `Kernels::{tier:?}`)");
+            let (backend, kernels) = (mention("backend").set_to("vulkan"), mention("kernels").set_to(tier.name()));
+            bail!(message![format!("{failure} (to try again, run once with "), backend, " ", kernels, ")"]);
         }
         trial.begin();
         // The reference works while the driver compiles.

@@ -15,7 +15,7 @@ use crate::backend::{Backend, cpu};
 use crate::pool::Pool;
 use crate::weights::Element;
 
-/// The sizes of tile that are candidates for large products. Smaller ones are for few rows.
+/// The sizes of tile that are candidates for large matmuls. Smaller ones are for few rows.
 const TIMED_SIZES: usize = 2;
 /// A short measurement is noisy, so the usual choice stands unless another is this much faster.
 const CLEAR_LEAD: f64 = 1.1;

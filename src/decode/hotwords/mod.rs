@@ -21,7 +21,7 @@ use super::vocabulary::{Vocabulary, WORD_MARK};
 use crate::Segment;
 
 /// A list in another script than the model's would otherwise fill the log.
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 /// A bonus makes up for a model's surprise at a rare word. At a common one it has little, and would be misled.
 const COMMON_WEIGHT: f32 = 0.75;
 
@@ -69,10 +69,10 @@ impl Hotwords {
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let named = self.unspellable.iter().take(MOST_NAMED);
+        let named = self.unspellable.iter().take(MAX_NAMED);
         let named =
             named.map(|phrase| format!("the model's vocabulary cannot spell the hotword {phrase:?}; it is left out"));
-        let others = self.unspellable.len().saturating_sub(MOST_NAMED);
+        let others = self.unspellable.len().saturating_sub(MAX_NAMED);
         named.chain((others > 0).then(|| format!("nor can it spell {others} more"))).collect()
     }
 

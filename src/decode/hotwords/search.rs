@@ -64,7 +64,7 @@ fn extend(beam: &[Prefix], row: &[Candidate], trie: &Trie, vocabulary: &Vocabula
         if cost > trie.largest_bonus {
             break;
         }
-        let (text, rivals, strays) = (vocabulary.text(candidate.id), next.len(), candidate.id != row[0].id);
+        let (text, first_new, strays) = (vocabulary.text(candidate.id), next.len(), candidate.id != row[0].id);
         let worth = worth(text);
         if worth > SYLLABLE_WORTH && cost > LONG_PIECE_COST {
             continue;
@@ -82,9 +82,9 @@ fn extend(beam: &[Prefix], row: &[Candidate], trie: &Trie, vocabulary: &Vocabula
             let score = prefix.score - cost + earned;
             let outlook = score + trie.promise(state);
             let longer = Prefix { state, last: candidate, written, score, outlook, parent };
-            match next[rivals..].iter_mut().find(|rival| rival.state == state) {
-                Some(rival) if rival.score >= score => {}
-                Some(rival) => *rival = longer,
+            match next[first_new..].iter_mut().find(|other| other.state == state) {
+                Some(other) if other.score >= score => {}
+                Some(other) => *other = longer,
                 None => next.push(longer),
             }
         }

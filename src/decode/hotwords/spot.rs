@@ -6,7 +6,7 @@ use super::sound;
 use super::trie::bonus;
 use crate::decode::lattice::{Slot, plain_letters};
 use crate::decode::timing::spread;
-use crate::script::divide;
+use crate::text::script::divide;
 use crate::{Segment, Word};
 
 /// In nats, for each space that a phrase adds or takes away, and for a plural or possessive that stays after it.
@@ -20,7 +20,7 @@ const MORE_WORDS: usize = 2;
 pub(super) struct Spotter {
     /// Sorted by their number of letters.
     phrases: Vec<Phrase>,
-    most_words: usize,
+    max_words: usize,
     /// Whether the model writes only capitals, or none.
     letter_case: fn(&str) -> String,
 }
@@ -49,13 +49,13 @@ impl Spotter {
         };
         let mut phrases = Vec::from_iter(weighted.iter().map(phrase));
         phrases.sort_by_key(|phrase| phrase.letters.len());
-        Self { most_words: phrases.iter().map(|phrase| phrase.words).max().unwrap_or(0), phrases, letter_case }
+        Self { max_words: phrases.iter().map(|phrase| phrase.words).max().unwrap_or(0), phrases, letter_case }
     }
 
     /// `slots` are the segment's own.
     pub fn correct(&self, segment: &mut Segment, slots: &[Slot]) {
         let mut spotted = Vec::new();
-        for span in spans(&segment.words, slots, self.most_words + MORE_WORDS) {
+        for span in spans(&segment.words, slots, self.max_words + MORE_WORDS) {
             let margins = self.close_to(&span.letters).map(|phrase| (phrase.bonus - cost(phrase, &span), phrase));
             for (margin, phrase) in margins {
                 let is_written = phrase.letters == span.letters && phrase.words == span.words.len();
@@ -93,13 +93,13 @@ fn letter_set(letters: &[char]) -> u64 {
 }
 
 /// None reaches over punctuation, which is the model's sign that the words do not belong together.
-fn spans<'a>(words: &[Word], slots: &'a [Slot], most_words: usize) -> Vec<Span<'a>> {
+fn spans<'a>(words: &[Word], slots: &'a [Slot], max_words: usize) -> Vec<Span<'a>> {
     let heard = Vec::from_iter(slots.iter().enumerate().filter_map(|(at, slot)| Some((at, slot.heard?))));
     let mut starts = vec![0];
     words.iter().for_each(|word| starts.push(starts[starts.len() - 1] + plain_letters(&word.text).len()));
     let mut spans = Vec::new();
     for first in 0..words.len() {
-        for last in (first..words.len()).take(most_words) {
+        for last in (first..words.len()).take(max_words) {
             let (start, end) = (starts[first], starts[last + 1]);
             let may_have_ending = end > starts[last] + 1 && heard[end - 1].1 == 's';
             for ending in 0..=usize::from(may_have_ending) {

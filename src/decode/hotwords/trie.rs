@@ -8,13 +8,13 @@ use std::collections::HashMap;
 
 use crate::decode::vocabulary::WORD_MARK;
 use crate::decode::words::letters;
-use crate::script::{Script, needs_dictionary};
+use crate::text::script::{Script, needs_dictionary};
 
 /// What a phrase earns for each letter, in nats: a longer one is less likely to fit the audio by chance.
 const LETTER_BONUS: f32 = 1.0;
-const LARGEST_BONUS: f32 = 10.0;
+const MAX_BONUS: f32 = 10.0;
 /// A weight multiplies its phrase's bonus. Beyond this, a phrase would win wherever the model offers its pieces.
-const LARGEST_WEIGHT: f32 = 5.0;
+const MAX_WEIGHT: f32 = 5.0;
 /// The longer a list, the less likely each of its phrases: all lose this times the logarithm of their number.
 const CROWD_DISCOUNT: f32 = 0.5;
 const BREAK: char = ' ';
@@ -56,12 +56,12 @@ struct Node {
 
 /// The most that text adds to a phrase's bonus.
 pub(super) fn worth(text: &str) -> f32 {
-    (LETTER_BONUS * letters(text) as f32).min(LARGEST_BONUS)
+    (LETTER_BONUS * letters(text) as f32).min(MAX_BONUS)
 }
 
 /// What a phrase earns in a list of `count`.
 pub(super) fn bonus(phrase: &str, weight: f32, count: usize) -> f32 {
-    (weight.clamp(0.0, LARGEST_WEIGHT) * worth(phrase) - CROWD_DISCOUNT * (count as f32).ln()).max(0.0)
+    (weight.clamp(0.0, MAX_WEIGHT) * worth(phrase) - CROWD_DISCOUNT * (count as f32).ln()).max(0.0)
 }
 
 pub(super) fn fold(text: &str) -> impl Iterator<Item = char> {
@@ -84,11 +84,11 @@ impl Trie {
         let root = Node { symbol: '\0', fallback: ROOT, promise: 0.0, bonus: 0.0 };
         let nodes = vec![root, Node { symbol: BREAK, ..root }];
         let mut trie =
-            Self { largest_bonus: LARGEST_BONUS, nodes, children: HashMap::from([((ROOT, BREAK), State::START)]) };
+            Self { largest_bonus: MAX_BONUS, nodes, children: HashMap::from([((ROOT, BREAK), State::START)]) };
         let mut links = Vec::new();
         for &(phrase, weight) in phrases {
-            let weight = weight.clamp(0.0, LARGEST_WEIGHT);
-            trie.largest_bonus = trie.largest_bonus.max(weight * LARGEST_BONUS);
+            let weight = weight.clamp(0.0, MAX_WEIGHT);
+            trie.largest_bonus = trie.largest_bonus.max(weight * MAX_BONUS);
             let (mut state, mut depth, mut worth_so_far) = (State::START, 0, 0.0);
             for symbol in symbols(phrase).chain([BREAK]) {
                 let parent = trie.node(state);
@@ -101,7 +101,7 @@ impl Trie {
                     trie.nodes.push(Node { symbol, ..root });
                     State(trie.nodes.len() as u32 - 1)
                 });
-                worth_so_far = LARGEST_BONUS.min(worth_so_far + worth(symbol.encode_utf8(&mut [0; 4])));
+                worth_so_far = MAX_BONUS.min(worth_so_far + worth(symbol.encode_utf8(&mut [0; 4])));
                 let node = &mut trie.nodes[state.0 as usize];
                 node.promise = node.promise.max(weight * worth_so_far);
             }

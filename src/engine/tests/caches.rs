@@ -59,7 +59,7 @@ fn open_sequences_start_over_and_give_the_same_tokens() {
     for fault in [Some(Fault::Lost), Some(Fault::OutOfMemory), None] {
         let flaky = Arc::new(Flaky { sound: load_on_cpu(network.weights()), jobs: 0.into(), failing_job: 9, fault });
         let (scheduler, warnings) = scheduler(vec![network.clone()]);
-        let tickets = scheduler.submit(FIRST, requests.clone());
+        let tickets = scheduler.submit(scheduler.networks[0].network.id(), requests.clone());
         let fallbacks = vec![Fallback::new("the CPU", fresh())];
         scheduler.begin(vec![Worker::gpu("Vulkan0".into(), vec![flaky], fresh(), fallbacks)], None);
         let found = Vec::from_iter(tickets.iter().map(|ticket| ids(ticket.response.recv().unwrap().unwrap())));

@@ -10,13 +10,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::worker::{Fallback, Open, Worker};
-use super::{Error, ErrorKind, Event, NetworkId, Reporter, Scheduler};
+use super::{Event, Reporter, Scheduler};
+use crate::Quantization;
 use crate::backend::{Backend, Fault, Progress, cpu};
 use crate::graph::{Capacity, Graph, Job};
-use crate::model::{Network, Quantization, Request};
+use crate::model::{Network, Request};
 use crate::testing::{Loaded, POOL, clip, data, scores};
-
-const FIRST: NetworkId = NetworkId(0);
+use crate::{Error, ErrorKind};
 
 static TINY: LazyLock<Loaded> = LazyLock::new(Loaded::tiny);
 
@@ -121,7 +121,7 @@ fn scheduler(networks: Vec<Arc<dyn Network>>) -> (Arc<Scheduler>, Arc<Mutex<Vec<
     let log = warnings.clone();
     let observer = move |event| {
         if let Event::Warning(text) = event {
-            log.lock().unwrap().push(text);
+            log.lock().unwrap().push(text.into());
         }
     };
     (
@@ -132,7 +132,7 @@ fn scheduler(networks: Vec<Arc<dyn Network>>) -> (Arc<Scheduler>, Arc<Mutex<Vec<
 
 fn run(workers: Vec<Worker>, standby: Option<Arc<Fallback>>) -> Outcome {
     let ((scheduler, warnings), segments) = (scheduler(vec![TINY.model.recognizer.clone()]), segments());
-    let tickets = scheduler.submit(FIRST, segments.clone());
+    let tickets = scheduler.submit(scheduler.networks[0].network.id(), segments.clone());
     scheduler.begin(workers, standby);
     let mut errors = Vec::new();
     for (index, (ticket, segment)) in tickets.iter().zip(&segments).enumerate() {
@@ -168,7 +168,7 @@ fn waiting_segments_share_graphs_within_the_capacity() {
 #[test]
 fn a_segment_that_nobody_waits_for_is_not_computed() {
     let ((scheduler, _), device) = (scheduler(vec![TINY.model.recognizer.clone()]), sound());
-    let mut tickets = scheduler.submit(FIRST, segments());
+    let mut tickets = scheduler.submit(scheduler.networks[0].network.id(), segments());
     tickets.drain(..SEGMENTS - 1);
     scheduler.begin(vec![gpu(&device, &sound())], None);
     tickets[0].response.recv().unwrap().unwrap();
@@ -230,7 +230,7 @@ fn after_a_second_loss_without_the_cpu_the_rest_fails_clearly() {
     assert_eq!(outcome.errors.len() + first.computed.load(SeqCst), SEGMENTS);
     let error = outcome.gpus_left.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Backend);
-    assert!(error.to_string().contains("Vulkan0") && error.to_string().contains("Backend::Cpu"), "{error}");
+    assert!(error.to_string().contains("Vulkan0") && error.to_string().contains("`backend = cpu`"), "{error}");
 }
 
 #[test]
@@ -293,9 +293,10 @@ fn two_networks_share_a_device_and_its_rebuilding() {
         vec![Worker::gpu("Vulkan0".into(), vec![lost_after(0), other.backend.clone()], rebuild, Vec::new())],
         None,
     );
-    for (id, loaded) in [(1, &other), (0, &*TINY), (1, &other)] {
+    for loaded in [&other, &*TINY, &other] {
         let requests = [loaded.request(&clip("en")[..20_000])];
-        let response = scheduler.submit(NetworkId(id), requests.clone())[0].response.recv().unwrap().unwrap();
+        let response =
+            scheduler.submit(loaded.model.recognizer.id(), requests.clone())[0].response.recv().unwrap().unwrap();
         assert_eq!(response.into_outputs(), loaded.respond(&requests).remove(0).into_outputs());
     }
     scheduler.stop();

@@ -30,6 +30,7 @@ fn entry(files: &[(&str, &[u8])]) -> Entry {
         sha256: Some(format!("{:x}", Sha256::digest(bytes))),
     };
     Entry(Record {
+        family: None,
         name: "toy".to_owned(),
         description: String::new(),
         licence: String::new(),

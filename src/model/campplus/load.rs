@@ -1,4 +1,4 @@
-//! Reads CAM++ from its PyTorch archive, and folds each batch norm into the product before it, where there is one.
+//! Reads CAM++ from its PyTorch archive, and folds each batch norm into the matmul before it, where there is one.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::network::{Block, CamPlusPlus, Conv, HEAD_CHANNELS, Layer, Residual};
-use crate::features::MEL_BINS;
+use crate::Quantization;
+use crate::audio::features::MEL_BINS;
 use crate::graph::{DenseId, Excitation, Stencil, TableId, Taps};
-use crate::model::loader::{Loader, Quantization};
+use crate::model::loader::Loader;
 use crate::weights::{Element, NotFinite, Tensor, Tensors, read_pytorch};
 
 const EPSILON: f32 = 1e-5;
@@ -23,8 +24,8 @@ const FIRST_CHANNELS: usize = 128;
 const BOTTLENECK: usize = 128;
 const GROWTH: usize = 32;
 
-/// A product's weights, a row for each output, and its biases.
-struct Product {
+/// A matmul's weights, a row for each output, and its biases.
+struct Matmul {
     weights: Vec<f32>,
     biases: Vec<f32>,
 }
@@ -51,15 +52,15 @@ impl CamPlusPlus {
             channels = blocks[index].channels / 2;
         }
         let size = tensors.rows("xvector.dense.linear.weight")?;
-        let product = reader.product("xvector.dense.linear", &[size, 2 * channels, 1])?;
-        let product = product.then(&reader.standardiser("xvector.dense.nonlinear.batchnorm", size)?);
+        let matmul = reader.matmul("xvector.dense.linear", &[size, 2 * channels, 1])?;
+        let matmul = matmul.then(&reader.standardiser("xvector.dense.nonlinear.batchnorm", size)?);
         // Its few rows cost nothing in floats, and no later layer averages its rounding out.
-        let embedding = reader.add("xvector.dense.linear", product, 1);
+        let embedding = reader.add("xvector.dense.linear", matmul, 1);
         Ok(Self { weights: Arc::new(reader.0.weights), first, residuals, last, tdnn, blocks, embedding })
     }
 }
 
-impl Product {
+impl Matmul {
     /// Followed by an affine map: its gains, and then its biases.
     fn then(mut self, map: &[f32]) -> Self {
         let (gains, biases) = map.split_at(self.biases.len());
@@ -81,14 +82,14 @@ impl Product {
 }
 
 impl Reader<'_> {
-    fn product(&self, name: &str, shape: &[usize]) -> Result<Product> {
-        Ok(Product { weights: self.0.tensors.values(&format!("{name}.weight"), shape)?, biases: vec![0.0; shape[0]] })
+    fn matmul(&self, name: &str, shape: &[usize]) -> Result<Matmul> {
+        Ok(Matmul { weights: self.0.tensors.values(&format!("{name}.weight"), shape)?, biases: vec![0.0; shape[0]] })
     }
 
     /// It is quantised if that was asked for and its input's `channels` allow.
-    fn add(&mut self, name: &str, Product { weights, biases }: Product, channels: usize) -> DenseId {
+    fn add(&mut self, name: &str, Matmul { weights, biases }: Matmul, channels: usize) -> DenseId {
         let matrix = Tensor::from_values(Element::F32, &[biases.len(), weights.len() / biases.len()], &weights);
-        self.0.product(name, vec![matrix], biases, channels)
+        self.0.matmul(name, vec![matrix], biases, channels)
     }
 
     /// A batch norm's statistics as gains, and then biases.
@@ -102,37 +103,37 @@ impl Reader<'_> {
     }
 
     fn batch_norm(&self, name: &str, width: usize) -> Result<Vec<f32>> {
-        let (mut map, weights) = (self.standardiser(name, width)?, self.product(name, &[width])?.weights);
+        let (mut map, weights) = (self.standardiser(name, width)?, self.matmul(name, &[width])?.weights);
         map.iter_mut().zip(weights.iter().cycle()).for_each(|(term, weight)| *term *= weight);
         map[width..].iter_mut().zip(self.0.bias(name, width)?).for_each(|(term, bias)| *term += bias);
         Ok(map)
     }
 
-    /// A norm that follows no product of its own.
+    /// A norm that follows no matmul of its own.
     fn affine(&mut self, name: &str, width: usize) -> Result<TableId> {
         let map = self.batch_norm(&format!("{name}.batchnorm"), width)?;
         Ok(self.0.weights.add_table(name, map))
     }
 
     /// The file's order is channel, frequency, time, and a stencil's is the reverse.
-    fn head_product(&self, name: &str, norm: &str, channels: usize, taps: usize) -> Result<Product> {
-        let Product { weights, biases } = self.product(name, &[HEAD_CHANNELS, channels, taps, taps])?;
+    fn head_matmul(&self, name: &str, norm: &str, channels: usize, taps: usize) -> Result<Matmul> {
+        let Matmul { weights, biases } = self.matmul(name, &[HEAD_CHANNELS, channels, taps, taps])?;
         let depth = channels * taps * taps;
         let source =
             |index: usize| (index % channels * taps + index / channels % taps) * taps + index / channels / taps;
         let weights = weights.chunks(depth).flat_map(|row| (0..depth).map(|index| row[source(index)])).collect();
-        Ok(Product { weights, biases }.then(&self.batch_norm(norm, HEAD_CHANNELS)?))
+        Ok(Matmul { weights, biases }.then(&self.batch_norm(norm, HEAD_CHANNELS)?))
     }
 
     fn head_conv(&mut self, name: &str, norm: &str, taps: Taps, stride: usize) -> Result<Conv> {
-        let product = self.head_product(name, norm, HEAD_CHANNELS, taps.count)?;
+        let matmul = self.head_matmul(name, norm, HEAD_CHANNELS, taps.count)?;
         let stencil = Stencil { time: taps, frequency: Taps { stride, ..taps }, channels: HEAD_CHANNELS };
-        Ok(Conv { dense: self.add(name, product, HEAD_CHANNELS), stencil })
+        Ok(Conv { dense: self.add(name, matmul, HEAD_CHANNELS), stencil })
     }
 
     /// Each frequency of a group has the same filters, shifted by its place.
     fn first_conv(&mut self) -> Result<Conv> {
-        let single = self.head_product("head.conv1", "head.bn1", 1, THREE.count)?;
+        let single = self.head_matmul("head.conv1", "head.bn1", 1, THREE.count)?;
         let mut weights = Vec::new();
         for place in 0..GROUPED_BINS {
             for taps in single.weights.chunks(THREE.count) {
@@ -142,7 +143,7 @@ impl Reader<'_> {
             }
         }
         let dense =
-            self.add("head.conv1", Product { weights, biases: single.biases.repeat(GROUPED_BINS) }, GROUPED_BINS);
+            self.add("head.conv1", Matmul { weights, biases: single.biases.repeat(GROUPED_BINS) }, GROUPED_BINS);
         Ok(Conv { dense, stencil: Stencil { time: THREE, frequency: THREE, channels: GROUPED_BINS } })
     }
 
@@ -158,12 +159,12 @@ impl Reader<'_> {
 
     fn tdnn(&mut self) -> Result<Conv> {
         let (time, channels) = (Taps { count: 5, stride: 2, dilation: 1 }, HEAD_CHANNELS * HEAD_BINS);
-        let product = self.product("xvector.tdnn.linear", &[FIRST_CHANNELS, channels, time.count])?;
+        let matmul = self.matmul("xvector.tdnn.linear", &[FIRST_CHANNELS, channels, time.count])?;
         // The file has each channel's frequencies together, and the head's output each frequency's channels.
-        let by_tap = Product { biases: vec![0.0; FIRST_CHANNELS * time.count], ..product.transposed(channels) };
-        let product = Product { biases: vec![0.0; FIRST_CHANNELS], ..by_tap.transposed(HEAD_CHANNELS) };
-        let product = product.then(&self.batch_norm("xvector.tdnn.nonlinear.batchnorm", FIRST_CHANNELS)?);
-        let dense = self.add("xvector.tdnn.linear", product, channels);
+        let by_tap = Matmul { biases: vec![0.0; FIRST_CHANNELS * time.count], ..matmul.transposed(channels) };
+        let matmul = Matmul { biases: vec![0.0; FIRST_CHANNELS], ..by_tap.transposed(HEAD_CHANNELS) };
+        let matmul = matmul.then(&self.batch_norm("xvector.tdnn.nonlinear.batchnorm", FIRST_CHANNELS)?);
+        let dense = self.add("xvector.tdnn.linear", matmul, channels);
         Ok(Conv { dense, stencil: Stencil { time, frequency: Taps::ONE, channels } })
     }
 
@@ -172,9 +173,9 @@ impl Reader<'_> {
         let layer = |layer| self.layer(format!("{name}.tdnnd{}", layer + 1), first_channels + layer * GROWTH, dilation);
         let layers = (0..count).map(layer).collect::<Result<_>>()?;
         let (channels, transit) = (first_channels + count * GROWTH, format!("xvector.transit{}", index + 1));
-        let mut product = self.product(&format!("{transit}.linear"), &[channels / 2, channels, 1])?;
+        let mut matmul = self.matmul(&format!("{transit}.linear"), &[channels / 2, channels, 1])?;
         if index + 1 == BLOCKS.len() {
-            product = product.then(&self.batch_norm("xvector.out_nonlinear.batchnorm", channels / 2)?);
+            matmul = matmul.then(&self.batch_norm("xvector.out_nonlinear.batchnorm", channels / 2)?);
         }
         Ok(Block {
             identity: self.0.weights.add_table(&name, [1.0, 0.0].map(|term| vec![term; first_channels]).concat()),
@@ -182,15 +183,15 @@ impl Reader<'_> {
             layers,
             channels,
             transit_norm: self.affine(&format!("{transit}.nonlinear"), channels)?,
-            transit: self.add(&format!("{transit}.linear"), product, channels),
+            transit: self.add(&format!("{transit}.linear"), matmul, channels),
         })
     }
 
     fn layer(&mut self, name: String, channels: usize, dilation: usize) -> Result<Layer> {
         let [bottleneck, local] = ["linear1", "cam_layer.linear_local"].map(|part| format!("{name}.{part}"));
         let norm = self.batch_norm(&format!("{name}.nonlinear2.batchnorm"), BOTTLENECK)?;
-        let narrowing = self.product(&bottleneck, &[BOTTLENECK, channels, 1])?.then(&norm);
-        let filters = self.product(&local, &[GROWTH, BOTTLENECK, THREE.count])?.transposed(BOTTLENECK);
+        let narrowing = self.matmul(&bottleneck, &[BOTTLENECK, channels, 1])?.then(&norm);
+        let filters = self.matmul(&local, &[GROWTH, BOTTLENECK, THREE.count])?.transposed(BOTTLENECK);
         let stencil = Stencil { time: Taps { dilation, ..THREE }, frequency: Taps::ONE, channels: BOTTLENECK };
         Ok(Layer {
             channels,
@@ -207,7 +208,7 @@ impl Reader<'_> {
         // The context is the window's mean plus that of a piece, and a short window is one piece.
         for (layer, inputs, outputs, gain) in [("linear1", BOTTLENECK, hidden, 2.0), ("linear2", hidden, GROWTH, 1.0)] {
             let layer = format!("{name}.{layer}");
-            let weights = self.product(&layer, &[outputs, inputs, 1])?.weights;
+            let weights = self.matmul(&layer, &[outputs, inputs, 1])?.weights;
             table.extend((0..weights.len()).map(|index| gain * weights[index % outputs * inputs + index / outputs]));
             table.extend(self.0.bias(&layer, outputs)?);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::features::{Frame, MEL_BINS};
+use crate::audio::features::{Frame, MEL_BINS};
 use crate::graph::Activation::{self, Relu};
 use crate::graph::{Builder, DenseId, Excitation, Job, Onto, Runner, Stencil, TableId, Value, Weights};
 use crate::model::network::{Network, Request, Requests, Response, Size, answer_with_outputs};
@@ -29,7 +29,7 @@ pub(crate) struct CamPlusPlus {
     pub(super) embedding: DenseId,
 }
 
-/// With the batch norm after it folded in, as all products here have.
+/// With the batch norm after it folded in, as all matmuls here have.
 pub(super) struct Conv {
     pub dense: DenseId,
     pub stencil: Stencil,
@@ -43,7 +43,7 @@ pub(super) struct Residual {
 
 pub(super) struct Block {
     pub name: Arc<str>,
-    /// An affine map that changes nothing, and only makes room for the layers' channels.
+    /// An affine map that changes nothing, and only makes space for the layers' channels.
     pub identity: TableId,
     pub layers: Vec<Layer>,
     pub channels: usize,
@@ -63,10 +63,10 @@ pub(super) struct Layer {
 
 impl CamPlusPlus {
     /// Beyond this, the model would pool its context in pieces too, which the graph does not.
-    pub(crate) const MOST_FRAMES: usize = 200;
+    pub(crate) const MAX_FRAMES: usize = 200;
 
     pub(crate) fn request(&self, frames: &Arc<Vec<Frame>>, range: Range<usize>) -> Arc<Request> {
-        assert!((1..=Self::MOST_FRAMES).contains(&range.len()));
+        assert!((1..=Self::MAX_FRAMES).contains(&range.len()));
         let value_bytes = range.len() * HEAD_CHANNELS * size_of::<Frame>();
         Request::new(Size { rows: range.len().div_ceil(2), value_bytes }, Window { frames: frames.clone(), range })
     }

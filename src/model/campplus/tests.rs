@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::CamPlusPlus;
+use crate::audio::features::{Frame, MEL_BINS, fill_povey_frames};
 use crate::backend::verify::{Tracer, compare};
-use crate::features::{Frame, MEL_BINS, fill_povey_frames};
 use crate::model::tests::Operands;
 use crate::model::{Network, Quantization, run_directly};
 use crate::testing::{Load, asset, floats, largest_difference, load_on_cpu, relative_error, samples};
@@ -26,7 +26,7 @@ fn open(quantization: Quantization) -> CamPlusPlus {
 /// The window lies between others in its graph, of which one is as short as can be.
 pub(crate) fn assert_trained_campplus(load: Load, operands: Operands) {
     let float_bound = if operands == Operands::F32 { 1e-4 } else { 5e-3 };
-    for (quantization, bound) in [(Quantization::None, float_bound), (Quantization::Default, 0.1)] {
+    for (quantization, bound) in [(Quantization::None, float_bound), (Quantization::Auto, 0.1)] {
         let (model, frames) = (open(quantization), frames());
         let requests = [3..40, 0..148, 9..10].map(|range| model.request(&frames, range));
         let responses = run_directly(&model, &load(model.weights()), &requests).unwrap();

@@ -9,14 +9,15 @@ use super::languages::{FirstPass, Languages};
 use super::network::{COLUMNS, LFR, QUERY_ROWS, Query, SenseVoice};
 use super::scripts::Scripts;
 use super::tags::Tags;
+use crate::audio::features::{FRAME_SHIFT, MEL_BINS, SignalKind};
 use crate::decode::Scores;
 use crate::decode::ctc::CtcDecoder;
 use crate::decode::timing::RowTimes;
-use crate::features::{FRAME_SHIFT, MEL_BINS, SignalKind};
+use crate::error::{mention, message};
 use crate::model::network::{Request, Response};
 use crate::model::recognizer::{Decoded, Decoder, Decoding, Probe, Recognizer, Step};
 use crate::segment::Speech;
-use crate::{Options, Segment};
+use crate::{Capabilities, Message, Options, Segment};
 
 const ROW_TIMES: RowTimes = RowTimes { first: -0.03, step: 0.06, marks_open_words: true };
 
@@ -35,17 +36,21 @@ impl Recognizer for SenseVoice {
         SignalKind::Frames
     }
 
-    fn languages(&self) -> Vec<&str> {
-        self.languages.iter().map(|language| language.code).collect()
+    fn capabilities(&self) -> Capabilities {
+        super::capabilities(&self.languages)
     }
 
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
         let languages = Languages::new(&self, &options.languages)?;
         ensure!(
             options.ids || self.vocabulary.has_text(),
-            "the model has no vocabulary (key sv.vocab), so it can give only token ids: use `Options::ids`, or a newer file"
+            message![
+                "the model has no vocabulary (key sv.vocab), so it can give only token ids: use ",
+                mention("ids"),
+                ", or a newer file"
+            ]
         );
-        let ctc = CtcDecoder::new(&self.vocabulary, options)?;
+        let ctc = CtcDecoder::new(&self.vocabulary, options.into());
         let query = languages.first_query(Query { itn: options.itn, candidates: ctc.candidates(), ..Query::PLAIN });
         Ok(Box::new(SenseVoiceDecoder { model: self, ctc, languages, query, cmvn: options.cmvn }))
     }
@@ -76,7 +81,7 @@ impl SenseVoiceDecoder {
 }
 
 impl Decoder for SenseVoiceDecoder {
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         self.ctc.warnings()
     }
 
@@ -84,9 +89,9 @@ impl Decoder for SenseVoiceDecoder {
         LFR.rows(speech[0].signal.len() / MEL_BINS) * COLUMNS
     }
 
-    fn start(&self, mut speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
+    fn start(&self, mut speech: Vec<Speech>, buffer: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
         let mut speech = speech.remove(0);
-        let features = self.model.features(room, &std::mem::take(&mut speech.signal), self.cmvn);
+        let features = self.model.features(buffer, &std::mem::take(&mut speech.signal), self.cmvn);
         self.begin(speech, features)
     }
 

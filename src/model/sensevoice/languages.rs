@@ -7,7 +7,6 @@ use super::scripts::{Language, Scripts};
 use super::tags::Tags;
 use crate::decode::ctc::Hypothesis;
 use crate::decode::{Scores, seconds};
-use crate::model::Recognizer;
 use crate::segment::Speech;
 use crate::{Warning, WarningCode};
 
@@ -28,7 +27,8 @@ pub(super) struct Languages(Vec<(usize, Language)>);
 
 impl Languages {
     pub(super) fn new(model: &SenseVoice, wanted: &[String]) -> Result<Self> {
-        let allowed = crate::language::allowed(wanted, &model.languages())?;
+        let allowed =
+            crate::text::language::allowed(wanted, &Vec::from_iter(model.languages.iter().map(|own| own.code)))?;
         let allowed: Vec<_> = allowed.into_iter().map(|place| (place, model.languages[place])).collect();
         ensure!(
             allowed.len() < 2 || model.vocabulary.has_text(),

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::network::{COLUMNS, HEAD, Layer, QUERY_ROWS, SenseVoice, Sizes, Stack, WITHOUT_ITN_ROW};
 use super::scripts::{LANGUAGES, Language, Scripts};
+use crate::Quantization;
+use crate::audio::features::Cmvn;
 use crate::decode::Vocabulary;
-use crate::features::Cmvn;
-use crate::model::loader::{Loader, Quantization};
+use crate::model::loader::Loader;
 use crate::weights::{Gguf, Tensor, Tensors};
 
 const EPSILON: f32 = 1e-5;
@@ -41,7 +42,7 @@ impl SenseVoice {
         let matrix = loader.matrix(HEAD, tokens, sizes.width)?;
         let language_head = (!tags.is_empty()).then(|| {
             let bias = tags.iter().map(|&tag| loader.weights.dense(head).bias[tag]).collect();
-            loader.product(HEAD, tags.iter().map(|&tag| matrix.row(tag)).collect(), bias, sizes.width)
+            loader.matmul(HEAD, tags.iter().map(|&tag| matrix.row(tag)).collect(), bias, sizes.width)
         });
         Ok(Self {
             cmvn: read_cmvn(&file.tensors),

@@ -11,11 +11,12 @@ pub(crate) mod tests;
 
 use std::sync::Arc;
 
-use super::Family;
+use super::{Capabilities, Family};
 use network::SenseVoice;
 
 pub(super) const FAMILY: Family = Family {
     name: "sensevoice",
+    capabilities: || capabilities(&scripts::LANGUAGES),
     gguf: Some(("sensevoice-small", |file, quantization| {
         Ok((Arc::new(SenseVoice::load(file, quantization)?), file.tensors.len()))
     })),
@@ -23,6 +24,7 @@ pub(super) const FAMILY: Family = Family {
     convert: None,
 };
 
-pub(crate) fn knows_language(code: &str) -> bool {
-    scripts::LANGUAGES.iter().any(|language| language.code == code)
+fn capabilities(languages: &[scripts::Language]) -> Capabilities {
+    let languages = languages.iter().map(|language| language.code.into()).collect();
+    Capabilities { languages, cmvn: true, ..Capabilities::default() }
 }

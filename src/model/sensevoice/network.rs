@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::scripts::{Language, Scripts};
+use crate::audio::features::{Cmvn, Lfr};
 use crate::decode::Vocabulary;
-use crate::features::{Cmvn, Lfr};
 use crate::graph::{
     Activation, Builder, DenseId, Filter, Job, Mask, Norm, PositionEncoding, Runner, TableId, Value, Weights,
 };

@@ -1,6 +1,6 @@
 //! The languages that SenseVoice can be asked for, and the scripts that each is not written in.
 
-use crate::script::Script;
+use crate::text::script::Script;
 
 /// A set of the scripts that tell the languages apart. Latin letters, digits and punctuation belong to none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

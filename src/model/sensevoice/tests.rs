@@ -69,7 +69,7 @@ fn assert_encoder(loaded: &Loaded, size: &str, bound: f64) {
     assert!(error < bound, "{error}");
 }
 
-/// Runs a stand-in of the given size, whose float products are right to within `bound`.
+/// Runs a stand-in of the given size, whose float matmuls are right to within `bound`.
 #[track_caller]
 fn assert_matches_funasr(load: Load, path: &Path, quantize: bool, size: &str, bound: f64) {
     let name = path.file_name().unwrap().to_str().unwrap();
@@ -174,7 +174,7 @@ fn no_hotword_changes_what_was_clearly_said() {
     let vocabulary = &network(&loaded).vocabulary;
     let pieces = vocabulary.ids().map(|id| vocabulary.text(id).replace('▁', "")).filter(|piece| !piece.is_empty());
     let pieces: Vec<String> = pieces.collect();
-    let query = Query { candidates: crate::graph::MOST_CANDIDATES, ..Query::PLAIN };
+    let query = Query { candidates: crate::graph::MAX_CANDIDATES, ..Query::PLAIN };
     for name in ["en", "en-happy", "en-pieces", "zh", "ja", "ko"] {
         let outputs = loaded.respond(&[request(&loaded, &clip(name), query)]).remove(0).into_outputs();
         let words = |phrases: &[String]| {

@@ -3,12 +3,15 @@
 use std::iter::repeat_n;
 
 use super::Operands;
-use crate::features::{Frame, filterbank};
-use crate::model::{FsmnVad, Network, open_vad, run_directly};
+use crate::audio::features::{Frame, filterbank};
+use crate::model::fsmn_vad::FsmnVad;
+use crate::model::{Network, run_directly};
 use crate::testing::{Load, POOL, clip, data, floats, largest_difference, load_on_cpu};
+use crate::weights::Gguf;
 
 pub(crate) fn assert_seeded_vad(load: Load, operands: Operands) {
-    let (vad, frames) = (open_vad(&data("seeded/fsmn-vad.gguf")).unwrap(), filterbank(&clip("en"), &POOL));
+    let file = Gguf::open_keys(&data("seeded/fsmn-vad.gguf")).and_then(Gguf::with_tensors).unwrap();
+    let (vad, frames) = (FsmnVad::load(&file).unwrap(), filterbank(&clip("en"), &POOL));
     let frames: &[Frame] = frames.as_chunks().0;
     let padded =
         repeat_n(&frames[0], vad.reach.0).chain(frames).chain(repeat_n(&frames[frames.len() - 1], vad.reach.1));

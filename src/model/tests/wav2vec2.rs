@@ -1,8 +1,8 @@
 //! wav2vec2's graph against transformers.
 
 use super::{Folder, Operands};
+use crate::Quantization;
 use crate::backend::verify::Tracer;
-use crate::model::Quantization;
 use crate::testing::{Load, Loaded, asset, clip, data, floats, load_on_cpu, relative_error, samples};
 
 fn logits(loaded: &Loaded, samples: &[f32]) -> Vec<f32> {

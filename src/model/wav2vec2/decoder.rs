@@ -5,18 +5,22 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::network::Wav2Vec2;
-use crate::Options;
+use crate::audio::features::SignalKind;
 use crate::decode::ctc::CtcDecoder;
 use crate::decode::{Scores, WORD_MARK};
-use crate::features::SignalKind;
-use crate::language::english_only_warning;
 use crate::model::network::{Request, Response};
 use crate::model::recognizer::{Decoded, Decoder, Decoding, Probe, Recognizer, Step};
 use crate::segment::Speech;
+use crate::text::language::english_only_warning;
+use crate::{Capabilities, Message, Options};
 
 impl Recognizer for Wav2Vec2 {
     fn signal_kind(&self) -> SignalKind {
         SignalKind::Samples
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
     }
 
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
@@ -24,7 +28,7 @@ impl Recognizer for Wav2Vec2 {
         let is_plain = |id| self.vocabulary.text(id).trim_matches(WORD_MARK).is_ascii();
         let language_warning = english_only_warning(&options.languages).filter(|_| self.vocabulary.ids().all(is_plain));
         Ok(Box::new(Wav2Vec2Decoder {
-            ctc: CtcDecoder::new(&self.vocabulary, options)?,
+            ctc: CtcDecoder::new(&self.vocabulary, options.into()),
             language_warning,
             model: self,
         }))
@@ -38,11 +42,11 @@ impl Recognizer for Wav2Vec2 {
 struct Wav2Vec2Decoder {
     model: Arc<Wav2Vec2>,
     ctc: CtcDecoder,
-    language_warning: Option<String>,
+    language_warning: Option<Message>,
 }
 
 impl Decoder for Wav2Vec2Decoder {
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         self.language_warning.iter().cloned().chain(self.ctc.warnings()).collect()
     }
 
@@ -50,9 +54,9 @@ impl Decoder for Wav2Vec2Decoder {
         self.model.input_len(speech[0].signal.len())
     }
 
-    fn start(&self, mut speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
+    fn start(&self, mut speech: Vec<Speech>, buffer: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
         let mut speech = speech.remove(0);
-        let request = self.model.request(room, &std::mem::take(&mut speech.signal), self.ctc.candidates());
+        let request = self.model.request(buffer, &std::mem::take(&mut speech.signal), self.ctc.candidates());
         (request, Box::new(Pending { decoder: self, speech }))
     }
 }

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::config::{Config, read_normalisation};
 use super::network::{Conv, ConvNorm, Layer, Wav2Vec2};
+use crate::Quantization;
 use crate::graph::DenseId;
 use crate::model::folder::ModelFolder;
-use crate::model::loader::{Loader, Quantization, tap_after_tap};
+use crate::model::loader::{Loader, tap_after_tap};
 
 /// PyTorch's default: `layer_norm_eps` does not reach the convolutions.
 const CONV_EPSILON: f32 = 1e-5;
@@ -52,7 +53,7 @@ fn load_conv(loader: &mut Loader, config: &Config, index: usize) -> Result<Conv>
     let inputs = index.checked_sub(1).map_or(1, |before| config.conv_dim[before]);
     let matrix = loader.conv_matrix(&conv, channels, inputs, kernel)?;
     let bias = if config.conv_bias { loader.bias(&conv, channels)? } else { vec![0.0; channels] };
-    let dense = loader.product(&conv, vec![matrix], bias, inputs);
+    let dense = loader.matmul(&conv, vec![matrix], bias, inputs);
     let norm = match index {
         _ if config.normalises_every_conv() => ConvNorm::Rows(loader.norm(&norm, channels, CONV_EPSILON)?),
         0 => ConvNorm::Channels(loader.norm(&norm, channels, CONV_EPSILON)?),
@@ -92,7 +93,7 @@ fn load_layer(loader: &mut Loader, config: &Config, index: usize) -> Result<Laye
         bias.extend(loader.bias(&part(projection), width)?);
     }
     Ok(Layer {
-        qkv: loader.product(&part("attention.{q,k,v}_proj"), matrices, bias, width),
+        qkv: loader.matmul(&part("attention.{q,k,v}_proj"), matrices, bias, width),
         attention_out: loader.linear(&part("attention.out_proj"), width, width)?,
         attention_norm: loader.norm(&part("layer_norm"), width, epsilon)?,
         ffn_up: loader.linear(&part("feed_forward.intermediate_dense"), hidden, width)?,

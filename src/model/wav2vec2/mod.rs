@@ -7,10 +7,11 @@ mod network;
 
 use std::sync::Arc;
 
-use super::Family;
+use super::{Capabilities, Family};
 
 pub(super) const FAMILY: Family = Family {
     name: "wav2vec2",
+    capabilities: Capabilities::default,
     gguf: None,
     folder: Some(("wav2vec2", |folder, quantization| {
         let (model, tensors) = load::load(folder, quantization)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::search::Written;
 
 /// Keeps the rows that no token attends to from counting.
-const LEAST_VARIANCE: f32 = 1e-6;
+const MIN_VARIANCE: f32 = 1e-6;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Span {
@@ -38,7 +38,7 @@ impl HeadSums {
         let (mut raw, mut contrast) = (vec![0.0; tokens.len() * rows], vec![0.0; tokens.len() * rows]);
         for head in 0..tokens[0].attention.heads() {
             let weights: Vec<Vec<f32>> = tokens.iter().map(|token| token.attention.weights(head)).collect();
-            let (mut means, mut scales) = (vec![0.0; rows], vec![LEAST_VARIANCE; rows]);
+            let (mut means, mut scales) = (vec![0.0; rows], vec![MIN_VARIANCE; rows]);
             let share = (tokens.len() as f32).recip();
             for weights in &weights {
                 means.iter_mut().zip(weights).for_each(|(mean, weight)| *mean += share * weight);

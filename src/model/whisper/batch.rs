@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::network::{ROW_FRAMES, Whisper};
 use super::pass::Pass;
-use super::search::WIDEST_BEAM;
 use super::sequence::{Progress, Sequence};
 use super::step::{Step, StepResults};
 use crate::graph::{Graph, Job, Runner, Weights};
 use crate::model::network::{Network, Requests, Response};
+use crate::settings::MAX_BEAM_SIZE;
 
 impl Network for Whisper {
     fn weights(&self) -> &Arc<Weights> {
@@ -39,7 +39,7 @@ struct Batch<'a> {
 impl<'a> Batch<'a> {
     fn new(model: &'a Whisper, runner: &'a dyn Runner) -> Self {
         // The lowest are used first, so that memory that is never needed is never touched.
-        let [free_slots, free_lanes] = [1, WIDEST_BEAM].map(|fewest| (0..runner.slots().max(fewest)).rev().collect());
+        let [free_slots, free_lanes] = [1, MAX_BEAM_SIZE].map(|min| (0..runner.slots().max(min)).rev().collect());
         let (waiting, open, graphs) = Default::default();
         Self { model, runner, free_slots, free_lanes, waiting, open, graphs }
     }

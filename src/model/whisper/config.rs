@@ -9,8 +9,8 @@ use super::mel::{HOP, WINDOW_FRAMES};
 use super::tokenizer::Tokenizer;
 use crate::audio::SAMPLE_RATE;
 use crate::graph::CacheShape;
-use crate::language::code_of;
 use crate::model::folder::{ModelFolder, check_sizes, parse};
+use crate::text::language::language_code;
 use crate::weights::{Gguf, GgufValue, USE_TRANSFORMERS};
 
 pub(super) const CONFIG: &str = "config.json";
@@ -23,8 +23,8 @@ const CONFIG_KEY: &str = "whisper.config";
 const GENERATION_KEY: &str = "whisper.generation_config";
 const TOKENS_KEY: &str = "tokenizer.ggml.tokens";
 
-/// Room for the opening tokens and some text.
-const FEWEST_POSITIONS: usize = 128;
+/// Space for the opening tokens and some text.
+const MIN_POSITIONS: usize = 128;
 
 pub(super) struct Description {
     pub config: String,
@@ -114,9 +114,9 @@ impl Config {
         Ok(config)
     }
 
-    pub(super) fn cache(&self, slot_rows: usize, fewest_slots: usize) -> CacheShape {
+    pub(super) fn cache(&self, slot_rows: usize, min_slots: usize) -> CacheShape {
         let heads = self.decoder_attention_heads;
-        CacheShape { heads, head_size: self.d_model / heads, slot_rows, fewest_slots, is_coarse: false }
+        CacheShape { heads, head_size: self.d_model / heads, slot_rows, min_slots, is_coarse: false }
     }
 
     fn check(&self) -> Result<()> {
@@ -140,7 +140,7 @@ impl Config {
         let (source, target) = (self.max_source_positions, self.max_target_positions);
         ensure!(2 * source == WINDOW_FRAMES, "max_source_positions is {source}: only windows of 30 s are supported");
         ensure!(
-            target >= FEWEST_POSITIONS && self.cache(target, 1).is_supported(),
+            target >= MIN_POSITIONS && self.cache(target, 1).is_supported(),
             "a decoder of {target} positions and {} heads is not supported at this width",
             self.decoder_attention_heads
         );
@@ -170,7 +170,7 @@ impl Generation {
     pub(super) fn own_language(&self, tokenizer: &Tokenizer) -> Option<usize> {
         match &self.language {
             Some(name) => {
-                tokenizer.languages.iter().position(|code| *code == code_of(name.trim_matches(['<', '|', '>'])))
+                tokenizer.languages.iter().position(|code| *code == language_code(name.trim_matches(['<', '|', '>'])))
             }
             None => (0..tokenizer.languages.len()).find(|&language| self.forces(tokenizer.language_token(language))),
         }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::ARCHITECTURE;
 use super::config::Description;
 use super::load::load;
+use crate::Quantization;
 use crate::model::folder::ModelFolder;
-use crate::model::loader::Quantization;
 use crate::weights::{Element, Q8_BLOCK_VALUES, write_gguf};
 
 pub(super) fn to_gguf(folder: &ModelFolder, output: &mut dyn Write) -> Result<()> {

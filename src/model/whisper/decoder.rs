@@ -12,23 +12,19 @@ use super::pending::Pending;
 use super::search::Limits;
 use super::settings::Settings;
 use super::window::Window;
-use crate::Options;
-use crate::features::SignalKind;
+use crate::audio::features::SignalKind;
 use crate::model::network::Request;
 use crate::model::recognizer::{Decoder, Decoding, Probe, Recognizer};
 use crate::segment::Speech;
+use crate::{Capabilities, Message, Options};
 
 impl Recognizer for Whisper {
     fn signal_kind(&self) -> SignalKind {
         SignalKind::Samples
     }
 
-    fn window_samples(&self) -> Option<usize> {
-        Some(WINDOW_FRAMES * HOP)
-    }
-
-    fn languages(&self) -> Vec<&str> {
-        self.tokenizer.languages.iter().map(String::as_str).collect()
+    fn capabilities(&self) -> Capabilities {
+        super::capabilities(self.tokenizer.languages.clone())
     }
 
     fn decoder(self: Arc<Self>, options: &Options) -> Result<Box<dyn Decoder>> {
@@ -52,7 +48,7 @@ impl Recognizer for Whisper {
             audio_frames,
             phrases: Vec::new(),
             prior: Prior::new(),
-            limits: Limits { beam, fewest_tokens: tokens, most_tokens: tokens, loop_tokens: usize::MAX },
+            limits: Limits { beam, min_tokens: tokens, max_tokens: tokens, loop_tokens: usize::MAX },
             falls_back: false,
             settings: Arc::new(Settings::new(self, &options).expect("the defaults suit every model")),
         };
@@ -68,7 +64,7 @@ struct WhisperDecoder {
 }
 
 impl Decoder for WhisperDecoder {
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         self.settings.warnings.clone()
     }
 
@@ -76,8 +72,8 @@ impl Decoder for WhisperDecoder {
         WINDOW_FRAMES * self.model.mel.bins()
     }
 
-    fn start(&self, speech: Vec<Speech>, room: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
+    fn start(&self, speech: Vec<Speech>, buffer: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
         let mut pending = Pending::new(&self.model, &self.settings, self.unsteered.as_ref(), Window::new(speech));
-        (pending.begin(Prior::new(), room), Box::new(pending))
+        (pending.begin(Prior::new(), buffer), Box::new(pending))
     }
 }

@@ -8,18 +8,19 @@ use super::config::{CONFIG, Config, Description, GENERATION, Generation};
 use super::mel::LogMel;
 use super::network::{AttentionBlock, DecoderLayer, EncoderLayer, FeedForward, TokenClass, Whisper};
 use super::scripts;
-use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
+use crate::Quantization;
 use crate::graph::{CacheShape, DenseId};
 use crate::model::Recognizer;
 use crate::model::folder::{ModelFolder, parse};
-use crate::model::loader::{Loader, Quantization};
+use crate::model::loader::Loader;
+use crate::settings::MAX_BEAM_SIZE;
 use crate::weights::{Element, Gguf, Tensor, Tensors};
 
 const EPSILON: f32 = 1e-5;
 const EMBEDDING: &str = "model.decoder.embed_tokens";
 /// Every alignment head's scores come back from the device at each step.
-const MOST_GUESSED_HEADS: usize = 40;
+const MAX_GUESSED_HEADS: usize = 40;
 
 pub(super) fn from_folder(folder: &ModelFolder, quantization: Quantization) -> Result<(Arc<dyn Recognizer>, usize)> {
     let (description, tensors) = (Description::of_folder(folder)?, folder.tensors()?);
@@ -51,7 +52,7 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
     let ((first_matrix, first_bias), (matrix, bias)) = (conv(first, config.num_mel_bins)?, conv(second, width)?);
     // Eight bits are too coarse for the spectrogram itself.
     let first = loader.weights.add_dense(first, vec![first_matrix], first_bias);
-    let convs = [first, loader.product(second, vec![matrix], bias, width)];
+    let convs = [first, loader.matmul(second, vec![matrix], bias, width)];
     let positions = |stack: &str, rows: usize| {
         loader.tensors.values(&format!("model.{stack}.embed_positions.weight"), &[rows, width])
     };
@@ -62,7 +63,7 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
     let heads = alignment_heads(config, &generation).into_iter().enumerate();
     let decoder = heads.map(|(index, heads)| decoder_layer(loader, config, index, heads)).collect::<Result<_>>()?;
     let embedding = loader.matrix(EMBEDDING, config.vocab_size, width)?;
-    let embedding = loader.product(EMBEDDING, vec![embedding], vec![0.0; config.vocab_size], width);
+    let embedding = loader.matmul(EMBEDDING, vec![embedding], vec![0.0; config.vocab_size], width);
     let classes = token_classes(config.vocab_size, &generation, &tokenizer);
     Ok(Whisper {
         mel: LogMel::new(config.num_mel_bins),
@@ -104,7 +105,7 @@ fn decoder_layer(loader: &mut Loader, config: &Config, index: usize, alignment_h
     let is_coarse = loader.weights.dense(audio_projection).element == Element::Q8;
     Ok(DecoderLayer {
         attention: attention(loader, &format!("{name}.self_attn"), "qkv", width)?,
-        text_cache: loader.weights.add_cache(config.cache(config.max_target_positions, WIDEST_BEAM)),
+        text_cache: loader.weights.add_cache(config.cache(config.max_target_positions, MAX_BEAM_SIZE)),
         cross_attention: attention(loader, &cross, "q", width)?,
         audio_projection,
         audio_cache: loader.weights.add_cache(CacheShape { is_coarse, ..config.cache(config.max_source_positions, 1) }),
@@ -130,7 +131,7 @@ fn projections(loader: &mut Loader, attention: &str, letters: &str, width: usize
         matrices.push(loader.matrix(&name, width, width)?);
         bias.extend(if letter == 'k' { vec![0.0; width] } else { loader.bias(&name, width)? });
     }
-    Ok(loader.product(&format!("{attention}.{letters}_proj"), matrices, bias, width))
+    Ok(loader.matmul(&format!("{attention}.{letters}_proj"), matrices, bias, width))
 }
 
 fn feed_forward(loader: &mut Loader, layer: &str, hidden: usize, width: usize) -> Result<FeedForward> {
@@ -150,7 +151,7 @@ fn alignment_heads(config: &Config, generation: &Generation) -> Vec<u32> {
     if !listed.is_empty() && listed.iter().all(|&(layer, head)| layer < layers && head < heads) {
         listed.iter().for_each(|&(layer, head)| masks[layer] |= 1 << head);
     } else {
-        let count = (MOST_GUESSED_HEADS / heads).clamp(1, layers.div_ceil(2));
+        let count = (MAX_GUESSED_HEADS / heads).clamp(1, layers.div_ceil(2));
         let first = (3 * layers / 4).saturating_sub(count / 2).min(layers - count);
         masks[first..first + count].fill(u32::MAX >> (u32::BITS as usize - heads));
     }

@@ -32,13 +32,21 @@ mod warnings;
 mod window;
 mod words;
 
-use super::Family;
+use super::{Capabilities, Family};
+use crate::text::language;
 
 const ARCHITECTURE: &str = "whisper";
 
 pub(super) const FAMILY: Family = Family {
     name: "whisper",
+    capabilities: || capabilities(language::codes().map(str::to_owned).into()),
     gguf: Some((ARCHITECTURE, load::from_gguf)),
     folder: Some((ARCHITECTURE, load::from_folder)),
     convert: Some(convert::to_gguf),
 };
+
+/// A model for English alone has no languages.
+fn capabilities(languages: Vec<String>) -> Capabilities {
+    let (translation, window_samples) = (!languages.is_empty(), Some(mel::WINDOW_FRAMES * mel::HOP));
+    Capabilities { languages, translation, prompts: true, beam_search: true, cmvn: false, window_samples }
+}

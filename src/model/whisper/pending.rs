@@ -123,11 +123,11 @@ impl<'a> Pending<'a> {
         Self { model, settings, unsteered, window, tasks, passages, dropped, verified, knows_earlier_speech: false }
     }
 
-    pub(super) fn begin(&mut self, prior: Prior, room: Vec<f32>) -> Arc<Request> {
+    pub(super) fn begin(&mut self, prior: Prior, buffer: Vec<f32>) -> Arc<Request> {
         let frames = 0..self.window.frames();
         (self.passages, self.dropped, self.verified) = Default::default();
         self.tasks = vec![Task::Decode(Part { phrases: self.phrases(&frames), frames, prior, is_unsteered: false })];
-        self.request(room)
+        self.request(buffer)
     }
 
     fn phrases(&self, frames: &Range<usize>) -> Vec<Range<usize>> {
@@ -135,7 +135,7 @@ impl<'a> Pending<'a> {
         phrases.filter(|phrases| phrases.len() > 1).unwrap_or_default()
     }
 
-    fn request(&self, room: Vec<f32>) -> Arc<Request> {
+    fn request(&self, buffer: Vec<f32>) -> Arc<Request> {
         let Some(Task::Decode(Part { frames, prior, phrases, is_unsteered })) = self.tasks.last() else {
             unreachable!("a part is next")
         };
@@ -143,11 +143,11 @@ impl<'a> Pending<'a> {
         let may_repeat = if frames.len() > SHORT_PART { 0 } else { frames.len() / FRAMES_PER_REPEATED_TOKEN };
         let loop_tokens = LOOP_TOKENS.max(may_repeat);
         let pass = Pass {
-            features: self.model.mel.compute(self.window.samples(frames), WINDOW_FRAMES, room),
+            features: self.model.mel.compute(self.window.samples(frames), WINDOW_FRAMES, buffer),
             audio_frames: frames.len(),
             phrases: phrases.iter().map(|phrase| phrase.start - frames.start..phrase.end - frames.start).collect(),
             prior: prior.clone(),
-            limits: Limits { beam: settings.beam, fewest_tokens: 0, most_tokens: usize::MAX, loop_tokens },
+            limits: Limits { beam: settings.beam, min_tokens: 0, max_tokens: usize::MAX, loop_tokens },
             falls_back: true,
             settings: settings.clone(),
         };

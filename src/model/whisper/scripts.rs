@@ -28,7 +28,7 @@ const SCRIPTS: [(&[Script], &[&str]); 19] = [
     (&[Tamil], &["ta"]),
     (&[Telugu], &["te"]),
     (&[Thai], &["th"]),
-    // A mask is an f32, with room for no more. These sound too different to be taken for each other.
+    // A mask is an f32, with space for no more. These sound too different to be taken for each other.
     (&[Ethiopic, Georgian, Khmer, Lao, Myanmar, Tibetan], &["am", "bo", "ka", "km", "lo", "my"]),
 ];
 pub(super) const LATIN: u32 = TokenClass::FIRST_SCRIPT << SCRIPTS.len();

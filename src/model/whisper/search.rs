@@ -4,17 +4,15 @@ use super::attention::Attention;
 use super::network::TokenClass;
 use super::tokenizer::{Tokenizer, take_text};
 use crate::decode::{Candidate, HotwordMatch, Hotwords};
-use crate::graph::MOST_CANDIDATES;
 
-pub(super) const WIDEST_BEAM: usize = MOST_CANDIDATES;
 /// Fewer copies of something are never a loop.
 const LOOP_COPIES: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub beam: usize,
-    pub fewest_tokens: usize,
-    pub most_tokens: usize,
+    pub min_tokens: usize,
+    pub max_tokens: usize,
     /// Copies that make up this many tokens are a loop.
     pub loop_tokens: usize,
 }
@@ -112,7 +110,7 @@ impl Beam {
         TokenClass::SUPPRESSED
             | self.foreign_scripts
             | first
-            | if written < self.limits.fewest_tokens { TokenClass::END } else { 0 }
+            | if written < self.limits.min_tokens { TokenClass::END } else { 0 }
     }
 
     /// Extends the paths, and gives the best once the search is over.
@@ -159,7 +157,7 @@ impl Beam {
             leader.tokens.truncate(leader.tokens.len() - repeated);
             return Some(std::mem::take(leader).into_text(Ending::Loop));
         }
-        (leader.tokens.len() >= self.limits.most_tokens).then(|| std::mem::take(leader).into_text(Ending::Length))
+        (leader.tokens.len() >= self.limits.max_tokens).then(|| std::mem::take(leader).into_text(Ending::Length))
     }
 }
 

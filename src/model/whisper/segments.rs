@@ -66,7 +66,7 @@ fn segment(
     let ids: Vec<u32> = tokens.iter().map(|token| token.id).collect();
     let parts = words.chunk_by(|before, after| std::ptr::eq(before.1, after.1));
     let parts: Vec<String> = parts.map(|part| part.iter().map(|(word, _)| &word.written[..]).collect()).collect();
-    let line = crate::script::join(parts.iter().map(|part| part.trim()));
+    let line = crate::text::script::join(parts.iter().map(|part| part.trim()));
     let compressed = miniz_oxide::deflate::compress_to_vec_zlib(line.as_bytes(), COMPRESSION_LEVEL);
     let compression_ratio = line.len() as f32 / compressed.len() as f32;
     let tags = settings.tags(tokenizer, passage.language()).into_iter().filter(|_| settings.keep_tags);

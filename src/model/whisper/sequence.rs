@@ -11,7 +11,7 @@ use super::pass::{Hypothesis, Outcome, Pass};
 use super::scripts;
 use super::search::{Beam, Limits, Offer};
 use super::step::{Row, SLOT_ROWS, Step, StepResults};
-use crate::graph::MOST_CANDIDATES;
+use crate::graph::MAX_CANDIDATES;
 use crate::model::network::Request;
 
 /// A long prompt is fed over several steps, so that it neither holds up the others nor needs a graph of its own.
@@ -64,7 +64,7 @@ impl<'a> Sequence<'a> {
 
     /// How many tokens the head must offer it at each step.
     pub(super) fn candidates(&self) -> usize {
-        if self.beam() > 1 { MOST_CANDIDATES } else { 1 }
+        if self.beam() > 1 { MAX_CANDIDATES } else { 1 }
     }
 
     pub(super) fn take_lanes(&mut self, lanes: Vec<usize>) {
@@ -131,7 +131,7 @@ impl<'a> Sequence<'a> {
                     let positions = self.model.positions();
                     let lanes = self.lanes.iter().map(|lane| (lane * positions) as u32).collect();
                     let limits =
-                        Limits { most_tokens: pass.limits.most_tokens.min(positions - tokens.len()), ..pass.limits };
+                        Limits { max_tokens: pass.limits.max_tokens.min(positions - tokens.len()), ..pass.limits };
                     let latin = if attempt == Attempt::WithoutLatin { scripts::LATIN } else { 0 };
                     let foreign_scripts = pass.settings.foreign_scripts(tokenizer, chosen) | latin;
                     self.stage = Stage::Searching(Beam::new(tokens, lanes, limits, foreign_scripts));

@@ -1,20 +1,17 @@
 //! The options as Whisper takes them: allowed languages, the tokens that open a sequence, and the beam.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::languages::AllowedLanguages;
 use super::network::Whisper;
 use super::scripts;
-use super::search::WIDEST_BEAM;
 use super::tokenizer::Tokenizer;
 use crate::decode::Hotwords;
-use crate::language::{allowed, code_of, english_only_warning};
-use crate::model::Recognizer;
-use crate::options::Unsupported;
-use crate::{ChineseScript, Options};
+use crate::text::language::{allowed, english_only_warning, language_code};
+use crate::{ChineseScript, Message, Options};
 
 /// In tokens. A longer list is left to the beam alone.
-const LONGEST_GLOSSARY: usize = 100;
+const MAX_GLOSSARY: usize = 100;
 /// Whisper punctuates Chinese only if the text before it has punctuation, and keeps to that text's script. These say
 /// "Hello, everyone. Let us begin now."
 const SIMPLIFIED_PROMPT: &str = " 大家好,我们现在开始。";
@@ -31,7 +28,7 @@ pub(super) struct Settings {
     pub hotwords: Option<Hotwords>,
     pub keep_tags: bool,
     pub ids: bool,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
     /// The hotwords as text, which brings their spelling within the beam's reach.
     glossary: Vec<u32>,
     prompt: Vec<u32>,
@@ -43,15 +40,7 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn new(model: &Whisper, options: &Options) -> Result<Self> {
         let (tokenizer, beam, mut warnings) = (&model.tokenizer, options.beam_size, Vec::new());
-        ensure!(
-            (1..=WIDEST_BEAM).contains(&beam),
-            Unsupported(format!("`Options::beam_size` must be 1 to {WIDEST_BEAM}, not {beam}"))
-        );
         let languages = allowed_languages(model, options, &mut warnings)?;
-        ensure!(
-            !options.translate || !tokenizer.languages.is_empty(),
-            Unsupported("an English-only model cannot do `Options::translate`: use whisper-small".into())
-        );
         if options.translate && !model.learnt_to_translate {
             warnings.push("this model was not trained to translate, and may not: whisper-small was".into());
         }
@@ -63,22 +52,22 @@ impl Settings {
             text => tokenizer.encode(&format!(" {text}"))?,
         };
         // Half the positions stay for the text.
-        let most = model.positions() / 2 - 1;
-        if prompt.len() > most {
-            warnings.push(format!("the prompt has {} tokens, and only its last {most} are used", prompt.len()));
-            prompt.drain(..prompt.len() - most);
+        let max = model.positions() / 2 - 1;
+        if prompt.len() > max {
+            warnings.push(format!("the prompt has {} tokens, and only its last {max} are used", prompt.len()).into());
+            prompt.drain(..prompt.len() - max);
         }
         let is_one_token = |phrase: &str| tokenizer.encode(&format!(" {phrase}")).is_ok_and(|tokens| tokens.len() == 1);
         let hotwords =
             (!options.hotwords.is_empty()).then(|| Hotwords::of_any_spelling(&options.hotwords, is_one_token));
-        let room = LONGEST_GLOSSARY.min(most / 2).min(most - prompt.len());
-        let listed = hotwords.iter().map(Hotwords::phrases).find(|phrases| (1..=room).contains(&phrases.len()));
+        let capacity = MAX_GLOSSARY.min(max / 2).min(max - prompt.len());
+        let listed = hotwords.iter().map(Hotwords::phrases).find(|phrases| (1..=capacity).contains(&phrases.len()));
         let glossary = listed.map(|phrases| tokenizer.encode(&format!(" {}.", phrases.join(", ")))).transpose()?;
-        let glossary = glossary.filter(|tokens| tokens.len() <= room).unwrap_or_default();
+        let glossary = glossary.filter(|tokens| tokens.len() <= capacity).unwrap_or_default();
         let is_language_named = languages.0.len() < tokenizer.languages.len().max(1);
         let named = languages.0.iter().filter(|_| is_language_named).map(|&language| &tokenizer.languages[language]);
         let written = options.hotwords.iter().chain([&options.prompt]).map(|text| scripts::of_text(text));
-        let names = |code: &str| options.languages.iter().any(|language| code_of(language) == code);
+        let names = |code: &str| options.languages.iter().any(|language| language_code(language) == code);
         Ok(Self {
             wanted_scripts: named.map(|code| scripts::of_language(code)).chain(written).fold(0, |all, bits| all | bits),
             chinese: options.chinese.or(match (names("zh"), names("yue")) {
@@ -137,14 +126,14 @@ impl Settings {
     }
 }
 
-fn allowed_languages(model: &Whisper, options: &Options, warnings: &mut Vec<String>) -> Result<AllowedLanguages> {
-    let known = model.languages();
+fn allowed_languages(model: &Whisper, options: &Options, warnings: &mut Vec<Message>) -> Result<AllowedLanguages> {
+    let known = Vec::from_iter(model.tokenizer.languages.iter().map(String::as_str));
     if known.is_empty() {
         warnings.extend(english_only_warning(&options.languages));
         return Ok(AllowedLanguages(Vec::new()));
     }
     let mut wanted = options.languages.clone();
-    for language in wanted.iter_mut().filter(|language| code_of(language) == "yue" && !known.contains(&"yue")) {
+    for language in wanted.iter_mut().filter(|language| language_code(language) == "yue" && !known.contains(&"yue")) {
         warnings.push("this model takes Cantonese for Chinese; whisper-turbo tells them apart".into());
         *language = "zh".into();
     }

@@ -13,7 +13,7 @@ const SPEECH_RANGE: f32 = 25.0;
 /// Audio can be cut at a pause this long without harm to a word.
 const PHRASE_PAUSE: usize = 25;
 /// The language of less cannot be told.
-const SHORTEST_PHRASE: usize = 200;
+const MIN_PHRASE: usize = 200;
 /// The frames over which a cut should be quiet.
 const CUT_FRAMES: usize = 20;
 
@@ -126,9 +126,8 @@ impl Window {
     pub(super) fn phrases(&self, frames: &Range<usize>) -> Vec<Range<usize>> {
         let (mut phrases, mut start) = (Vec::new(), frames.start);
         for cut in self.cuts(frames) {
-            let is_enough = |frames: Range<usize>| {
-                frames.len() >= SHORTEST_PHRASE && self.sounding_frames(&frames) >= SHORTEST_PHRASE / 2
-            };
+            let is_enough =
+                |frames: Range<usize>| frames.len() >= MIN_PHRASE && self.sounding_frames(&frames) >= MIN_PHRASE / 2;
             if is_enough(start..cut) && is_enough(cut..frames.end) {
                 phrases.push(std::mem::replace(&mut start, cut)..cut);
             }

@@ -8,11 +8,11 @@ use super::pass::Hypothesis;
 use super::search::Written;
 use super::tokenizer::{Tokenizer, take_text};
 use super::window::Window;
+use crate::audio::features::CLICK_FRAMES;
 use crate::decode::timing::longest_piece_frames;
 use crate::decode::words::{group, letters};
 use crate::decode::{Token, mean_probability};
-use crate::features::CLICK_FRAMES;
-use crate::script::Script;
+use crate::text::script::Script;
 
 /// Longer than the closure of a consonant.
 const PAUSE_FRAMES: usize = 12;

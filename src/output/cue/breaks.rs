@@ -5,7 +5,7 @@ use std::ops::Range;
 use icu_segmenter::{LineSegmenter, WordSegmenter};
 
 use crate::output::time::Millis;
-use crate::script::{ends_sentence, is_title, last_mark, needs_dictionary};
+use crate::text::script::{ends_sentence, is_title, last_mark, needs_dictionary};
 
 pub(super) const AT_SENTENCE_END: f64 = 0.0;
 const AT_CLAUSE_END: f64 = 20.0;

@@ -19,8 +19,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::label::Label;
 use super::time::{Millis, millis};
-use super::{Style, escape, markup};
+use super::{Style, escape};
 use crate::Segment;
+use crate::text::markup;
 use passage::Passage;
 
 #[derive(Clone, Debug)]

@@ -4,11 +4,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
-use super::split::LONGEST_PAUSE;
-use super::timing::SHORTEST_CUE;
+use super::split::MAX_PAUSE;
+use super::timing::MIN_CUE;
 use super::*;
 use crate::output::tests::{segment, word};
-use crate::script;
+use crate::text::script;
 
 fn any_word() -> impl Strategy<Value = String> {
     prop_oneof![
@@ -70,14 +70,14 @@ proptest! {
             }
             let words = &before[..before.len() - unread.len()];
             prop_assert_eq!(&cue.text, &script::join_words(words.iter().map(|word| word.text.as_str())));
-            prop_assert!(words.windows(2).all(|pair| millis(pair[1].start) - millis(pair[0].end) <= LONGEST_PAUSE));
+            prop_assert!(words.windows(2).all(|pair| millis(pair[1].start) - millis(pair[0].end) <= MAX_PAUSE));
 
             let Range { start, end } = cue.shown;
             let latest = cues.get(index + 1).map_or(millis(segment.end), |next| next.shown.start);
             prop_assert!(earliest <= start && start < end && end <= latest && end - start <= longest);
             prop_assert!(start <= millis(words[0].start));
             prop_assert!(end >= millis(words[words.len() - 1].end) || (words.len() == 1 && end - start == longest));
-            prop_assert!(end - start >= SHORTEST_CUE.min(longest) || (start, end) == (earliest, latest));
+            prop_assert!(end - start >= MIN_CUE.min(longest) || (start, end) == (earliest, latest));
             earliest = end;
         }
         prop_assert!(unread.is_empty());

@@ -6,11 +6,11 @@ use super::Limits;
 use super::breaks::{AT_SENTENCE_END, CLEAR_PAUSE};
 use super::lines::{Wrapping, trace_back, wrappings};
 use super::passage::Passage;
-use super::timing::SHORTEST_CUE;
+use super::timing::MIN_CUE;
 use crate::output::time::Millis;
 
 /// No cue spans a longer silence.
-pub(super) const LONGEST_PAUSE: Millis = 1000;
+pub(super) const MAX_PAUSE: Millis = 1000;
 
 // Costs, on the scale of `breaks`.
 const CUE: f64 = 20.0;
@@ -21,7 +21,7 @@ const SHARED_CUE: f64 = 50.0;
 /// Worse than a break between any two words.
 const STUB: f64 = 200.0;
 const TOO_BRIEF: f64 = 100.0;
-/// For a pause of `LONGEST_PAUSE` inside a cue. It falls to nothing at `CLEAR_PAUSE`.
+/// For a pause of `MAX_PAUSE` inside a cue. It falls to nothing at `CLEAR_PAUSE`.
 const BRIDGED_PAUSE: f64 = 300.0;
 
 /// A cue is a stub by either measure, unless it fills most of its space. Width is what counts in Chinese and
@@ -53,7 +53,7 @@ pub(super) fn into_cues(passage: &Passage, limits: &Limits) -> Vec<Range<usize>>
 fn candidates(passage: &Passage, start: usize, limits: &Limits) -> impl Iterator<Item = (Range<usize>, Wrapping)> {
     let in_time = move |words: &Range<usize>| {
         words.len() == 1
-            || (passage.duration(words) <= limits.duration && passage.words[words.end - 2].pause <= LONGEST_PAUSE)
+            || (passage.duration(words) <= limits.duration && passage.words[words.end - 2].pause <= MAX_PAUSE)
     };
     let count = passage.words.len();
     (start + 1..=count)
@@ -73,11 +73,11 @@ fn cost(passage: &Passage, words: &Range<usize>, limits: &Limits) -> f64 {
 
     let mut cost = CUE + last.break_cost + EMPTINESS * unused * unused + SHARED_CUE * inner_sentence_ends as f64;
     let bridged: Millis = inner.iter().map(|word| word.pause.saturating_sub(CLEAR_PAUSE)).sum();
-    cost += BRIDGED_PAUSE * bridged as f64 / (LONGEST_PAUSE - CLEAR_PAUSE) as f64;
+    cost += BRIDGED_PAUSE * bridged as f64 / (MAX_PAUSE - CLEAR_PAUSE) as f64;
     if (words.len() <= STUB_WORDS || width <= STUB_COLUMNS) && space_used <= 0.5 {
         cost += STUB;
     }
-    if duration + last.pause < SHORTEST_CUE {
+    if duration + last.pause < MIN_CUE {
         cost += TOO_BRIEF;
     }
     cost

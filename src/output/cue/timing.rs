@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::output::time::Millis;
 
-pub(super) const SHORTEST_CUE: Millis = 500;
+pub(super) const MIN_CUE: Millis = 500;
 /// How far the first cue reaches back for its segment's start.
-const LONGEST_LEAD: Millis = 700;
+const MAX_LEAD: Millis = 700;
 /// The same for the end. It is longer because a word's end is only an estimate.
-const LONGEST_TAIL: Millis = 900;
+const MAX_TAIL: Millis = 900;
 /// A gap between cues up to this long would be seen as a flicker.
 const FLICKER: Millis = 200;
 
@@ -19,14 +19,14 @@ pub(super) fn show(spoken: &[Range<Millis>], bounds: Range<Millis>, longest: Mil
     let last = cues.len() - 1;
     let segment_end = bounds.end.max(cues[last].end);
 
-    if cues[0].start - bounds.start <= LONGEST_LEAD && cues[0].end - bounds.start <= longest {
+    if cues[0].start - bounds.start <= MAX_LEAD && cues[0].end - bounds.start <= longest {
         cues[0].start = bounds.start;
     }
-    if segment_end - cues[last].end <= LONGEST_TAIL && segment_end - cues[last].start <= longest {
+    if segment_end - cues[last].end <= MAX_TAIL && segment_end - cues[last].start <= longest {
         cues[last].end = segment_end;
     }
 
-    let shortest = SHORTEST_CUE.min(longest);
+    let shortest = MIN_CUE.min(longest);
     let mut earliest = bounds.start;
     for index in 0..=last {
         let latest = cues.get(index + 1).map_or(segment_end, |next| next.start);

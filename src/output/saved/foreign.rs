@@ -3,7 +3,7 @@
 use super::{SegmentObject, WordObject};
 use crate::Segment;
 use crate::revise::fit_words_to_text;
-use crate::script::join_words;
+use crate::text::script::join_words;
 
 /// In seconds. About what ends a segment of ours.
 const PAUSE: f64 = 0.8;

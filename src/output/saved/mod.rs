@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_bytes::ByteBuf;
 
 use crate::decode::widen_chinese_marks;
-use crate::engine::OfKind;
+use crate::error::OfKind;
 use crate::revise::fit_words_to_text;
 use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Warning, WarningCode, Word};
 
@@ -238,7 +238,7 @@ impl Object {
 fn with_details(messages: Vec<String>, details: Vec<Warning>) -> Vec<Warning> {
     let mut details = details.into_iter().peekable();
     let warning = |message: String| {
-        details.next_if(|details| details.message == message).unwrap_or(Warning::new(WarningCode::Other, message))
+        details.next_if(|details| *details.message == message).unwrap_or(Warning::new(WarningCode::Other, message))
     };
     messages.into_iter().map(warning).collect()
 }

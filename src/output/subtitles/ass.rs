@@ -3,7 +3,7 @@
 use crate::output::cue::Cue;
 use crate::output::escape;
 use crate::output::time::{Millis, centis};
-use crate::script::is_right_to_left;
+use crate::text::script::is_right_to_left;
 
 /// Without this tag, libass takes every line for left-to-right and sets each styled run apart, as VSFilter does.
 pub(super) const BIDIRECTIONAL: &str = r"\fe-1";

@@ -14,7 +14,7 @@ use super::time::{Millis, millis};
 use crate::Segment;
 
 /// How much sooner than its words a cue may appear, for the time to read it.
-const LONGEST_LEAD: Millis = 500;
+const MAX_LEAD: Millis = 500;
 
 #[derive(Debug)]
 pub(super) struct Subtitles {
@@ -52,7 +52,7 @@ impl Subtitles {
                 self.held.extend(self.printer.frames(cue));
             }
         }
-        let lead = if self.style.max_cps.is_some() { LONGEST_LEAD } else { 0 };
+        let lead = if self.style.max_cps.is_some() { MAX_LEAD } else { 0 };
         let waiting = self.channels.values().filter_map(|channel| Some(channel.hurried.as_ref()?.shown.start));
         let earliest_to_come = waiting.fold(millis(segment.start), Millis::min).saturating_sub(lead);
         header + &self.release(if segment.channel.is_some() { earliest_to_come } else { Millis::MAX })
@@ -82,7 +82,7 @@ impl Channel {
         let mut cue = self.hurried.take()?;
         let (wanted, shown) = (reading_time(&cue, style), &mut cue.shown);
         shown.end = (shown.start + wanted).min(limit).max(shown.end);
-        let earliest = shown.start.saturating_sub(LONGEST_LEAD).max(self.end);
+        let earliest = shown.start.saturating_sub(MAX_LEAD).max(self.end);
         shown.start = shown.end.saturating_sub(wanted).max(earliest).min(shown.start);
         self.end = shown.end;
         Some(cue)

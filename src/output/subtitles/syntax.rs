@@ -6,7 +6,7 @@ use crate::output::cue::{Cue, ShownWord};
 use crate::output::label::Label;
 use crate::output::time::{Millis, centis, timestamp};
 use crate::output::{Style, escape};
-use crate::script::is_right_to_left;
+use crate::text::script::is_right_to_left;
 
 /// LRC has no end times, so a pause of this length gets an empty line.
 const LRC_PAUSE: Millis = 1000;

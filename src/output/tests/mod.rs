@@ -6,7 +6,7 @@ mod formats;
 mod speakers;
 
 use super::{Format, Style, Writer};
-use crate::script::{self, Script};
+use crate::text::script::{self, Script};
 use crate::{Segment, Summary, Word};
 
 pub(super) fn word(text: &str, start: f64, end: f64) -> Word {

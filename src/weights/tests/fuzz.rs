@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::pytorch::fuzz_pytorch;
 use super::*;
-use crate::features::SignalKind;
+use crate::audio::features::SignalKind;
 use crate::model::tests::Folder;
 use crate::segment::{Limits, Segmenter};
 use crate::testing::fuzz::{Effort, fuzz};
@@ -90,8 +90,8 @@ mod slow {
     #[ignore = "needs time: SENSEVOX_FUZZ_SECONDS"]
     fn vad() {
         fuzz_gguf(&data("seeded/fsmn-vad.gguf"), Effort::Environment, |path| {
-            let vad = load_vad(path, &Host::new(POOL.clone()))?;
-            let mut segmenter = Segmenter::new(vad, Limits::default(), SignalKind::Frames, POOL.clone());
+            let vad = load_vad(path)?;
+            let mut segmenter = Segmenter::new(&*vad, Limits::default(), SignalKind::Frames, POOL.clone());
             segmenter.push(0, &noise(1).take(2_000).collect::<Vec<_>>())?;
             segmenter.finish().map(drop)
         });

@@ -74,13 +74,13 @@ fn other_architectures_are_named_with_the_file_to_get() {
     for (architecture, cause) in [
         ("SenseVoiceSmall", "another port's layout"),
         ("sensevoice", "sensevoice-small-q8.gguf"),
-        ("fsmn-vad", "goes after `Config::vad_model`"),
+        ("fsmn-vad", "give it as `vad`"),
         ("llama", "\"llama\""),
     ] {
         assert_refused(saved(&renamed("sensevoice-small", architecture)).path(), cause);
     }
-    let error = format!("{:#}", load_vad(&data("standin-tiny-q8.gguf"), &Host::new(POOL.clone())).err().unwrap());
-    assert!(error.contains("standin-tiny-q8.gguf") && error.contains("goes after the model's path"), "{error}");
+    let error = format!("{:#}", load_vad(&data("standin-tiny-q8.gguf")).err().unwrap());
+    assert!(error.contains("standin-tiny-q8.gguf") && error.contains("give it as `model`"), "{error}");
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn each_fault_in_the_header_is_named() {
 #[test]
 fn a_file_without_a_vocabulary_gives_only_ids() {
     let file = saved(&renamed("sv.vocab", "xx.vocab"));
-    assert!(run(file.path(), false).unwrap_err().to_string().contains("use `Options::ids`"));
+    assert!(run(file.path(), false).unwrap_err().to_string().contains("use `ids`"));
     let loaded = Loaded::on_cpu(file.path(), Quantization::None);
     let (decoder, speech) =
         (loaded.decoder(&Options { ids: true, ..Options::default() }).unwrap(), loaded.speech(&clip("en")));

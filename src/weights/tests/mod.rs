@@ -11,11 +11,11 @@ use anyhow::Result;
 
 use super::{Element, Gguf, NotFinite};
 use crate::Options;
+use crate::Quantization;
 use crate::backend::cpu;
 use crate::engine::Host;
-use crate::model::{EarlierSpeech, Model, Quantization};
+use crate::model::{EarlierSpeech, Model};
 use crate::testing::{Loaded, POOL, noise};
-use crate::transcriber::load_vad;
 
 /// Takes a model as far as a run does: loads it, runs a scrap of noise and decodes the result.
 fn run(path: &Path, quantize: bool) -> Result<()> {
@@ -23,6 +23,10 @@ fn run(path: &Path, quantize: bool) -> Result<()> {
     let loaded = Loaded { backend: cpu::load(model.recognizer.weights(), cpu::kernel_sets()[0], &POOL)?, model };
     let speech = loaded.speech(&noise(1).take(2_000).collect::<Vec<_>>());
     loaded.recognize(&*loaded.decoder(&Options::default())?, vec![speech], &mut EarlierSpeech::default()).map(drop)
+}
+
+fn load_vad(path: &Path) -> Result<Box<dyn crate::segment::Vad>> {
+    crate::model::open_vad(path, &|network| Host::new(POOL.clone()).load(network))
 }
 
 fn open_gguf(path: &Path) -> Gguf {

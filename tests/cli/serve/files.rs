@@ -173,6 +173,22 @@ fn models_health_and_metrics_tell_the_state() {
 #[test]
 fn headerless_audio_gets_advice_that_a_client_can_follow() {
     let audio = wav::g711(&wav::clip("a"), sensevox::RawFormat::Alaw);
-    let refusal = Server::start("").post(&audio, &[]).refuses(400, "into a WAV file");
-    assert!(!refusal.to_string().contains("--raw"), "{refusal}");
+    let server = Server::start("");
+    server.post(&audio, &[]).refuses(400, "needs `raw` and `raw_format`");
+    assert_eq!(server.post(&audio, &[("raw", "8000"), ("raw_format", "alaw")]).json()["text"], A);
+}
+
+#[test]
+fn a_wrong_setting_is_named_and_the_operator_s_are_out_of_reach() {
+    let (server, audio) = (Server::start(""), file("cases/a.wav"));
+    for (name, value) in [("beam_size", "9"), ("start", "soon"), ("speakers", "0"), ("chinese", "both"), ("itn", "no")]
+    {
+        assert_eq!(server.post(&audio, &[(name, value)]).refuses(400, &format!("`{name}` must be"))["param"], name);
+    }
+    assert_eq!(server.post(&audio, &[("start", "2"), ("end", "1")]).refuses(400, "after `start`")["param"], "end");
+    server.post(&audio, &[("start", "14401")]).refuses(413, "`start` is beyond");
+    let part = server.post(&audio, &[("start", "1"), ("end", "3"), ("response_format", "verbose_json")]).json();
+    assert_eq!(part["usage"]["seconds"], 2.0);
+    let ignored = [("vad", "gone.gguf"), ("speaker_model", "gone.pt"), ("threads", "0"), ("beam_size", "")];
+    assert_eq!(server.post(&audio, &ignored).json()["text"], A);
 }

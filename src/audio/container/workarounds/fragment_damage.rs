@@ -6,9 +6,9 @@ use super::boxes::{box_header, child, children, word_at};
 use crate::audio::bytes::Lookahead;
 
 /// Hours of samples, at 16 bytes each at most.
-pub(crate) const LARGEST_INDEX: u64 = 16 << 20;
+pub(crate) const MAX_INDEX: u64 = 16 << 20;
 /// For a fragment whose data has no trustworthy length. PCM counts each frame, and this is 20 minutes of them.
-const MOST_SAMPLES: u64 = 1 << 26;
+const MAX_SAMPLES: u64 = 1 << 26;
 /// A run with any of these flags lists its samples, so its own length bounds their number.
 pub(super) const LISTS_SAMPLES: u32 = 0xF00;
 /// What follows the length of every fragment's first box.
@@ -26,7 +26,7 @@ pub(super) fn is_damaged(bytes: &[u8], track_ids: &[u32]) -> bool {
     let moof = whole.get(header_len..).unwrap_or_default();
     let runs = || children(moof, b"traf").flat_map(|traf| children(traf, b"trun"));
     let data_len = box_header(rest).filter(|(name, ..)| name == b"mdat").map(|(_, header, len)| len - header as u64);
-    if runs().filter_map(unlisted_samples).sum::<u64>() > data_len.unwrap_or(MOST_SAMPLES).min(MOST_SAMPLES) {
+    if runs().filter_map(unlisted_samples).sum::<u64>() > data_len.unwrap_or(MAX_SAMPLES).min(MAX_SAMPLES) {
         return true;
     }
     let names_a_track =
@@ -52,19 +52,19 @@ fn stated_len(run: &[u8]) -> Option<u64> {
 pub(super) fn is_rubble(head: &[u8]) -> bool {
     let is_box = box_header(head).is_some_and(|(name, _, len)| {
         let may_be_large = matches!(&name, b"mdat" | b"moov" | b"free" | b"skip");
-        name.iter().all(|byte| (b' '..=b'~').contains(byte)) && (len <= LARGEST_INDEX || may_be_large)
+        name.iter().all(|byte| (b' '..=b'~').contains(byte)) && (len <= MAX_INDEX || may_be_large)
     });
     head.len() >= 16 && !is_box
 }
 
-/// How far it is to the next fragment or the end, but at least a box's header and at most [`LARGEST_INDEX`].
+/// How far it is to the next fragment or the end, but at least a box's header and at most [`MAX_INDEX`].
 pub(super) fn rubble_len(reader: &mut Lookahead) -> io::Result<u32> {
-    for offset in 8..LARGEST_INDEX as usize {
+    for offset in 8..MAX_INDEX as usize {
         match reader.peek_at(offset + 4)? {
             Some(FRAGMENT_START) => return Ok(offset as u32),
             Some(_) => {}
             None => return Ok(reader.fill(0)?.len() as u32),
         }
     }
-    Ok(LARGEST_INDEX as u32)
+    Ok(MAX_INDEX as u32)
 }

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 
 use super::boxes::{PADDING, box_header, child, children, word_at};
 use super::findings::{FragmentGap, SharedFindings};
-use super::fragment_damage::{LARGEST_INDEX, LISTS_SAMPLES, field_bytes, is_damaged, is_rubble, rubble_len};
+use super::fragment_damage::{LISTS_SAMPLES, MAX_INDEX, field_bytes, is_damaged, is_rubble, rubble_len};
 use crate::audio::bytes::{Lookahead, array_at};
 
 const LISTS_DURATIONS: u32 = 0x100;
@@ -60,7 +60,7 @@ impl Scanner {
         let Some((_, _, len)) = box_header(reader.peek(16)?).filter(|(name, ..)| name == b"moof") else {
             return Ok(None);
         };
-        let bytes = reader.peek(len.min(LARGEST_INDEX) as usize + 16)?;
+        let bytes = reader.peek(len.min(MAX_INDEX) as usize + 16)?;
         self.awaits_data = !self.must_hide(bytes);
         Ok(word_at(bytes, 0).filter(|_| !self.awaits_data).and_then(|len| header(len, PADDING)))
     }

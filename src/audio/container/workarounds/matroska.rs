@@ -24,10 +24,10 @@ const UNUSED_SECTIONS: [u64; 5] = [0x114D_9B74, 0x1C53_BB6B, 0x1254_C367, 0x1043
 const UNUSED_FIELDS: [u64; 4] = [0xBF, 0xA7, 0xAB, 0x5854];
 const UNKNOWN_SIZE: u8 = 0xFF;
 
-const LARGEST_BLOCK: u64 = 256 << 20;
+const MAX_BLOCK: u64 = 256 << 20;
 /// After damage, a block counts as found when it begins a run of this many elements, none of them larger.
 const RUN_ELEMENTS: usize = 3;
-const LARGEST_IN_RUN: u64 = 1 << 20;
+const MAX_IN_RUN: u64 = 1 << 20;
 
 pub(crate) struct Filter {
     reader: Lookahead,
@@ -97,14 +97,14 @@ impl Filter {
         let size = Some(size - marker).filter(|&size| size != marker - 1);
         let header_len = (id_len + size_len) as u64;
         let start = self.reader.position() + offset as u64 + header_len;
-        let room = self.cluster_end.filter(|&end| start <= end).map_or(LARGEST_BLOCK, |end| end - start);
+        let capacity = self.cluster_end.filter(|&end| start <= end).map_or(MAX_BLOCK, |end| end - start);
         let fits = match (id, size) {
             (SEGMENT | CLUSTER, _) => true,
             (_, None) => false,
             (EBML | INFO | TRACKS, _) => true,
-            (SIMPLE_BLOCK | BLOCK_GROUP, Some(size)) => self.past_tracks && (4..=room).contains(&size),
+            (SIMPLE_BLOCK | BLOCK_GROUP, Some(size)) => self.past_tracks && (4..=capacity).contains(&size),
             (TIMESTAMP, Some(size)) => self.past_tracks && size <= 8,
-            (VOID, Some(size)) => !self.past_tracks || size <= room.min(LARGEST_IN_RUN),
+            (VOID, Some(size)) => !self.past_tracks || size <= capacity.min(MAX_IN_RUN),
             (_, Some(size)) => UNUSED_SECTIONS.contains(&id) || (UNUSED_FIELDS.contains(&id) && size <= 64),
         };
         Ok(fits.then_some(Element { id, header_len, size }))
@@ -137,7 +137,7 @@ impl Filter {
             match self.element_at(offset)? {
                 Some(Element { id: CLUSTER, .. }) => break,
                 Some(Element { id: TRACKS, .. }) if index == 0 => break,
-                Some(Element { id: SIMPLE_BLOCK | BLOCK_GROUP, header_len, size: Some(size @ ..LARGEST_IN_RUN) }) => {
+                Some(Element { id: SIMPLE_BLOCK | BLOCK_GROUP, header_len, size: Some(size @ ..MAX_IN_RUN) }) => {
                     offset += (header_len + size) as usize;
                 }
                 _ => return Ok(false),

@@ -17,9 +17,9 @@ use crate::audio::bytes::{ByteSource, Lookahead, array_at};
 use crate::audio::container::edit_list::{Edit, EditList};
 
 /// A day of video has an index of about a fifth of this.
-const LARGEST_INDEX: u64 = 512 << 20;
+const MAX_INDEX: u64 = 512 << 20;
 /// A box that ends beyond this has a length that only says "to the end of the file".
-const LARGEST_FILE: u64 = 1 << 40;
+const MAX_FILE: u64 = 1 << 40;
 
 pub(crate) struct Movie {
     pub audio_tracks: Vec<AudioTrack>,
@@ -58,7 +58,7 @@ impl Movie {
             match &name {
                 b"moov" => {
                     let start = reader.position() + header_len as u64;
-                    let moov = reader.peek(len.min(LARGEST_INDEX) as usize)?.get(header_len..);
+                    let moov = reader.peek(len.min(MAX_INDEX) as usize)?.get(header_len..);
                     return Ok(moov.map(|moov| Self::parse(moov, start)));
                 }
                 b"mdat" => break,
@@ -83,14 +83,14 @@ impl Movie {
             }
             let Some((name, header_len, len)) = box_header(&head) else { break };
             if &name == b"moov" {
-                let whole = reader.peek(len.min(LARGEST_INDEX) as usize)?;
+                let whole = reader.peek(len.min(MAX_INDEX) as usize)?;
                 movie = whole.get(header_len..).map(|moov| Self::parse(moov, position + header_len as u64));
                 let fragmented = movie.as_ref().filter(|movie| movie.fragmented);
                 scanner = fragmented.map(|movie| movie.scanner(audio_track, findings));
             }
             position = position.saturating_add(len);
             if let (Some(movie), b"mdat" | b"moof") = (&mut movie, &name) {
-                movie.uncut_len = Some(position).filter(|&end| end > file_len && end < LARGEST_FILE);
+                movie.uncut_len = Some(position).filter(|&end| end > file_len && end < MAX_FILE);
             }
             if len <= reader.fill(0)?.len() as u64 {
                 reader.skip(len)?;

@@ -13,9 +13,9 @@ use super::findings::{PageAfterLoss, SharedFindings};
 use crate::audio::bytes::{ByteSource, Lookahead, array_at};
 
 const HEADER_LEN: usize = 27;
-const LARGEST_PAGE: u64 = 65_307;
+const MAX_PAGE: u64 = 65_307;
 /// Bounds the search for a page's stream in a file that keeps starting new ones.
-const MOST_STREAMS: usize = 256;
+const MAX_STREAMS: usize = 256;
 
 pub(crate) struct Filter {
     reader: Lookahead,
@@ -70,7 +70,7 @@ impl Filter {
                     found.after_loss = Some(PageAfterLoss { serial: header.serial, packets, end: header.granule });
                 });
             }
-            if !header.is_last && self.latest.len() < MOST_STREAMS {
+            if !header.is_last && self.latest.len() < MAX_STREAMS {
                 self.latest.push(header);
             }
             return Ok(len as u64);
@@ -118,8 +118,8 @@ impl Survey {
         let mut tail = Vec::new();
         if let Some(len) = input.byte_len() {
             let mut input = input.clone();
-            input.seek(SeekFrom::Start(len.saturating_sub(LARGEST_PAGE)))?;
-            input.take(LARGEST_PAGE).read_to_end(&mut tail)?;
+            input.seek(SeekFrom::Start(len.saturating_sub(MAX_PAGE)))?;
+            input.take(MAX_PAGE).read_to_end(&mut tail)?;
         }
         Ok(Self { first_pages, last_pages: headers(&tail) })
     }

@@ -13,7 +13,7 @@ use crate::audio::tracks;
 
 const TICKS_PER_SECOND: i64 = 90_000;
 /// Timestamps that step further than this belong to another clock, as after a splice. ffmpeg has the same limit.
-const LARGEST_STEP: i64 = 10 * TICKS_PER_SECOND;
+const MAX_STEP: i64 = 10 * TICKS_PER_SECOND;
 /// A stream that has no PMT within this many packets has none at all.
 const PACKETS_BEFORE_PMT: usize = 20_000;
 /// How much of a file's end is searched for its last timestamp.
@@ -76,7 +76,7 @@ impl Demuxer {
             pts.inspect(|&pts| self.clock.advance(pts));
             match (self.stream.as_ref().filter(|stream| stream.pid == packet.pid()).zip(pts), &mut self.part) {
                 (Some((stream, pts)), Some((current, last)))
-                    if current.continues_as(stream) && step(*last, pts).abs() <= LARGEST_STEP =>
+                    if current.continues_as(stream) && step(*last, pts).abs() <= MAX_STEP =>
                 {
                     *last = pts;
                     return Ok(Some(packet));
@@ -173,7 +173,7 @@ fn first_programs(mut packets: Packets) -> io::Result<Vec<Program>> {
 impl Clock {
     fn advance(&mut self, pts: i64) {
         let step = self.last_pts.replace(pts).map(|last| step(last, pts));
-        self.ticks += step.filter(|step| step.abs() <= LARGEST_STEP).unwrap_or(0);
+        self.ticks += step.filter(|step| step.abs() <= MAX_STEP).unwrap_or(0);
         self.furthest = self.furthest.max(self.ticks);
     }
 }

@@ -1,4 +1,4 @@
-//! Integer products on Intel's Advanced Matrix Extensions (AMX). In assembly, because the intrinsics are not stable.
+//! Integer matmuls on Intel's Advanced Matrix Extensions (AMX). In assembly, because the intrinsics are not stable.
 //!
 //! Every block of 32 has its own scales, so each product of tiles is stored and then scaled in AVX-512 registers. Three
 //! blocks are under way at once: one is multiplied, one stored and one scaled.
@@ -14,7 +14,7 @@ use crate::backend::cpu::packing::{PANEL, PanelBlock};
 /// Their totals for a panel fill 24 of the 32 vector registers.
 const ROWS: usize = 12;
 /// With fewer blocks, setting up the tiles costs more than they save.
-const FEWEST_BLOCKS: usize = 8;
+const MIN_BLOCKS: usize = 8;
 
 /// Exists only where the CPU has AMX and AVX-512, and the system lets this process use them.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ impl Amx {
 
     pub(super) fn gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
         let groups = results.as_chunks_mut::<ROWS>().0;
-        if panel.len() < FEWEST_BLOCKS || groups.is_empty() {
+        if panel.len() < MIN_BLOCKS || groups.is_empty() {
             return 0;
         }
         // SAFETY: `self` proves the instructions, and the tiles have their shapes while they are used.

@@ -30,7 +30,7 @@ fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
 }
 
 /// Holds a sum at its place in the code. The compiler otherwise regroups the additions row by row, and then has no
-/// registers for the weights, which costs a quarter of a product's speed.
+/// registers for the weights, which costs a quarter of a matmul's speed.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn pinned(mut sums: __m256i) -> __m256i {
@@ -57,58 +57,20 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         unsafe { if VNNI { with_vnni(kernel) } else { plain(kernel) } }
     }
 
-    #[inline(always)]
-    fn splat(self, value: f32) -> __m256 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_set1_ps(value) }
-    }
-
-    #[inline(always)]
-    fn load(self, values: &[f32]) -> __m256 {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm256_loadu_ps(values[..8].as_ptr()) }
-    }
-
-    #[inline(always)]
-    fn load_halves(self, values: &[f16]) -> __m256 {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm256_cvtph_ps(_mm_loadu_si128(values[..8].as_ptr().cast())) }
-    }
-
-    #[inline(always)]
-    fn store(self, vector: __m256, values: &mut [f32]) {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm256_storeu_ps(values[..8].as_mut_ptr(), vector) }
-    }
-
-    #[inline(always)]
-    fn fma(self, a: __m256, b: __m256, c: __m256) -> __m256 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_fmadd_ps(a, b, c) }
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m256, b: __m256) -> __m256 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_add_ps(a, b) }
-    }
-
-    #[inline(always)]
-    fn max(self, a: __m256, b: __m256) -> __m256 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_max_ps(a, b) }
-    }
-
-    #[inline(always)]
-    fn splat_int(self, value: i32) -> __m256i {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_set1_epi32(value) }
-    }
-
-    #[inline(always)]
-    fn load_ints(self, values: &[i32]) -> __m256i {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm256_loadu_si256(values[..8].as_ptr().cast()) }
+    intrinsics! {
+        fn splat(value: f32) -> __m256 = _mm256_set1_ps(value);
+        fn load(values: &[f32]) -> __m256 = _mm256_loadu_ps(values[..8].as_ptr());
+        fn load_halves(values: &[f16]) -> __m256 = _mm256_cvtph_ps(_mm_loadu_si128(values[..8].as_ptr().cast()));
+        fn store(vector: __m256, values: &mut [f32]) = _mm256_storeu_ps(values[..8].as_mut_ptr(), vector);
+        fn fma(a: __m256, b: __m256, c: __m256) -> __m256 = _mm256_fmadd_ps(a, b, c);
+        fn add(a: __m256, b: __m256) -> __m256 = _mm256_add_ps(a, b);
+        fn max(a: __m256, b: __m256) -> __m256 = _mm256_max_ps(a, b);
+        fn splat_int(value: i32) -> __m256i = _mm256_set1_epi32(value);
+        fn load_ints(values: &[i32]) -> __m256i = _mm256_loadu_si256(values[..8].as_ptr().cast());
+        fn as_floats(vector: __m256i) -> __m256 = _mm256_castsi256_ps(vector);
+        fn block_peak(values: &[f32; BLOCK]) -> i32 = x86::block_peak(values, !VNNI);
+        fn round_block(values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) = x86::round_block(values, inverse);
+        fn prefetch(byte: &u8) = _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast());
     }
 
     #[inline(always)]
@@ -129,29 +91,5 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
                 pinned(_mm256_add_epi32(sums, _mm256_madd_epi16(fours, _mm256_set1_epi16(1))))
             }
         }
-    }
-
-    #[inline(always)]
-    fn as_floats(self, vector: __m256i) -> __m256 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm256_castsi256_ps(vector) }
-    }
-
-    #[inline(always)]
-    fn block_peak(self, values: &[f32; BLOCK]) -> i32 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { x86::block_peak(values, Self::NARROW_SUMS) }
-    }
-
-    #[inline(always)]
-    fn round_block(self, values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) {
-        // SAFETY: `self` proves the instructions.
-        unsafe { x86::round_block(values, inverse) }
-    }
-
-    #[inline(always)]
-    fn prefetch(self, byte: &u8) {
-        // SAFETY: every x86-64 CPU has the instruction.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
     }
 }

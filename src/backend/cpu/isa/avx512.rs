@@ -61,58 +61,21 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
         unsafe { if VNNI { with_vnni(kernel) } else { plain(kernel) } }
     }
 
-    #[inline(always)]
-    fn splat(self, value: f32) -> __m512 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_set1_ps(value) }
-    }
-
-    #[inline(always)]
-    fn load(self, values: &[f32]) -> __m512 {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm512_loadu_ps(values[..16].as_ptr()) }
-    }
-
-    #[inline(always)]
-    fn load_halves(self, values: &[f16]) -> __m512 {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(values[..16].as_ptr().cast())) }
-    }
-
-    #[inline(always)]
-    fn store(self, vector: __m512, values: &mut [f32]) {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm512_storeu_ps(values[..16].as_mut_ptr(), vector) }
-    }
-
-    #[inline(always)]
-    fn fma(self, a: __m512, b: __m512, c: __m512) -> __m512 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_fmadd_ps(a, b, c) }
-    }
-
-    #[inline(always)]
-    fn add(self, a: __m512, b: __m512) -> __m512 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_add_ps(a, b) }
-    }
-
-    #[inline(always)]
-    fn max(self, a: __m512, b: __m512) -> __m512 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_max_ps(a, b) }
-    }
-
-    #[inline(always)]
-    fn splat_int(self, value: i32) -> __m512i {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_set1_epi32(value) }
-    }
-
-    #[inline(always)]
-    fn load_ints(self, values: &[i32]) -> __m512i {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { _mm512_loadu_si512(values[..16].as_ptr().cast()) }
+    intrinsics! {
+        fn splat(value: f32) -> __m512 = _mm512_set1_ps(value);
+        fn load(values: &[f32]) -> __m512 = _mm512_loadu_ps(values[..16].as_ptr());
+        fn load_halves(values: &[f16]) -> __m512 = _mm512_cvtph_ps(_mm256_loadu_si256(values[..16].as_ptr().cast()));
+        fn store(vector: __m512, values: &mut [f32]) = _mm512_storeu_ps(values[..16].as_mut_ptr(), vector);
+        fn fma(a: __m512, b: __m512, c: __m512) -> __m512 = _mm512_fmadd_ps(a, b, c);
+        fn add(a: __m512, b: __m512) -> __m512 = _mm512_add_ps(a, b);
+        fn max(a: __m512, b: __m512) -> __m512 = _mm512_max_ps(a, b);
+        fn splat_int(value: i32) -> __m512i = _mm512_set1_epi32(value);
+        fn load_ints(values: &[i32]) -> __m512i = _mm512_loadu_si512(values[..16].as_ptr().cast());
+        fn as_floats(vector: __m512i) -> __m512 = _mm512_castsi512_ps(vector);
+        fn sum(vector: __m512) -> f32 = _mm512_reduce_add_ps(vector);
+        fn block_peak(values: &[f32; BLOCK]) -> i32 = x86::block_peak(values, !VNNI);
+        fn round_block(values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) = x86::round_block(values, inverse);
+        fn prefetch(byte: &u8) = _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast());
     }
 
     #[inline(always)]
@@ -134,35 +97,5 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     #[inline(always)]
     fn matrix_gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
         self.amx.map_or(0, |amx| amx.gemm_q8(left, panel, results))
-    }
-
-    #[inline(always)]
-    fn as_floats(self, vector: __m512i) -> __m512 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_castsi512_ps(vector) }
-    }
-
-    #[inline(always)]
-    fn sum(self, vector: __m512) -> f32 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { _mm512_reduce_add_ps(vector) }
-    }
-
-    #[inline(always)]
-    fn block_peak(self, values: &[f32; BLOCK]) -> i32 {
-        // SAFETY: `self` proves the instructions.
-        unsafe { x86::block_peak(values, Self::NARROW_SUMS) }
-    }
-
-    #[inline(always)]
-    fn round_block(self, values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) {
-        // SAFETY: `self` proves the instructions.
-        unsafe { x86::round_block(values, inverse) }
-    }
-
-    #[inline(always)]
-    fn prefetch(self, byte: &u8) {
-        // SAFETY: every x86-64 CPU has the instruction.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast()) }
     }
 }

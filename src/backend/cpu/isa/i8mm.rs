@@ -1,4 +1,4 @@
-//! Integer products on ARM's i8mm extension, whose `smmla` multiplies two rows by two outputs over eight values.
+//! Integer matmuls on ARM's i8mm extension, whose `smmla` multiplies two rows by two outputs over eight values.
 
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
@@ -15,7 +15,7 @@ const ROWS: usize = 4;
 const OUTPUTS: usize = 16;
 const OCTETS: usize = BLOCK / 8;
 /// With fewer rows, pairing the weights costs more than it saves.
-const FEWEST_ROWS: usize = 12;
+const MIN_ROWS: usize = 12;
 
 /// Exists only where the CPU has the extension.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl I8mm {
     }
 
     pub(super) fn gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
-        if results.len() < FEWEST_ROWS {
+        if results.len() < MIN_ROWS {
             return 0;
         }
         let groups = results.as_chunks_mut::<ROWS>().0;

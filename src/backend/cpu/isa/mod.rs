@@ -1,6 +1,18 @@
 //! Instruction sets. A value of an [`Isa`] type exists only where the CPU has that set, which makes its methods safe.
 #![allow(unsafe_code)]
 
+/// Methods of an [`Isa`] that are one expression each. Any that takes a pointer must cut its slice to one vector first.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! intrinsics {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? = $body:expr;)+) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $type),*) $(-> $result)? {
+            // SAFETY: `self` proves the instructions, and a pointer is to a whole vector.
+            unsafe { $body }
+        }
+    )+};
+}
+
 #[cfg(target_arch = "x86_64")]
 mod amx;
 #[cfg(target_arch = "x86_64")]
@@ -21,7 +33,7 @@ use super::block::{self, BLOCK, Block};
 use super::gemm::{Line, Rows};
 use super::packing::PanelBlock;
 
-pub(super) const WIDEST_VECTOR: usize = 16;
+pub(super) const MAX_VECTOR: usize = 16;
 
 /// The vector operations of products, reductions and short loops. The compiler vectorises only long, flat loops well:
 /// of a loop over lines it has made gathers and scatters, and of a sum across lanes scalar code.
@@ -69,7 +81,7 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     /// Of all the lanes.
     #[inline(always)]
     fn sum(self, vector: Self::Floats) -> f32 {
-        let mut lanes = [0.0; WIDEST_VECTOR];
+        let mut lanes = [0.0; MAX_VECTOR];
         self.store(vector, &mut lanes);
         lanes[..Self::LANES].chunks_exact(4).map(|four| (four[0] + four[2]) + (four[1] + four[3])).sum()
     }

@@ -65,16 +65,16 @@ impl<const DOT: bool> Isa for Neon<DOT> {
         unsafe { if DOT { with_dot_product(kernel) } else { kernel() } }
     }
 
-    #[inline(always)]
-    fn splat(self, value: f32) -> float32x4_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe { vdupq_n_f32(value) }
-    }
-
-    #[inline(always)]
-    fn load(self, values: &[f32]) -> float32x4_t {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { vld1q_f32(values[..4].as_ptr()) }
+    intrinsics! {
+        fn splat(value: f32) -> float32x4_t = vdupq_n_f32(value);
+        fn load(values: &[f32]) -> float32x4_t = vld1q_f32(values[..4].as_ptr());
+        fn store(vector: float32x4_t, values: &mut [f32]) = vst1q_f32(values[..4].as_mut_ptr(), vector);
+        fn fma(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t = vfmaq_f32(c, a, b);
+        fn add(a: float32x4_t, b: float32x4_t) -> float32x4_t = vaddq_f32(a, b);
+        fn max(a: float32x4_t, b: float32x4_t) -> float32x4_t = vbslq_f32(vcgtq_f32(a, b), a, b);
+        fn splat_int(value: i32) -> int32x4_t = vdupq_n_s32(value);
+        fn load_ints(values: &[i32]) -> int32x4_t = vld1q_s32(values[..4].as_ptr());
+        fn as_floats(vector: int32x4_t) -> float32x4_t = vreinterpretq_f32_s32(vector);
     }
 
     #[inline(always)]
@@ -86,42 +86,6 @@ impl<const DOT: bool> Isa for Neon<DOT> {
             asm!("fcvtl {0:v}.4s, {1:v}.4h", out(vreg) floats, in(vreg) halves, options(pure, nomem, nostack));
             floats
         }
-    }
-
-    #[inline(always)]
-    fn store(self, vector: float32x4_t, values: &mut [f32]) {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { vst1q_f32(values[..4].as_mut_ptr(), vector) }
-    }
-
-    #[inline(always)]
-    fn fma(self, a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe { vfmaq_f32(c, a, b) }
-    }
-
-    #[inline(always)]
-    fn add(self, a: float32x4_t, b: float32x4_t) -> float32x4_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe { vaddq_f32(a, b) }
-    }
-
-    #[inline(always)]
-    fn max(self, a: float32x4_t, b: float32x4_t) -> float32x4_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe { vbslq_f32(vcgtq_f32(a, b), a, b) }
-    }
-
-    #[inline(always)]
-    fn splat_int(self, value: i32) -> int32x4_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe { vdupq_n_s32(value) }
-    }
-
-    #[inline(always)]
-    fn load_ints(self, values: &[i32]) -> int32x4_t {
-        // SAFETY: `self` proves the instructions, and the slice is cut to one vector.
-        unsafe { vld1q_s32(values[..4].as_ptr()) }
     }
 
     #[inline(always)]
@@ -142,11 +106,5 @@ impl<const DOT: bool> Isa for Neon<DOT> {
     #[inline(always)]
     fn matrix_gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
         self.i8mm.map_or(0, |i8mm| i8mm.gemm_q8(left, panel, results))
-    }
-
-    #[inline(always)]
-    fn as_floats(self, vector: int32x4_t) -> float32x4_t {
-        // SAFETY: `self` proves the instructions.
-        unsafe { vreinterpretq_f32_s32(vector) }
     }
 }

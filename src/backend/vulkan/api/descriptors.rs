@@ -1,5 +1,5 @@
 //! Descriptor sets. Set 0 binds a weight or a cache, set 1 a dispatch's source, target and side table in the arena, and
-//! set 2 the table of a norm that a product applies.
+//! set 2 the table of a norm that a matmul applies.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub(crate) struct SetLayout<const N: usize>(pub Owned<vk::DescriptorSetLayout>);
 
 pub(crate) struct Sets {
     pub sets: Vec<vk::DescriptorSet>,
-    room: usize,
+    capacity: usize,
     pool: Owned<vk::DescriptorPool>,
 }
 
@@ -31,39 +31,39 @@ impl<const N: usize> SetLayout<N> {
         Ok(Self(device.create("vkCreateDescriptorSetLayout", create)?))
     }
 
-    /// One set for each entry, in the pool of `spent` if that has room. No pending work uses `spent`.
+    /// One set for each entry, in the pool of `spent` if that has the capacity. No pending work uses `spent`.
     pub fn sets(&self, entries: &[[vk::DescriptorBufferInfo; N]], spent: Option<Sets>) -> Result<Sets> {
         let device = &self.0.device;
-        let (pool, room) = match spent.filter(|spent| spent.room >= entries.len()) {
-            Some(Sets { pool, room, .. }) => {
+        let (pool, capacity) = match spent.filter(|spent| spent.capacity >= entries.len()) {
+            Some(Sets { pool, capacity, .. }) => {
                 // SAFETY: no pending work uses the pool's sets.
                 device.call("vkResetDescriptorPool", |raw| unsafe {
                     raw.reset_descriptor_pool(*pool, Default::default())
                 })?;
-                (pool, room)
+                (pool, capacity)
             }
             None => {
-                let room = entries.len().next_power_of_two();
-                let sizes = [vk::DescriptorPoolSize { ty: STORAGE, descriptor_count: (N * room) as u32 }];
-                let request = vk::DescriptorPoolCreateInfo::default().max_sets(room as u32).pool_sizes(&sizes);
+                let capacity = entries.len().next_power_of_two();
+                let sizes = [vk::DescriptorPoolSize { ty: STORAGE, descriptor_count: (N * capacity) as u32 }];
+                let request = vk::DescriptorPoolCreateInfo::default().max_sets(capacity as u32).pool_sizes(&sizes);
                 // SAFETY: no count is zero.
                 (
                     device.create("vkCreateDescriptorPool", |raw| unsafe {
                         raw.create_descriptor_pool(&request, None)
                     })?,
-                    room,
+                    capacity,
                 )
             }
         };
         let layouts = vec![*self.0; entries.len()];
         let request = vk::DescriptorSetAllocateInfo::default().descriptor_pool(*pool).set_layouts(&layouts);
-        // SAFETY: the pool is empty and has room for these sets.
+        // SAFETY: the pool is empty and has the capacity for these sets.
         let sets = device.call("vkAllocateDescriptorSets", |raw| unsafe { raw.allocate_descriptor_sets(&request) })?;
         let write = vk::WriteDescriptorSet::default().descriptor_type(STORAGE);
         let writes: Vec<_> =
             sets.iter().zip(entries).map(|(&set, entry)| write.dst_set(set).buffer_info(entry)).collect();
         // SAFETY: the sets are new, and each write runs over consecutive bindings of one type.
         unsafe { device.raw.update_descriptor_sets(&writes, &[]) };
-        Ok(Sets { sets, room, pool })
+        Ok(Sets { sets, capacity, pool })
     }
 }

@@ -17,7 +17,7 @@ use super::settings::Settings;
 use crate::backend::Fault;
 
 /// While one queue's work waits on memory or on a barrier, the other's can use the arithmetic units.
-const MOST_QUEUES: usize = 2;
+const MAX_QUEUES: usize = 2;
 
 pub(crate) struct Device {
     pub raw: ash::Device,
@@ -36,7 +36,7 @@ pub(crate) struct Device {
 impl Device {
     pub fn open(driver: &Arc<Driver>, info: &DeviceInfo, tier: Tier, settings: &Settings) -> Result<Arc<Self>> {
         let physical = driver.physical[info.index];
-        let priorities = &[1.0; MOST_QUEUES][..MOST_QUEUES.min(info.queues as usize)];
+        let priorities = &[1.0; MAX_QUEUES][..MAX_QUEUES.min(info.queues as usize)];
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(info.queue_family).queue_priorities(priorities)];
         let mut request = vk::DeviceCreateInfo::default().queue_create_infos(&queues);

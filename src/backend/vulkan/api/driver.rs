@@ -4,13 +4,12 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use ash::{khr, vk};
 
 use super::info::DeviceInfo;
 use super::probe::{has_extension, probe};
-
-const ADVICE: &str = "install the GPU's driver, or use `Backend::Cpu`";
+use crate::error::{Message, mention, message};
 
 /// macOS does not search where Homebrew and the Vulkan SDK install. MoltenVK can also stand in for the loader.
 const OTHER_LOADERS: &[&str] = match cfg!(target_os = "macos") {
@@ -38,12 +37,12 @@ impl Driver {
 
     /// `request` may name layers and their settings.
     pub(crate) fn open_with(request: vk::InstanceCreateInfo, extensions: &[&CStr]) -> Result<Arc<Self>> {
-        let entry = load_entry().map_err(|cause| anyhow!("no Vulkan loader ({cause}): {ADVICE}"))?;
+        let entry = load_entry().map_err(|cause| advised(format!("no Vulkan loader ({cause})")))?;
         // SAFETY: neither call takes a handle.
         let (version, offered) =
             unsafe { (entry.try_enumerate_instance_version(), entry.enumerate_instance_extension_properties(None)) };
         let version = version.ok().flatten().unwrap_or(vk::API_VERSION_1_0);
-        ensure!(version >= vk::API_VERSION_1_1, "the Vulkan loader is older than version 1.1: {ADVICE}");
+        ensure!(version >= vk::API_VERSION_1_1, advised("the Vulkan loader is older than version 1.1".into()));
 
         let mut extensions: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
         let mut flags = vk::InstanceCreateFlags::empty();
@@ -54,13 +53,13 @@ impl Driver {
         }
         let application = vk::ApplicationInfo::default().application_name(c"sensevox").api_version(vk::API_VERSION_1_3);
         let request = request.flags(flags).application_info(&application).enabled_extension_names(&extensions);
-        let no_driver = || format!("no Vulkan driver answers; {ADVICE}");
+        let no_driver = |cause| advised(format!("no Vulkan driver answers ({cause})"));
         // SAFETY: everything that the request points at outlives the call.
-        let instance = unsafe { entry.create_instance(&request, None) }.with_context(no_driver)?;
+        let instance = unsafe { entry.create_instance(&request, None) }.map_err(no_driver)?;
 
         let mut driver = Self { instance, physical: Vec::new(), devices: Vec::new(), entry };
         // SAFETY: the instance is alive.
-        driver.physical = unsafe { driver.instance.enumerate_physical_devices() }.with_context(no_driver)?;
+        driver.physical = unsafe { driver.instance.enumerate_physical_devices() }.map_err(no_driver)?;
         let physical = driver.physical.iter().enumerate();
         driver.devices =
             physical.map(|(index, &device)| probe(&driver.entry, &driver.instance, device, index)).collect();
@@ -85,4 +84,8 @@ impl Drop for Driver {
         // SAFETY: every device holds the driver, so none is left.
         unsafe { self.instance.destroy_instance(None) };
     }
+}
+
+fn advised(problem: String) -> Message {
+    message![problem, "; install the GPU's driver, or use ", mention("backend").set_to("cpu")]
 }

@@ -6,7 +6,7 @@ use super::set::{Access, Kernel};
 use crate::backend::vulkan::ALIGNMENT;
 use crate::backend::vulkan::weights::upload::Weight;
 
-pub(crate) const MOST_ARGUMENTS: usize = 21;
+pub(crate) const MAX_ARGUMENTS: usize = 21;
 
 /// Byte ranges of the arena: the source, the target and a side table.
 pub(crate) type Windows = [Range<usize>; 3];
@@ -15,10 +15,10 @@ pub(crate) struct Dispatch {
     pub kernel: Kernel,
     pub access: Access,
     pub weight: Option<Weight>,
-    /// The table of a norm that a product applies to its source.
+    /// The table of a norm that a matmul applies to its source.
     pub norm: Option<Weight>,
     pub windows: Windows,
-    pub arguments: [u32; MOST_ARGUMENTS],
+    pub arguments: [u32; MAX_ARGUMENTS],
     pub grid: [usize; 3],
     pub step: usize,
     /// In floating-point operations, or what takes as long.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use ash::vk;
 
-use super::dispatch::{Dispatch, MOST_ARGUMENTS};
+use super::dispatch::{Dispatch, MAX_ARGUMENTS};
 use super::set::{Access, Kernel, Kernels, PipelineSpec};
 use super::spirv::set_defaults;
 use crate::backend::vulkan::api::commands::Recorder;
@@ -42,7 +42,7 @@ impl Pipelines {
     ) -> Result<Self> {
         let (weight_layout, arena_layout) = (SetLayout::new(device)?, SetLayout::new(device)?);
         let sets = [*weight_layout.0, *arena_layout.0, *weight_layout.0];
-        let constants = [vk::PushConstantRange::default().stage_flags(COMPUTE).size(4 * MOST_ARGUMENTS as u32)];
+        let constants = [vk::PushConstantRange::default().stage_flags(COMPUTE).size(4 * MAX_ARGUMENTS as u32)];
         let request = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&constants);
         // SAFETY: the set layouts are alive, and the constants are within the 128 bytes that every device has.
         let layout =

@@ -129,7 +129,7 @@ impl Kernels {
         }
     }
 
-    /// The depth that a product of few rows holds at once, and so can normalise.
+    /// The depth that a matmul of few rows holds at once, and so can normalise.
     pub fn gemv_span(&self) -> usize {
         GEMV_ROUND * if self.limits.registers >= 128 { 5 } else { 2 }
     }

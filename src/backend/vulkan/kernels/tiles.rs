@@ -1,4 +1,4 @@
-//! The tiles of the GEMM kernels, and the choice among them from a device's limits and a product's shape.
+//! The tiles of the GEMM kernels, and the choice among them from a device's limits and a matmul's shape.
 
 use super::shaders::tile;
 use crate::backend::vulkan::api::info::{Fragment, Limits};

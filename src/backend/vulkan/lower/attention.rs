@@ -12,7 +12,7 @@ use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{CacheId, CacheRows, Node, Value};
 
 /// Each part scores all the keys again, so more gain nothing.
-const MOST_VALUE_PARTS: usize = 4;
+const MAX_VALUE_PARTS: usize = 4;
 
 impl Lowering<'_> {
     pub(super) fn attention(&mut self, node: &Node, heads: usize) {
@@ -33,10 +33,10 @@ impl Lowering<'_> {
         let [query_gain, key_gain, value_gain] = self.precision(node.input).gains();
         let score_gain = LOG2_E / (head_size as f32).sqrt() / (query_gain * key_gain);
         let target_gain = self.precision(node.output).gains()[0] / value_gain;
-        let most = self.most_rows(&[source, target]).next_multiple_of(tile_queries);
+        let max = self.max_rows(&[source, target]).next_multiple_of(tile_queries);
         for group in self.segment_groups(node) {
             // Only a segment that is too much work by itself is divided here.
-            for queries in pieces(group.longest, most) {
+            for queries in pieces(group.longest, max) {
                 self.push(Call {
                     kernel,
                     weight: None,
@@ -73,7 +73,7 @@ impl Lowering<'_> {
     pub(super) fn cache_write(&mut self, node: &Node, cache: CacheId, places: Value) {
         let shape = self.graph.weights().cache(cache);
         let (x, places) = (self.matrix(node.input).last_columns(2 * shape.width()), self.matrix(places));
-        for rows in pieces(x.rows, self.most_rows(&[x])) {
+        for rows in pieces(x.rows, self.max_rows(&[x])) {
             let (x, places) = (x.slice(&rows), places.slice(&rows));
             self.push(Call {
                 kernel: Kernel::CacheWrite,
@@ -91,7 +91,7 @@ impl Lowering<'_> {
     /// With `scored_heads`, gives those heads' scores instead.
     pub(super) fn cached_attention(&mut self, node: &Node, cache: CacheId, keys: CacheRows, scored_heads: u32) {
         let (source, target, entries) = (self.matrix(node.input), self.matrix(node.output), self.matrix(keys.value()));
-        for rows in pieces(source.rows, self.most_rows(&[source, target, entries])) {
+        for rows in pieces(source.rows, self.max_rows(&[source, target, entries])) {
             let arguments = kv_cache::Arguments {
                 entries_are_lists: matches!(keys, CacheRows::List(_)),
                 scored_heads: scored_heads as usize,
@@ -103,7 +103,7 @@ impl Lowering<'_> {
             };
             let divides =
                 |&parts: &usize| scored_heads == 0 && arguments.octets.is_multiple_of(parts) && has_cores(parts);
-            let parts = (2..=MOST_VALUE_PARTS).rfind(divides).unwrap_or(1);
+            let parts = (2..=MAX_VALUE_PARTS).rfind(divides).unwrap_or(1);
             self.push(Call {
                 kernel: Kernel::KvAttention,
                 weight: Some(Weight::Cache(cache)),

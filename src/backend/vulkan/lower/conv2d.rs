@@ -1,4 +1,4 @@
-//! A convolution over time and frequency, as a product that gathers its rows by the table of `shaders/stencil.glsl`.
+//! A convolution over time and frequency, as a matmul that gathers its rows by the table of `shaders/stencil.glsl`.
 
 use super::gemm::Gemm;
 use super::operand::Operand;
@@ -28,8 +28,8 @@ impl Lowering<'_> {
         let tile = &self.target.kernels.conv2d_tile;
         let read =
             Matrix { columns: (2 * time.reach() + 1) * source.stride, stride: time.stride * source.stride, ..source };
-        let most = self.most_rows(&[read, target]).min(self.target.info.limits.grid * tile.rows / output_bins);
-        for times in pieces(target.rows, most) {
+        let max = self.max_rows(&[read, target]).min(self.target.info.limits.grid * tile.rows / output_bins);
+        for times in pieces(target.rows, max) {
             let own = &centres[times.clone()];
             let rows =
                 own[0][0].saturating_sub(time.reach())..source.rows.min(own[own.len() - 1][0] + time.reach() + 1);

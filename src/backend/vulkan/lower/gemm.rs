@@ -1,4 +1,4 @@
-//! The ops that are matrix products, and the choice of a kernel for each.
+//! The ops that are matmuls, and the choice of a kernel for each.
 
 use super::operand::{FEW_ROWS, Form, Operand};
 use super::precision::Precision;
@@ -112,7 +112,7 @@ impl Lowering<'_> {
         let is_uniform = target.groups == 1 && query_gain == key_gain && key_gain == value_gain;
         assert!(is_uniform || target.groups * target.columns <= part_outputs, "only a plain matrix can have parts");
         for (part, columns) in pieces(target.columns, part_outputs).enumerate() {
-            for rows in pieces(target.rows, self.most_rows(&[source, target])) {
+            for rows in pieces(target.rows, self.max_rows(&[source, target])) {
                 let (source, target) = (source.slice(&rows), target.slice(&rows).with_columns(&columns));
                 let (kernel, [across, down]) =
                     self.gemm_kernel(Operand { matrix: source, ..operand }, &target, layout.element);

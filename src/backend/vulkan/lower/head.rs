@@ -17,7 +17,7 @@ const LOGITS_BYTES: (usize, usize) = (32 << 20, 128 << 20);
 const FILLING_WORKGROUPS: usize = 1024;
 /// The tokens that a workgroup of `shaders/top_k.comp` loads at once, and the parts that it can join.
 const PART_TOKENS: usize = 2048;
-const MOST_PARTS: usize = 128;
+const MAX_PARTS: usize = 128;
 
 /// The logits, and after them the results of each part of a row if rows are divided.
 fn scratch(graph: &Graph, node: &Node, target: &Target, start: usize) -> (Matrix, Matrix, usize) {
@@ -25,7 +25,7 @@ fn scratch(graph: &Graph, node: &Node, target: &Target, start: usize) -> (Matrix
     let (stride, bytes) = (tokens.next_multiple_of(4), target.info.cores * LOGITS_BYTES_PER_CORE);
     let rows =
         graph.rows(node.input).min(1 << (bytes.clamp(LOGITS_BYTES.0, LOGITS_BYTES.1) / (4 * stride)).max(1).ilog2());
-    let parts = (FILLING_WORKGROUPS / rows).clamp(1, tokens.div_ceil(PART_TOKENS).min(MOST_PARTS));
+    let parts = (FILLING_WORKGROUPS / rows).clamp(1, tokens.div_ceil(PART_TOKENS).min(MAX_PARTS));
     let results = start + (4 * rows * stride).next_multiple_of(ALIGNMENT);
     let logits = Matrix { stride, ..Matrix::new(start, 4, rows, tokens) };
     (logits, Matrix::new(results, 4, rows, 2 * parts * graph.columns(node.output)), parts)
@@ -40,7 +40,7 @@ impl Lowering<'_> {
         let (operand, target) = (self.operand(node), self.matrix(node.output));
         let start = self.scratch() + operand::scratch_bytes(self.graph, node, &self.plan.precisions, self.target);
         let (logits, of_parts, parts) = scratch(self.graph, node, self.target, start);
-        for rows in pieces(target.rows, logits.rows.min(self.most_rows(&[operand.matrix, logits]))) {
+        for rows in pieces(target.rows, logits.rows.min(self.max_rows(&[operand.matrix, logits]))) {
             let [logits, of_parts] = [logits, of_parts].map(|matrix| matrix.slice(&(0..rows.len())));
             self.gemm(
                 Operand { matrix: operand.matrix.slice(&rows), ..operand },

@@ -12,10 +12,11 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use super::kernels::dispatch::{Dispatch, MOST_ARGUMENTS, Matrix};
+use super::kernels::dispatch::{Dispatch, MAX_ARGUMENTS, Matrix};
 use super::kernels::set::{Kernel, Kernels};
 use super::weights::upload::{DeviceWeights, Weight};
 use super::{ALIGNMENT, DeviceInfo};
+use crate::error::{mention, message};
 use crate::graph::{Activation, Arena, Graph, Job, Node, Op, Value};
 use gemm::Gemm;
 use precision::{Precision, precisions};
@@ -83,8 +84,11 @@ pub(super) fn lower(job: &Job, target: &Target) -> Result<Plan> {
         ensure!(
             dispatch.windows.iter().all(|window| window.len() <= limits.binding_bytes)
                 && dispatch.grid.iter().all(|&size| size <= limits.grid),
-            "a segment is too long for this device's {}: shorten the segments with `Options::max_segment_ms`",
-            graph.nodes[dispatch.step].op.name()
+            message![
+                format!("a segment is too long for this device's {}", graph.nodes[dispatch.step].op.name()),
+                ": shorten the segments with ",
+                mention("max_segment_ms")
+            ]
         );
     }
     Ok(lowering.plan)
@@ -163,25 +167,25 @@ impl Lowering<'_> {
     }
 
     /// The most rows of these matrices that one dispatch may take.
-    fn most_rows(&self, matrices: &[Matrix]) -> usize {
+    fn max_rows(&self, matrices: &[Matrix]) -> usize {
         let limits = &self.target.info.limits;
         let bindable = matrices.iter().map(|matrix| {
             let one_row = matrix.slice(&(0..1)).window().len() + 2 * ALIGNMENT;
             limits.binding_bytes.saturating_sub(one_row) / matrix.row_bytes() + 1
         });
         let affordable = ((self.target.budget / self.work_per_row) as usize).max(WHOLE_TILES);
-        let most = bindable.fold(affordable.min(limits.grid), usize::min);
-        if most < WHOLE_TILES { most } else { most / WHOLE_TILES * WHOLE_TILES }
+        let max = bindable.fold(affordable.min(limits.grid), usize::min);
+        if max < WHOLE_TILES { max } else { max / WHOLE_TILES * WHOLE_TILES }
     }
 
     /// Divides whole segments among dispatches. Gives each one's rows, its segments and their table.
     fn segment_groups(&mut self, node: &Node) -> Vec<SegmentGroup> {
-        let most = self.most_rows(&[self.matrix(node.input), self.matrix(node.output)]);
+        let max = self.max_rows(&[self.matrix(node.input), self.matrix(node.output)]);
         let mut rest = self.graph.segments(node.input);
         let mut groups = Vec::new();
         while let Some(first) = rest.first().map(|segment| segment.start) {
             let own;
-            (own, rest) = rest.split_at(rest.partition_point(|segment| segment.end - first <= most).max(1));
+            (own, rest) = rest.split_at(rest.partition_point(|segment| segment.end - first <= max).max(1));
             let table: Vec<_> =
                 own.iter().map(|segment| [(segment.start - first) as u32, segment.len() as u32]).collect();
             groups.push(SegmentGroup {
@@ -209,7 +213,7 @@ impl Lowering<'_> {
     }
 
     fn push(&mut self, Call { kernel, weight, source, target, side, arguments: own, grid, rows }: Call) {
-        let mut arguments = [0; MOST_ARGUMENTS];
+        let mut arguments = [0; MAX_ARGUMENTS];
         let words = source.view().into_iter().chain(target.view()).chain(own.iter().copied());
         words.enumerate().for_each(|(index, word)| arguments[index] = word);
         let unused = self.plan.arena.bytes..self.plan.arena.bytes + ALIGNMENT;
@@ -234,8 +238,8 @@ struct SegmentGroup {
     table: Range<usize>,
 }
 
-fn pieces(rows: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..rows).step_by(most).map(move |start| start..rows.min(start + most))
+fn pieces(rows: usize, max: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(max).map(move |start| start..rows.min(start + max))
 }
 
 fn longest_segment(graph: &Graph, value: Value) -> usize {

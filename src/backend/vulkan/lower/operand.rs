@@ -1,4 +1,4 @@
-//! Brings a product's input into the form that the tier's fastest kernel reads: normalised, as halves, or as integers.
+//! Brings a matmul's input into the form that the tier's fastest kernel reads: normalised, as halves, or as integers.
 
 use super::precision::{Precision, norm_gain};
 use super::{Call, Lowering, Target, pieces};
@@ -41,7 +41,7 @@ impl Operand {
     }
 }
 
-/// The passes over the input that come before the product. Each writes to the node's scratch.
+/// The passes over the input that come before the matmul. Each writes to the node's scratch.
 struct Passes {
     /// With the gain of its output, if that is f16.
     norm: Option<(Norm, Option<f32>)>,
@@ -54,7 +54,7 @@ struct Passes {
 impl Passes {
     fn of(graph: &Graph, node: &Node, precisions: &[Precision], target: &Target) -> Self {
         let (rows, depth, kernels) = (graph.rows(node.input), graph.columns(node.input), target.kernels);
-        let dense = graph.weights().dense(node.op.dense().expect("a product"));
+        let dense = graph.weights().dense(node.op.dense().expect("a matmul"));
         let norm = if let Op::Linear { norm, .. } = node.op { norm } else { None };
         let is_aligned =
             depth.is_multiple_of(4) && (dense.outputs.is_multiple_of(4) || matches!(node.op, Op::Head { .. }));
@@ -119,7 +119,7 @@ impl Lowering<'_> {
             operand.gain = gain.unwrap_or(1.0);
             self.layer_norm([source, operand.matrix], norm, Activation::None, operand.gain);
         }
-        for rows in pieces(source.rows, self.most_rows(&[source])) {
+        for rows in pieces(source.rows, self.max_rows(&[source])) {
             if let Some(gain) = passes.to_halves {
                 operand.gain = gain;
                 self.copy(source.slice(&rows), operand.matrix.slice(&rows), 0, gain);

@@ -1,9 +1,9 @@
 //! Decides which values may be held as f16, and by what they are scaled first.
 //!
 //! Nothing is measured or clamped. A norm's output is bounded whatever its input, and that bound carries through one
-//! product and through attention, which covers the operands of an encoder. An input's stated bound carries through
+//! matmul and through attention, which covers the operands of an encoder. An input's stated bound carries through
 //! convolutions. Each is scaled by a power of two so that even its bound fits f16. A value without a bound stays f32,
-//! and its product runs on the portable kernel.
+//! and its matmul runs on the portable kernel.
 
 use half::f16;
 
@@ -14,7 +14,7 @@ use crate::graph::{DenseId, Graph, Node, Norm, Op, Value};
 /// Half of f16's range: the rest absorbs the rounding of the operands that a bound was worked out from.
 const SCALED_BOUND: f32 = 32_768.0;
 /// Beyond this, products of gains would leave f32's range.
-const LARGEST_BOUND: f32 = 1e16;
+const MAX_BOUND: f32 = 1e16;
 /// Halves are read eight at a time.
 const OCTET: usize = 8;
 
@@ -22,7 +22,7 @@ const OCTET: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Precision {
     F32,
-    /// Kept as floats, but a product may convert a copy to f16 with this gain.
+    /// Kept as floats, but a matmul may convert a copy to f16 with this gain.
     Bounded(f32),
     /// Multiplied by these gains.
     F16(Thirds),
@@ -59,7 +59,7 @@ fn gain(bound: f32) -> f32 {
 /// The gain with which a norm's output may be held as f16.
 pub(crate) fn norm_gain(norm: Norm, columns: usize, magnitudes: &Magnitudes) -> Option<f32> {
     let (bound, _) = magnitudes.norms[norm.table.index()];
-    (bound < LARGEST_BOUND && columns.is_multiple_of(OCTET)).then(|| gain(bound))
+    (bound < MAX_BOUND && columns.is_multiple_of(OCTET)).then(|| gain(bound))
 }
 
 /// The precision of each value, by index.
@@ -75,7 +75,7 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             && has_whole_heads(node)
     });
 
-    let of_product = |dense: DenseId, row_sum: f32| {
+    let of_matmul = |dense: DenseId, row_sum: f32| {
         let (weights, biases) = magnitudes.denses[dense.index()];
         [0, 1, 2].map(|third| row_sum * weights[third] + biases[third])
     };
@@ -96,10 +96,10 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             }
             Op::Linear { norm, dense, residual: None, .. } => {
                 let row_sum = norm.map(|norm| magnitudes.norms[norm.table.index()].1).or(row_sums[input]);
-                row_sum.map(|row_sum| of_product(dense, row_sum))
+                row_sum.map(|row_sum| of_matmul(dense, row_sum))
             }
             Op::Conv { dense, .. } => {
-                bounds[input].map(|bound| of_product(dense, graph.weights().dense(dense).inputs as f32 * peak(&bound)))
+                bounds[input].map(|bound| of_matmul(dense, graph.weights().dense(dense).inputs as f32 * peak(&bound)))
             }
             // A weighted mean of the values.
             Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
@@ -117,7 +117,7 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             | Op::Fsmn { .. }
             | Op::Head { .. } => None,
         };
-        let usable = |bound: &Thirds| bound.iter().all(|&third| third < LARGEST_BOUND);
+        let usable = |bound: &Thirds| bound.iter().all(|&third| third < MAX_BOUND);
         if let Some(bound) = bounds[output].filter(usable).filter(|_| graph.columns(node.output).is_multiple_of(OCTET))
         {
             precisions[output] = match (read_whole[output], read_in_thirds[output]) {

@@ -47,7 +47,7 @@ impl Lowering<'_> {
         let is_whole_node = matches!(self.graph.nodes[self.step].op, Op::LayerNorm { .. });
         let is_wide = source.columns > HELD_COLUMNS * NORM_TEAMS[0] && source.access(&target) == Access::Floats;
         let team = NORM_TEAMS[usize::from(is_wide)];
-        for rows in pieces(source.rows, self.most_rows(&[source])) {
+        for rows in pieces(source.rows, self.max_rows(&[source])) {
             self.push(Call {
                 kernel: Kernel::LayerNorm { team },
                 weight: Some(Weight::Table(norm.table)),
@@ -73,9 +73,9 @@ impl Lowering<'_> {
         let measures = self.scratch()..self.scratch() + measures_bytes(self.graph, node);
         for segment in self.graph.segments(node.input) {
             let x = self.matrix(node.input).slice(segment);
-            let most = self.most_rows(&[x]).next_multiple_of(BLOCK_ROWS);
+            let max = self.max_rows(&[x]).next_multiple_of(BLOCK_ROWS);
             for phase in 0..3 {
-                for rows in pieces(x.rows, if phase == MERGE { x.rows } else { most }) {
+                for rows in pieces(x.rows, if phase == MERGE { x.rows } else { max }) {
                     // The merge counts all the rows but touches none.
                     let touched: Matrix = x.slice(&if phase == MERGE { 0..1 } else { rows.clone() });
                     self.push(Call {
@@ -104,7 +104,7 @@ impl Lowering<'_> {
     pub(super) fn affine(&mut self, node: &Node, table: TableId, activation: Activation) {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
         let (source_columns, columns) = (self.graph.weights().table(table).len() / 2, target.columns);
-        for rows in pieces(source.rows, self.most_rows(&[source, target])) {
+        for rows in pieces(source.rows, self.max_rows(&[source, target])) {
             let activation = activation_code(activation);
             self.push(Call {
                 kernel: Kernel::Affine,

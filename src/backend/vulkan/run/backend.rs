@@ -25,7 +25,7 @@ const GRAPH_ROWS: (usize, usize) = (512, 8192);
 /// A graph is kept to a few submissions, so that results keep coming on a slow device.
 const SUBMISSIONS_PER_GRAPH: f64 = 4.0;
 /// What an integrated GPU can count on, since its buffers overflow into the host's memory.
-const LEAST_SHARED_BYTES: u64 = 1 << 30;
+const MIN_SHARED_BYTES: u64 = 1 << 30;
 /// Operands and results are each rounded to f16's eleven bits.
 const HALF_TOLERANCE: f32 = 4e-3;
 
@@ -108,7 +108,7 @@ impl Backend for VulkanBackend {
         // An arena holds about three of its largest value, and half of the free memory is left to other programs.
         let info = &self.context.device.info;
         let free = info.memory_bytes.saturating_sub(self.weights.bytes as u64);
-        let free = if info.kind == DeviceKind::Integrated { free.max(LEAST_SHARED_BYTES) } else { free };
+        let free = if info.kind == DeviceKind::Integrated { free.max(MIN_SHARED_BYTES) } else { free };
         let arena = (free / (2 * STREAMS as u64)).min(info.limits.allocation_bytes as u64) as usize;
         Capacity { rows: rows.clamp(GRAPH_ROWS.0, GRAPH_ROWS.1), value_bytes: arena / 3, slots: self.weights.slots }
     }

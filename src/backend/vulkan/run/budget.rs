@@ -6,7 +6,7 @@ use std::time::Duration;
 /// Well within that time on the slowest phone GPU.
 const FIRST_BUDGET: f64 = 2e9;
 /// A short measurement says little, so the budget takes a few of them to reach a fast device's.
-const MOST_GROWTH: f64 = 16.0;
+const MAX_GROWTH: f64 = 16.0;
 
 pub(crate) struct SubmissionBudget {
     aim: Duration,
@@ -34,7 +34,7 @@ impl SubmissionBudget {
     /// Small jobs cannot fill a device, so their low speed counts only when they take long.
     pub fn observe(&self, work: f64, elapsed: Duration) {
         let budget = &mut *self.budget.lock().unwrap();
-        let fitting = (work * self.aim.div_duration_f64(elapsed)).min(*budget * MOST_GROWTH);
+        let fitting = (work * self.aim.div_duration_f64(elapsed)).min(*budget * MAX_GROWTH);
         *budget = if elapsed > self.aim { fitting } else { fitting.max(*budget) };
     }
 }
@@ -65,6 +65,6 @@ mod tests {
         budget.observe(1e3, Duration::from_millis(1));
         assert_eq!(budget.work(), FIRST_BUDGET);
         budget.observe(1e9, Duration::from_nanos(1));
-        assert_eq!(budget.work(), FIRST_BUDGET * MOST_GROWTH);
+        assert_eq!(budget.work(), FIRST_BUDGET * MAX_GROWTH);
     }
 }

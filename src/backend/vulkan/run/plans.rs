@@ -8,7 +8,7 @@ use crate::backend::vulkan::api::descriptors::Sets;
 use crate::backend::vulkan::lower::Plan;
 use crate::graph::{Graph, Job, Value};
 
-const MOST_PLANS: usize = 16;
+const MAX_PLANS: usize = 16;
 
 /// All that a plan and its commands depend on.
 pub(super) struct Key {
@@ -67,9 +67,9 @@ impl Plans {
         place.map(|place| self.0.remove(place))
     }
 
-    /// Makes room for one more.
+    /// Makes space for one more.
     pub fn evict(&mut self) -> Handles {
-        if self.0.len() < MOST_PLANS { Handles::default() } else { self.0.remove(0).handles }
+        if self.0.len() < MAX_PLANS { Handles::default() } else { self.0.remove(0).handles }
     }
 
     pub fn put(&mut self, lowered: Lowered) -> &mut Lowered {

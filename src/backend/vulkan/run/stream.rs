@@ -139,15 +139,15 @@ impl Stream {
     fn reserve(&mut self, arena_bytes: usize, staging_bytes: usize) -> Result<bool> {
         let device = &self.context.device;
         // Graphs of one run differ a little in size, and each new buffer costs milliseconds.
-        let roomy = |bytes: usize| (bytes + bytes / 4).min(device.info.limits.allocation_bytes).max(bytes);
+        let with_slack = |bytes: usize| (bytes + bytes / 4).min(device.info.limits.allocation_bytes).max(bytes);
         self.arena.take_if(|arena| arena.bytes < arena_bytes);
         self.staging.take_if(|staging| staging.buffer.bytes < staging_bytes);
         let replaces = self.arena.is_none() || self.staging.is_none();
         if self.arena.is_none() {
-            self.arena = Some(Buffer::on_device(device, roomy(arena_bytes))?);
+            self.arena = Some(Buffer::on_device(device, with_slack(arena_bytes))?);
         }
         if self.staging.is_none() {
-            self.staging = Some(HostBuffer::new(device, roomy(staging_bytes))?);
+            self.staging = Some(HostBuffer::new(device, with_slack(staging_bytes))?);
         }
         Ok(replaces)
     }
@@ -194,19 +194,19 @@ impl BoundJob<'_> {
     fn submit_in_pieces(&self, commands: &mut Commands, progress: &dyn Fn(Progress)) -> Result<()> {
         let (dispatches, budget) = (self.dispatches, &self.context.budget);
         // Timestamps are slow to record, and the device's wait for the next submission would be charged to an op.
-        let mut most_dispatches = if self.timestamps.is_some() { usize::MAX } else { FIRST_DISPATCHES };
+        let mut max_dispatches = if self.timestamps.is_some() { usize::MAX } else { FIRST_DISPATCHES };
         let (mut hazards, mut next) = (Hazards::default(), 0);
         // All the work up to the end of each pending submission.
         let (mut work, mut milestones, started) = (0.0, VecDeque::new(), Instant::now());
         while next < dispatches.len() {
             let (first, allowed) = (next, work + budget.work());
             while let Some(dispatch) = dispatches.get(next)
-                && (next == first || (next - first < most_dispatches && work + dispatch.work <= allowed))
+                && (next == first || (next - first < max_dispatches && work + dispatch.work <= allowed))
             {
                 work += dispatch.work;
                 next += 1;
             }
-            most_dispatches = most_dispatches.saturating_mul(4);
+            max_dispatches = max_dispatches.saturating_mul(4);
             progress(self.submitting(&(first..next)));
             commands.submit(|recorder| self.record(recorder, first..next, &mut hazards))?;
             milestones.push_back(work);

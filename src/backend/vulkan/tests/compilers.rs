@@ -46,8 +46,8 @@ fn check(driver: &Driver, label: &str, spec: &PipelineSpec, pipeline: &Owned<vk:
     let shown = named(REGISTERS).chain(named(SPILLS)).map(|(name, value)| format!("{name} {value}"));
     println!("{label:<54} {}", Vec::from_iter(shown).join(", "));
     ensure!(named(SPILLS).count() > 0, "no spill statistic among {statistics:?}");
-    let is_product = format!("{:?}", spec.kernel).contains("Gem");
-    ensure!(!is_product || named(SPILLS).all(|&(_, value)| value == 0), "it spills");
+    let is_matmul = format!("{:?}", spec.kernel).contains("Gem");
+    ensure!(!is_matmul || named(SPILLS).all(|&(_, value)| value == 0), "it spills");
     Ok(())
 }
 

@@ -54,7 +54,7 @@ fn the_portable_tier_passes_within_the_guaranteed_limits() {
 fn values_larger_than_a_binding_are_divided() {
     let (validated, samples) = (Validated::new(), Samples::new());
     let real = validated.info();
-    // Room for the cache and the longest segment, but not for a whole value, the largest matrix or all the weights.
+    // Space for the cache and the longest segment, but not for a whole value, the largest matrix or all the weights.
     let limits = Limits { binding_bytes: 384 << 10, allocation_bytes: 1 << 20, ..real.limits };
     for tier in TIERS {
         let gpu = validated.gpu_with(&DeviceInfo { limits, ..real.clone() }, tier, Sabotage::default());

@@ -69,7 +69,7 @@ fn whole_models_run_within_the_guaranteed_limits() {
 
 mod slow {
     use super::*;
-    use crate::model::Quantization;
+    use crate::Quantization;
     use crate::model::tests::sensevoice::assert_generated_standin;
     use crate::testing::{Loaded, asset, load_on_cpu, relative_error, samples};
 

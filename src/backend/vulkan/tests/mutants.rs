@@ -100,7 +100,7 @@ fn a_failed_tier_gives_way_to_the_next_until_it_is_asked_for() {
 
     let sound = auto(Sabotage::default());
     let (tier, warning) = open(&validated, &sound);
-    assert!(tier.unwrap() == Tier::Portable && warning.contains("`Backend::Vulkan` `Kernels::Coopmat`"), "{warning}");
+    assert!(tier.unwrap() == Tier::Portable && warning.contains("`backend = vulkan` `kernels = coopmat`"), "{warning}");
     assert!(!sound.sabotage.calls.lock().unwrap().contains(&"vkQueueSubmit"), "a pass is remembered too");
 
     assert_eq!(open(&validated, &Settings { avoid_crashed: false, ..sound.clone() }).0.unwrap(), Tier::Coopmat);

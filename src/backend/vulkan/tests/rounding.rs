@@ -4,11 +4,12 @@ use half::f16;
 
 use super::mutants::{compile, shaders};
 use super::{Sabotage, Validated};
+use crate::Quantization;
 use crate::backend::reference::{self, Caches};
 use crate::backend::verify::{Tracer, noise};
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::graph::{Activation, Builder, Job, Norm, Op, Weights};
-use crate::model::{Model, Probe, Quantization, run_directly};
+use crate::model::{Model, Probe, run_directly};
 use crate::testing::{POOL, asset, relative_error, samples};
 
 #[test]

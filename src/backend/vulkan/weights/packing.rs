@@ -69,9 +69,9 @@ impl PackedLayout {
 /// The largest power of two that keeps `peak` within `limit`. Scaling by it rounds nothing.
 pub(crate) fn power_of_two_within(limit: f32, peak: f32) -> f32 {
     // Products of two such factors must stay finite.
-    const LARGEST: f32 = (1u64 << 40) as f32;
+    const MAX_FACTOR: f32 = (1u64 << 40) as f32;
     const EXPONENT_BITS: u32 = 0x7F80_0000;
-    f32::from_bits((limit / peak).min(LARGEST).to_bits() & EXPONENT_BITS)
+    f32::from_bits((limit / peak).min(MAX_FACTOR).to_bits() & EXPONENT_BITS)
 }
 
 fn to_f16(row: &[u8], scale: f32) -> Vec<f16> {

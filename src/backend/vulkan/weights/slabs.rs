@@ -42,12 +42,12 @@ impl Slabs {
         fill: impl Fn(&T, &mut [u8]) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let staged = |piece: &(Range<usize>, T)| piece.0.len().next_multiple_of(PIECE_ALIGNMENT);
-        let room = pieces
+        let capacity = pieces
             .iter()
             .map(staged)
             .fold(STAGING_BYTES.min(self.device.info.limits.allocation_bytes), usize::max)
             .min(pieces.iter().map(staged).sum());
-        let mut staging = [HostBuffer::new(&self.device, room)?, HostBuffer::new(&self.device, room)?];
+        let mut staging = [HostBuffer::new(&self.device, capacity)?, HostBuffer::new(&self.device, capacity)?];
         let mut commands = Commands::new(&self.device)?;
         let mut results = Vec::with_capacity(pieces.len());
         while results.len() < pieces.len() {
@@ -55,7 +55,7 @@ impl Slabs {
             let rest = &pieces[results.len()..];
             let fitting = rest.iter().take_while(|piece| {
                 used += staged(piece);
-                used <= room
+                used <= capacity
             });
             let round = &rest[..fitting.count()];
 

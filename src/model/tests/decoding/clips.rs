@@ -10,7 +10,7 @@ const SENTENCE: &str = "Hello world, please open the kitchen window.";
 const SECOND: usize = 16_000;
 
 fn read_whole(options: Options, name: &str) -> Recognized {
-    recognize_with(&Loaded::tiny(), &Vad::None, Limits::default(), options, &clip(name))
+    recognize_with(&Loaded::tiny(), &NoVad, Limits::default(), options, &clip(name))
 }
 
 fn in_languages(codes: &[&str]) -> Options {
@@ -31,7 +31,7 @@ fn each_clip_gives_its_words_and_tags() {
     for (name, language, emotion, text, words) in cases {
         let segment = read_whole(Options::default(), name).segments.remove(0);
         assert_eq!((segment.text.as_str(), segment.words.len()), (text, words));
-        assert_eq!(crate::script::join_words(segment.words.iter().map(|word| word.text.as_str())), text);
+        assert_eq!(crate::text::script::join_words(segment.words.iter().map(|word| word.text.as_str())), text);
         assert_eq!((segment.language.as_deref(), segment.emotion.as_deref()), (Some(language), Some(emotion)));
         assert_eq!((segment.events, segment.detected_language), (vec!["speech".into()], None));
         assert!(segment.confidence > 0.9 && segment.words.iter().all(|word| word.probability > 0.5));
@@ -51,7 +51,7 @@ fn the_text_can_be_spoken_form_tags_or_ids() {
 }
 
 #[track_caller]
-fn assert_hears_speech_and_nothing_else(vad: &Vad) {
+fn assert_hears_speech_and_nothing_else(vad: &dyn Vad) {
     let (loaded, sentence) = (Loaded::tiny(), clip("en"));
     let text = |samples: &[f32]| recognize(&loaded, vad, samples).text();
     for (index, sound) in steady_sounds(10 * SECOND).iter().enumerate() {
@@ -73,12 +73,12 @@ fn assert_hears_speech_and_nothing_else(vad: &Vad) {
 
 #[test]
 fn energy_hears_speech_and_nothing_else() {
-    assert_hears_speech_and_nothing_else(&Vad::Energy);
+    assert_hears_speech_and_nothing_else(&EnergyVad::default());
 }
 
 #[test]
 fn no_detector_hears_speech_and_nothing_else() {
-    assert_hears_speech_and_nothing_else(&Vad::None);
+    assert_hears_speech_and_nothing_else(&NoVad);
 }
 
 #[test]
@@ -90,15 +90,24 @@ fn fsmn_hears_speech_and_nothing_else() {
 #[test]
 fn one_language_keeps_other_scripts_out() {
     let found = read_whole(in_languages(&["JA"]), "ko");
-    assert!(!found.text().contains(|character| crate::script::Script::of(character) == crate::script::Script::Hangul));
+    assert!(
+        !found
+            .text()
+            .contains(|character| crate::text::script::Script::of(character) == crate::text::script::Script::Hangul)
+    );
     let segment = read_whole(in_languages(&["ja"]), "en").segments.remove(0);
     assert!(segment.language.as_deref() == Some("ja") && segment.text.contains(|c: char| c.is_ascii_alphabetic()));
 }
 
 #[test]
 fn speech_outside_the_allowed_languages_is_read_again_with_a_warning() {
-    let found =
-        recognize_with(&Loaded::tiny(), &Vad::Energy, Limits::default(), in_languages(&["zh", "en"]), &clip("mixed"));
+    let found = recognize_with(
+        &Loaded::tiny(),
+        &EnergyVad::default(),
+        Limits::default(),
+        in_languages(&["zh", "en"]),
+        &clip("mixed"),
+    );
     assert!(found.segments.iter().all(|segment| matches!(segment.language.as_deref(), Some("zh" | "en"))));
     assert!(found.text().starts_with("The meeting starts after lunch. We need more coffee. 请打开窗户。谢谢你们。"));
     for segment in &found.segments {
@@ -114,13 +123,13 @@ fn speech_outside_the_allowed_languages_is_read_again_with_a_warning() {
 #[test]
 fn an_unknown_language_is_named_with_the_choices() {
     let error = Loaded::tiny().decoder(&in_languages(&["en", "de"])).err().unwrap();
-    assert!(error.is::<crate::options::Unsupported>());
+    assert!(error.downcast_ref::<crate::Error>().is_some_and(|error| error.setting() == Some("languages")));
     assert_eq!(error.to_string(), "the model does not know the language \"de\": choose from auto, zh, en, yue, ja, ko");
 }
 
 /// At most 1% of the words are wrong, and 95% start within 0.12 s and end within 0.25 s of the truth.
 #[track_caller]
-fn assert_words_and_times(loaded: &Loaded, vad: &Vad, longest_ms: u32, path: &Path) {
+fn assert_words_and_times(loaded: &Loaded, vad: &dyn Vad, longest_ms: u32, path: &Path) {
     let (limits, options) = (Limits { longest_ms, ..Limits::default() }, Options { itn: false, ..Default::default() });
     let found = recognize_with(loaded, vad, limits, options, &samples(path));
     let truth: Vec<_> = passages(&path.with_extension("json")).into_iter().flatten().collect();
@@ -146,9 +155,9 @@ fn assert_words_and_times(loaded: &Loaded, vad: &Vad, longest_ms: u32, path: &Pa
 
 #[test]
 fn short_limits_cut_between_words() {
-    for vad in [Vad::Energy, Vad::None] {
+    for vad in [&EnergyVad::default() as &dyn Vad, &NoVad] {
         for name in ["en", "en-pieces", "zh"] {
-            assert_words_and_times(&Loaded::tiny(), &vad, 2_500, &data(&format!("clips/{name}.flac")));
+            assert_words_and_times(&Loaded::tiny(), vad, 2_500, &data(&format!("clips/{name}.flac")));
         }
     }
 }
@@ -157,12 +166,12 @@ fn short_limits_cut_between_words() {
 #[ignore = "needs fsmn-vad.gguf in SENSEVOX_SHARED"]
 fn long_recordings_keep_their_words_and_times() {
     let (loaded, path) = (Loaded::tiny(), |name| data(&format!("clips/{name}.flac")));
-    for vad in [fsmn(), Vad::Energy] {
-        assert_words_and_times(&loaded, &vad, 30_000, &path("talk"));
+    for vad in [&fsmn() as &dyn Vad, &EnergyVad::default()] {
+        assert_words_and_times(&loaded, vad, 30_000, &path("talk"));
     }
-    for vad in [fsmn(), Vad::Energy, Vad::None] {
+    for vad in [&fsmn() as &dyn Vad, &EnergyVad::default(), &NoVad] {
         for longest_ms in [30_000, 10_000, 5_000] {
-            assert_words_and_times(&loaded, &vad, longest_ms, &path("nonstop"));
+            assert_words_and_times(&loaded, vad, longest_ms, &path("nonstop"));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::*;
-use crate::features::SignalKind;
+use crate::audio::features::SignalKind;
 use crate::model::network::Output;
 use crate::model::{Quantization, Response, Step};
 use crate::segment::Speech;
@@ -26,7 +26,7 @@ fn wav2vec2(quantize: bool) -> Loaded {
     Loaded::on_cpu(&asset("SENSEVOX_WAV2VEC2", ""), Quantization::q8_if(quantize))
 }
 
-fn errors(loaded: &Loaded, vad: &Vad, utterances: &[Utterance]) -> usize {
+fn errors(loaded: &Loaded, vad: &dyn Vad, utterances: &[Utterance]) -> usize {
     utterances.iter().map(|each| word_errors(&each.truth, &recognize(loaded, vad, &samples(&each.path)).text())).sum()
 }
 
@@ -42,10 +42,10 @@ fn chapter() -> (Vec<f32>, String) {
 #[ignore = "needs SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
 fn steady_sounds_give_no_text_and_words_keep_to_their_segment() {
     let loaded = wav2vec2(false);
-    for vad in [fsmn(), Vad::Energy, Vad::None] {
-        assert!(steady_sounds(48_000).iter().all(|sound| recognize(&loaded, &vad, sound).segments.is_empty()));
+    for vad in [&fsmn() as &dyn Vad, &EnergyVad::default(), &NoVad] {
+        assert!(steady_sounds(48_000).iter().all(|sound| recognize(&loaded, vad, sound).segments.is_empty()));
     }
-    let segment = recognize(&loaded, &Vad::None, &samples(&utterances("121-121726-0002")[0].path)).segments.remove(0);
+    let segment = recognize(&loaded, &NoVad, &samples(&utterances("121-121726-0002")[0].path)).segments.remove(0);
     let words: Vec<&str> = segment.words.iter().map(|word| word.text.as_str()).collect();
     assert_eq!(words, ["ANGOR", "PAIN", "PAINFUL", "TO", "HEAR"]);
     assert!(segment.words.iter().flat_map(|word| [word.start, word.end]).chain([segment.end]).is_sorted());
@@ -68,7 +68,7 @@ mod slow {
             let (request, _) = biased.start(vec![speech.clone()], Vec::new());
             (loaded.respond(&[request]).remove(0).into_outputs(), speech)
         };
-        let pieces = |each: &Utterance| cut(&Vad::None, Limits::default(), SignalKind::Samples, &samples(&each.path));
+        let pieces = |each: &Utterance| cut(&NoVad, Limits::default(), SignalKind::Samples, &samples(&each.path));
         let scored: Vec<Vec<_>> = utterances.iter().map(|each| pieces(each).into_iter().map(score).collect()).collect();
         let texts_with = |phrases: &[String]| -> Vec<String> {
             let decoder = with(phrases);
@@ -103,7 +103,7 @@ mod slow {
     #[test]
     #[ignore = "needs SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
     fn quantising_adds_few_errors() {
-        let errors = errors(&wav2vec2(true), &Vad::None, &utterances(""));
+        let errors = errors(&wav2vec2(true), &NoVad, &utterances(""));
         println!("{errors} errors with q8");
         assert!(errors <= 50);
     }
@@ -112,9 +112,9 @@ mod slow {
     #[ignore = "needs SENSEVOX_WAV2VEC2 and SENSEVOX_SHARED"]
     fn joined_utterances_are_read_about_as_well_as_single_ones() {
         let (loaded, (audio, truth)) = (wav2vec2(false), chapter());
-        let apart = errors(&loaded, &Vad::None, &utterances("121-121726"));
-        let joined =
-            [fsmn(), Vad::Energy, Vad::None].map(|vad| word_errors(&truth, &recognize(&loaded, &vad, &audio).text()));
+        let apart = errors(&loaded, &NoVad, &utterances("121-121726"));
+        let joined = [&fsmn() as &dyn Vad, &EnergyVad::default(), &NoVad]
+            .map(|vad| word_errors(&truth, &recognize(&loaded, vad, &audio).text()));
         println!("{apart} errors one by one; joined, {joined:?} with FSMN, energy and none");
         assert!(joined.iter().all(|&joined| joined <= apart + 6));
     }
@@ -127,8 +127,8 @@ mod slow {
         // White noise 15 dB down. Uniform noise has a third of its peak's power.
         let gain = level * 3f32.sqrt() * 10f32.powf(-15.0 / 20.0);
         let noisy: Vec<f32> = audio.iter().zip(noise(5)).map(|(sample, noise)| sample + gain * noise).collect();
-        let errors =
-            [fsmn(), Vad::Energy, Vad::None].map(|vad| word_errors(&truth, &recognize(&loaded, &vad, &noisy).text()));
+        let errors = [&fsmn() as &dyn Vad, &EnergyVad::default(), &NoVad]
+            .map(|vad| word_errors(&truth, &recognize(&loaded, vad, &noisy).text()));
         println!("in noise, {errors:?} errors with FSMN, energy and none");
         assert!(errors.iter().all(|&count| count <= errors[2] + 6));
     }

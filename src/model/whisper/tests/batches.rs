@@ -19,7 +19,7 @@ pub(super) fn english(model: &Whisper, prompt: &str) -> Arc<Settings> {
 }
 
 fn exactly(tokens: usize, beam: usize) -> Limits {
-    Limits { beam, fewest_tokens: tokens, most_tokens: tokens, loop_tokens: usize::MAX }
+    Limits { beam, min_tokens: tokens, max_tokens: tokens, loop_tokens: usize::MAX }
 }
 
 fn request(model: &Whisper, samples: &[f32], settings: &Arc<Settings>, limits: Limits) -> Arc<Request> {
@@ -44,7 +44,7 @@ pub(super) fn assert_beams_share_a_batch(load: Load, tolerance: f32) {
             hypothesis(response.unwrap()).text.tokens,
             english(&model, prompt).opening(&model.tokenizer, Some(0), false),
         );
-        assert_eq!(written.len(), limits.most_tokens);
+        assert_eq!(written.len(), limits.max_tokens);
         let tokens = Vec::from_iter(opening.iter().copied().chain(written.iter().map(|token| token.id)));
         let logits = force(&model, &load_on_cpu(&model.weights), &clip(name), &tokens).logits;
         for (token, logits) in written.iter().zip(&logits[opening.len() - 1..]) {

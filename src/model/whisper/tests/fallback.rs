@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::batches::pass;
 use super::{open, seeded_folder};
 use crate::Options;
-use crate::model::Quantization;
+use crate::Quantization;
 use crate::model::whisper::attention::Attention;
 use crate::model::whisper::fallback::Attempt::{self, *};
 use crate::model::whisper::fallback::Fallback;
@@ -18,7 +18,7 @@ use crate::model::whisper::settings::Settings;
 fn attempts(options: &Options, texts: &[(&str, f32, f32)]) -> (Vec<Attempt>, String) {
     let model = open(&seeded_folder(), Quantization::None);
     let (tokenizer, settings) = (&model.tokenizer, Arc::new(Settings::new(&model, options).unwrap()));
-    let limits = Limits { beam: 1, fewest_tokens: 0, most_tokens: 99, loop_tokens: 24 };
+    let limits = Limits { beam: 1, min_tokens: 0, max_tokens: 99, loop_tokens: 24 };
     let pass = Pass { falls_back: true, ..pass(&model, &[0.0; 1600], &settings, limits) };
     let language = settings.languages.detect(&vec![0.0; tokenizer.languages.len()], 100, &Vec::new());
     let (mut fallback, mut attempts) = (Fallback::new(&pass), Vec::new());

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::graphs::assert_folder;
 use super::{ids, open, seeded_folder};
 use crate::Options;
+use crate::model::Recognizer;
 use crate::model::tests::Operands;
 use crate::model::whisper::settings::Settings;
 use crate::model::{Model, Probe, Quantization};
@@ -34,7 +35,7 @@ fn with_key(file: &str, key: &str, value: Value) -> TempDir {
 }
 
 fn refusal(path: &Path) -> String {
-    format!("{:#}", Model::open(path, Quantization::Default).err().expect("it is refused"))
+    format!("{:#}", Model::open(path, Quantization::Auto).err().expect("it is refused"))
 }
 
 #[test]
@@ -80,7 +81,7 @@ fn the_converted_file_gives_the_folder_s_tokens() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     Model::converter(&seeded_folder()).unwrap()(&mut file).unwrap();
     let [converted, original] = [file.path(), &seeded_folder()].map(|path| {
-        let loaded = Loaded::on_cpu(path, Quantization::Default);
+        let loaded = Loaded::on_cpu(path, Quantization::Auto);
         ids(loaded.respond(&[loaded.model.recognizer.probe(&clip("en"), Probe::Benchmark { tokens: 30 })]).remove(0))
     });
     assert_eq!(converted, original);
@@ -142,7 +143,8 @@ fn an_english_model_gets_no_language_token_and_a_fine_tune_its_own() {
     let settings = Settings::new(&model, &Options { languages: vec!["de".into()], ..Options::default() }).unwrap();
     assert!(settings.warnings[0].contains("only English"));
     assert_eq!(settings.opening(&model.tokenizer, None, false), [299, 313]);
-    assert!(Settings::new(&model, &Options { translate: true, ..Options::default() }).is_err());
+    let refusal = model.capabilities().check(&Options { translate: true, ..Options::default() }).unwrap_err();
+    assert_eq!(refusal.setting(), Some("translate"));
 
     let model = open(with_key("generation_config.json", "language", json!("german")).path(), Quantization::None);
     assert_eq!(Settings::new(&model, &Options::default()).unwrap().languages.0, [2]);

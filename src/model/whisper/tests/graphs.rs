@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{open, seeded_folder};
+use crate::Quantization;
 use crate::backend::cpu;
 use crate::backend::verify::Tracer;
 use crate::graph::{Graph, Job, Op, Runner};
-use crate::model::Quantization;
 use crate::model::tests::Operands;
 use crate::model::whisper::mel::{LogMel, WINDOW_FRAMES};
 use crate::model::whisper::network::Whisper;

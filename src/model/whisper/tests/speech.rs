@@ -137,7 +137,7 @@ fn a_second_language_is_transcribed_unless_translation_is_asked_for() {
 
 #[test]
 #[ignore = "needs SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
-fn a_hotword_or_a_prompt_sets_a_name_s_spelling_and_is_not_invented() {
+fn a_hotword_or_a_prompt_sets_a_name_s_spelling_and_is_not_hallucinated() {
     let (model, speech) = (tiny(), utterance("8224-274381-0004"));
     let hotwords = vec!["Covenanters".into(), "Elcho".into(), "Kubernetes".into()];
     let prompt = "The Covenanters and Lord Elcho.".into();
@@ -210,7 +210,7 @@ mod slow {
         for (size, variable) in [("tiny", "SENSEVOX_WHISPER_TINY"), ("base", "SENSEVOX_WHISPER_BASE")] {
             let model = open(&asset(variable, ""), Quantization::None);
             let (backend, settings) = (load_on_cpu(&model.weights), english(&model, ""));
-            let limits = Limits { beam: 1, fewest_tokens: 0, most_tokens: usize::MAX, loop_tokens: usize::MAX };
+            let limits = Limits { beam: 1, min_tokens: 0, max_tokens: usize::MAX, loop_tokens: usize::MAX };
             let agree = expected_ids(size).into_iter().filter(|(name, expected)| {
                 let mut speech = utterance(name);
                 speech.truncate(30 * SECOND);
@@ -253,9 +253,9 @@ mod slow {
             });
             let mut offsets = Vec::from_iter(offsets);
             offsets.sort_by(f64::total_cmp);
-            let [median, most] = [50, 95].map(|percent| offsets[offsets.len() * percent / 100]);
-            println!("{variable}: {median:.2} s at the median, {most:.2} s at the 95th percentile");
-            assert!(offsets.len() > 900 && median <= 0.12 && most <= 0.4, "{variable}: {median}, {most}");
+            let [median, high] = [50, 95].map(|percent| offsets[offsets.len() * percent / 100]);
+            println!("{variable}: {median:.2} s at the median, {high:.2} s at the 95th percentile");
+            assert!(offsets.len() > 900 && median <= 0.12 && high <= 0.4, "{variable}: {median}, {high}");
         }
     }
 }

@@ -1,0 +1,7 @@
+//! Plain text: languages and their scripts, lists as people save them, subtitle markup, and errors against a reference.
+
+pub(crate) mod language;
+pub(crate) mod list;
+pub(crate) mod markup;
+pub(crate) mod score;
+pub(crate) mod script;
