@@ -131,13 +131,13 @@ fn wrong_usage_exits_with_2_and_names_the_mistake() {
         ("a.wav --device 0", "--backend cpu"),
         ("a.wav --raw 16", "4000"),
         ("a.wav --raw-format f32le", "--raw RATE"),
-        ("a.wav --raw 8000 --raw-format gsm", "mulaw"),
         ("- --files-from -", "only once"),
         ("-q devices", "sensevox devices"),
     ];
     for (line, cause) in mistakes {
         assert_eq!(sandbox.run(line).fails(2, cause).stdout, "");
     }
+    sandbox.run("a.wav --raw 8000 --raw-format gsm").fails(2, "gsm").says("  [possible values", "mulaw");
 }
 
 #[test]
