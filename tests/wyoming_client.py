@@ -131,7 +131,7 @@ class Wyoming(unittest.IsolatedAsyncioTestCase):
         self.serve("--max-audio-seconds", "6", "--max-upload-mb", "1")
         for event, code, cause in [
             (Transcribe(language="de").event(), "invalid_value", "choose from auto, zh"),
-            (Event("transcribe", {"language": 7}), "invalid_value", "cannot read"),
+            (Event("transcribe", {"language": 7}), "invalid_value", "`language` must be"),
             (AudioStart(0, 2, 1).event(), "invalid_value", "a rate of"),
             (AudioStart(16000, 5, 1).event(), "invalid_value", "a width of"),
             (AudioChunk(16000, 2, 0, SECOND).event(), "invalid_value", "channels"),

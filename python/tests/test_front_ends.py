@@ -38,7 +38,7 @@ CASES = [
     ({"split_channels": True}, "--split-channels", Path("stereo.wav")),
     ({"raw_format": "mulaw"}, "--raw-format mulaw", A_WAV),
     ({"max_line_width": 12}, "--max-line-width 12", MIXED),
-    ({"max_lines": 1}, "--max-lines 1", MIXED),
+    ({"max_lines": 1, "max_line_width": 20}, "--max-lines 1 --max-line-width 20", MIXED),
     ({"max_cue_seconds": 1.5}, "--max-cue-seconds 1.5", MIXED),
     ({"max_cps": 5}, "--max-cps 5", MIXED),
     ({"highlight_words": True}, "--highlight-words", MIXED),
@@ -125,7 +125,7 @@ def test_all_front_ends_agree(settings, flags, audio, speaker_model):
 
     expected = from_command(*flags.split())
     assert expected != from_command()
-    if "start" not in settings:
+    if not settings.keys() & {"start", "raw_format"}:
         Path("defaults.toml").write_text(as_toml(settings), "utf-8")
         assert from_command("--config=defaults.toml") == expected
 

@@ -1,6 +1,5 @@
 //! What every reader yields, and the limits on its shape.
 
-use std::fmt;
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Result, ensure};
@@ -71,16 +70,9 @@ impl Block {
 }
 
 /// The error of a reader that met something which ffmpeg may still decode. It names that thing.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0} needs ffmpeg")]
 pub(super) struct NeedsFfmpeg(pub String);
-
-impl fmt::Display for NeedsFfmpeg {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} needs ffmpeg", self.0)
-    }
-}
-
-impl std::error::Error for NeedsFfmpeg {}
 
 pub(super) fn check_rate(rate: u32) -> Result<()> {
     let (lowest, highest) = RATES.into_inner();

@@ -6,7 +6,6 @@ pub(crate) mod speed;
 pub(crate) mod verify;
 pub(crate) mod vulkan;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,9 +65,11 @@ impl Runner for Arc<dyn Backend> {
 }
 
 /// A failure of a device that the caller can recover from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
+    #[error("the device was lost or stopped answering")]
     Lost,
+    #[error("the device is out of memory")]
     OutOfMemory,
 }
 
@@ -78,14 +79,3 @@ impl Fault {
         error.downcast_ref().copied()
     }
 }
-
-impl fmt::Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Lost => "the device was lost or stopped answering",
-            Self::OutOfMemory => "the device is out of memory",
-        })
-    }
-}
-
-impl std::error::Error for Fault {}

@@ -14,7 +14,8 @@ macro_rules! message {
 pub(crate) use message;
 
 /// The text of an error, a warning or a note. It reads as a `str`, with settings under their names in this crate.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{text}")]
 #[serde(from = "String", into = "String")]
 pub struct Message {
     text: String,
@@ -113,19 +114,11 @@ impl PartialEq<&str> for Message {
     }
 }
 
-impl fmt::Display for Message {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.text)
-    }
-}
-
 impl fmt::Debug for Message {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text.fmt(formatter)
     }
 }
-
-impl std::error::Error for Message {}
 
 #[cfg(test)]
 mod tests {

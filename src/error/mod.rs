@@ -105,14 +105,9 @@ impl<T, E: Into<anyhow::Error>> OfKind<T> for Result<T, E> {
 }
 
 /// Marks an error as a bug.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("sensevox hit a bug of its own")]
 pub(crate) struct Panicked;
-
-impl fmt::Display for Panicked {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("sensevox hit a bug of its own")
-    }
-}
 
 /// Turns a panic into an error, so that it costs one piece of work and leaves nobody waiting.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {

@@ -98,11 +98,14 @@ impl Input {
         self
     }
 
-    /// Takes all of these choices at once, in place of any earlier ones.
+    /// Takes each of these choices that is set.
     pub fn reading(mut self, reading: &Reading) -> Self {
-        let &Reading { track, split_channels, raw: raw_rate, raw_format, .. } = reading;
-        self.decode = DecodeOptions { track, split_channels, raw_rate, raw_format, ..self.decode };
-        self.start(reading.span().start).end(reading.span().end)
+        self = reading.start.into_iter().fold(self, Self::start);
+        self = reading.end.into_iter().fold(self, Self::end);
+        self = reading.track.into_iter().fold(self, Self::track);
+        self = reading.raw.into_iter().fold(self, Self::raw);
+        self = reading.raw_format.into_iter().fold(self, Self::raw_format);
+        if reading.split_channels { self.split_channels() } else { self }
     }
 
     /// Fails with [`ErrorKind::Limit`](crate::ErrorKind::Limit) as soon as the header or the audio shows more than this.

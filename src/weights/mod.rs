@@ -154,16 +154,9 @@ impl Tensors {
 }
 
 /// A tensor, by name, that no backend can run.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("tensor {0} holds a NaN or an infinity: the model is damaged, download it again")]
 pub(crate) struct NotFinite(pub String);
-
-impl std::fmt::Display for NotFinite {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "tensor {} holds a NaN or an infinity: the model is damaged, download it again", self.0)
-    }
-}
-
-impl std::error::Error for NotFinite {}
 
 /// Names the things that people commonly save in a model's place.
 fn reject_impostor(bytes: &[u8]) -> Result<()> {

@@ -1,22 +1,13 @@
 //! Errors as the command line shows them: with flags for the settings that they name.
 
-use std::fmt;
-
 use sensevox::hub::FetchError;
 use sensevox::settings::{Setting, Shape};
 use sensevox::{Mention, Message};
 
 /// A mistake on the command line.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Usage(pub String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 pub fn as_flag(mention: &Mention) -> String {
     match (Setting::of_field(mention.field), &mention.value) {

@@ -1,9 +1,9 @@
 //! Signals: the first Ctrl-C, SIGTERM or SIGHUP asks a run to stop and keep its work, and a second one ends it at once.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::{fmt, io};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -19,7 +19,8 @@ pub struct Interrupt {
 }
 
 /// The outcome of a run that a signal stopped, with its exit status.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{CUT_SHORT}")]
 pub struct Interrupted(pub u8);
 
 impl Interrupt {
@@ -51,14 +52,6 @@ impl Interrupt {
         if self.is_set() { Err(Interrupted(self.exit_status.load(SeqCst) as u8)) } else { Ok(()) }
     }
 }
-
-impl fmt::Display for Interrupted {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(CUT_SHORT)
-    }
-}
-
-impl std::error::Error for Interrupted {}
 
 /// As under `nohup`. Only Linux tells without `unsafe`; elsewhere the sign is that `nohup` takes the terminal away.
 #[cfg(unix)]

@@ -41,7 +41,7 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     /// The one that is named, or else the user's own if there is one.
-    pub fn read(named: Option<&Path>, command: &Command) -> Result<Option<Self>> {
+    pub fn read(named: Option<&Path>, command: fn() -> Command) -> Result<Option<Self>> {
         let own = || Some(dirs::config_dir()?.join("sensevox").join("config.toml"));
         let Some(path) = named.map(Path::to_owned).or_else(own) else { return Ok(None) };
         let decode = |file| io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(file));
@@ -54,7 +54,8 @@ impl ConfigFile {
         // Without the line's own text, which may hold the server's key.
         let table = DeTable::parse(&text)
             .map_err(|cause| anyhow!("{}: {}", place(cause.span().map_or(0, |span| span.start)), cause.message()))?;
-        let (flags, mut defaults) = (long_flags(command), Vec::new());
+        let command = command();
+        let (flags, mut defaults) = (long_flags(&command), Vec::new());
         for (key, value) in table.get_ref() {
             let name = key.get_ref().replace('_', "-");
             let values = find(&name, &flags).and_then(|flag| values(flag, value.get_ref(), &path));

@@ -34,7 +34,7 @@ pub fn parse() -> (Arguments, Overrides, Option<PathBuf>) {
     let ConfigArgs { config, no_config } = typed(&matches);
     // Shells run these as they start, and must not see a mistake in the file.
     let needs_none = no_config || matches!(matches.subcommand_name(), Some("completions" | "man"));
-    let file = if needs_none { Ok(None) } else { ConfigFile::read(config.as_deref(), &Arguments::command()) };
+    let file = if needs_none { Ok(None) } else { ConfigFile::read(config.as_deref(), Arguments::command) };
     let mut file = file.unwrap_or_else(|mistake| refuse(mistake));
     if let Some(file) = &mut file {
         let (command, given) = innermost(&command, &matches);
