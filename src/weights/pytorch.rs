@@ -43,6 +43,8 @@ fn entries(bytes: &[u8]) -> Result<HashMap<String, Range<usize>>> {
         ensure!(entry.compression() == CompressionMethod::Stored, "it is compressed");
         let size = std::io::copy(&mut entry, &mut std::io::sink())? as usize;
         let start = entry.data_start().context("an entry has no data")? as usize;
+        // An empty entry passes its checksum wherever it claims to be.
+        ensure!(start <= bytes.len(), "an entry lies beyond its end");
         Ok((entry.name()?.split_once('/').map_or("", |(_, name)| name).to_owned(), start..start + size))
     };
     indices.map(entry).collect()

@@ -57,7 +57,11 @@ fn all_else_is_refused_with_its_cause() {
     let (sound, one) = (archive(&sound_pickle()), |entry| archive(&pickle(&[entry])));
     let mut flipped = sound.clone();
     flipped[sound.windows(4).position(|bytes| bytes == 3f32.to_le_bytes()).unwrap()] ^= 1;
+    let mut misplaced = archive(&[]);
+    // The high byte of the length of the first entry's extra field.
+    misplaced[29] = 0x7F;
     for (bytes, cause) in [
+        (misplaced, "beyond its end"),
         (archive(b"\x80\x02cbuiltins\nprint\n)R."), "it asks for \"builtins.print\""),
         (archive(b"\x80\x04\x93."), "the opcode 0x93"),
         (archive(b"\x80\x02K\x01)R."), "does not make a tensor"),
