@@ -8,25 +8,29 @@ from matplotlib.axes import Axes
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/performance.md"
 OURS, PEER = "#1f6feb", "#9aa4b0"
-# The title, the table's first cell, and the column.
-PANELS = [
-    ("H200, one 5 s clip: ms, lower is better", "Milliseconds", "5 s"),
-    ("H200, 64 clips of 15 s: ms, lower is better", "Milliseconds", "64 × 15 s"),
-    ("2 CPU cores, a 15 s clip: times real time, higher is better", "Times real time", "15 s"),
-]
+# The first cell of each table, and its title. A table's next two columns are ours and the peer's.
+PANELS = {
+    "Milliseconds": "NVIDIA H200, in ms, beside PyTorch's CUDA graphs: shorter is better",
+    "Times real time": "Two CPU cores, times real time, beside a peer: longer is better",
+}
 
 
-def read_column(table: str, column: str) -> dict[str, str]:
+def read_rows(table: str) -> list[list[str]]:
     lines = dropwhile(lambda line: not line.startswith(f"| {table}"), PAGE.read_text("utf-8").splitlines())
-    header, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in takewhile(bool, lines))
-    return {row[0]: row[header.index(column)] for row in rows}
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in takewhile(bool, lines)][2:]
 
 
-def draw(axes: Axes, title: str, figures: dict[str, str]) -> None:
-    colours = [OURS if name.startswith("sensevox") else PEER for name in figures]
-    bars = axes.barh(list(figures), [float(figure) for figure in figures.values()], color=colours)
-    axes.bar_label(bars, list(figures.values()), padding=4)
-    axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
+def draw(axes: Axes, title: str, rows: list[list[str]]) -> None:
+    """Each pair of bars has its own scale, on which the peer is 1."""
+    for column, name, colour, offset in [(1, "sensevox", OURS, -0.2), (2, "peer", PEER, 0.2)]:
+        places, widths = (
+            [row + offset for row in range(len(rows))],
+            [float(row[column]) / float(row[2]) for row in rows],
+        )
+        bars = axes.barh(places, widths, height=0.4, color=colour, label=name)
+        axes.bar_label(bars, [row[column] for row in rows], padding=4, fontsize=8)
+    axes.set_yticks(range(len(rows)), [row[0] for row in rows])
+    axes.set_title(title, loc="left", fontsize=9, fontweight="bold")
     axes.invert_yaxis()
     axes.margins(x=0.1)
     axes.set_xticks([])
@@ -37,10 +41,11 @@ def draw(axes: Axes, title: str, figures: dict[str, str]) -> None:
 def main() -> None:
     # The salt and the missing date make the file the same each time.
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "sensevox"})
-    figure, panels = plt.subplots(len(PANELS), figsize=(7.5, 4.8), layout="constrained")
-    for axes, (title, table, column) in zip(panels, PANELS, strict=True):
-        draw(axes, title, read_column(table, column))
-    figure.supxlabel("Q8 stand-in with SenseVoiceSmall's shapes, loaded and warm", fontsize=9)
+    figure, panels = plt.subplots(len(PANELS), figsize=(7.5, 6.2), layout="constrained")
+    for axes, (table, title) in zip(panels, PANELS.items(), strict=True):
+        draw(axes, title, read_rows(table))
+    panels[0].legend(frameon=False)
+    figure.supxlabel("SenseVoice is a stand-in with the real shapes. Each pair has its own scale.", fontsize=8)
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})
 
 

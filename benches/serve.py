@@ -15,7 +15,9 @@ import subprocess
 import threading
 import time
 import wave
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
@@ -141,18 +143,10 @@ def live(port: int, pid: int, hours: float) -> dict[str, object]:
     return {"hours": hours, "turns": turns * MEMORY_SAMPLES, "resident_mb_after_each_tenth": memory}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
-    )
-    parser.add_argument("executable")
-    parser.add_argument("--lone-requests", type=int, default=200, help="from one client, for the latency")
-    parser.add_argument("--clients", type=int, default=64)
-    parser.add_argument("--requests", type=int, default=10_000, help="from all the clients together")
-    parser.add_argument("--live-hours", type=float, default=0, help="of audio to send over one WebSocket")
-    args, server_args = parser.parse_known_args()
-
-    command = [args.executable, "serve", "--port", "0", *server_args]
+@contextmanager
+def serving(executable: str, options: list[str]) -> Iterator[tuple[int, int, list[str]]]:
+    """Starts a server, and gives its port, its process id and its growing log."""
+    command = [executable, "serve", "--port", "0", *options]
     environment = {name: value for name, value in os.environ.items() if name != "SENSEVOX_API_KEY"}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         try:
@@ -164,15 +158,29 @@ def main() -> None:
                 raise SystemExit("".join(log))
             port = int(log[-1].rsplit(":", 1)[1])
             threading.Thread(target=log.extend, args=(server.stderr,), daemon=True).start()
-
-            client(port, 10)
-            print(json.dumps({"clients": 1, **spread(client(port, args.lone_requests))}), flush=True)
-            print(json.dumps(load(port, server.pid, args.clients, args.requests)), flush=True)
-            if args.live_hours:
-                print(json.dumps(live(port, server.pid, args.live_hours)), flush=True)
-            print(json.dumps({"log": [line.strip() for line in log if "backend" in line or "warning:" in line]}))
+            yield port, server.pid, log
         finally:
             server.kill()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("executable")
+    parser.add_argument("--lone-requests", type=int, default=200, help="from one client, for the latency")
+    parser.add_argument("--clients", type=int, default=64)
+    parser.add_argument("--requests", type=int, default=10_000, help="from all the clients together")
+    parser.add_argument("--live-hours", type=float, default=0, help="of audio to send over one WebSocket")
+    args, server_args = parser.parse_known_args()
+
+    with serving(args.executable, server_args) as (port, pid, log):
+        client(port, 10)
+        print(json.dumps({"clients": 1, **spread(client(port, args.lone_requests))}), flush=True)
+        print(json.dumps(load(port, pid, args.clients, args.requests)), flush=True)
+        if args.live_hours:
+            print(json.dumps(live(port, pid, args.live_hours)), flush=True)
+        print(json.dumps({"log": [line.strip() for line in log if "backend" in line or "warning:" in line]}))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 #include "values.glsl"
 #include "segments.glsl"
 #include "attention.glsl"
+#include "repeat.glsl"
 
 layout(local_size_x = 128) in;
 layout(constant_id = 1) const uint OWN_VECTORS = 2;
@@ -24,9 +25,26 @@ vec4 load(uint part, uint row, uint column) {
     return load_source(view, segment.x + min(row, segment.y - 1), column, head_size);
 }
 
+void add_products(uint d, inout vec4 scores[OWN]) {
+    vec4 keys[OWN];
+    [[unroll]] for (uint k = 0; k < OWN; k++) keys[k] = tiles[d * PITCH + TILE_QUERIES + k * TEAM + member];
+    [[unroll]] for (uint q = 0; q < OWN; q++) {
+        vec4 own_query = tiles[d * PITCH + q * TEAMS + team];
+        [[unroll]] for (uint c = 0; c < 4; c++) [[unroll]] for (uint k = 0; k < OWN; k++) {
+            scores[q][k] = fma(own_query[c], keys[k][c], scores[q][k]);
+        }
+    }
+}
+
 // scores[q][k] is for query `q * TEAMS + team` and key `k * TEAM + member`.
 void score(uint query, uint key, out vec4 scores[OWN]) {
     [[unroll]] for (uint q = 0; q < OWN; q++) scores[q] = vec4(0);
+    [[dont_flatten]] if (has_positions) {
+        uint side = square_side(segment), start = square_start(side, head) + (query + team) * side + key + member;
+        [[unroll]] for (uint q = 0; q < OWN; q++) [[unroll]] for (uint k = 0; k < OWN; k++) {
+            scores[q][k] = position_scalars[start + q * TEAMS * side + k * TEAM];
+        }
+    }
     for (uint first = 0; first < head_size; first += 4 * QUADS) {
         const uint LOADS = (TILE_QUERIES + TILE_KEYS) * QUADS / THREADS;
         uint quad = gl_LocalInvocationIndex % QUADS, row = gl_LocalInvocationIndex / QUADS;
@@ -39,16 +57,18 @@ void score(uint query, uint key, out vec4 scores[OWN]) {
         barrier();
         [[unroll]] for (uint i = 0; i < LOADS; i++) tiles[quad * PITCH + i * (THREADS / QUADS) + row] = loaded[i];
         barrier();
-        [[unroll]] for (uint d = 0; d < QUADS; d++) {
-            vec4 keys[OWN];
-            [[unroll]] for (uint k = 0; k < OWN; k++) keys[k] = tiles[d * PITCH + TILE_QUERIES + k * TEAM + member];
-            [[unroll]] for (uint q = 0; q < OWN; q++) {
-                vec4 own_query = tiles[d * PITCH + q * TEAMS + team];
-                [[unroll]] for (uint c = 0; c < 4; c++) [[unroll]] for (uint k = 0; k < OWN; k++) {
-                    scores[q][k] = fma(own_query[c], keys[k][c], scores[q][k]);
-                }
-            }
-        }
+        REPEAT(d, QUADS, add_products(d, scores));
+    }
+}
+
+void add_values(uint first, uint m, inout vec4 sums[OWN][OWN_VECTORS]) {
+    vec4 weights[OWN];
+    [[unroll]] for (uint q = 0; q < OWN; q++) {
+        weights[q] = tiles[(first + m) * TILE_QUERIES + (q * TEAMS + team + first + m) % TILE_QUERIES];
+    }
+    [[unroll]] for (uint k = 0; k < OWN; k++) [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
+        vec4 values = tiles[VALUES_START + (m * OWN + k) * SPAN_VECTORS + v * TEAM + member];
+        [[unroll]] for (uint q = 0; q < OWN; q++) sums[q][v] = fma(vec4(weights[q][k]), values, sums[q][v]);
     }
 }
 
@@ -103,16 +123,7 @@ void main() {
             if (first > 0) barrier();
             [[unroll]] for (uint i = 0; i < 4; i++) tiles[VALUES_START + gl_LocalInvocationIndex + i * THREADS] = loaded[i];
             barrier();
-            [[unroll]] for (uint m = 0; m < VALUE_ROWS / OWN; m++) {
-                vec4 weights[OWN];
-                [[unroll]] for (uint q = 0; q < OWN; q++) {
-                    weights[q] = tiles[(first + m) * TILE_QUERIES + (q * TEAMS + team + first + m) % TILE_QUERIES];
-                }
-                [[unroll]] for (uint k = 0; k < OWN; k++) [[unroll]] for (uint v = 0; v < OWN_VECTORS; v++) {
-                    vec4 values = tiles[VALUES_START + (m * OWN + k) * SPAN_VECTORS + v * TEAM + member];
-                    [[unroll]] for (uint q = 0; q < OWN; q++) sums[q][v] = fma(vec4(weights[q][k]), values, sums[q][v]);
-                }
-            }
+            REPEAT(m, VALUE_ROWS / OWN, add_values(first, m, sums));
         }
     }
 

@@ -1,5 +1,6 @@
 #version 450
-// GEMM on cooperative matrices. Q8 weights become halves on their way into shared memory.
+// GEMM on cooperative matrices. Q8 weights become halves on their way into shared memory. Expanded ones go straight
+// to registers, since it is the traffic through shared memory and the first-level cache that limits large tiles.
 //
 // A source of floats is normalised as it is read, and must then be no deeper than the steps that are fetched together.
 // Few subgroups fit on a core beside their sums, so nothing hides a thread's integer arithmetic. Hence each thread
@@ -9,14 +10,21 @@
 #include "values.glsl"
 #include "gemm.glsl"
 #include "tile.glsl"
+#include "dequantize.glsl"
+#include "expanded.glsl"
 
 layout(constant_id = 12) const uint ELEMENT = Q8;
+layout(constant_id = 15) const uint IS_EXPANDED = 0;
+
+layout(set = 1, binding = 3) readonly buffer ExpandedLines { uvec4 expanded_lines[]; };
 
 const uint THREADS = DOWN * ACROSS * SPLIT_K * LANES;
 const uint TILE_ROWS = DOWN * OWN_DOWN * M, TILE_COLUMNS = ACROSS * OWN_ACROSS * N;
 // The odd pitch spreads a fragment's rows over the banks.
 const uint OCTETS = STEP / 8, PITCH = OCTETS + 1, RIGHT_START = TILE_ROWS * PITCH;
 const uint LOAD_ROWS = THREADS / OCTETS, LEFT_LOADS = TILE_ROWS / LOAD_ROWS, RUNS = TILE_COLUMNS * (STEP / 16) / THREADS;
+// Expanded weights are fetched a step ahead, and their buffer has room for that after its end.
+const uint SLICES = STEP / K;
 const uint OWN_VECTORS = OWN_ACROSS * N / 4, SUMS_PITCH = OWN_VECTORS + 2;
 const uint PASS_ROWS = SPLIT_K * LANES / OWN_VECTORS, PASSES = (M + PASS_ROWS - 1) / PASS_ROWS;
 // Small tiles wait on memory and have registers to spare; large ones are the reverse.
@@ -29,6 +37,7 @@ shared uvec4 tiles[SHARED_LINES];
 uvec4 next_left[STEPS][LEFT_LOADS];
 // A run of 16 weights: a line of quants and its scale, or two lines of halves.
 uvec4 next_right[STEPS][RUNS][2];
+uvec4 next_slices[SLICES][OWN_ACROSS];
 
 uint own_k() { return thread() % OCTETS * 8; }
 uint own_output() { return min(gl_WorkGroupID.x * TILE_COLUMNS + thread() % TILE_COLUMNS, columns - 1); }
@@ -50,7 +59,7 @@ void fetch_left(uint first_k) {
 
 void fetch_right(uint first_k) {
     const uint BLOCK_SIZE = ELEMENT == Q8 ? Q8_BLOCK_SIZE : 4 * PANEL, RUN_SIZE = ELEMENT == Q8 ? PANEL : 2 * PANEL;
-    [[unroll]] for (uint s = 0; s < STEPS; s++) [[unroll]] for (uint i = 0; i < RUNS; i++) {
+    if (IS_EXPANDED == 0) [[unroll]] for (uint s = 0; s < STEPS; s++) [[unroll]] for (uint i = 0; i < RUNS; i++) {
         uint run = RUNS % 2 == 0 ? i : first_run() + i, first_block = first_k / BLOCK + (RUNS % 2 == 0 ? first_run() / 2 : 0);
         // Past the depth the left tile is zero, so any finite weights will do.
         uint block = min(first_block + s * STEP / BLOCK + run / 2, (depth - 1) / BLOCK) * BLOCK_SIZE;
@@ -88,19 +97,6 @@ void fetch_normalised() {
     }
 }
 
-// A byte in the low bits of the half 1024 adds itself to it; the stored bytes are 128 too large.
-uint dequantize_pair(uint word, f16vec2 scale) {
-    // The grid has no depth. A mask that is not a constant lets NVIDIA's compiler join the AND and the OR.
-    uint mask = 0x00FF00FFu + gl_WorkGroupID.z;
-    precise f16vec2 pair = (unpackFloat2x16((word & mask) | 0x64006400u) - f16vec2(1152.0)) * scale;
-    return packFloat2x16(pair);
-}
-
-uvec4 dequantize(uvec2 words, f16vec2 scale) {
-    return uvec4(dequantize_pair(words.x, scale), dequantize_pair(words.x >> 8, scale),
-                 dequantize_pair(words.y, scale), dequantize_pair(words.y >> 8, scale));
-}
-
 void stash(uint s, uint first_k) {
     uint left = thread() / OCTETS * PITCH + thread() % OCTETS;
     [[dont_flatten]] if (first_k + own_k() < depth) {
@@ -109,12 +105,22 @@ void stash(uint s, uint first_k) {
         [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) tiles[left + i * LOAD_ROWS * PITCH] = uvec4(0);
     }
     uint right = RIGHT_START + thread() % TILE_COLUMNS * PITCH + 2 * first_run();
-    [[unroll]] for (uint i = 0; i < RUNS; i++) {
+    if (IS_EXPANDED == 0) [[unroll]] for (uint i = 0; i < RUNS; i++) {
         uvec4 first = next_right[s][i][0], second = next_right[s][i][1];
         f16vec2 scale = unpackFloat2x16(next_right[s][scale_run(i)][1].x >> (thread() % 2 * 16)).xx;
         tiles[right + 2 * i] = ELEMENT == Q8 ? dequantize(first.xy, scale) : first;
         tiles[right + 2 * i + 1] = ELEMENT == Q8 ? dequantize(first.zw, scale) : second;
     }
+}
+
+Right fragment_of(uvec4 line) {
+    Right right;
+    [[unroll]] for (uint word = 0; word < 4; word++) {
+        f16vec2 pair = unpackFloat2x16(line[word]);
+        right[2 * word] = pair.x;
+        right[2 * word + 1] = pair.y;
+    }
+    return right;
 }
 
 // Waits for the subgroups that share this one's results.
@@ -133,6 +139,10 @@ void main() {
     [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) sums[d][a] = Sums(0.0);
 
     fetch_right(0);
+    uint slice = expanded_line(min(gl_WorkGroupID.x * ACROSS + across, (columns - 1) / (OWN_ACROSS * N)) * OWN_ACROSS * N, 0);
+    if (IS_EXPANDED == 1) [[unroll]] for (uint i = 0; i < SLICES; i++) [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
+        next_slices[i][a] = expanded_lines[slice + i * SLICE_LINES + a * LANES];
+    }
     if (ACCESS == HALVES) fetch_left(0);
     if (FETCHES_EARLY) fetch_gains(column);
     if (FETCHES_EARLY) fetch_residuals(row, column);
@@ -145,7 +155,19 @@ void main() {
                 fetch_left(first_k + STEPS * STEP);
                 fetch_right(first_k + STEPS * STEP);
             }
-            [[unroll]] for (uint k = 0; k < STEP / SPLIT_K; k += K) {
+            if (IS_EXPANDED == 1) [[unroll]] for (uint i = 0; i < SLICES; i++) {
+                Left left[OWN_DOWN];
+                [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
+                    coopMatLoad(left[d], tiles, (down * OWN_DOWN + d) * M * PITCH + i * K / 8, PITCH, BY_ROWS);
+                }
+                [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {
+                    Right right = fragment_of(next_slices[i][a]);
+                    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) sums[d][a] = coopMatMulAdd(left[d], right, sums[d][a]);
+                    next_slices[i][a] = expanded_lines[slice + (i + SLICES) * SLICE_LINES + a * LANES];
+                }
+            }
+            slice += SLICES * SLICE_LINES;
+            if (IS_EXPANDED == 0) [[unroll]] for (uint k = 0; k < STEP / SPLIT_K; k += K) {
                 uint octet = split * (OCTETS / SPLIT_K) + k / 8;
                 Right right[OWN_ACROSS];
                 [[unroll]] for (uint a = 0; a < OWN_ACROSS; a++) {

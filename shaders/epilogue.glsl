@@ -35,7 +35,9 @@ void finish(vec4 sums[PASSES], uint row, uint column) {
     [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = fma(sums[p], source_gain * column_gains, column_biases);
     if (IS_CONV2D == 1 && adds_to_target) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] += residuals[p];
     [[dont_flatten]] if (activation == GELU) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = gelu(sums[p]);
+    [[dont_flatten]] if (activation == SILU) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] *= sigmoid(sums[p]);
     [[dont_flatten]] if (activation == RELU) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = relu(sums[p]);
+    [[dont_flatten]] if (activation == LEAKY_RELU) [[unroll]] for (uint p = 0; p < PASSES; p++) sums[p] = leaky_relu(sums[p]);
     if (column >= columns) return;
     [[dont_flatten]] if (target.is_f16) {
         float gain = 3 * column < columns ? query_gain : 3 * column < 2 * columns ? key_gain : value_gain;

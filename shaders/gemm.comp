@@ -3,6 +3,7 @@
 #include "values.glsl"
 #include "gemm.glsl"
 #include "thread_tile.glsl"
+#include "repeat.glsl"
 
 const uint QUADS = STEP / 4;
 const uint LEFT_LOADS = TILE_ROWS * QUADS / THREADS, RIGHT_LOADS = TILE_COLUMNS * (STEP / 8) / THREADS;
@@ -63,6 +64,17 @@ void stash() {
     }
 }
 
+void multiply(uint quad) {
+    vec4 left[OWN_DOWN];
+    [[unroll]] for (uint r = 0; r < OWN_DOWN; r++) left[r] = uintBitsToFloat(tiles[quad * LEFT_PITCH + r * DOWN + down]);
+    [[unroll]] for (uint v = 0; v < OWN_ACROSS; v++) [[unroll]] for (uint c = 0; c < 4; c++) {
+        vec4 right = uintBitsToFloat(tiles[RIGHT_START + quad * TILE_COLUMNS + c * TILE_VECTORS + v * ACROSS + across]);
+        [[unroll]] for (uint k = 0; k < 4; k++) [[unroll]] for (uint r = 0; r < OWN_DOWN; r++) {
+            sums[r][v][c] = fma(left[r][k], right[k], sums[r][v][c]);
+        }
+    }
+}
+
 void main() {
     start_tile();
     if (IS_CONV2D == 1) [[unroll]] for (uint i = 0; i < LEFT_LOADS; i++) patches[i] = patch_of(left_row(i));
@@ -71,17 +83,7 @@ void main() {
         stash();
         barrier();
         if (first_k + STEP < depth) fetch(first_k + STEP);
-        [[unroll]] for (uint q = 0; q < QUADS / SPLIT_K; q++) {
-            uint quad = split * (QUADS / SPLIT_K) + q;
-            vec4 left[OWN_DOWN];
-            [[unroll]] for (uint r = 0; r < OWN_DOWN; r++) left[r] = uintBitsToFloat(tiles[quad * LEFT_PITCH + r * DOWN + down]);
-            [[unroll]] for (uint v = 0; v < OWN_ACROSS; v++) [[unroll]] for (uint c = 0; c < 4; c++) {
-                vec4 right = uintBitsToFloat(tiles[RIGHT_START + quad * TILE_COLUMNS + c * TILE_VECTORS + v * ACROSS + across]);
-                [[unroll]] for (uint k = 0; k < 4; k++) [[unroll]] for (uint r = 0; r < OWN_DOWN; r++) {
-                    sums[r][v][c] = fma(left[r][k], right[k], sums[r][v][c]);
-                }
-            }
-        }
+        REPEAT(q, QUADS / SPLIT_K, multiply(split * (QUADS / SPLIT_K) + q))
         barrier();
     }
     finish_tile();

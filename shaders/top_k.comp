@@ -18,29 +18,8 @@ layout(push_constant) uniform Arguments {
 
 layout(set = 1, binding = 2) readonly buffer Forbidden { float forbidden[]; };
 
-const uint THREADS = 128, BATCH = 4, NO_TOKEN = 0xFFFFFFFFu;
-const float LOWEST = -3.4e38;
-
-struct TopK {
-    float largest;
-    // Σ exp(logit − largest), or negative once a logit was not finite.
-    float sum;
-    float best;
-    uint token;
-};
-
-shared TopK partials[THREADS];
-
-TopK merge(TopK a, TopK b) {
-    float largest = max(a.largest, b.largest);
-    float sum = a.sum * exp(max(a.largest - largest, -100.0)) + b.sum * exp(max(b.largest - largest, -100.0));
-    bool first = a.best > b.best || (a.best == b.best && a.token < b.token);
-    return TopK(largest, min(a.sum, b.sum) < 0.0 ? -1.0 : sum, first ? a.best : b.best, first ? a.token : b.token);
-}
-
-bool ranks_after(TopK previous, float logit, uint token) {
-    return logit < previous.best || (logit == previous.best && token > previous.token);
-}
+const uint THREADS = 128;
+#include "logits.glsl"
 
 // The best of one part's results that rank after `previous`.
 TopK scan_part(TopK previous) {
@@ -51,40 +30,6 @@ TopK scan_part(TopK previous) {
         top_k = TopK(found.x, found.y, top_k.best, top_k.token);
         if (found.w >= 0.0 && ranks_after(previous, found.z, uint(found.w))) top_k = TopK(found.x, found.y, found.z, uint(found.w));
     }
-    return top_k;
-}
-
-// The best of this thread's tokens that rank after `previous`. Rows are padded to whole vectors.
-TopK scan(TopK previous, uint mask) {
-    TopK top_k = TopK(LOWEST, 0.0, LOWEST, NO_TOKEN);
-    uint start = (source.offset + gl_WorkGroupID.x * source.stride) / 4;
-    bool finite = true;
-    uint own = gl_WorkGroupID.y * BATCH * THREADS + gl_LocalInvocationIndex;
-    for (uint first = own; 4 * first < tokens; first += gl_NumWorkGroups.y * BATCH * THREADS) {
-        vec4 batch[BATCH], classes[BATCH];
-        [[unroll]] for (uint b = 0; b < BATCH; b++) batch[b] = source_vectors[start + min(first + b * THREADS, (tokens - 1) / 4)];
-        if (masked) [[unroll]] for (uint b = 0; b < BATCH; b++) {
-            classes[b] = load_table(0, 4 * min(first + b * THREADS, (tokens - 1) / 4), tokens);
-        }
-        [[unroll]] for (uint b = 0; b < BATCH; b++) {
-            uint token = 4 * (first + b * THREADS);
-            if (token >= tokens) continue;
-            vec4 logits = mix(vec4(LOWEST), batch[b], lessThan(token + uvec4(0, 1, 2, 3), uvec4(tokens)));
-            float top = max(max(logits.x, logits.y), max(logits.z, logits.w)), largest = max(top_k.largest, top);
-            vec4 terms = exp(max(logits - largest, -100.0));
-            top_k.sum = top_k.sum * exp(max(top_k.largest - largest, -100.0)) + terms.x + terms.y + terms.z + terms.w;
-            top_k.largest = largest;
-            [[unroll]] for (uint i = 0; i < 4; i++) finite = finite && is_finite(logits[i]);
-            if (top > top_k.best) [[unroll]] for (uint i = 0; i < 4; i++) {
-                bool later = ranks_after(previous, logits[i], token + i);
-                if (logits[i] > top_k.best && later && (mask == 0 || (uint(classes[b][i]) & mask) == 0)) {
-                    top_k.best = logits[i];
-                    top_k.token = token + i;
-                }
-            }
-        }
-    }
-    if (!finite) top_k.sum = -1.0;
     return top_k;
 }
 

@@ -16,7 +16,7 @@ layout(set = 1, binding = 1) buffer TargetScalars { float target_scalars[]; };
 layout(set = 1, binding = 1) buffer TargetVectors { vec4 target_vectors[]; };
 layout(set = 1, binding = 1) buffer TargetHalves { uvec2 target_halves[]; };
 
-const uint NO_ACTIVATION = 0, RELU = 1, GELU = 2;
+const uint NO_ACTIVATION = 0, RELU = 1, GELU = 2, SILU = 3, LEAKY_RELU = 4;
 
 // Made and tested by their bits, because compilers may assume that floats are finite.
 #define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
@@ -80,9 +80,15 @@ vec4 gelu(vec4 x) {
 
 // Not max, which may swallow a NaN.
 vec4 relu(vec4 x) { return mix(x, vec4(0), lessThan(x, vec4(0))); }
+vec4 leaky_relu(vec4 x) { return mix(x, 0.01 * x, lessThan(x, vec4(0))); }
+
+// The power is kept finite, but not by min, which may swallow a NaN.
+vec4 sigmoid(vec4 x) { return 1.0 / (1.0 + exp(mix(-x, vec4(80), lessThan(x, vec4(-80))))); }
 
 vec4 activate(vec4 x, uint activation) {
     [[dont_flatten]] if (activation == GELU) return gelu(x);
+    [[dont_flatten]] if (activation == SILU) return x * sigmoid(x);
+    [[dont_flatten]] if (activation == LEAKY_RELU) return leaky_relu(x);
     return activation == RELU ? relu(x) : x;
 }
 

@@ -1,4 +1,4 @@
-//! Speech recognition with SenseVoice, Whisper and wav2vec2, on Vulkan or the CPU.
+//! Speech recognition with SenseVoice, Parakeet, Whisper and wav2vec2, on Vulkan or the CPU.
 //!
 //! Load a [`Transcriber`] once, and use it from any number of threads:
 //!

@@ -1,8 +1,10 @@
-"""Opens our outputs in Chromium, ffmpeg and pysubs2: python3 tests/deliverables.py EXECUTABLE [SCREENSHOT]
+"""Opens our outputs in other programs: python3 tests/deliverables.py EXECUTABLE [SCREENSHOT]
 
-Needs chromium and ffmpeg on PATH, and the packages numpy, playwright and pysubs2.
+Needs chromium, ffmpeg and LibreOffice's soffice on PATH, and the packages numpy, playwright, pysubs2 and python-docx.
 """
 
+import codecs
+import csv
 import json
 import re
 import shutil
@@ -12,6 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import docx
 import numpy as np
 import pysubs2
 from playwright.sync_api import expect, sync_playwright
@@ -47,6 +50,59 @@ class Deliverables(unittest.TestCase):
                         repeats = len(ENGLISH.split()) if options and path.suffix == ".srt" else 1
                         self.assertEqual(texts, [ENGLISH] * repeats)
 
+    def office(self, name, form, *options):
+        profile = f"-env:UserInstallation={(self.folder / 'profile').as_uri()}"
+        command = ["soffice", profile, "--headless", *options, "--convert-to", form, "--outdir", "office", name]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        return next((self.folder / "office").glob(f"*.{form[:3]}")).read_text("utf-8-sig")
+
+    def test_minutes_open_as_a_document_and_as_a_spreadsheet(self):
+        texts = ["=1+1", f'{MARKUP} & "more"\uffff', "مرحبا بالعالم", "007", "会议开始。"]
+        segments = [{"start": at, "end": at + 1, "text": text, "speaker": f"+{at}"} for at, text in enumerate(texts)]
+        (self.folder / "board.json").write_text(json.dumps({"segments": segments}))
+        self.sensevox("convert", "board.json", "--format=docx,csv", "--output-dir=.")
+
+        lines = [
+            "board",
+            *(f"[00:00:0{at}] +{at}: {text}".replace("\uffff", "\ufffd") for at, text in enumerate(texts)),
+        ]
+        paragraphs = docx.Document(self.folder / "board.docx").paragraphs
+        self.assertEqual([paragraph.text for paragraph in paragraphs], lines)
+        styles = [own.style.name for own in [*paragraphs[:2], *paragraphs[1].runs[:2]]]
+        self.assertEqual(styles, ["Title", "Body Text", "Subtle Emphasis", "Strong"])
+        self.assertEqual(self.office("board.docx", "txt:Text (encoded):UTF8").splitlines(), lines)
+
+        # Excel goes by the byte order mark. Without its dialog, LibreOffice 7.4 does not, and must be told.
+        self.assertEqual((self.folder / "board.csv").read_bytes()[:3], codecs.BOM_UTF8)
+        commas_in_utf8 = "Text - txt - csv (StarCalc):44,34,76"
+        shown = self.office("board.csv", f"csv:{commas_in_utf8}", f"--infilter={commas_in_utf8}").replace("\u2060", "")
+        rows = [[str(1000 * at), str(1000 * at + 1000), f"+{at}", text] for at, text in enumerate(texts)]
+        self.assertEqual(list(csv.reader(shown.splitlines())), [["start", "end", "speaker", "text"], *rows])
+
+    def test_the_page_follows_the_speech_past_pauses_and_space_pauses_it(self):
+        segments = [
+            {"start": 0.8 * at, "end": 0.8 * at + 0.2, "text": f"word{at}", "speaker": "AB"[at % 2] * 900}
+            for at in range(6)
+        ]
+        (self.folder / "far.json").write_text(json.dumps({"input": NAME, "segments": segments}))
+        self.sensevox("convert", "far.json", "-o", "far.html")
+        page = self.browser().new_page(viewport={"width": 360, "height": 500})
+        page.goto((self.folder / "far.html").as_uri())
+        page.wait_for_function("document.querySelector('audio').duration > 4")
+        page.keyboard.press("Space")
+        expect(page.get_by_text("word5")).to_be_in_viewport(timeout=60_000)
+        page.evaluate("getSelection().selectAllChildren(document.body)")
+        page.get_by_role("button").first.click()
+        page.wait_for_function("document.querySelector('audio').currentTime < 2")
+        page.keyboard.press("Space")
+        self.assertEqual(
+            page.evaluate("[document.querySelector('audio').paused, document.documentElement.scrollWidth]"), [True, 360]
+        )
+
+    def browser(self):
+        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+        return self.enterContext(sync_playwright()).chromium.launch(executable_path=chromium, args=FLAGS)
+
     def frames_of(self, name, count):
         """As libass draws them, in the middle of each second."""
         black = f"color=black:size=960x540:rate=2:duration={count},format=rgb24"
@@ -74,8 +130,7 @@ class Deliverables(unittest.TestCase):
         segment["speaker"], segment["words"][5]["probability"] = MARKUP, 0.2
         (self.folder / "a.json").write_text(json.dumps(self.saved), "utf-8")
         self.sensevox("convert", "a.json", "-o", "pages/a.html")
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        page = self.enterContext(sync_playwright()).chromium.launch(executable_path=chromium, args=FLAGS).new_page()
+        page = self.browser().new_page()
         requests, faults = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: faults.append(error))

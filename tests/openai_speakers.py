@@ -1,6 +1,6 @@
 """Asks `sensevox serve` who spoke, with OpenAI's own client: python3 tests/openai_speakers.py EXECUTABLE
 
-Needs the package openai, SENSEVOX_CAMPPLUS, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED.
+Needs the package openai, SENSEVOX_SPEAKER_MODELS, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED.
 """
 
 import base64
@@ -28,7 +28,7 @@ class Client(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         options = ["-m", os.environ["SENSEVOX_WHISPER_TINY"], "--vad", SHARED / "fsmn-vad.gguf"]
-        options += ["--speaker-model", Path(os.environ["SENSEVOX_CAMPPLUS"]) / "campplus_cn_en_common.pt"]
+        options += ["--speaker-model", Path(os.environ["SENSEVOX_SPEAKER_MODELS"]) / "campplus_cn_en_common.pt"]
         url = cls.enterClassContext(serving("secret", *options))
         cls.client = cls.enterClassContext(openai.OpenAI(base_url=f"{url}/v1", api_key="secret", max_retries=0))
 

@@ -96,7 +96,8 @@ class Wyoming(unittest.IsolatedAsyncioTestCase):
         [model] = program.models
         self.assertEqual((program.name, model.name), ("sensevox", "sensevoice"))
         self.assertTrue(program.installed and model.installed and program.supports_transcript_streaming)
-        self.assertCountEqual(model.languages, ["zh", "yue", "en", "ja", "ko"])
+        self.assertCountEqual(model.languages, ["zh", "yue", "en", "ja", "ko", "zh-CN", "zh-TW", "zh-HK"])
+        self.assertTrue(program.attribution.url.startswith("https://") and model.attribution.url.startswith("https://"))
         self.assertEqual(Pong.from_event(pong).text, "é")
 
     async def test_a_language_holds_for_one_request(self):

@@ -1,4 +1,4 @@
-"""Speech recognition with SenseVoice, Whisper and wav2vec2, on Vulkan or the CPU.
+"""Speech recognition with SenseVoice, Parakeet, Whisper and wav2vec2, on Vulkan or the CPU.
 
 >>> model = sensevox.load("whisper-base")
 >>> print(model.transcribe("talk.mp3").text)

@@ -1,7 +1,8 @@
 """Waits for native work in short spells, between which Python handles signals."""
 
 import logging
-from collections.abc import Generator
+import math
+from collections.abc import Callable, Generator
 from typing import Any
 
 from ._audio import NAMELESS, Input
@@ -11,10 +12,14 @@ from ._native import Engine, Job
 SPELL_SECONDS = 0.05
 LEVELS = {"note": logging.INFO, "warning": logging.WARNING}
 
+OnProgress = Callable[[float, float | None], object]
+
 logger = logging.getLogger("sensevox")
 
 
-def follow(job: Job, engine: Engine | None = None, audio: Input | None = None) -> Generator[str, None, Any]:
+def follow(
+    job: Job, engine: Engine | None = None, audio: Input | None = None, on_progress: OnProgress | None = None
+) -> Generator[str, None, Any]:
     """Yields the JSON of the job's segments, and returns its result. Leaving early, as on Ctrl-C, stops the job."""
     pipe, is_hungry, has_ended = audio and audio.pipe, False, False
     try:
@@ -33,6 +38,9 @@ def follow(job: Job, engine: Engine | None = None, audio: Input | None = None) -
                 return content
             if kind == "segment":
                 yield content
+            elif kind == "progress" and on_progress:
+                worked, total = map(float, content.split())
+                on_progress(worked, None if math.isnan(total) else total)
             elif kind == "hungry":
                 is_hungry = True
             elif kind in LEVELS:
@@ -45,10 +53,12 @@ def follow(job: Job, engine: Engine | None = None, audio: Input | None = None) -
             job.stop()
 
 
-def finish(job: Job, engine: Engine | None = None, audio: Input | None = None) -> Any:  # noqa: ANN401
+def finish(
+    job: Job, engine: Engine | None = None, audio: Input | None = None, on_progress: OnProgress | None = None
+) -> Any:  # noqa: ANN401
     """The result of a job that yields no segments."""
     try:
-        next(follow(job, engine, audio))
+        next(follow(job, engine, audio, on_progress))
     except StopIteration as end:
         return end.value
 

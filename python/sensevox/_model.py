@@ -16,7 +16,7 @@ from . import _native
 from ._arrays import Array, holds_samples
 from ._audio import Audio, Input, checked_rate, prepare
 from ._errors import Error
-from ._jobs import finish, flush_log, follow
+from ._jobs import OnProgress, finish, flush_log, follow
 from ._keywords import FileOptions, LoadOptions, Options, SpeakerOptions
 from ._live import Live
 from ._native import Engine, Job, Recognizer, Voice
@@ -30,8 +30,8 @@ def load(model: str | os.PathLike[str] | None = None, **settings: Unpack[LoadOpt
     """Loads a model, and downloads what is missing. The keywords are the command line's flags.
 
     Args:
-        model: A name from `sensevox models`, "hf:OWNER/NAME", a file or a folder. Left out, it is SenseVoice, or
-            whisper-small if the options ask for more than that can do.
+        model: A name from `sensevox models`, "hf:OWNER/NAME", a file or a folder. Left out, each input's language
+            chooses, so a later call may download another model.
         settings: The hardware and the other models, and the defaults for every call.
     """
     refuse_others(settings, LoadOptions.__optional_keys__, "load")
@@ -55,7 +55,7 @@ class Model:
 
     @property
     def family(self) -> str:
-        """The kind of model: sensevoice, whisper or wav2vec2."""
+        """The kind of model that was loaded first: sensevoice, parakeet, whisper or wav2vec2."""
         return self._engine.family
 
     @property
@@ -69,13 +69,15 @@ class Model:
         *,
         sample_rate: int | None = None,
         channel_axis: int | None = None,
+        on_progress: OnProgress | None = None,
         **options: Unpack[FileOptions],
     ) -> Transcript:
         """Transcribes a path, a whole file's bytes, a binary file object, or an array at `sample_rate` hertz.
 
         An array holds floats within ±1 or int16. `channel_axis` is needed only if its shape leaves that in doubt.
+        `on_progress` gets the seconds of audio that are worked through, and the input's length if that is known.
         """
-        call = self._call(options, sample_rate, channel_axis)
+        call = self._call(options, sample_rate, channel_axis, on_progress)
         return call.result(*call.start(audio))
 
     def stream(
@@ -84,13 +86,14 @@ class Model:
         *,
         sample_rate: int | None = None,
         channel_axis: int | None = None,
+        on_progress: OnProgress | None = None,
         **options: Unpack[FileOptions],
     ) -> Generator[Segment, None, None]:
         """As `transcribe`, but yields each segment as it is found. Closing or dropping the generator stops the work.
 
         Segments with speakers all come at the end of the input.
         """
-        call = self._call(options, sample_rate, channel_axis)
+        call = self._call(options, sample_rate, channel_axis, on_progress)
         return call.segments(*call.start(audio, streams=True))
 
     @overload
@@ -150,7 +153,11 @@ class Model:
         return voice
 
     def _call(
-        self, options: Mapping[str, object], sample_rate: int | None = None, channel_axis: int | None = None
+        self,
+        options: Mapping[str, object],
+        sample_rate: int | None = None,
+        channel_axis: int | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Call:
         rate = None if sample_rate is None else checked_rate(sample_rate)
         options = {**self._defaults, **options}
@@ -161,7 +168,7 @@ class Model:
         engine = self._engine
         recognizer = engine.recognizer(options)
         flush_log(engine)
-        return Call(engine, recognizer, rate, channel_axis, is_raw=options.get("raw_format") is not None)
+        return Call(engine, recognizer, rate, channel_axis, on_progress, is_raw=options.get("raw_format") is not None)
 
     def __repr__(self) -> str:
         return f"<Model {self.family}>"
@@ -175,19 +182,21 @@ class Call:
     recognizer: Recognizer
     sample_rate: int | None
     channel_axis: int | None
+    on_progress: OnProgress | None
     is_raw: bool
 
     def start(self, audio: Audio, *, streams: bool = False, may_stream: bool = True) -> tuple[Job, Input]:
         if self.is_raw and isinstance(audio, Array):
             raise ValueError("`raw_format` is for files and bytes; leave it out for an array")
         prepared = prepare(audio, self.sample_rate, self.channel_axis, may_stream=may_stream)
-        return self.recognizer.transcribe(prepared.source, prepared.name, self.sample_rate, streams), prepared
+        reports = self.on_progress is not None
+        return self.recognizer.transcribe(prepared.source, prepared.name, self.sample_rate, streams, reports), prepared
 
     def result(self, job: Job, audio: Input) -> Transcript:
-        return Transcript(finish(job, self.engine, audio))
+        return Transcript(finish(job, self.engine, audio, self.on_progress))
 
     def segments(self, job: Job, audio: Input) -> Generator[Segment, None, None]:
-        with closing(follow(job, self.engine, audio)) as lines:
+        with closing(follow(job, self.engine, audio, self.on_progress)) as lines:
             for line in lines:
                 yield read_segment(json.loads(line))
 

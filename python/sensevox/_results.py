@@ -85,6 +85,11 @@ class Transcript:
         return language
 
     @property
+    def model(self) -> str:
+        """The family that read most of the speech: sensevoice, parakeet, whisper or wav2vec2."""
+        return str(self._values["model"])
+
+    @property
     def duration(self) -> float:
         """Where the audio ends."""
         return float(self._values["duration"])
@@ -119,16 +124,18 @@ class Transcript:
         return self.to_format("vtt", **style)
 
     def to_format(self, format: str, **style: Unpack[Style]) -> str:
-        """What `sensevox --format` writes: txt, md, html, srt, vtt, ass, lrc, tsv, json, jsonl, segments or rttm."""
-        return self._render(format, os.curdir, style)
+        """What `--format` writes: txt, md, html, srt, vtt, ass, lrc, csv, tsv, json, jsonl, segments or rttm."""
+        if format.lower() == "docx":
+            raise ValueError("docx is not text; write it with `save`")
+        return self._render(format, os.curdir, style).decode()
 
     def save(self, path: str | os.PathLike[str], **style: Unpack[Style]) -> None:
-        """Writes a UTF-8 file in the format of its extension."""
-        text = self._render(os.path.splitext(path)[1][1:], os.path.dirname(path), style)
+        """Writes a file in the format of its extension."""
+        content = self._render(os.path.splitext(path)[1][1:], os.path.dirname(path), style)
         with open(path, "wb") as file:
-            file.write(text.encode())
+            file.write(content)
 
-    def _render(self, format: str, folder: str, style: Style) -> str:
+    def _render(self, format: str, folder: str, style: Style) -> bytes:
         if format.lower() == "html":
             home, name = os.path.split(self._values["input"])
             # On Windows no path leads to another drive. The page then looks beside itself.

@@ -67,6 +67,14 @@ class Subtitles(TypedDict, total=False):
     """The longest that a subtitle is shown, in seconds. Default: 7."""
     max_cps: float | None
     """Show a subtitle longer if it has more characters a second."""
+    min_cue_seconds: float | None
+    """The shortest that a subtitle is shown, in seconds."""
+    min_gap: float | None
+    """The least time between two subtitles, in seconds."""
+    frame_rate: float | None
+    """Put the subtitles' times on the frames of a video with this rate."""
+    speaker_labels: Literal["all", "change", "none"] | None
+    """Where subtitles and plain text name the speaker. Default: all."""
     highlight_words: bool
     """Mark each word as it is spoken, in srt, vtt and ass."""
 
@@ -75,7 +83,7 @@ class Model(TypedDict, total=False):
     hub: Literal["huggingface", "modelscope"] | None
     """Where to download. Default: huggingface."""
     quantize: Literal["auto", "none", "q8"] | None
-    """The weights' precision; auto is q8 for Whisper and CAM++. Default: auto."""
+    """The weights' precision; auto is q8 for Parakeet, Whisper and CAM++. Default: auto."""
     backend: Literal["auto", "cpu", "vulkan"] | None
     """The kind of processor. Default: auto."""
     device: int | Sequence[int] | None
@@ -90,6 +98,6 @@ class Model(TypedDict, total=False):
 
 class OtherModels(TypedDict, total=False):
     vad: str | os.PathLike[str] | None
-    """What finds speech: fsmn (the default), energy, none or a file."""
+    """What finds speech: fsmn (the default), pyannote, energy, none or a file."""
     speaker_model: str | os.PathLike[str] | None
     """What tells voices apart: campplus (the default), or its file."""

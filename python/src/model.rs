@@ -7,7 +7,7 @@ use std::{mem, panic, process};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sensevox::hub::{self, Cache};
+use sensevox::hub;
 use sensevox::output::{Format, Style, Writer};
 use sensevox::settings::{Group, Reading, Settings};
 use sensevox::{Event, Opener, Options, Transcriber, Update, Warning, WarningCode};
@@ -27,7 +27,7 @@ type Log = Arc<Mutex<Vec<(&'static str, String)>>>;
 pub struct Engine {
     transcriber: Transcriber,
     /// Means the same model whatever the working folder, and whatever the default would be later.
-    name: PathBuf,
+    name: Option<PathBuf>,
     /// What is chosen once. The defaults of calls are Python's to keep.
     setup: Box<Settings>,
     log: Log,
@@ -50,23 +50,15 @@ pub fn open(name: Option<PathBuf>, setup: &Bound<PyDict>, options: &Bound<PyDict
 
 impl Engine {
     fn load(name: Option<PathBuf>, setup: Settings, options: &Options, link: &Link) -> PyResult<Self> {
-        let name = match name {
-            Some(name) => name,
-            None => {
-                let link = link.clone();
-                let warn = opener(&setup, &link).on_event(move |event| {
-                    news(event).into_iter().for_each(|(kind, text)| link.send(kind, text));
-                });
-                catalogue_name(warn.locate(options).map_err(exception)?)
-            }
-        };
-        let log = Log::default();
+        let (log, loading) = (Log::default(), Arc::new(Mutex::new(Some(link.clone()))));
         let kept = log.clone();
-        let opener = opener(&setup, link).model(&name).on_event(move |event| kept.lock().unwrap().extend(news(event)));
+        let opener = name.iter().fold(opener(&setup, &loading, &log), Opener::model);
+        let opener = opener.on_event(move |event| kept.lock().unwrap().extend(news(event)));
         let opened = opener.open(&setup.config, options).and_then(|model| model.ready().map(|_| model));
+        loading.lock().unwrap().take();
         mem::take(&mut *log.lock().unwrap()).into_iter().for_each(|(kind, text)| link.send(kind, text));
-        let is_path = name.exists() && name.to_str().is_none_or(|name| hub::find(name).is_none());
-        let name = if is_path { path::absolute(name)? } else { name };
+        let is_path = |name: &Path| name.exists() && name.to_str().is_none_or(|name| hub::find(name).is_none());
+        let name = name.map(|name| if is_path(&name) { path::absolute(name) } else { Ok(name) }).transpose()?;
         Ok(Self { transcriber: opened.map_err(exception)?, name, setup: setup.into(), log, owner: process::id() })
     }
 
@@ -81,24 +73,25 @@ pub fn check_process(owner: u32) -> PyResult<()> {
     if owner == process::id() { Ok(()) } else { Err(BackendError::new_err(advice)) }
 }
 
-fn opener(setup: &Settings, link: &Link) -> Opener {
-    let (link, mut announced) = (link.clone(), String::new());
+/// `loading` is the job that loads the model. A download after that, which some input calls for, goes to the log.
+fn opener(setup: &Settings, loading: &Arc<Mutex<Option<Link>>>, log: &Log) -> Opener {
+    let (loading, log, mut announced) = (loading.clone(), log.clone(), String::new());
     Opener::from(setup.models.clone()).on_download(move |entry, _, total| {
-        if link.is_cancelled() {
+        let link = loading.lock().unwrap().clone();
+        if link.as_ref().is_some_and(Link::is_cancelled) {
             // The observer has no other way to end a download. This prints nothing, and the next try resumes.
             panic::resume_unwind(Box::new(()));
         }
         if announced != entry.name() {
             entry.name().clone_into(&mut announced);
             let (megabytes, licence) = (total as f64 / 1e6, entry.licence());
-            link.send("warning", format!("downloading {announced} ({megabytes:.0} MB; {licence})"));
+            let text = format!("downloading {announced} ({megabytes:.0} MB; {licence})");
+            match link {
+                Some(link) => link.send("warning", text),
+                None => log.lock().unwrap().push(("warning", text)),
+            }
         }
     })
-}
-
-fn catalogue_name(place: PathBuf) -> PathBuf {
-    let holds = |entry: &&hub::Entry| Cache::from_env().is_ok_and(|cache| cache.path(entry) == place);
-    hub::catalogue().iter().find(holds).map_or(place.as_path(), |entry| Path::new(entry.name())).to_owned()
 }
 
 fn news(event: Event) -> Option<(&'static str, String)> {
@@ -141,7 +134,7 @@ impl Engine {
     fn with_speakers(&self) -> PyResult<Job> {
         let (name, mut setup) = (self.name.clone(), Settings::clone(&self.setup));
         setup.config.speaker_model = Some(hub::DEFAULT_SPEAKER_MODEL.into());
-        Job::start(move |link| Self::load(Some(name), setup, &Options::default(), link).map(Value::Engine))
+        Job::start(move |link| Self::load(name, setup, &Options::default(), link).map(Value::Engine))
     }
 
     fn recognizer(&self, py: Python, options: &Bound<PyDict>) -> PyResult<Recognizer> {
@@ -171,8 +164,16 @@ pub struct Recognizer {
 
 #[pymethods]
 impl Recognizer {
-    /// The job gives the input's JSON. If it `streams`, each segment's comes as a message instead.
-    fn transcribe(&self, source: &Source, name: String, raw_rate: Option<u32>, streams: bool) -> PyResult<Job> {
+    /// The job gives the input's JSON. If it `streams`, each segment's comes as a message instead. If it `reports`, so
+    /// does its progress.
+    fn transcribe(
+        &self,
+        source: &Source,
+        name: String,
+        raw_rate: Option<u32>,
+        streams: bool,
+        reports: bool,
+    ) -> PyResult<Job> {
         let (transcriber, audio, mut reading) = (self.transcriber.clone(), source.take(), self.reading.clone());
         // The rate counts only for media that is said to be headerless.
         reading.raw = reading.raw_format.and(raw_rate);
@@ -181,7 +182,7 @@ impl Recognizer {
             for text in transcriber.warnings() {
                 writer.warning(Warning::new(WarningCode::Options, text.worded(as_keyword)));
             }
-            let mut written = Ok(());
+            let (mut written, mut reported) = (Ok(()), 0.0);
             let summary = transcriber.stream(audio.into_input(link).reading(&reading), |update| {
                 match update {
                     Update::Segment(segment) if streams => {
@@ -189,6 +190,10 @@ impl Recognizer {
                     }
                     Update::Segment(segment) => written = writer.segment(&segment),
                     Update::Turn(turn) => written = writer.turn(&turn),
+                    Update::Progress { worked, total, .. } if reports && worked > reported => {
+                        reported = worked;
+                        link.send("progress", format!("{worked} {}", total.unwrap_or(f64::NAN)));
+                    }
                     Update::Note(text) => link.send("note", format!("{name}: {}", text.worded(as_keyword))),
                     Update::Warning(warning) => {
                         let warning = warning.worded(as_keyword);

@@ -24,7 +24,7 @@ pub fn segment_json(segment: &Segment) -> io::Result<String> {
 
 /// Writes a transcript's JSON in another format, as `sensevox convert` does.
 #[pyfunction]
-pub fn render(py: Python, json: &str, format: &str, style: &Bound<PyDict>) -> PyResult<String> {
+pub fn render(py: Python, json: &str, format: &str, style: &Bound<PyDict>) -> PyResult<Vec<u8>> {
     let format = format.parse::<Format>().map_err(|cause| PyValueError::new_err(cause.to_string()))?;
     let mut style = keywords::apply(style, &[Group::Subtitles], &Settings::default())?.style;
     py.detach(|| {
@@ -35,6 +35,6 @@ pub fn render(py: Python, json: &str, format: &str, style: &Bound<PyDict>) -> Py
         }
         style.verbatim = verbatim;
         let writer = Writer::new(Vec::new(), format, &style, &input.unwrap_or_default());
-        Ok(String::from_utf8(writer.transcript(&transcript)?)?)
+        Ok(writer.transcript(&transcript)?)
     })
 }

@@ -27,7 +27,8 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def speaker_model(cache):
-    (cache / CAMPPLUS).symlink_to(asset("SENSEVOX_CAMPPLUS", CAMPPLUS))
+    for name in [CAMPPLUS, "pyannote-segmentation-3.0.onnx"]:
+        (cache / name).symlink_to(asset("SENSEVOX_SPEAKER_MODELS", name))
 
 
 @pytest.fixture

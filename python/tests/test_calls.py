@@ -17,6 +17,16 @@ def test_a_stream_gives_the_same_segments(model):
     assert list(model.stream(MIXED)) == model.transcribe(MIXED).segments
 
 
+def test_progress_rises_to_the_length_and_a_fault_in_its_callback_ends_the_call(model):
+    calls = []
+    duration = model.transcribe(MIXED, on_progress=lambda *call: calls.append(call)).duration
+    worked, totals = zip(*calls, strict=True)
+    assert list(worked) == sorted(set(worked))
+    assert [worked[-1], *set(totals)] == pytest.approx([duration, duration], abs=0.05)
+    with pytest.raises(ZeroDivisionError):
+        list(model.stream(MIXED, on_progress=lambda seconds, _: seconds / 0))
+
+
 def test_a_stream_checks_its_arguments_at_once(model):
     with pytest.raises(ValueError, match="xx"):
         model.stream(A_WAV, language="xx")

@@ -18,7 +18,8 @@ from websockets.sync.client import connect
 SPANISH = DATA / "clips/es.flac"
 # The settings, their flags, and the recording. Spanish goes to Whisper.
 CASES = [
-    ({"language": "zh-HK"}, "-l yue", MIXED),
+    ({"language": "zh-HK"}, "-l yue --chinese traditional", MIXED),
+    ({"language": "zh-TW"}, "-l zh --chinese traditional", MIXED),
     ({"language": ["English", "ja_JP"]}, "-l en,ja", MIXED),
     ({"translate": True}, "--translate", SPANISH),
     ({"prompt": "hola"}, "--prompt hola", SPANISH),
@@ -41,6 +42,10 @@ CASES = [
     ({"max_lines": 1, "max_line_width": 20}, "--max-lines 1 --max-line-width 20", MIXED),
     ({"max_cue_seconds": 1.5}, "--max-cue-seconds 1.5", MIXED),
     ({"max_cps": 5}, "--max-cps 5", MIXED),
+    ({"min_cue_seconds": 5}, "--min-cue-seconds 5", MIXED),
+    ({"min_gap": 3}, "--min-gap 3", MIXED),
+    ({"frame_rate": 23.976}, "--frame-rate 24000/1001", MIXED),
+    ({"speaker_labels": "none", "speakers": 2}, "--speaker-labels none --speakers 2", MIXED),
     ({"highlight_words": True}, "--highlight-words", MIXED),
 ]
 LIVE = _settings.Recognition.__optional_keys__ | _settings.Tokens.__optional_keys__
@@ -141,4 +146,4 @@ def test_all_front_ends_agree(settings, flags, audio, speaker_model):
             uncut = json.loads(command(A_WAV, "--json", "--vad=none", *flags.split(), model=path))
             assert over_websocket(http, pcm(A_WAV), settings) == uncut["text"]
         if isinstance(settings.get("language"), str):
-            assert over_wyoming(wyoming, pcm(A_WAV), settings["language"]) == "yue"
+            assert over_wyoming(wyoming, pcm(A_WAV), settings["language"]) == flags.split()[1]

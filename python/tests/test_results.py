@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import sensevox
-from material import A_WAV, MIXED, STANDIN, A, asset, command
+from material import A_WAV, DATA, MIXED, STANDIN, A, asset, command
 
-FORMATS = ["txt", "md", "html", "srt", "vtt", "ass", "lrc", "tsv", "json", "jsonl", "segments", "rttm"]
+FORMATS = ["docx", "csv", "txt", "md", "html", "srt", "vtt", "ass", "lrc", "tsv", "json", "jsonl", "segments", "rttm"]
 
 
 def assert_same_formats(result, audio, *flags, model=STANDIN, formats=FORMATS, **style):
@@ -101,6 +101,18 @@ def test_only_speakers_need_the_speaker_model(model):
 def test_the_default_model_stays_the_same_when_speakers_join_it(cache, speaker_model, caplog):
     # The full stand-in has the size of the default model, so the cache takes it for that.
     shutil.copy(asset("SENSEVOX_STANDINS", "standin-full-q8.gguf"), cache / "sensevoice-small-q8.gguf")
+    (cache / "whisper-tiny").symlink_to(asset("SENSEVOX_WHISPER_TINY"))
     model = sensevox.load(backend="cpu", vad="energy")
     assert model.transcribe(A_WAV, diarize=True).segments[0].speaker == "Speaker 1"
     assert (model.family, caplog.messages) == ("sensevoice", [])
+
+
+def test_the_language_chooses_the_model_for_each_call(cache):
+    (cache / "sensevoice-small-q8.gguf").symlink_to(asset("SENSEVOX_STANDINS", "standin-full-q8.gguf"))
+    (cache / "whisper-tiny").symlink_to(asset("SENSEVOX_WHISPER_TINY"))
+    (cache / "parakeet").mkdir()
+    shutil.copy(DATA / "seeded/parakeet-q8.gguf", cache / "parakeet")
+    model = sensevox.load(backend="cpu", vad="energy")
+    assert model.transcribe(DATA / "clips/es.flac").model == "parakeet"
+    assert model.transcribe(A_WAV).model == "sensevoice"
+    assert model.transcribe(A_WAV, language="de").model == "parakeet"

@@ -1,13 +1,16 @@
-//! Reads a script: lines of plain text, or the cues of an SRT file.
+//! Reads a script: lines of plain text, or the cues of a subtitle file.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, ensure};
 
+use super::unspoken;
 use crate::error::OfKind;
-use crate::text::markup::cue_text;
-use crate::{Error, ErrorKind, read_list};
+use crate::text::subtitles::{Cue, SubtitleFile, decode};
+use crate::{Error, ErrorKind, Segment};
+
+/// In seconds.
+const MAX_LEAP_BACK: f64 = 60.0;
 
 /// The words that are said in a recording, for [`Options::known_text`](crate::Options::known_text).
 ///
@@ -25,6 +28,7 @@ use crate::{Error, ErrorKind, read_list};
 #[derive(Clone, Debug, PartialEq)]
 pub struct KnownText {
     pub(super) lines: Arc<[Line]>,
+    subtitles: Option<SubtitleFile>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -32,72 +36,67 @@ pub(super) struct Line {
     /// In the file, from 1.
     pub number: usize,
     pub text: String,
+    /// For each word. A sound's description and a speaker's name are not.
+    pub is_spoken: Vec<bool>,
+    /// With the old times.
     pub cue: Option<Cue>,
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) struct Cue {
-    /// With its line breaks and markup.
-    pub written: String,
-    /// The old times, in seconds.
-    pub shown: Range<f64>,
-}
-
 impl KnownText {
-    /// Reads a text file's content, in UTF-8 or UTF-16. Each line becomes a segment, or each cue if it is SRT.
+    /// Reads a text file's content, in UTF-8 or UTF-16. Each line becomes a segment, or each cue if it is SRT, WebVTT,
+    /// ASS or LRC.
     ///
     /// # Errors
     ///
-    /// When it is not text, has no words, or has times but is not SRT.
+    /// When it is not text, has no words, or has times but is in none of those formats.
     pub fn parse(content: &[u8]) -> Result<Self, Error> {
-        Ok(Self { lines: lines(content).of_kind(ErrorKind::Input)?.into() })
+        Self::read(content).of_kind(ErrorKind::Input)
+    }
+
+    /// The file, if it holds subtitles. With it as [`Style::original`](crate::output::Style::original), the segments are
+    /// written as that file with new times.
+    pub fn subtitles(&self) -> Option<&SubtitleFile> {
+        self.subtitles.as_ref()
+    }
+
+    fn read(content: &[u8]) -> Result<Self> {
+        let text = decode(content)?;
+        let subtitles =
+            SubtitleFile::parse(&text)?.map(|file| if is_mostly_ordered(&file) { file.sorted() } else { file });
+        let line = |number, text, cue| Line { number, text, is_spoken: Vec::new(), cue };
+        let mut lines: Vec<_> = match &subtitles {
+            Some(file) => file.cues.iter().map(|cue| line(cue.line, cue.text(), Some(cue.clone()))).collect(),
+            None => (1..).zip(text.lines()).map(|(number, text)| line(number, text.trim().into(), None)).collect(),
+        };
+        lines.retain(|line| !line.text.is_empty());
+        ensure!(lines.iter().any(|line| line.text.contains(char::is_alphanumeric)), "it holds no words");
+        unspoken::mark(&mut lines);
+        Ok(Self { lines: lines.into(), subtitles })
+    }
+
+    /// Whether it has times that can be fitted to speech.
+    pub(super) fn is_timed(&self) -> bool {
+        self.subtitles.as_ref().is_some_and(is_mostly_ordered)
     }
 }
 
-fn lines(content: &[u8]) -> Result<Vec<Line>> {
-    let mut lines = Vec::new();
-    for line in read_list(content) {
-        let (number, bytes) = line?;
-        let text =
-            String::from_utf8(bytes).map_err(|_| anyhow!("line {number} is not UTF-8; save the file as that"))?;
-        lines.extend((!text.trim().is_empty()).then(|| Line { number, text: text.trim().into(), cue: None }));
+impl Line {
+    pub fn has_speech(&self) -> bool {
+        self.is_spoken.contains(&true)
     }
-    if lines.iter().any(|line| times(&line.text).is_some()) {
-        lines = cues(&lines)?;
+
+    /// With no times yet.
+    pub fn segment(&self) -> Segment {
+        let (cue, speaker) = self.cue.as_ref().map(|cue| (cue.written.clone(), cue.speaker.clone())).unzip();
+        Segment { text: self.text.clone(), cue, speaker: speaker.flatten(), ..Segment::default() }
     }
-    ensure!(lines.iter().any(|line| line.text.contains(char::is_alphanumeric)), "it holds no words");
-    Ok(lines)
 }
 
-/// Empty lines do not count, since editors add and drop them.
-fn cues(lines: &[Line]) -> Result<Vec<Line>> {
-    let is_counter = |at: usize| {
-        let precedes_times = lines.get(at + 1).is_some_and(|next| times(&next.text).is_some());
-        precedes_times && lines[at].text.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    let mut cues: Vec<(usize, Range<f64>, Vec<&str>)> = Vec::new();
-    for (at, Line { number, text, .. }) in lines.iter().enumerate().filter(|&(at, _)| !is_counter(at)) {
-        let follows_counter = at > 0 && lines[at - 1].text.bytes().all(|byte| byte.is_ascii_digit());
-        match (times(text), cues.last_mut()) {
-            (Some(shown), _) => cues.push((*number, shown, Vec::new())),
-            _ if follows_counter && text.contains("->") => bail!("line {number} does not hold a cue's two times"),
-            (None, Some((.., written))) => written.push(text),
-            (None, None) => bail!("it has times, but line {number} is no part of a cue; give SRT or plain text"),
-        }
-    }
-    let line = |(number, shown, written): (_, _, Vec<&str>)| {
-        let written = written.join("\n");
-        Line { number, text: cue_text(&written), cue: Some(Cue { written, shown }) }
-    };
-    Ok(cues.into_iter().map(line).filter(|line| !line.text.is_empty()).collect())
-}
-
-/// Those of `00:01:02,500 --> 00:01:04,000`, after which a position may follow.
-fn times(line: &str) -> Option<Range<f64>> {
-    let seconds = |time: &str| {
-        let field = |text: &str| text.replace(',', ".").parse().ok().filter(|value: &f64| (0.0..1e6).contains(value));
-        time.contains(':').then(|| time.split(':').try_fold(0.0, |sum, text| Some(60.0 * sum + field(text)?)))?
-    };
-    let (start, end) = line.split_once("-->")?;
-    Some(seconds(start.trim())?..seconds(end.split_whitespace().next()?)?)
+/// If not, the old times mean nothing, and the order of the file is that of the speech.
+fn is_mostly_ordered(SubtitleFile { cues, .. }: &SubtitleFile) -> bool {
+    let backward = cues.windows(2).filter(|pair| pair[1].shown.start < pair[0].shown.start).count();
+    let is_spread = cues.len() < 2 || cues[0].shown.start != cues[cues.len() - 1].shown.start;
+    let leap = cues.windows(2).map(|pair| pair[0].shown.start - pair[1].shown.start).fold(0.0, f64::max);
+    // Files that were joined start again from zero.
+    is_spread && 10 * backward < cues.len() && leap < MAX_LEAP_BACK
 }

@@ -21,7 +21,7 @@ pub(super) struct Letters {
     pub all: Vec<char>,
     /// What lies before each letter, and last after them all.
     pub edges: Vec<Edge>,
-    /// Each word's letters.
+    /// Each word's letters. One that is not spoken has none.
     pub words: Vec<Range<usize>>,
     /// Each line's words.
     pub lines: Vec<Range<usize>>,
@@ -32,9 +32,9 @@ impl Letters {
         let (mut all, mut edges, mut words, mut lines) = (Vec::new(), vec![Edge::Line], Vec::new(), Vec::new());
         for line in text.lines.iter() {
             let first_word = words.len();
-            for word in divide(&line.text) {
+            for (word, &is_spoken) in divide(&line.text).iter().zip(&line.is_spoken) {
                 let (first, mut is_in_number) = (all.len(), false);
-                for letter in plain_letters(&word) {
+                for letter in plain_letters(if is_spoken { word } else { "" }) {
                     let was_in_number = std::mem::replace(&mut is_in_number, letter.is_numeric());
                     all.extend((is_in_number && !was_in_number).then_some(NUMBER_MARK).into_iter().chain([letter]));
                 }

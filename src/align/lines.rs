@@ -13,7 +13,7 @@ use crate::text::script::{divide, join, join_words};
 use crate::{Segment, Warning, WarningCode, Word};
 
 /// A line or a word whose letters fit worse than this, on average, was not heard.
-const MIN_FIT: f32 = 0.34;
+pub(super) const MIN_FIT: f32 = 0.34;
 /// In letters. A shorter difference is more likely the model's slip than the speaker's.
 const MIN_UNWRITTEN: f32 = 6.0;
 const MIN_UNHEARD: usize = 12;
@@ -48,12 +48,7 @@ pub(super) fn place(
         let total = |share: fn(&Heard) -> f32| words.iter().map(share).sum::<f32>();
         let confidence = total(|word| word.fit * word.worth) / total(|word| word.worth).max(1.0);
         let is_heard = confidence >= MIN_FIT && words.iter().any(|word| word.slots.is_some());
-        let mut segment = Segment {
-            text: line.text.clone(),
-            cue: line.cue.as_ref().map(|cue| cue.written.clone()),
-            aligned: Some(is_heard),
-            ..Segment::default()
-        };
+        let mut segment = Segment { aligned: Some(is_heard), ..line.segment() };
         if is_heard {
             for (word, own) in words.iter().filter_map(|word| Some((word, word.slots.clone()?))) {
                 warnings.extend(unwritten(&slots[next_slot..own.start]));
@@ -66,7 +61,7 @@ pub(super) fn place(
             (segment.start, segment.end) = (segment.words[0].start, segment.words[segment.words.len() - 1].end);
             segment.confidence = confidence;
             warnings.extend(unheard(line, &words).map(|text| mismatch(text).during(segment.start..segment.end)));
-        } else {
+        } else if line.has_speech() {
             let warning = mismatch(format!("line {} was not heard: {}", line.number, quoted(&line.text)));
             warnings.push(warning.at(slots[..next_slot].last().map_or(start, |slot| slot.end)));
         }
@@ -76,7 +71,8 @@ pub(super) fn place(
     if end.is_none() {
         let unreached = segments.iter().rev().take_while(|segment| segment.aligned == Some(false)).count();
         segments.truncate(segments.len() - unreached);
-        warnings.truncate(warnings.len() - unreached);
+        let warned = text.lines[segments.len()..].iter().filter(|line| line.has_speech()).count();
+        warnings.truncate(warnings.len() - warned);
     }
     warnings.extend(unwritten(&slots[next_slot..]));
 
@@ -86,7 +82,7 @@ pub(super) fn place(
         fit_words_to_text(segment);
         segment.words.iter_mut().zip(fits).for_each(|(word, fit)| word.probability = fit);
     }
-    Aligned { segments, warnings }
+    Aligned { segments, warnings, note: None }
 }
 
 impl Heard {
@@ -131,7 +127,7 @@ fn fill_gaps(segments: &mut [Segment], lines: &[Line], audio: Range<f64>) {
     }
 }
 
-fn mismatch(message: String) -> Warning {
+pub(super) fn mismatch(message: String) -> Warning {
     Warning::new(WarningCode::Alignment, message)
 }
 
@@ -149,7 +145,9 @@ fn unwritten(slots: &[Slot]) -> Option<Warning> {
 }
 
 fn unheard(line: &Line, words: &[Heard]) -> impl Iterator<Item = String> {
-    let runs = words.split(|word| word.fit >= MIN_FIT).map(|run| join_words(run.iter().map(|word| &word.text[..])));
+    let runs = words
+        .split(|word| word.fit >= MIN_FIT || word.worth == 0.0)
+        .map(|run| join_words(run.iter().map(|word| &word.text[..])));
     let long = runs.filter(|run| letters(run) >= MIN_UNHEARD);
     long.map(|run| format!("part of line {} was not heard: {}", line.number, quoted(&run)))
 }

@@ -38,7 +38,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Several threads may call this at once, unless their graphs use caches. See [`Fault::of`] for its errors.
     fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>>;
 
-    /// Runs the job, and gives the time of each of its steps with its results.
+    /// Runs the job, and gives the time of each of its steps with its results. A loop is timed in its first round.
     fn profile(&self, job: &Job) -> Result<(Vec<Vec<f32>>, Vec<Duration>)>;
 
     /// How many callers of `run` keep the backend busy.

@@ -1,4 +1,4 @@
-//! What each token id stands for, in one form for all CTC models.
+//! What each token id stands for, in one form for all models that write pieces of words.
 
 /// Opens a word, at the start of a piece or as a piece by itself.
 pub(crate) const WORD_MARK: char = '▁';

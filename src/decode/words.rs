@@ -29,7 +29,7 @@ pub(crate) fn letter_worth(character: char) -> usize {
 }
 
 /// With spaces only where the model put them, and none beside Chinese or Japanese, where SenseVoice marks words too.
-pub(super) fn line(tokens: &[Token], vocabulary: &Vocabulary, keep_tags: bool) -> String {
+pub(crate) fn line(tokens: &[Token], vocabulary: &Vocabulary, keep_tags: bool) -> String {
     let mut line = String::new();
     let (mut written, mut space_due) = (String::new(), false);
     for token in tokens {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::finding::Finding;
 use crate::hub::{Cache, catalogue, is_as_converted};
-use crate::model::Model;
+use crate::model::{Model, converted_in};
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct ModelFile {
@@ -21,7 +21,8 @@ pub(super) struct ModelFile {
     /// The catalogue model that it is, or whose place in the cache it has.
     pub catalogue_name: Option<&'static str>,
     #[serde(skip)]
-    is_published: bool,
+    /// `None` for a converted file.
+    is_published: Option<bool>,
 }
 
 pub(super) fn identify(path: &Path, family: &'static str) -> Result<ModelFile> {
@@ -37,7 +38,7 @@ pub(super) fn identify(path: &Path, family: &'static str) -> Result<ModelFile> {
         bytes,
         sha256,
         catalogue_name: published.or_else(cached).map(|entry| entry.name()),
-        is_published: published.is_some(),
+        is_published: (file != converted_in(path)).then_some(published.is_some()),
     })
 }
 
@@ -57,7 +58,7 @@ pub(super) fn converted_finding(path: &Path) -> Option<Finding> {
 impl ModelFile {
     pub fn finding(&self) -> Option<Finding> {
         let name = self.catalogue_name?;
-        Some(match self.is_published {
+        Some(match self.is_published? {
             true => Finding::pass("file", format!("it is {name} as published")),
             false => Finding::fault(
                 "file",

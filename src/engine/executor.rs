@@ -72,6 +72,10 @@ impl Requests for Batch<'_> {
         self.recovery.answer(self.open.remove(self.place(request)), response);
     }
 
+    fn report(&mut self, request: &Arc<Request>, share: f32) {
+        self.open[self.place(request)].report(share);
+    }
+
     fn is_wanted(&mut self, request: &Arc<Request>) -> bool {
         let place = self.place(request);
         let is_wanted = self.open[place].is_wanted();

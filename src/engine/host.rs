@@ -49,9 +49,9 @@ impl HostRunner for HostNetwork {
     }
 
     /// A GPU's fault is left for the recogniser to report.
-    fn run(&self, request: Arc<Request>) -> Result<Option<Response>> {
-        let run = |backend| Ok(run_directly(&*self.network, backend, std::slice::from_ref(&request))?.remove(0));
-        let gpu = self.gpu_for(request.size.rows);
+    fn run(&self, requests: &[Arc<Request>]) -> Result<Option<Vec<Response>>> {
+        let run = |backend| Ok(run_directly(&*self.network, backend, requests)?.into_iter().collect());
+        let gpu = self.gpu_for(requests.iter().map(|request| request.size.rows).sum());
         let backend = gpu.and_then(|gpu| gpu.lock().unwrap().clone());
         if let Some((gpu, backend)) = gpu.zip(backend.as_ref()) {
             match guarded(|| run(backend)) {

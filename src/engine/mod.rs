@@ -28,7 +28,7 @@ pub use event::Event;
 pub(crate) use event::Reporter;
 pub(crate) use host::Host;
 use loader::Loader;
-pub(crate) use queue::Ticket;
+pub(crate) use queue::{Caller, Ticket};
 pub(crate) use scheduler::Scheduler;
 
 use crate::Config;
@@ -72,8 +72,8 @@ impl Drop for Joined {
 }
 
 impl StartingEngine {
-    pub(crate) fn new(config: &Config, reporter: Reporter) -> Result<Self, Error> {
-        let (host, reporter) = (Host::new(Arc::new(Pool::new(config.thread_count()))), Arc::new(reporter));
+    pub(crate) fn new(config: &Config, reporter: Reporter, pool: Arc<Pool>) -> Result<Self, Error> {
+        let (host, reporter) = (Host::new(pool), Arc::new(reporter));
         let (send_opened, devices_opened) = bounded(1);
         let (send_load, load) = bounded(1);
         let loader = Loader { config: config.clone(), host: host.clone(), reporter: reporter.clone() };
@@ -118,6 +118,8 @@ fn bring_up(loader: &Loader, opened: &Sender<()>, load: &Receiver<Load>) {
         let gpus = gpus?;
         if gpus.is_empty() {
             scheduler.expect_cpu(loader.host.pool.threads());
+        } else {
+            scheduler.expect_gpu();
         }
         let workers = loader.load(gpus, &scheduler.weights())?;
         loader.reporter.model_step(format_args!("model ready: {tensor_count} tensors"));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use super::event::Reporter;
-use super::queue::{Queue, Task, Ticket};
+use super::queue::{Caller, Queue, Task, Ticket};
 use super::worker::{Fallback, Worker};
 use crate::backend::Backend;
 use crate::error::{Error, ErrorKind};
@@ -27,6 +27,8 @@ pub(crate) struct Scheduler {
     pub(super) networks: Vec<Scheduled>,
     pub(super) reporter: Arc<Reporter>,
     backlog: AtomicUsize,
+    /// Unset while the devices are being opened.
+    uses_gpu: OnceLock<bool>,
     workers: Mutex<Workers>,
     loaded: OnceLock<()>,
 }
@@ -50,8 +52,9 @@ impl Scheduler {
     /// Requests are accepted from now on, and wait for [`Self::begin`].
     pub(super) fn new(networks: Vec<Arc<dyn Network>>, reporter: Arc<Reporter>, executor: Executor) -> Arc<Self> {
         let schedule = |network| Scheduled { network, queue: Queue::default(), cached_rows: 0.into() };
-        let (networks, (workers, loaded)) = (networks.into_iter().map(schedule).collect(), Default::default());
-        Arc::new(Self { executor, networks, reporter, backlog: GPU_BACKLOG.into(), workers, loaded })
+        let (networks, (uses_gpu, workers, loaded)) =
+            (networks.into_iter().map(schedule).collect(), Default::default());
+        Arc::new(Self { executor, networks, reporter, backlog: GPU_BACKLOG.into(), uses_gpu, workers, loaded })
     }
 
     pub(super) fn weights(&self) -> Vec<Arc<Weights>> {
@@ -67,6 +70,16 @@ impl Scheduler {
 
     pub(super) fn expect_cpu(&self, threads: usize) {
         self.backlog.store(threads * THREAD_BACKLOG, Relaxed);
+        self.uses_gpu.set(false).ok();
+    }
+
+    pub(super) fn expect_gpu(&self) {
+        self.uses_gpu.set(true).ok();
+    }
+
+    /// Whether the work starts on a GPU, once that is known.
+    pub(crate) fn uses_gpu(&self) -> Option<bool> {
+        self.uses_gpu.get().copied()
     }
 
     /// Ends the loading, and puts the workers to work.
@@ -136,24 +149,30 @@ impl Scheduler {
     }
 
     /// Queues the requests all at once, so that they can share a graph. Callers heed [`Self::has_capacity`].
-    pub(crate) fn submit(&self, network: NetworkId, requests: impl IntoIterator<Item = Arc<Request>>) -> Vec<Ticket> {
-        let (tasks, tickets) = requests.into_iter().map(Task::new).unzip();
-        self.networks[self.index(network)].queue.push_back(tasks);
+    pub(crate) fn submit(
+        &self,
+        network: NetworkId,
+        caller: Caller,
+        requests: impl IntoIterator<Item = Arc<Request>>,
+    ) -> Vec<Ticket> {
+        let (tasks, tickets) = requests.into_iter().map(|request| Task::new(caller, request)).unzip();
+        self.networks[self.index(network)].queue.push(tasks);
         tickets
     }
 
     /// Queues a further pass ahead of the rest, because later results wait for it.
     pub(crate) fn resubmit(&self, network: NetworkId, request: Arc<Request>) -> Ticket {
-        let (task, ticket) = Task::new(request);
+        let (task, ticket) = Task::new(Caller::new(), request);
         self.networks[self.index(network)].queue.push_front(vec![task]);
         ticket
     }
 
-    /// Whether a caller that has yet to hand on `own_rows` should bring more. One with none always may.
-    pub(crate) fn has_capacity(&self, network: NetworkId, own_rows: usize) -> bool {
+    /// Whether a caller should bring more, that has yet to hand on `own_rows` and to submit `held_rows` of those. One with
+    /// none always may.
+    pub(crate) fn has_capacity(&self, network: NetworkId, own_rows: usize, held_rows: usize) -> bool {
         let Scheduled { queue, cached_rows, .. } = &self.networks[self.index(network)];
         let backlog = self.backlog.load(Relaxed).max(cached_rows.load(Relaxed) * 2 / 3);
-        own_rows == 0 || (queue.rows() < backlog && own_rows < 3 * backlog)
+        own_rows == 0 || (queue.rows() + held_rows < backlog && own_rows < 3 * backlog)
     }
 
     /// How many GPUs are at work.

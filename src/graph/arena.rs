@@ -26,6 +26,12 @@ impl Arena {
             node.inputs().for_each(|value| last_use[value.0] = step);
         }
         graph.outputs.iter().for_each(|value| last_use[value.0] = usize::MAX);
+        if let Some(repeat) = graph.repeat {
+            // Values are numbered as they are made, and what a loop starts from is needed in every round.
+            let body = &graph.nodes[repeat.first_step..];
+            let earlier = body.iter().flat_map(Node::inputs).filter(|value| value.0 < body[0].output.0);
+            earlier.for_each(|value| last_use[value.0] = usize::MAX);
+        }
 
         let mut space = Space::default();
         let mut values = vec![0; graph.shapes.len()];
@@ -77,7 +83,8 @@ impl Space {
 
     fn prolong(&mut self, start: usize, until: usize) -> usize {
         let held = self.held.iter_mut().find(|(range, _)| range.start == start);
-        held.expect("an overwritten value is alive").1 = until;
+        let last_step = &mut held.expect("an overwritten value is alive").1;
+        *last_step = until.max(*last_step);
         start
     }
 }

@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Activation, CacheId, CacheRows, DenseId, Excitation, Filter, Graph, MAX_CANDIDATES, Mask, Node, Norm, Onto, Op,
-    PositionEncoding, Shape, Stencil, TableId, Value, Weights,
+    Activation, CacheId, CacheRows, DenseId, Excitation, Filter, Filters, Graph, Loop, LstmColumns, MAX_CANDIDATES,
+    Mask, Node, Norm, Onto, Op, PositionEncoding, Prologue, RelativePositions, Shape, Stencil, TableId, Taps,
+    Transducer, Value, Weights,
 };
+use crate::weights::{Element, Q8_BLOCK_VALUES};
 
 pub(crate) struct Builder {
     graph: Graph,
@@ -27,7 +29,7 @@ fn shape(lengths: impl IntoIterator<Item = usize>, columns: usize) -> Shape {
 impl Builder {
     pub(crate) fn new(weights: &Arc<Weights>) -> Self {
         let (shapes, nodes, inputs, outputs, bounds) = Default::default();
-        let graph = Graph { weights: weights.clone(), shapes, nodes, inputs, outputs, bounds };
+        let graph = Graph { weights: weights.clone(), shapes, nodes, inputs, outputs, bounds, repeat: None };
         Self { graph, layer: "input".into(), overwritten: vec![] }
     }
 
@@ -42,7 +44,8 @@ impl Builder {
         value
     }
 
-    /// Promises that no value of an input is larger, so that a backend may hold it in less range.
+    /// Promises that a matmul or a filter will read no larger value from an input, even once that is updated in place.
+    /// A backend may then hold it in less range.
     pub(crate) fn bound(&mut self, input: Value, magnitude: f32) {
         self.graph.bounds.push((input, magnitude));
     }
@@ -59,15 +62,40 @@ impl Builder {
         self.row_for_row(Op::Positions(encoding), x, columns)
     }
 
+    pub(crate) fn sinusoids(&mut self, x: Value, rates: TableId) -> Value {
+        let columns = 2 * self.graph.weights.table(rates).len();
+        assert!(self.graph.columns(x) == 1 && columns.is_multiple_of(4));
+        self.row_for_row(Op::Sinusoids { rates }, x, columns)
+    }
+
     pub(crate) fn linear(&mut self, x: Value, dense: DenseId, activation: Activation) -> Value {
         let outputs = self.outputs(dense, self.graph.columns(x));
-        self.row_for_row(Op::Linear { norm: None, dense, activation, residual: None }, x, outputs)
+        self.row_for_row(Op::Linear { first_column: 0, norm: None, dense, activation, residual: None }, x, outputs)
+    }
+
+    /// Reads only some of the columns of x.
+    pub(crate) fn linear_from(
+        &mut self,
+        x: Value,
+        first_column: usize,
+        dense: DenseId,
+        activation: Activation,
+    ) -> Value {
+        let (matrix, columns) = (self.graph.weights.dense(dense), self.graph.columns(x));
+        let unit = if matrix.element == Element::Q8 { Q8_BLOCK_VALUES } else { 4 };
+        assert!([first_column, matrix.inputs, columns].iter().all(|count| count.is_multiple_of(unit)));
+        assert!(first_column + matrix.inputs <= columns);
+        self.row_for_row(Op::Linear { first_column, norm: None, dense, activation, residual: None }, x, matrix.outputs)
     }
 
     /// A layer norm that only this matmul reads.
     pub(crate) fn norm_linear(&mut self, x: Value, norm: Norm, dense: DenseId, activation: Activation) -> Value {
         let outputs = self.outputs(dense, self.norm_width(norm, x));
-        self.row_for_row(Op::Linear { norm: Some(norm), dense, activation, residual: None }, x, outputs)
+        self.row_for_row(
+            Op::Linear { first_column: 0, norm: Some(norm), dense, activation, residual: None },
+            x,
+            outputs,
+        )
     }
 
     /// `residual` ends here.
@@ -75,7 +103,7 @@ impl Builder {
         assert_ne!(residual, x);
         let outputs = self.outputs(dense, self.graph.columns(x));
         self.row_for_row(
-            Op::Linear { norm: None, dense, activation: Activation::None, residual: Some(residual) },
+            Op::Linear { first_column: 0, norm: None, dense, activation: Activation::None, residual: Some(residual) },
             x,
             outputs,
         )
@@ -127,6 +155,32 @@ impl Builder {
         self.node(Op::Conv2d { dense, stencil, activation, onto }, x, shape)
     }
 
+    pub(crate) fn depthwise(
+        &mut self,
+        x: Value,
+        prologue: Prologue,
+        filters: Filters,
+        activation: Activation,
+    ) -> Value {
+        let (Stencil { time, frequency, channels }, columns) = (filters.stencil, self.graph.columns(x));
+        let (first, bin_width) = match prologue {
+            Prologue::None => (Taps::ONE, channels),
+            Prologue::Glu => {
+                assert_eq!(columns, 2 * channels);
+                (Taps::ONE, columns)
+            }
+            Prologue::Stem(stem) => {
+                assert!(stem.stencil == filters.stencil && [time, frequency] == [Taps::HALVING; 2]);
+                (Taps::HALVING, 1)
+            }
+        };
+        assert!([time, frequency].iter().all(|taps| taps.count % 2 == 1 && taps.dilation == 1));
+        assert!(channels.is_multiple_of(4) && columns.is_multiple_of(bin_width));
+        let lengths = self.graph.segments(x).iter().map(|segment| time.outputs(first.outputs(segment.len())));
+        let shape = shape(lengths, frequency.outputs(first.outputs(columns / bin_width)) * channels);
+        self.node(Op::Depthwise { prologue, filters, activation }, x, shape)
+    }
+
     pub(crate) fn affine(&mut self, x: Value, table: TableId, activation: Activation, columns: usize) -> Value {
         let (read, width) = (self.graph.weights.table(table).len() / 2, self.graph.columns(x));
         assert!(read <= width.min(columns) && [read, width, columns].iter().all(|count| count.is_multiple_of(4)));
@@ -146,6 +200,12 @@ impl Builder {
         self.node(Op::Statistics, x, shape(self.graph.segments(x).iter().map(|_| 1), 2 * self.graph.columns(x)))
     }
 
+    pub(crate) fn max_pool(&mut self, x: Value, size: usize, of_magnitudes: bool) -> Value {
+        assert!(self.graph.columns(x).is_multiple_of(4));
+        let shape = shape(self.graph.segments(x).iter().map(|segment| segment.len() / size), self.graph.columns(x));
+        self.node(Op::MaxPool { size, of_magnitudes }, x, shape)
+    }
+
     pub(crate) fn layer_norm(&mut self, x: Value, norm: Norm, activation: Activation) -> Value {
         self.row_for_row(Op::LayerNorm { norm, activation }, x, self.norm_width(norm, x))
     }
@@ -157,7 +217,15 @@ impl Builder {
 
     pub(crate) fn attention(&mut self, qkv: Value, heads: usize) -> Value {
         assert_eq!(self.graph.columns(qkv) % (3 * heads), 0);
-        self.row_for_row(Op::Attention { heads }, qkv, self.graph.columns(qkv) / 3)
+        self.row_for_row(Op::Attention { heads, positions: None }, qkv, self.graph.columns(qkv) / 3)
+    }
+
+    pub(crate) fn relative_attention(&mut self, qkv: Value, heads: usize, positions: RelativePositions) -> Value {
+        let (width, distances) = (self.graph.columns(positions.keys), self.graph.rows(positions.keys));
+        assert!(self.graph.columns(qkv) == 3 * width && width.is_multiple_of(4 * heads));
+        assert!(self.graph.weights.table(positions.bias).len() == width && distances % 2 == 1);
+        assert!(self.graph.segments(qkv).iter().all(|segment| 2 * segment.len() - 1 <= distances));
+        self.row_for_row(Op::Attention { heads, positions: Some(positions) }, qkv, width)
     }
 
     /// `x` ends here, and lives on as the result.
@@ -196,6 +264,54 @@ impl Builder {
             );
         }
         self.row_for_row(Op::Head { dense, candidates, mask }, x, 2 * candidates)
+    }
+
+    /// `state` ends here, and lives on as the result.
+    pub(crate) fn lstm_cell(&mut self, gates: Value, state: Value, columns: LstmColumns) -> Value {
+        let (hidden, width) = (self.graph.columns(gates) / 4, self.graph.columns(state));
+        assert!([hidden, width, columns.outputs, columns.cells].iter().all(|count| count.is_multiple_of(4)));
+        assert!(columns.outputs.max(columns.cells) + hidden <= width && columns.switch < width);
+        self.row_for_row(Op::LstmCell { state, columns }, gates, width)
+    }
+
+    pub(crate) fn bidirectional_lstm(&mut self, gates: Value, recurrent: TableId) -> Value {
+        let hidden = self.graph.columns(gates) / 8;
+        assert!(hidden.is_multiple_of(8) && hidden <= 128 && self.graph.columns(gates) == 8 * hidden);
+        assert_eq!(self.graph.weights.table(recurrent).len(), 8 * hidden * hidden);
+        // A GPU takes all of a segment's steps in one dispatch, which must stay short.
+        assert!(self.graph.segments(gates).iter().all(|segment| segment.len() <= 1024));
+        self.row_for_row(Op::BidirectionalLstm { recurrent }, gates, 2 * hidden)
+    }
+
+    /// `state` ends here, and lives on as the result.
+    pub(crate) fn advance(
+        &mut self,
+        logits: Value,
+        transducer: Transducer,
+        state: Value,
+        encoded: Value,
+        slot: usize,
+    ) -> Value {
+        let Transducer { classes, tokens, durations, hidden, encoder_width, .. } = transducer;
+        let columns = self.graph.columns(logits);
+        assert!((1..=Transducer::MAX_DURATIONS).contains(&durations));
+        assert!(tokens + durations <= columns && self.graph.weights.table(classes).len() == columns);
+        assert!([columns, hidden, encoder_width].iter().all(|count| count.is_multiple_of(4)));
+        assert!(self.graph.columns(encoded) == encoder_width && slot < Transducer::LOGGED_STEPS);
+        self.row_for_row(Op::Advance { transducer, state, encoded, slot }, logits, transducer.state_columns())
+    }
+
+    /// Ends the graph with a [`Loop`]. `body` updates `state` in place.
+    pub(crate) fn finish_with_loop(
+        mut self,
+        state: Value,
+        column: usize,
+        body: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Graph {
+        self.graph.repeat = Some(Loop { first_step: self.graph.nodes.len(), column });
+        let updated = body(&mut self, state);
+        assert!(self.overwritten[state.0] && self.graph.shapes[state.0] == self.graph.shapes[updated.0]);
+        self.finish(&[updated])
     }
 
     pub(crate) fn finish(mut self, outputs: &[Value]) -> Graph {

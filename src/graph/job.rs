@@ -28,6 +28,28 @@ impl<'a> Job<'a> {
         let feeds = node.inputs().map(|input| (input, vec![value(input)])).collect();
         Self { graph, steps: step..step + 1, feeds, results: vec![node.output] }
     }
+
+    /// The steps to run again, if the graph's [`Loop`](super::Loop) goes on after a round with these results.
+    fn next_round(&self, results: &[Vec<f32>]) -> Option<Range<usize>> {
+        let repeat = self.graph.repeat.filter(|_| self.steps.len() == self.graph.nodes.len())?;
+        let mut rows = results[0].chunks(self.graph.columns(self.results[0]));
+        rows.any(|row| row[repeat.column] > 0.0).then_some(repeat.first_step..self.steps.end)
+    }
+
+    /// Has `round` run the job's steps and give its results, and then the steps of a loop for as long as that goes on.
+    pub(crate) fn in_rounds(
+        &self,
+        mut round: impl FnMut(Range<usize>) -> Result<Vec<Vec<f32>>>,
+    ) -> Result<Vec<Vec<f32>>> {
+        let mut results = round(self.steps.clone())?;
+        let mut next = self.next_round(&results);
+        while let Some(steps) = next {
+            let mut later = round(steps)?;
+            next = self.next_round(&later);
+            results[0].append(&mut later[0]);
+        }
+        Ok(results)
+    }
 }
 
 /// How much work is worth batching on a device.

@@ -7,6 +7,7 @@ mod arena;
 mod builder;
 mod job;
 mod op;
+mod transducer;
 mod weights;
 
 use std::ops::Range;
@@ -17,8 +18,10 @@ pub(crate) use builder::Builder;
 pub(crate) use job::{Capacity, Job, Runner};
 use op::Output;
 pub(crate) use op::{
-    Activation, CacheRows, Excitation, Filter, Mask, Norm, Onto, Op, PositionEncoding, Stencil, Taps, Value,
+    Activation, CacheRows, Excitation, Filter, Filters, LstmColumns, Mask, Norm, Onto, Op, PositionEncoding, Prologue,
+    RelativePositions, Stencil, Taps, Value,
 };
+pub(crate) use transducer::{Choice, Emission, Transducer};
 pub(crate) use weights::{CacheId, CacheShape, Dense, DenseId, RowBuffer, TableId, Weights};
 
 /// The most candidates that a head gives for a row.
@@ -35,7 +38,8 @@ pub(crate) struct Node {
 
 impl Node {
     pub(crate) fn inputs(&self) -> impl Iterator<Item = Value> {
-        std::iter::once(self.input).chain(self.op.operands().second)
+        let operands = self.op.operands();
+        std::iter::once(self.input).chain(operands.second).chain(operands.third)
     }
 
     /// The input whose storage the output takes over. No later node may use it.
@@ -47,6 +51,14 @@ impl Node {
             Output::OverSecond => operands.second,
         }
     }
+}
+
+/// The nodes from `first_step` on run again, on the values that they have updated in place, for as long as any row of
+/// the graph's one output has a positive value in `column`. The result is that output's rows from each round in turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Loop {
+    pub first_step: usize,
+    column: usize,
 }
 
 #[derive(Clone, PartialEq)]
@@ -64,13 +76,14 @@ pub(crate) struct Graph {
     pub outputs: Vec<Value>,
     /// Inputs with the magnitude that none of their values exceeds.
     pub bounds: Vec<(Value, f32)>,
+    pub repeat: Option<Loop>,
 }
 
 impl PartialEq for Graph {
     fn eq(&self, other: &Self) -> bool {
         self.names(&other.weights)
             && (&self.shapes, &self.nodes, &self.outputs) == (&other.shapes, &other.nodes, &other.outputs)
-            && self.bounds == other.bounds
+            && (&self.bounds, self.repeat) == (&other.bounds, other.repeat)
     }
 }
 
@@ -105,6 +118,20 @@ impl Graph {
         self.rows(value) * self.columns(value)
     }
 
+    /// The columns of its input that a matmul reads.
+    pub(crate) fn columns_read(&self, node: &Node) -> Range<usize> {
+        match node.op {
+            Op::Linear { first_column, dense, .. } => first_column..first_column + self.weights.dense(dense).inputs,
+            _ => 0..self.columns(node.input),
+        }
+    }
+
+    /// Whether a value only goes from the node that makes it to one other.
+    pub(crate) fn is_passed_once(&self, value: Value) -> bool {
+        let uses = self.nodes.iter().flat_map(Node::inputs).filter(|&input| input == value);
+        !self.inputs.contains(&value) && !self.outputs.contains(&value) && uses.count() == 1
+    }
+
     /// For each value, whether it is not an output and every use of it is as the input of a node that `accepts`.
     pub(crate) fn only_read_by(&self, accepts: impl Fn(&Node) -> bool) -> Vec<bool> {
         let mut only = vec![true; self.shapes.len()];
@@ -132,11 +159,17 @@ impl Graph {
                 let dense = self.weights.dense(dense);
                 (self.rows(node.output) * bins * dense.outputs) as f64 * dense.inputs as f64
             }
-            Op::Gate { .. } | Op::Statistics => self.len(node.input) as f64,
+            Op::BidirectionalLstm { .. } => outputs * (2 * self.columns(node.output)) as f64,
+            Op::Gate { .. } | Op::Statistics | Op::MaxPool { .. } => self.len(node.input) as f64,
             Op::Affine { .. } => outputs,
-            Op::Attention { .. } => {
+            Op::Depthwise { prologue, filters, .. } => {
+                let stem_outputs = if matches!(prologue, Prologue::Stem(_)) { 4 } else { 0 };
+                outputs * ((1 + stem_outputs) * filters.stencil.taps()) as f64
+            }
+            Op::Sinusoids { .. } | Op::LstmCell { .. } | Op::Advance { .. } => outputs,
+            Op::Attention { positions, .. } => {
                 let pairs: usize = self.segments(node.input).iter().map(|segment| segment.len().pow(2)).sum();
-                pairs as f64 * (2 * self.columns(node.output)) as f64
+                pairs as f64 * ((2 + usize::from(positions.is_some())) * self.columns(node.output)) as f64
             }
             Op::CachedAttention { cache, .. } => outputs * (2 * self.weights.cache(cache).slot_rows) as f64,
             Op::CachedScores { cache, .. } => outputs * self.weights.cache(cache).head_size as f64,

@@ -1,5 +1,6 @@
-//! The operations that every backend runs. `backend/reference.rs` spells out their arithmetic.
+//! The operations that every backend runs. `backend/reference` spells out their arithmetic.
 
+use super::transducer::Transducer;
 use super::weights::{CacheId, DenseId, TableId};
 
 /// A matrix within one graph.
@@ -18,6 +19,10 @@ pub(crate) enum Activation {
     Relu,
     /// The exact form, with the error function.
     Gelu,
+    /// x · sigmoid(x)
+    Silu,
+    /// With PyTorch's slope of 0.01 below zero.
+    LeakyRelu,
 }
 
 /// A table of gains followed by as many biases.
@@ -45,6 +50,7 @@ pub(crate) struct Taps {
 
 impl Taps {
     pub(crate) const ONE: Self = Self { count: 1, stride: 1, dilation: 1 };
+    pub(crate) const HALVING: Self = Self { count: 3, stride: 2, dilation: 1 };
 
     pub(crate) fn outputs(self, inputs: usize) -> usize {
         inputs.div_ceil(self.stride)
@@ -69,6 +75,61 @@ pub(crate) struct Stencil {
     pub time: Taps,
     pub frequency: Taps,
     pub channels: usize,
+}
+
+impl Stencil {
+    /// Whether it is a plain matmul for each bin.
+    pub(crate) fn is_pointwise(self) -> bool {
+        self.time == Taps::ONE && self.frequency == Taps::ONE
+    }
+
+    pub(crate) fn taps(self) -> usize {
+        self.time.count * self.frequency.count
+    }
+}
+
+/// One filter for each channel. The table has a row for each tap, in a [`Stencil`]'s order, and then a row of biases.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Filters {
+    pub table: TableId,
+    pub stencil: Stencil,
+    /// The largest sum of one filter's magnitudes, and the largest bias.
+    pub(super) peaks: [f32; 2],
+}
+
+impl Filters {
+    /// The magnitude that no result exceeds, if no input exceeds this one.
+    pub(crate) fn bound(self, input: f32) -> f32 {
+        self.peaks[0] * input + self.peaks[1]
+    }
+}
+
+/// What a depthwise convolution makes of x as it reads it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Prologue {
+    None,
+    /// A gated linear unit (GLU): the left half of a row of one bin, times the sigmoid of its right half.
+    Glu,
+    /// relu(these filters over x, which has one channel). That is too large to be worth storing. All taps of both
+    /// convolutions are [`Taps::HALVING`].
+    Stem(Filters),
+}
+
+/// Adds (query + bias) · key to each score, where the key stands for the distance between the two rows (Transformer-XL).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RelativePositions {
+    /// The middle row is for a row's own key, and each later one for a key that lies one row later.
+    pub keys: Value,
+    pub bias: TableId,
+}
+
+/// Where the values of a long short-term memory (LSTM) layer start within a row of state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LstmColumns {
+    pub outputs: usize,
+    pub cells: usize,
+    /// A row with zero here is left as it is.
+    pub switch: usize,
 }
 
 /// A value that an op updates in place, from this channel on. A densely connected block grows this way, without copies.
@@ -134,8 +195,14 @@ impl CacheRows {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Op {
     Positions(PositionEncoding),
+    /// sin(x · rate) and cos(x · rate) for each rate in turn, of an x with one column.
+    Sinusoids {
+        rates: TableId,
+    },
     /// residual + activation(x · Wᵀ + bias), where `norm` first normalises each row of x.
     Linear {
+        /// Where the columns that it reads start, in an x that is wider than W.
+        first_column: usize,
         norm: Option<Norm>,
         dense: DenseId,
         activation: Activation,
@@ -164,6 +231,12 @@ pub(crate) enum Op {
         activation: Activation,
         onto: Option<Onto>,
     },
+    /// activation(a convolution of each channel by itself).
+    Depthwise {
+        prologue: Prologue,
+        filters: Filters,
+        activation: Activation,
+    },
     /// activation(x · gain + bias), for as many columns as the table has gains and then biases. The rest are zero.
     Affine {
         table: TableId,
@@ -176,6 +249,11 @@ pub(crate) enum Op {
     },
     /// One row for each segment: the columns' means, and then their sample standard deviations.
     Statistics,
+    /// Each column's largest value, or magnitude, in each `size` rows. Rows that are left over are dropped.
+    MaxPool {
+        size: usize,
+        of_magnitudes: bool,
+    },
     /// Normalises each row.
     LayerNorm {
         norm: Norm,
@@ -189,6 +267,7 @@ pub(crate) enum Op {
     /// Unmasked self-attention, scaled by 1/√head width, of x = [queries | keys | values].
     Attention {
         heads: usize,
+        positions: Option<RelativePositions>,
     },
     /// Copies each row's last columns, [keys | values], to the cache row that `rows` gives for it. The result is x.
     CacheWrite {
@@ -219,12 +298,30 @@ pub(crate) enum Op {
         candidates: usize,
         mask: Option<Mask>,
     },
+    /// One step of an LSTM layer on `state`, where x is the gates' sums: [input | forget | cell | output].
+    LstmCell {
+        state: Value,
+        columns: LstmColumns,
+    },
+    /// A whole LSTM layer, which gives [forward | backward]. For each direction, x has its inputs' part of the gates'
+    /// sums, and the table a row of weights for each unit's previous output.
+    BidirectionalLstm {
+        recurrent: TableId,
+    },
+    /// [`Transducer::advance`] on each row of `state`, with the best token and the best duration among the logits in x.
+    Advance {
+        transducer: Transducer,
+        state: Value,
+        encoded: Value,
+        slot: usize,
+    },
 }
 
 /// What an op reads and writes besides x.
 pub(super) struct Operands {
     pub dense: Option<DenseId>,
     pub second: Option<Value>,
+    pub third: Option<Value>,
     pub output: Output,
 }
 
@@ -239,10 +336,12 @@ impl Op {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Self::Positions(_) => "positions",
+            Self::Sinusoids { .. } => "sinusoids",
             Self::Linear { .. } => "linear",
             Self::Conv { .. } => "conv",
             Self::GroupConv { .. } => "group_conv",
             Self::Conv2d { .. } => "conv2d",
+            Self::Depthwise { .. } => "depthwise",
             Self::Affine { .. } => "affine",
             Self::Gate { .. } => "gate",
             Self::Statistics => "statistics",
@@ -254,6 +353,10 @@ impl Op {
             Self::CachedScores { .. } => "kv_scores",
             Self::Fsmn { .. } => "fsmn",
             Self::Head { .. } => "head",
+            Self::LstmCell { .. } => "lstm_cell",
+            Self::BidirectionalLstm { .. } => "lstm",
+            Self::MaxPool { .. } => "max_pool",
+            Self::Advance { .. } => "advance",
         }
     }
 
@@ -263,12 +366,14 @@ impl Op {
 
     pub(super) fn operands(&self) -> Operands {
         let (dense, second, output) = match *self {
-            Self::Positions(_) | Self::LayerNorm { .. } | Self::Attention { .. } => (None, None, Output::New),
+            Self::Positions(_) | Self::Sinusoids { .. } | Self::LayerNorm { .. } => (None, None, Output::New),
+            Self::Attention { positions, .. } => (None, positions.map(|positions| positions.keys), Output::New),
             Self::Linear { dense, residual, .. } => (Some(dense), residual, Output::OverSecond),
             Self::Conv { dense, .. } => (Some(dense), None, Output::New),
             Self::GroupConv { dense, .. } => (Some(dense), None, Output::OverInput),
             Self::Conv2d { dense, onto, .. } => (Some(dense), onto.map(|onto| onto.value), Output::OverSecond),
-            Self::Affine { .. } | Self::Statistics => (None, None, Output::New),
+            Self::Depthwise { .. } | Self::Affine { .. } | Self::Statistics => (None, None, Output::New),
+            Self::MaxPool { .. } | Self::BidirectionalLstm { .. } => (None, None, Output::New),
             Self::Gate { onto, .. } => (None, Some(onto.value), Output::OverSecond),
             Self::ChannelNorm { .. } => (None, None, Output::OverInput),
             Self::CacheWrite { rows, .. } => (None, Some(rows), Output::OverInput),
@@ -277,7 +382,9 @@ impl Op {
             }
             Self::Fsmn { residual, .. } => (None, residual, Output::OverSecond),
             Self::Head { dense, mask, .. } => (Some(dense), mask.map(|mask| mask.forbidden), Output::New),
+            Self::LstmCell { state, .. } | Self::Advance { state, .. } => (None, Some(state), Output::OverSecond),
         };
-        Operands { dense, second, output }
+        let third = if let Self::Advance { encoded, .. } = *self { Some(encoded) } else { None };
+        Operands { dense, second, third, output }
     }
 }

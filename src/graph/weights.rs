@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
+use super::op::{Filters, Stencil};
 use crate::weights::{Element, NotFinite, Q8_BLOCK_VALUES, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub(crate) struct Dense {
     pub element: Element,
     /// Whether a backend must keep f32 values as they are, where it would otherwise round them to f16.
     pub is_exact: bool,
+    /// Multiplies each sum before its bias is added, which spares a copy of the matrix.
+    pub gain: f32,
     pub bias: Vec<f32>,
     /// Stacked one below another; all of one shape.
     parts: Vec<Tensor>,
@@ -172,6 +175,7 @@ impl Weights {
             inputs,
             element,
             is_exact: false,
+            gain: 1.0,
             bias,
             parts,
         });
@@ -187,6 +191,25 @@ impl Weights {
     pub(crate) fn add_table(&mut self, name: &str, values: Vec<f32>) -> TableId {
         self.tables.push(Table { name: name.into(), values });
         TableId(self.tables.len() - 1)
+    }
+
+    /// `values` are as [`Filters`] describes.
+    pub(crate) fn add_filters(&mut self, name: &str, stencil: Stencil, values: Vec<f32>) -> Filters {
+        let (taps, biases) = values.split_at(stencil.taps() * stencil.channels);
+        assert_eq!(biases.len(), stencil.channels);
+        let sum = |channel: usize| taps[channel..].iter().step_by(stencil.channels).map(|tap| tap.abs()).sum();
+        let peaks = [
+            (0..stencil.channels).map(sum).fold(0.0, f32::max),
+            biases.iter().map(|bias| bias.abs()).fold(0.0, f32::max),
+        ];
+        Filters { table: self.add_table(name, values), stencil, peaks }
+    }
+
+    /// Multiplies a matrix and its bias.
+    pub(crate) fn scale(&mut self, id: DenseId, gain: f32) {
+        let dense = &mut self.denses[id.0];
+        dense.gain *= gain;
+        dense.bias.iter_mut().for_each(|bias| *bias *= gain);
     }
 
     pub(crate) fn add_cache(&mut self, shape: CacheShape) -> CacheId {

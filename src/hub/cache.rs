@@ -209,9 +209,7 @@ impl Cache {
         }
         let entry = &pinned.clone();
         let wanted = self.wanted(entry, damaged);
-        if !wanted.is_empty() {
-            self.discard_converted(entry);
-        }
+        let replaces = wanted.iter().any(|(_, path)| path.exists());
         let mut finished = entry.bytes() - wanted.iter().map(|(file, _)| file.bytes).sum::<u64>();
         for (file, path) in wanted {
             fs::create_dir_all(&folder)?;
@@ -226,14 +224,22 @@ impl Cache {
             }
             finished += file.bytes;
         }
+        // Not sooner, since it may be all that is left of the model.
+        if replaces {
+            self.discard_converted(entry);
+        }
         Ok(())
     }
 
     /// Waits for any other download of the model, and reports its progress meanwhile.
     pub(super) fn wait_for_lock(&self, entry: &Entry, progress: &mut dyn FnMut(u64)) -> io::Result<File> {
+        self.wait_for(&file_name(entry), entry, progress)
+    }
+
+    pub(super) fn wait_for(&self, lock: &str, entry: &Entry, progress: &mut dyn FnMut(u64)) -> io::Result<File> {
         fs::create_dir_all(&self.dir)?;
         loop {
-            if let Some(lock) = self.try_lock(entry)? {
+            if let Some(lock) = self.try_named_lock(lock)? {
                 return Ok(lock);
             }
             let sizes = self.files(entry).filter_map(|(_, path)| file_size(&partial_path(&path)).or(file_size(&path)));
@@ -245,9 +251,13 @@ impl Cache {
         }
     }
 
-    /// The lock file is never deleted: two processes could then each lock a file of their own.
     pub(super) fn try_lock(&self, entry: &Entry) -> io::Result<Option<File>> {
-        let lock = File::create(self.dir.join(format!(".{}.lock", file_name(entry))))?;
+        self.try_named_lock(&file_name(entry))
+    }
+
+    /// The lock file is never deleted: two processes could then each lock a file of their own.
+    fn try_named_lock(&self, name: &str) -> io::Result<Option<File>> {
+        let lock = File::create(self.dir.join(format!(".{name}.lock")))?;
         match lock.try_lock() {
             Ok(()) => Ok(Some(lock)),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -263,7 +273,7 @@ impl Cache {
         if is_lone_file { self.dir.clone() } else { self.dir.join(file_name(entry)) }
     }
 
-    fn files<'a>(&self, entry: &'a Entry) -> impl Iterator<Item = (&'a PinnedFile, PathBuf)> {
+    pub(super) fn files<'a>(&self, entry: &'a Entry) -> impl Iterator<Item = (&'a PinnedFile, PathBuf)> {
         let folder = self.folder(entry);
         entry.0.files.iter().map(move |file| (file, folder.join(&file.name)))
     }

@@ -42,12 +42,19 @@ pub(super) struct Record {
 #[serde(deny_unknown_fields)]
 pub(super) struct PinnedFile {
     pub name: String,
+    /// Its path in the repository, where that is not its name.
+    #[serde(default, skip_serializing)]
+    pub source: Option<String>,
     pub bytes: u64,
     /// The hub states none for a repository's small files, so theirs are taken once they are downloaded.
     pub sha256: Option<String>,
 }
 
 impl PinnedFile {
+    pub fn source(&self) -> &str {
+        self.source.as_ref().unwrap_or(&self.name)
+    }
+
     /// Whether the file at `path` is this one. It is read to its end.
     pub fn matches(&self, path: &Path) -> bool {
         path.metadata().is_ok_and(|metadata| metadata.len() == self.bytes)
@@ -67,7 +74,8 @@ impl Entry {
         &self.0.name
     }
 
-    pub(crate) fn family(&self) -> Option<&str> {
+    /// The [family](crate::Transcriber::family) of a recogniser.
+    pub fn family(&self) -> Option<&str> {
         self.0.family.as_deref()
     }
 
@@ -79,6 +87,12 @@ impl Entry {
     /// The terms of its weights, in one line.
     pub fn licence(&self) -> &str {
         &self.0.licence
+    }
+
+    /// The publisher's page for it.
+    pub fn homepage(&self) -> String {
+        let site = if self.0.only_on_modelscope { "modelscope.cn/models" } else { "huggingface.co" };
+        format!("https://{site}/{}", self.0.repo)
     }
 
     /// The size of all its files.
@@ -121,7 +135,9 @@ mod tests {
         let expected = [
             ("sensevoice", 254_208_320),
             ("sensevoice-f16", 470_197_600),
+            ("parakeet", 2_509_472_914),
             ("fsmn-vad", 1_720_512),
+            ("pyannote", 5_986_908),
             ("campplus", 28_044_640),
             ("wav2vec2-en", 377_609_947),
             ("whisper-tiny", 153_732_858),

@@ -54,11 +54,11 @@ impl Client {
     pub fn url(&self, hub: Hub, Entry(record): &Entry, file: &PinnedFile) -> String {
         match hub {
             Hub::HuggingFace => {
-                format!("{}/{}/resolve/{}/{}", self.huggingface, record.repo, record.revision, file.name)
+                format!("{}/{}/resolve/{}/{}", self.huggingface, record.repo, record.revision, file.source())
             }
             Hub::ModelScope => {
                 let revision = if record.only_on_modelscope { &record.revision } else { "master" };
-                format!("{}/models/{}/resolve/{revision}/{}", self.modelscope, record.repo, file.name)
+                format!("{}/models/{}/resolve/{revision}/{}", self.modelscope, record.repo, file.source())
             }
         }
     }

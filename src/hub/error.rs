@@ -20,6 +20,11 @@ impl FetchError {
     pub fn is_refusal(&self) -> bool {
         matches!(self.cause.root(), Cause::Status { code: 401 | 403 | 404, .. })
     }
+
+    /// Whether another model might well be had. A hub that cannot be reached has none to give.
+    pub(crate) fn is_about_one_model(&self) -> bool {
+        self.is_refusal() || matches!(self.cause.root(), Cause::NotOnModelScope)
+    }
 }
 
 impl fmt::Display for FetchError {

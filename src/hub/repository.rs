@@ -84,7 +84,7 @@ fn choose<'a>(listing: &'a Listing, wanted: Option<&str>) -> Result<Vec<&'a List
         listing.siblings.iter().filter(|file| is_plain(&file.rfilename) && test(&file.rfilename)).collect()
     };
     let check = |architecture: &Value| match architecture.as_str() {
-        Some(found) if !family_names().iter().any(|&known| found.split('-').next() == Some(known)) => {
+        Some(found) if !family_names().iter().any(|&known| found.split(['-', '_']).next() == Some(known)) => {
             Err(format!("it holds a {found:?} model, and only these can be run: {}", family_names().join(", ")))
         }
         _ => Ok(()),
@@ -112,7 +112,7 @@ fn choose<'a>(listing: &'a Listing, wanted: Option<&str>) -> Result<Vec<&'a List
 
 fn pin(client: &Client, entry: &Entry, listed: &ListedFile) -> Result<PinnedFile, Cause> {
     let sha256 = listed.lfs["sha256"].as_str().map(str::to_owned);
-    let mut file = PinnedFile { name: listed.rfilename.clone(), bytes: listed.size.unwrap_or(0), sha256 };
+    let mut file = PinnedFile { name: listed.rfilename.clone(), source: None, bytes: listed.size.unwrap_or(0), sha256 };
     // Some mirrors list only names.
     if listed.size.is_none() {
         let answer = client.request(&Method::HEAD, &client.url(Hub::HuggingFace, entry, &file), 0);

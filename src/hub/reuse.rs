@@ -12,7 +12,7 @@ pub(super) fn reuse(their_cache: &Path, record: &Record, file: &PinnedFile, path
     let revisions = fs::read_dir(snapshots).into_iter().flatten().flatten();
     // Any revision will do if a hash shows that the file is the same.
     let usable = revisions.filter(|revision| file.sha256.is_some() || revision.file_name() == *record.revision);
-    let mut copies = usable.filter_map(|revision| revision.path().join(&file.name).canonicalize().ok());
+    let mut copies = usable.filter_map(|revision| revision.path().join(file.source()).canonicalize().ok());
     copies.find(|copy| file.matches(copy)).is_some_and(|copy| {
         let partial = partial_path(path);
         // Writing through a link that a killed run left would change their file.

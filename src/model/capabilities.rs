@@ -17,11 +17,28 @@ pub struct Capabilities {
     pub beam_search: bool,
     /// Whether it heeds [`Options::cmvn`].
     pub cmvn: bool,
-    /// For a model that reads windows of a fixed length: their samples at 16 kHz. Speech is packed into them.
+    /// For a model that reads windows of a limited length: their samples at 16 kHz. Speech is packed into them.
     pub window_samples: Option<usize>,
+    /// Whether a window costs only what it holds, so that speech is packed for the sake of context alone.
+    pub(crate) packs_for_context: bool,
 }
 
 impl Capabilities {
+    /// What one or the other can do, with the shorter of their windows.
+    pub(crate) fn or(mut self, other: Self) -> Self {
+        self.languages.extend(other.languages);
+        self.languages.sort_unstable();
+        self.languages.dedup();
+        Self {
+            translation: self.translation || other.translation,
+            prompts: self.prompts || other.prompts,
+            beam_search: self.beam_search || other.beam_search,
+            cmvn: self.cmvn || other.cmvn,
+            window_samples: self.window_samples.into_iter().chain(other.window_samples).min(),
+            ..self
+        }
+    }
+
     /// Refuses options that would give a wrong result, and warns of those that change nothing.
     pub(crate) fn check(&self, options: &Options) -> Result<Vec<Message>, Error> {
         if options.translate && !self.translation {

@@ -1,6 +1,7 @@
 //! A model's folder as transformers saves it: JSON files, and safetensors in one file or in shards.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +15,7 @@ const SHARD_INDEX: &str = "model.safetensors.index.json";
 const PREPROCESSOR: &str = "preprocessor_config.json";
 /// Since version 5, transformers saves the same settings within this file.
 const PROCESSOR: &str = "processor_config.json";
+pub(super) const TOKENIZER: &str = "tokenizer.json";
 /// Far above any real size, and low enough that products of sizes cannot overflow.
 const MAX_SIZE: usize = 1 << 20;
 
@@ -49,6 +51,11 @@ impl ModelFolder {
         );
         self.require("model", &["config.json"])?;
         Ok(self.json::<Config>("config.json")?.model_type)
+    }
+
+    pub(super) fn has_weights(&self) -> bool {
+        let is_weights = |entry: std::fs::DirEntry| entry.path().extension().is_some_and(|own| own == "safetensors");
+        std::fs::read_dir(&self.path).into_iter().flatten().flatten().any(is_weights)
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -92,6 +99,26 @@ impl ModelFolder {
         }
     }
 
+    /// Each token of the [`TOKENIZER`] with its id.
+    pub(super) fn token_ids(&self) -> Result<Vec<(String, usize)>> {
+        #[derive(Deserialize)]
+        struct File {
+            model: Bpe,
+            added_tokens: Vec<Added>,
+        }
+        #[derive(Deserialize)]
+        struct Bpe {
+            vocab: HashMap<String, usize>,
+        }
+        #[derive(Deserialize)]
+        struct Added {
+            id: usize,
+            content: String,
+        }
+        let File { model, added_tokens } = self.json(TOKENIZER)?;
+        Ok(model.vocab.into_iter().chain(added_tokens.into_iter().map(|added| (added.content, added.id))).collect())
+    }
+
     pub(super) fn tensors(&self) -> Result<Tensors> {
         #[derive(Deserialize)]
         struct Index {
@@ -112,6 +139,25 @@ impl ModelFolder {
     }
 }
 
+/// The tokens in order of their ids, empty where the `file` lists none.
+pub(super) fn tokens_by_id(file: &str, ids: Vec<(String, usize)>, vocab_size: usize) -> Result<Vec<String>> {
+    let mut tokens = vec![String::new(); vocab_size];
+    for (text, id) in ids {
+        let lacking = || format!("{file} has the id {id}, beyond the vocab_size of config.json");
+        *tokens.get_mut(id).with_context(lacking)? = text;
+    }
+    Ok(tokens)
+}
+
+/// Refuses a setting of the feature extractor that is stated, and is not what the model's front end does.
+pub(super) fn check_features<T: PartialEq + Display + Copy>(stated: &[(&str, Option<T>, T)]) -> Result<()> {
+    for &(key, value, expected) in stated {
+        let value = value.unwrap_or(expected);
+        ensure!(value == expected, "{key} is {value}, where this model needs {expected}");
+    }
+    Ok(())
+}
+
 /// Editors on Windows put a byte-order mark before JSON.
 pub(super) fn parse<'a, T: Deserialize<'a>>(name: &str, json: &'a str) -> Result<T> {
     serde_json::from_str(json.trim_start_matches('\u{feff}')).with_context(|| format!("cannot read {name}"))
@@ -120,13 +166,13 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(name: &str, json: &'a str) -> Result
 /// Refuses a configuration's impossible sizes, and `divisors` that do not divide its `width`.
 pub(super) fn check_sizes<'a>(
     width: (&'a str, usize),
-    divisors: [(&'a str, usize); 2],
+    divisors: &[(&'a str, usize)],
     others: impl IntoIterator<Item = (&'a str, usize)>,
 ) -> Result<()> {
-    for (key, size) in others.into_iter().chain(divisors).chain([width]) {
+    for (key, size) in others.into_iter().chain(divisors.iter().copied()).chain([width]) {
         ensure!((1..=MAX_SIZE).contains(&size), "{key} has the impossible value {size}");
     }
-    for (key, size) in divisors {
+    for &(key, size) in divisors {
         ensure!(width.1.is_multiple_of(size), "{key} is {size}, which does not divide {}", width.0);
     }
     Ok(())

@@ -4,35 +4,42 @@
 
 mod campplus;
 mod capabilities;
+mod converted;
 mod folder;
 pub(crate) mod fsmn_vad;
 mod loader;
 mod network;
+mod parakeet;
+pub(crate) mod pyannote;
 mod recognizer;
 mod sensevoice;
 #[cfg(test)]
 pub(crate) mod tests;
 mod wav2vec2;
 mod whisper;
+mod window;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 pub(crate) use campplus::CamPlusPlus;
 pub use capabilities::Capabilities;
+pub(crate) use converted::converted_in;
 use folder::ModelFolder;
 pub(crate) use network::{HostRunner, Network, NetworkId, Request, Requests, Response, run_directly};
-pub(crate) use recognizer::{Decoded, Decoder, Decoding, EarlierSpeech, Probe, Recognizer, Step};
+pub(crate) use recognizer::{
+    Decoded, Decoder, Decoding, EarlierSpeech, HeardLanguages, LanguageDetector, Probe, Recognizer, Step,
+};
 
 use crate::Quantization;
 use crate::error::{mention, message};
 use crate::segment::Vad;
 use crate::weights::Gguf;
 
-const FAMILIES: [Family; 3] = [sensevoice::FAMILY, wav2vec2::FAMILY, whisper::FAMILY];
+const FAMILIES: [Family; 4] = [sensevoice::FAMILY, parakeet::FAMILY, wav2vec2::FAMILY, whisper::FAMILY];
 
 /// Loads a recogniser, and counts its tensors.
 type Open<Source> = fn(&Source, Quantization) -> Result<(Arc<dyn Recognizer>, usize)>;
@@ -71,6 +78,14 @@ impl Model {
     /// Opens a GGUF file, a folder, or the safetensors file in one.
     pub(crate) fn open(path: &Path, quantization: Quantization) -> Result<Self> {
         let open = || {
+            ensure!(
+                quantization != Quantization::None || lone_converted(path).is_none(),
+                message![
+                    "only its 8-bit file is here; give the model's name with ",
+                    mention("quantize").set_to("none"),
+                    ", and the rest is downloaded"
+                ]
+            );
             let (family, source) = identify(path)?;
             let (recognizer, tensor_count) = match source {
                 Source::Gguf(file, open) => open(&file.with_tensors()?, quantization)?,
@@ -100,7 +115,8 @@ impl Model {
 
     /// The file that holds the weights of the model at a path, or that lists their shards.
     pub(crate) fn weights_file(path: &Path) -> PathBuf {
-        ModelFolder::at(path).map_or_else(|| path.to_owned(), |folder| folder.weights_file)
+        let of_folder = lone_converted(path).or_else(|| Some(ModelFolder::at(path)?.weights_file));
+        of_folder.unwrap_or_else(|| path.to_owned())
     }
 }
 
@@ -112,13 +128,22 @@ pub(crate) fn family_capabilities(name: &str) -> Option<Capabilities> {
     FAMILIES.iter().find(|family| family.name == name).map(|family| (family.capabilities)())
 }
 
+/// The converted file of a folder that has no other weights.
+fn lone_converted(path: &Path) -> Option<PathBuf> {
+    let lacks_weights = path.is_dir() && !ModelFolder::at(path)?.has_weights();
+    lacks_weights.then(|| converted_in(path)).filter(|converted| converted.is_file())
+}
+
 fn identify(path: &Path) -> Result<(&'static str, Source)> {
+    if let Some(converted) = lone_converted(path) {
+        return identify(&converted);
+    }
     if let Some(folder) = ModelFolder::at(path) {
         let model_type = folder.model_type()?;
         let known = || FAMILIES.iter().filter_map(|family| Some((family.name, family.folder?)));
         let Some((name, (_, open))) = known().find(|(_, (known, _))| *known == model_type) else {
             let supported: Vec<_> = known().map(|(_, (model_type, _))| model_type).collect();
-            bail!("config.json: model_type {model_type:?} is not supported, only {}", supported.join(" and "));
+            bail!("config.json: model_type {model_type:?} is not supported, only {}", supported.join(", "));
         };
         return Ok((name, Source::Folder(folder, open)));
     }
@@ -143,6 +168,9 @@ pub(crate) type LoadOnHost<'a> = &'a dyn Fn(Arc<dyn Network>) -> Result<Arc<dyn 
 
 /// Opens a voice activity detector.
 pub(crate) fn open_vad(path: &Path, host: LoadOnHost) -> Result<Box<dyn Vad>> {
+    if pyannote::is_pyannote(path) {
+        return Ok(pyannote::Detector::open(path, host)?.fresh());
+    }
     let open = || {
         let file = Gguf::open_keys(path)?;
         let is_recognizer = |family: &Family| family.gguf.is_some_and(|(known, _)| known == file.architecture);

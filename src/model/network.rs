@@ -27,10 +27,10 @@ pub(crate) struct NetworkId(usize);
 
 /// Runs one network on its callers' own threads.
 pub(crate) trait HostRunner: Send + Sync {
-    /// `None` if the result is not finite.
-    fn run(&self, request: Arc<Request>) -> Result<Option<Response>>;
+    /// As one batch. `None` if a result is not finite.
+    fn run(&self, requests: &[Arc<Request>]) -> Result<Option<Vec<Response>>>;
 
-    /// Whether a request of this many rows would go to a GPU.
+    /// Whether a batch of this many rows would go to a GPU.
     fn uses_gpu(&self, rows: usize) -> bool;
 }
 
@@ -41,6 +41,9 @@ pub(crate) trait Requests {
 
     /// `None` says that the result was not finite.
     fn answer(&mut self, request: &Arc<Request>, response: Option<Response>);
+
+    /// Says what share of the work is done, for a request that stays open long.
+    fn report(&mut self, _request: &Arc<Request>, _share: f32) {}
 
     /// False once its caller has gone. It then needs no answer.
     fn is_wanted(&mut self, _request: &Arc<Request>) -> bool {

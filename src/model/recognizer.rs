@@ -25,6 +25,23 @@ pub(crate) trait Recognizer: Network {
 
     /// A request whose response is not decoded. `signal` is not empty.
     fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request>;
+
+    /// For a model that can tell languages apart by their sound.
+    fn language_detector(self: Arc<Self>) -> Option<Arc<dyn LanguageDetector>> {
+        None
+    }
+}
+
+pub(crate) trait LanguageDetector: Network {
+    fn language_request(&self, samples: &[f32]) -> Arc<Request>;
+
+    fn languages(&self, response: Response) -> HeardLanguages;
+}
+
+pub(crate) struct HeardLanguages {
+    /// Each code with its probability.
+    pub probabilities: Vec<(String, f32)>,
+    pub no_speech_probability: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

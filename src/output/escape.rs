@@ -1,9 +1,7 @@
 //! Keeps text from being read as a format's structure or markup. Nothing here changes the width on screen.
 
-pub(super) use crate::text::markup::single_line;
-
-/// Invisible, and enough to stop a player from recognising a tag, an entity or an arrow.
-const WORD_JOINER: char = '\u{2060}';
+use crate::text::markup::WORD_JOINER;
+pub(super) use crate::text::markup::{escape_srt as srt, single_line};
 
 pub(super) fn vtt(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
@@ -25,8 +23,14 @@ pub(super) fn ass(text: &str) -> String {
 
 /// A spreadsheet would take some cells for formulas, even within quotes.
 pub(super) fn cell(text: &str) -> String {
-    let is_formula = text.trim_start_matches(['"', ' ']).starts_with(['=', '+', '-', '@']);
+    let is_formula = text.trim_start_matches(['"', ' ']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     is_formula.then_some(WORD_JOINER).into_iter().chain(text.chars()).collect()
+}
+
+/// Excel also turns `007` into 7, and `3/4` into a date. In many countries it starts a cell after each semicolon.
+pub(super) fn csv_cell(text: &str) -> String {
+    let is_number = text.contains(char::is_numeric) && !text.contains(char::is_alphabetic);
+    if is_number { format!("{WORD_JOINER}{text}") } else { Vec::from_iter(text.split(';').map(cell)).join(";") }
 }
 
 /// Players take a bracket before a digit for a time, wherever it stands.
@@ -37,32 +41,6 @@ pub(super) fn lrc(text: &str) -> String {
             .is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit() || next == '-'))
     };
     text.char_indices().flat_map(|(at, own)| [own].into_iter().chain(opens_time(at).then_some(WORD_JOINER))).collect()
-}
-
-/// SRT has no escapes, yet players read HTML tags and entities in it, and ASS's `{…}` blocks and `\N`.
-pub(super) fn srt(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for (at, character) in text.char_indices() {
-        let after = &text[at + character.len_utf8()..];
-        // ASS hides whatever lies between braces, so they give way to lookalikes.
-        safe.push(match character {
-            '{' => '❴',
-            '}' => '❵',
-            other => other,
-        });
-        let opens_markup = match character {
-            // The model's own `<|…|>` tags are not HTML, and scripts search for them.
-            '<' => !after.starts_with('|'),
-            '&' => after.trim_start_matches(|next: char| next.is_ascii_alphanumeric() || next == '#').starts_with(';'),
-            '-' => after.starts_with("->"),
-            '\\' => true,
-            _ => false,
-        };
-        if opens_markup {
-            safe.push(WORD_JOINER);
-        }
-    }
-    safe
 }
 
 /// For a cue that was written as SRT. Its markup stays, and only what would end the cue is defused.

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use anyhow::Context;
 
+use crate::text::subtitles::{Dialect, SubtitleFile};
+
 /// A kind of output. It is displayed as its [extension](Self::extension), and parsed from that in either case, or from `text`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -34,10 +36,26 @@ pub enum Format {
     Lrc,
     /// A line of JSON for each segment, as soon as it is known.
     Segments,
+    /// A Word document of paragraphs, each with its time. It is the one format that is not text.
+    Docx,
+    /// Comma-separated values for a spreadsheet, one row a segment, with times in milliseconds.
+    Csv,
+}
+
+impl SubtitleFile {
+    /// The format that it was read in.
+    pub fn format(&self) -> Format {
+        match self.dialect {
+            Dialect::Srt => Format::Srt,
+            Dialect::Vtt => Format::Vtt,
+            Dialect::Ass => Format::Ass,
+            Dialect::Lrc => Format::Lrc,
+        }
+    }
 }
 
 impl Format {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 14] = [
         Self::Txt,
         Self::Srt,
         Self::Vtt,
@@ -50,6 +68,8 @@ impl Format {
         Self::Ass,
         Self::Lrc,
         Self::Segments,
+        Self::Docx,
+        Self::Csv,
     ];
 
     /// The file extension, without its dot.
@@ -67,6 +87,8 @@ impl Format {
             Self::Ass => "ass",
             Self::Lrc => "lrc",
             Self::Segments => "segments",
+            Self::Docx => "docx",
+            Self::Csv => "csv",
         }
     }
 }
@@ -101,7 +123,7 @@ mod tests {
         let error = "doc".parse::<Format>().unwrap_err();
         assert_eq!(
             error.to_string(),
-            "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv, rttm, md, html, ass, lrc, segments"
+            "unknown format 'doc'; the formats are txt, srt, vtt, json, jsonl, tsv, rttm, md, html, ass, lrc, segments, docx, csv"
         );
     }
 }

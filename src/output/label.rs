@@ -2,8 +2,9 @@
 
 use super::escape;
 use crate::Segment;
+use crate::settings::SpeakerLabels;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Label {
     pub channel: Option<usize>,
     /// On one line.
@@ -13,6 +14,15 @@ pub(super) struct Label {
 impl Label {
     pub fn of(segment: &Segment) -> Self {
         Self { channel: segment.channel, speaker: segment.speaker.as_deref().map(escape::single_line) }
+    }
+
+    /// What is shown of it, after a cue or line with the `previous` label. Channels overlap, so theirs always counts as changed.
+    pub fn shown(&self, labels: SpeakerLabels, previous: Option<&Self>) -> Self {
+        match labels {
+            SpeakerLabels::None => Self::default(),
+            SpeakerLabels::Change if previous == Some(self) && self.channel.is_none() => Self::default(),
+            _ => self.clone(),
+        }
     }
 
     /// What goes before the words. Empty with neither a channel nor a speaker.

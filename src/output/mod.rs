@@ -1,4 +1,4 @@
-//! Text, JSON, pages and subtitles, written as the segments arrive. [`Saved`] reads the JSON back.
+//! Text, JSON, documents and subtitles, written as the segments arrive. [`Saved`] reads JSON and subtitles back.
 //!
 //! ```
 //! use sensevox::output::{Format, Style, Writer};
@@ -14,7 +14,9 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod csv;
 mod cue;
+mod docx;
 mod escape;
 mod format;
 mod html;
@@ -33,6 +35,8 @@ mod writer;
 
 pub use format::Format;
 pub use saved::Saved;
+pub use subtitles::{Breach, CueReport};
 pub use writer::Writer;
 
-pub use crate::settings::Style;
+pub use crate::settings::{SpeakerLabels, Style};
+pub use crate::text::subtitles::SubtitleFile;

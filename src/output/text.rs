@@ -10,11 +10,12 @@ pub(super) struct Text {
     style: Style,
     /// The text and label of the last segment on the unfinished line.
     open_line: Option<(String, String)>,
+    last_label: Option<Label>,
 }
 
 impl Text {
     pub fn new(style: &Style) -> Self {
-        Self { style: style.clone(), open_line: None }
+        Self { style: style.clone(), open_line: None, last_label: None }
     }
 
     pub fn segment(&mut self, segment: &Segment) -> String {
@@ -22,13 +23,14 @@ impl Text {
         if text.is_empty() {
             return text;
         }
-        let label = Label::of(segment).prefix();
+        let own = Label::of(segment);
+        let label = own.shown(self.style.speaker_labels, self.last_label.replace(own.clone()).as_ref()).prefix();
         if !self.style.one_line {
             return format!("{label}{text}\n");
         }
         match self.open_line.replace((text.clone(), label.clone())) {
             None => format!("{label}{text}"),
-            Some((_, previous)) if previous != label => format!(" {label}{text}"),
+            Some((_, previous)) if previous != label && !label.is_empty() => format!(" {label}{text}"),
             Some((previous, _)) if self.style.verbatim || space_between(&previous, &text) => format!(" {text}"),
             Some(_) => text,
         }

@@ -50,8 +50,8 @@ impl AudioBuffer {
         });
     }
 
-    pub(super) fn forget_before(&mut self, frame: usize) {
-        let needs_samples = self.keeps_samples || self.kind == SignalKind::Samples;
+    pub(super) fn forget_before(&mut self, frame: usize, needs_samples: bool) {
+        let needs_samples = needs_samples || self.keeps_samples || self.kind == SignalKind::Samples;
         let wanted = first_sample(if needs_samples { frame } else { self.frame_count() });
         self.samples.drain(..self.place(wanted));
         self.forgotten_samples = wanted;
@@ -78,6 +78,10 @@ impl AudioBuffer {
 
     pub(super) fn samples(&self, samples: &Range<u64>) -> &[f32] {
         &self.samples[self.place(samples.start)..self.place(samples.end)]
+    }
+
+    pub(crate) fn samples_of(&self, frames: Range<usize>) -> &[f32] {
+        self.samples(&(first_sample(frames.start)..first_sample(frames.end)))
     }
 
     #[cfg(test)]

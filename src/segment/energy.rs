@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 
 use super::level::{Bands, mean, power};
-use super::{AudioBuffer, Hears, Vad};
+use super::{AudioBuffer, Hears, Urgency, Vad};
 use crate::pool::Pool;
 
 /// The frames before its own that a frame's level is averaged with.
@@ -46,11 +46,11 @@ impl Vad for EnergyVad {
         HISTORY
     }
 
-    fn classify(&mut self, buffer: &AudioBuffer, next: usize, at_end: bool, _: &Pool) -> Result<Vec<bool>> {
+    fn classify(&mut self, buffer: &AudioBuffer, next: usize, urgency: Urgency, _: &Pool) -> Result<Vec<bool>> {
         let level = |frame: usize| mean(buffer.bands(frame.saturating_sub(HISTORY)..frame + 1));
         let end = buffer.frame_count();
         if next == 0 {
-            if end < OPENING_FRAMES && !at_end {
+            if end < OPENING_FRAMES && urgency != Urgency::End {
                 return Ok(Vec::new());
             }
             self.lows.extend((0..end.min(OPENING_FRAMES)).map(level).reduce(lower));

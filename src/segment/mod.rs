@@ -1,8 +1,10 @@
 //! Cuts a stream of samples into stretches of speech, in bounded memory and alike however the stream is divided.
+//! Only [`Segmenter::hurry`] can change the result.
 //!
 //! The `buffer` holds recent audio with its frames. A `vad`, such as `energy`, says which frames are speech, and `spans` turns
 //! that into segments. `level` finds quiet points, and tells sound from silence and steady noise.
 
+mod activity;
 mod buffer;
 mod energy;
 mod level;
@@ -16,10 +18,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub(crate) use activity::Activity;
 pub(crate) use buffer::AudioBuffer;
 pub(crate) use energy::EnergyVad;
 use spans::Spans;
-pub(crate) use vad::{Hears, NoVad, Vad};
+pub(crate) use vad::{Hears, NoVad, Urgency, Vad};
 
 use crate::audio::features::{FRAME_SHIFT, SignalKind};
 use crate::pool::Pool;
@@ -88,16 +91,20 @@ impl Segmenter {
         let pool = self.pool.clone();
         let _slot = pool.claim_slot();
         self.buffer.extend(samples, &pool);
-        let closed = self.advance(false)?;
-        found.extend(self.take(closed));
-        let history = self.vad.history();
-        self.buffer.forget_before(self.spans.earliest_start().min(self.spans.frames().saturating_sub(history)));
+        found.extend(self.close(Urgency::None)?);
         Ok(found)
+    }
+
+    /// For live audio: gives the segments that have ended, if the detector would rather have heard more first.
+    pub(crate) fn hurry(&mut self) -> Result<Vec<Speech>> {
+        let pool = self.pool.clone();
+        let _slot = pool.claim_slot();
+        self.close(Urgency::Live { patience: self.spans.patience() })
     }
 
     /// Ends the open segment with the audio so far. More may be pushed afterwards.
     pub(crate) fn finish(&mut self) -> Result<Vec<Speech>> {
-        let mut closed = self.advance(true)?;
+        let mut closed = self.advance(Urgency::End)?;
         closed.extend(self.open_span());
         let found = self.take(closed);
         let end = self.buffer.origin + self.buffer.sample_count();
@@ -122,10 +129,18 @@ impl Segmenter {
         self.buffer.origin + first_sample(self.spans.earliest_start())
     }
 
+    fn close(&mut self, urgency: Urgency) -> Result<Vec<Speech>> {
+        let closed = self.advance(urgency)?;
+        let found = self.take(closed);
+        let first = self.spans.earliest_start().min(self.spans.frames().saturating_sub(self.vad.history()));
+        self.buffer.forget_before(first, self.vad.reads_samples());
+        Ok(found)
+    }
+
     /// Judges the new frames, and gives the samples of the segments that close.
-    fn advance(&mut self, at_end: bool) -> Result<Vec<Range<u64>>> {
+    fn advance(&mut self, urgency: Urgency) -> Result<Vec<Range<u64>>> {
         let next = self.spans.frames();
-        let decisions = self.vad.classify(&self.buffer, next, at_end, &self.pool)?;
+        let decisions = self.vad.classify(&self.buffer, next, urgency, &self.pool)?;
         let closed = decisions.into_iter().filter_map(|is_speech| self.spans.step(is_speech, &self.buffer));
         Ok(closed.map(|frames| first_sample(frames.start)..first_sample(frames.end)).collect())
     }

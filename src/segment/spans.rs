@@ -12,10 +12,12 @@ const WINDOW_THRESHOLD: u32 = 15;
 /// What a segment takes in before the window turns on, and after it turns off.
 const LEAD_FRAMES: usize = 40;
 const TAIL_FRAMES: usize = 11;
-/// Under music or noise, FSMN-VAD can miss a first word. So a segment also takes in this many frames before its lead, if
-/// they are within 10 dB of its speech.
-const EXTRA_LEAD_FRAMES: usize = 60;
+/// Under music or noise, FSMN-VAD can miss a first or last word. So a segment also takes in up to this many frames before
+/// its lead and after its tail, if they are within 10 dB of the speech beside them.
+const EXTRA_FRAMES: usize = 60;
 const MASKING_RATIO: f32 = 10.0;
+/// Speech fades at its end, so its level there is taken over this many frames.
+const LEVEL_FRAMES: usize = 100;
 /// FunASR takes this off the silence setting.
 const SILENCE_DISCOUNT_MS: u32 = 150;
 /// A frame's samples reach into this many more.
@@ -27,7 +29,7 @@ pub(super) struct Spans {
     patience: usize,
     /// Without a detector, a segment is always open.
     detects: bool,
-    extra_lead: usize,
+    extra: usize,
     frames: usize,
     /// A bit for each of the last frames, set for speech.
     window: u32,
@@ -45,7 +47,7 @@ impl Spans {
             longest: (limits.longest_ms.clamp(MIN_SEGMENT_LIMIT_MS, MAX_SEGMENT_MS) / FRAME_MS) as usize,
             patience: patience.max(TAIL_FRAMES),
             detects,
-            extra_lead: if hears == Hears::Voices { EXTRA_LEAD_FRAMES } else { 0 },
+            extra: if hears == Hears::Voices { EXTRA_FRAMES } else { 0 },
             frames: 0,
             window: 0,
             off_since: detects.then_some(0),
@@ -59,6 +61,10 @@ impl Spans {
         self.frames
     }
 
+    pub(super) fn patience(&self) -> usize {
+        self.patience
+    }
+
     pub(super) fn longest(&self) -> usize {
         self.longest
     }
@@ -69,7 +75,7 @@ impl Spans {
 
     /// Of the open segment, or else of any that is to come.
     pub(super) fn earliest_start(&self) -> usize {
-        self.open_since.unwrap_or(self.frames.saturating_sub(LEAD_FRAMES + self.extra_lead).max(self.previous_end))
+        self.open_since.unwrap_or(self.frames.saturating_sub(LEAD_FRAMES + self.extra).max(self.previous_end))
     }
 
     /// Takes the next frame, and gives the segment that it closes.
@@ -86,7 +92,15 @@ impl Spans {
         let is_full = self.frames + FRAME_OVERHANG - start > self.longest;
         let enough = if is_full { TAIL_FRAMES } else { self.patience };
         (self.previous_end, self.open_since) = match self.off_since {
-            Some(off) if self.frames - off >= enough => (off + TAIL_FRAMES, None),
+            Some(off) if self.frames - off >= enough => {
+                let end = self.end(start, off, buffer);
+                // The sound may be the next word's beginning, and the window will soon tell.
+                let is_rising = self.window != 0 && end > (off + TAIL_FRAMES).max(self.frames - TAIL_FRAMES);
+                if is_rising && !is_full {
+                    return None;
+                }
+                (end, None)
+            }
             _ if is_full => {
                 let cut = start + level::quietest(buffer.bands(start..self.frames));
                 (cut, Some(cut))
@@ -100,9 +114,18 @@ impl Spans {
     fn start(&self, buffer: &AudioBuffer) -> usize {
         let earliest = self.earliest_start();
         let usual = self.frames.saturating_sub(LEAD_FRAMES).max(earliest);
-        let power = |frames: Range<usize>| level::power(level::mean(buffer.bands(frames)));
         let speech = self.frames.saturating_sub(WINDOW_FRAMES as usize).max(usual)..self.frames + 1;
-        if earliest < usual && MASKING_RATIO * power(earliest..usual) > power(speech) { earliest } else { usual }
+        if may_hide_a_word(earliest..usual, speech, buffer) { earliest } else { usual }
+    }
+
+    /// Of a segment whose window turned off at that frame.
+    fn end(&self, start: usize, off: usize, buffer: &AudioBuffer) -> usize {
+        let (mut end, speech) = (off + TAIL_FRAMES, off.saturating_sub(LEVEL_FRAMES).max(start)..off);
+        let latest = self.frames.min(end + self.extra);
+        while may_hide_a_word(end..latest.min(end + TAIL_FRAMES), speech.clone(), buffer) {
+            end = latest.min(end + TAIL_FRAMES);
+        }
+        end
     }
 
     fn slide(&mut self, is_speech: bool) {
@@ -114,4 +137,9 @@ impl Spans {
             _ => {}
         }
     }
+}
+
+fn may_hide_a_word(frames: Range<usize>, speech: Range<usize>, buffer: &AudioBuffer) -> bool {
+    let power = |frames: Range<usize>| level::power(level::mean(buffer.bands(frames)));
+    !frames.is_empty() && !speech.is_empty() && MASKING_RATIO * power(frames) > power(speech)
 }

@@ -41,7 +41,13 @@ fn milliseconds(found: &[Speech]) -> Vec<(u64, u64)> {
 }
 
 /// Pushes pieces of these sizes in turn, and checks the promises that the segmenter makes on the way.
-fn cut_in_pieces(vad: &dyn Vad, limits: Limits, kind: SignalKind, samples: &[f32], sizes: &[usize]) -> Vec<Speech> {
+pub(crate) fn cut_in_pieces(
+    vad: &dyn Vad,
+    limits: Limits,
+    kind: SignalKind,
+    samples: &[f32],
+    sizes: &[usize],
+) -> Vec<Speech> {
     let mut segmenter = Segmenter::new(vad, limits, kind, POOL.clone());
     let (mut found, mut position) = (Vec::new(), 0);
     for &size in sizes.iter().cycle() {

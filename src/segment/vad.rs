@@ -15,8 +15,25 @@ pub(crate) trait Vad: Send + Sync {
     /// The frames before `next` that the buffer must still hold.
     fn history(&self) -> usize;
 
-    /// Whether each frame from `next` on is speech, as far as the audio decides it. `at_end` decides them all.
-    fn classify(&mut self, buffer: &AudioBuffer, next: usize, at_end: bool, pool: &Pool) -> Result<Vec<bool>>;
+    /// Whether it must hold their samples too.
+    fn reads_samples(&self) -> bool {
+        false
+    }
+
+    /// Whether each frame from `next` on is speech, as far as the audio decides it.
+    fn classify(&mut self, buffer: &AudioBuffer, next: usize, urgency: Urgency, pool: &Pool) -> Result<Vec<bool>>;
+}
+
+/// How long a detector may wait for more audio.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    None,
+    /// Someone is waiting, and the audio comes no faster than it is spoken. `patience` frames of silence end a segment.
+    Live {
+        patience: usize,
+    },
+    /// No more will come, so every frame must be decided.
+    End,
 }
 
 /// What a detector takes for speech.
@@ -42,7 +59,7 @@ impl Vad for NoVad {
         0
     }
 
-    fn classify(&mut self, buffer: &AudioBuffer, next: usize, _: bool, _: &Pool) -> Result<Vec<bool>> {
+    fn classify(&mut self, buffer: &AudioBuffer, next: usize, _: Urgency, _: &Pool) -> Result<Vec<bool>> {
         Ok(vec![true; buffer.frame_count() - next])
     }
 }

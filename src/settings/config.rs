@@ -11,12 +11,12 @@ use crate::backend::cpu;
 define_settings! {
     /// Which models an [`Opener`](crate::Opener) opens, and where it gets them.
     Models in models {
-        /// A name from `sensevox models`, `hf:OWNER/NAME`, a file or a folder; by default sensevoice.
+        /// A name from `sensevox models`, `hf:OWNER/NAME`, a file or a folder; by default the language chooses.
         model: Option<PathBuf> = None => Model, name_or_path().short('m');
         /// Where to download.
         hub: Hub = Hub::HuggingFace => Model,
             choice("HUB", [("huggingface", Hub::HuggingFace), ("modelscope", Hub::ModelScope)]);
-        /// What finds speech: fsmn (the default), energy, none or a file.
+        /// What finds speech: fsmn (the default), pyannote, energy, none or a file.
         ///
         /// [`Overrides`](super::Overrides) resolves it into `vad_model`, [`Config::vad_model`] and
         /// [`Options::detect_speech`](crate::Options::detect_speech).
@@ -29,14 +29,16 @@ define_settings! {
 define_settings! {
     /// Where and how a model runs. Start from [`Config::default`] and set what differs.
     Config in config {
-        /// The FSMN-VAD file. Without one, speech is told from silence by its energy, unless an
+        /// FSMN-VAD's file, or pyannote's. Without one, speech is told from silence by its energy, unless an
         /// [`Opener`](crate::Opener) finds the file.
         vad_model: Option<PathBuf> = None;
         /// What tells voices apart: campplus (the default), or its file.
         ///
         /// Only an [`Opener`](crate::Opener) takes the name, and fetches the default when the options ask for speakers.
         speaker_model: Option<PathBuf> = None => OtherModels, name_or_path();
-        /// The weights' precision; auto is q8 for Whisper and CAM++.
+        /// pyannote's file, with which speakers' turns are finer and may overlap. An [`Opener`](crate::Opener) finds it.
+        segmentation_model: Option<PathBuf> = None;
+        /// The weights' precision; auto is q8 for Parakeet, Whisper and CAM++.
         quantize: Quantization = Quantization::Auto => Model,
             choice("TYPE", [("auto", Quantization::Auto), ("none", Quantization::None), ("q8", Quantization::Q8)]);
         /// The kind of processor.
@@ -140,11 +142,13 @@ pub enum Hub {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum VadModel {
-    /// FSMN-VAD if it can be had, and otherwise the energy detector, with a warning.
+    /// FSMN-VAD if it can be had, then pyannote's segmentation model, and last the energy detector, with a warning.
     #[default]
     Auto,
     /// FSMN-VAD, or an error.
     Fsmn,
     /// The energy detector, which needs no file.
     Energy,
+    /// pyannote's segmentation model, or an error.
+    Pyannote,
 }

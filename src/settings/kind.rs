@@ -133,6 +133,22 @@ pub(super) fn positive() -> Kind<f64> {
     Kind::scalar((Shape::Number, "N", "a number above 0"), parse)
 }
 
+/// Television's rates go by rounded names, and in an hour 23.976 would drift from 24000/1001 by 4 ms.
+pub(super) fn frame_rate() -> Kind<f64> {
+    Kind::scalar((Shape::Number, "FPS", "frames a second from 1 to 1000, such as 25, 23.976 or 24000/1001"), |text| {
+        let (frames, seconds) = text.split_once('/').unwrap_or((text, "1"));
+        let rate = frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?;
+        let mut exact = [24, 30, 48, 60, 120].into_iter().map(|whole| f64::from(whole) * 1000.0 / 1001.0);
+        Some(exact.find(|exact| (exact - rate).abs() < 0.005).unwrap_or(rate))
+            .filter(|rate| (1.0..=1000.0).contains(rate))
+    })
+}
+
+pub(super) fn seconds() -> Kind<f64> {
+    let parse = |text: &str| text.parse().ok().filter(|seconds| (0.0..=60.0).contains(seconds));
+    Kind::scalar((Shape::Number, "S", "seconds from 0 to 60"), parse)
+}
+
 pub(super) fn time() -> Kind<f64> {
     Kind::scalar((Shape::Time, "TIME", "seconds, MM:SS or HH:MM:SS.mmm"), |text| {
         let fields: Vec<_> = text.split(':').collect();

@@ -28,7 +28,7 @@ pub(crate) use options::MAX_BEAM_SIZE;
 pub use options::Options;
 pub use overrides::Overrides;
 pub use reading::Reading;
-pub use style::Style;
+pub use style::{SpeakerLabels, Style};
 
 /// The value of every setting.
 #[derive(Clone, Debug, Default, PartialEq)]

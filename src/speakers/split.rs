@@ -17,23 +17,21 @@ const AT_SENTENCE_END: f32 = 0.02;
 /// A word without a length must still count.
 const MIN_WORD: f64 = 0.05;
 
-/// `spans` are those of the segment's channel, in order. The first part keeps all the token ids.
-pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]) -> Vec<Segment> {
-    let last = spans.partition_point(|span| span.start < segment.end).max(1).min(spans.len());
-    let spans = &spans[spans.partition_point(|span| span.end <= segment.start).min(last.saturating_sub(1))..last];
-    let mut speakers: Vec<&String> = spans.iter().map(|span| &labels[span.speaker]).collect();
-    speakers.sort();
+/// `spans` are those of the segment's channel, in order, and at least one. The first part keeps all the token ids.
+pub(super) fn by_speaker(mut segment: Segment, spans: &[Span]) -> Vec<(usize, Segment)> {
+    let spans = beside(&segment, spans);
+    let mut speakers = Vec::from_iter(spans.iter().map(|span| span.speaker));
+    speakers.sort_unstable();
     speakers.dedup();
     let shares = |time: Range<f64>| -> Vec<f32> {
         let overlap = |span: &Span| (span.end.min(time.end) - span.start.max(time.start)).max(0.0) as f32;
-        let own = |speaker: &String| spans.iter().filter(|span| labels[span.speaker] == *speaker).map(overlap).sum();
+        let own = |speaker: usize| spans.iter().filter(|span| span.speaker == speaker).map(overlap).sum();
         speakers.iter().copied().map(own).collect()
     };
     // A line of a known text stays whole.
     let may_split = speakers.len() > 1 && segment.aligned.is_none();
     let Some(offsets) = segment.word_offsets().filter(|offsets| may_split && !offsets.is_empty()) else {
-        segment.speaker = speakers.get(best(shares(segment.start..segment.end))).copied().cloned();
-        return vec![segment];
+        return vec![(speakers[best(shares(segment.start..segment.end))], segment)];
     };
 
     let (words, text) = (std::mem::take(&mut segment.words), std::mem::take(&mut segment.text));
@@ -49,18 +47,21 @@ pub(super) fn by_speaker(mut segment: Segment, spans: &[Span], labels: &[String]
     };
     let part = |(speaker, run): (usize, Range<usize>)| {
         let [(first, start), (last, end)] = [run.start, run.end].map(edge);
-        let (text, speaker) = (text[first..last].trim().to_owned(), Some(speakers[speaker].clone()));
-        Segment {
-            start,
-            end,
-            text,
-            speaker,
-            ids: std::mem::take(&mut ids),
-            words: words[run].to_vec(),
-            ..segment.clone()
-        }
+        let (text, ids) = (text[first..last].trim().to_owned(), std::mem::take(&mut ids));
+        (speakers[speaker], Segment { start, end, text, ids, words: words[run].to_vec(), ..segment.clone() })
     };
     best_runs(steps).into_iter().map(part).collect()
+}
+
+/// Those that reach into the segment, or else the nearest.
+fn beside<'a>(segment: &Segment, spans: &'a [Span]) -> &'a [Span] {
+    let first = spans.partition_point(|span| span.end <= segment.start);
+    let end = spans.partition_point(|span| span.start < segment.end);
+    if first < end {
+        return &spans[first..end];
+    }
+    let near = &spans[first.saturating_sub(1)..spans.len().min(first + 1)];
+    &near[best(near.iter().map(|span| (span.end - segment.start).min(segment.end - span.start) as f32))..][..1]
 }
 
 fn change_cost(before: &Word, after: &Word) -> f32 {

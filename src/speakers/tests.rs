@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::split::by_speaker;
 use super::*;
 use crate::Word;
+use crate::segment::Activity;
 use crate::testing::{POOL, noise};
 
 const SIZE: usize = 192;
@@ -29,10 +30,14 @@ impl Recording {
 
     /// Adds a stretch, a second after the last, with a window for each of these speakers.
     fn say(&mut self, speakers: &[u64]) -> &mut Self {
-        let (start, frames) = (self.stretches.last().map_or(0.0, |last| last.time.end + 1.0), 73 + 75 * speakers.len());
-        let (time, activity) = (start..start + frames as f64 / 100.0, vec![1.0; frames.div_ceil(5)]);
+        self.say_after(1.0, speakers)
+    }
+
+    fn say_after(&mut self, pause: f64, speakers: &[u64]) -> &mut Self {
+        let start = self.stretches.last().map_or(0, |last| ((last.time.end + pause) * 16_000.0) as u64);
+        let stretch = Stretch::new(self.channel, start..start + 160 * (50 + 100 * speakers.len() as u64) - 80);
         let embeddings = speakers.iter().map(|&speaker| self.embedding(speaker + 1)).collect();
-        self.stretches.push(Stretch { channel: self.channel, time, frames, activity, embeddings });
+        self.stretches.push(Stretch { embeddings, ..stretch });
         self
     }
 
@@ -80,9 +85,9 @@ fn a_change_within_a_stretch_goes_to_the_nearest_pause() {
     let mut recording = Recording::default();
     recording.say(&[[0; 6], [1; 6]].concat());
     let change = |recording: &Recording| recording.diarize(ANY, &[]).turns[1].start;
-    assert!((change(&recording) - 4.86).abs() < 0.15, "{}", change(&recording));
-    recording.stretches[0].activity[102] = 0.0;
-    assert!((change(&recording) - 5.1).abs() < 1e-6, "{}", change(&recording));
+    assert!((change(&recording) - 6.24).abs() < 0.15, "{}", change(&recording));
+    recording.stretches[0].loudness[128] = 0.0;
+    assert!((change(&recording) - 6.4).abs() < 1e-6, "{}", change(&recording));
 }
 
 #[test]
@@ -91,7 +96,7 @@ fn a_given_number_is_kept_and_spent_on_those_who_speak_most() {
     assert_eq!(recording.labels(2..=5, &[]), "1 2 3 1");
     assert_eq!(recording.labels(1..=1, &[]), "1 1 1 1");
     assert!(["1 2 1 1", "1 2 2 1"].contains(&&recording.labels(2..=2, &[])[..]));
-    let brief = Recording::of_turns([(0, 2), (1, 2)]);
+    let brief = Recording::of_turns([(0, 2), (1, 1)]);
     assert_eq!([brief.labels(ANY, &[]), brief.labels(2..=2, &[])], ["1 1", "1 2"]);
     let Diarized { turns, warnings, .. } = Recording::of_turns([(0, 1), (1, 1)]).diarize(5..=5, &[]);
     assert_eq!((turns.len(), warnings.len()), (2, 1));
@@ -112,10 +117,71 @@ fn known_voices_get_their_names_and_strangers_the_numbers_that_are_left() {
 #[test]
 fn one_who_says_little_is_found_by_being_unlike_known_or_missing() {
     assert_eq!(Recording::of_turns([(0, 40), (1, 3), (0, 40)]).labels(ANY, &[]), "1 2 1");
-    let recording = Recording::of_turns([(0, 40), (1, 2), (0, 40)]);
+    let recording = Recording::of_turns([(0, 40), (1, 1), (0, 40)]);
     assert_eq!(recording.labels(ANY, &[]), "1 1 1");
     assert_eq!(recording.labels(2..=2, &[]), "1 2 1");
     assert_eq!(recording.labels(ANY, &[voice("Ada", 0), voice("Bob", 1)]), "Ada Bob Ada");
+    assert_eq!(recording.labels(ANY, &[voice("Ada", 0), voice("Bob", 9)]), "Ada 1 Ada");
+}
+
+#[test]
+fn a_reply_inside_a_turn_is_a_turn_of_the_one_whom_it_sounds_like() {
+    let mut recording = Recording::of_turns([(1, 8), (2, 8), (0, 8)]);
+    recording.say_after(0.0, &[1]).stretches[3].is_overlap = true;
+    recording.say_after(0.0, &[0; 4]);
+    assert_eq!(recording.labels(ANY, &[]), "1 2 3 1");
+    let turns = recording.diarize(ANY, &[]).turns;
+    assert!(turns[2].start < turns[3].start && turns[3].end < turns[2].end, "{turns:?}");
+}
+
+#[test]
+fn the_text_opens_with_the_first_speaker_and_words_without_a_voice_go_to_the_nearest() {
+    let said = |start: f64| Segment { start, end: start + 0.5, text: "Yes.".into(), ..Segment::default() };
+    let labelled = |stretches: &[Stretch]| {
+        let found = diarize(stretches, vec![said(12.0), said(30.0)], &Expected { count: ANY, voices: vec![] }, &POOL);
+        assert!(found.segments.iter().all(|segment| segment.speaker.as_deref() == Some("Speaker 1")));
+        Vec::from_iter(found.turns.iter().map(|turn| format!("{} at {:.0}", turn.speaker, turn.end)))
+    };
+    let recording = Recording::of_turns([(0, 8), (1, 8)]);
+    assert_eq!(labelled(&recording.stretches), ["Speaker 2 at 8", "Speaker 1 at 18"]);
+    assert_eq!(labelled(&[]), ["Speaker 1 at 12", "Speaker 1 at 30"]);
+}
+
+/// Nobody, one person, another, both, and the first again, until 23 s. Every other window numbers them the other way.
+#[test]
+fn the_tracker_cuts_at_changes_and_overlap_and_gives_each_stretch_its_samples() {
+    let activity = |frame: usize, swaps: bool| {
+        let one = |speaker: usize| std::array::from_fn(|own| f32::from(own == speaker ^ usize::from(swaps)));
+        match frame {
+            ..100 | 400..420 | 1500..1600 => Activity { nobody: 1.0, ..Activity::default() },
+            700..1200 => Activity { alone: one(1), ..Activity::default() },
+            1200..1300 => Activity { overlap: 1.0, ..Activity::default() },
+            _ => Activity { alone: one(0), ..Activity::default() },
+        }
+    };
+    let (mut tracker, mut found, mut swaps) = (Tracker::new(None, 16_000), Vec::new(), false);
+    for second in 0..23 {
+        tracker.extend(&[second as f32; 16_000]);
+        while let Some(frames) = tracker.next_window(second == 22) {
+            swaps = !swaps;
+            found.extend(tracker.add(frames.start, frames.map(|frame| activity(frame, swaps)).collect()));
+        }
+    }
+    found.extend(tracker.finish());
+    let summary = found.iter().map(|(stretch, samples)| {
+        assert_eq!(samples.len() as f64, stretch.seconds() * 16_000.0);
+        (stretch.time.start, stretch.time.end, stretch.is_overlap, samples[0])
+    });
+    let expected = [
+        (2.0, 8.0, false, 1.0),
+        (8.0, 13.0, false, 7.0),
+        (13.0, 14.0, true, 12.0),
+        (14.0, 16.0, false, 13.0),
+        (17.0, 24.0, false, 16.0),
+    ];
+    assert_eq!(Vec::from_iter(summary), expected);
+    let contrast = |one: usize, other: usize| found[one].0.sightings.contrast(&found[other].0.sightings).strength();
+    assert!(contrast(0, 1) > 0.9 && contrast(0, 3) == 0.0);
 }
 
 #[test]
@@ -154,10 +220,10 @@ fn parts(text: &str, words: &[&str], changes: &[f64]) -> Vec<String> {
     let spans =
         edges.windows(2).enumerate().map(|(turn, edges)| Span { start: edges[0], end: edges[1], speaker: turn % 2 });
     let segment = Segment { end, text: text.into(), words: words.clone(), ..Segment::default() };
-    let parts = by_speaker(segment, &Vec::from_iter(spans), &["A".into(), "B".into()]);
-    assert_eq!(Vec::from_iter(parts.iter().flat_map(|part| part.words.clone())), words);
-    assert!(parts.windows(2).all(|pair| pair[0].end == pair[1].start) && parts[parts.len() - 1].end == end);
-    parts.into_iter().map(|part| format!("{}: {}", part.speaker.unwrap(), part.text)).collect()
+    let parts = by_speaker(segment, &Vec::from_iter(spans));
+    assert_eq!(Vec::from_iter(parts.iter().flat_map(|(_, part)| part.words.clone())), words);
+    assert!(parts.windows(2).all(|pair| pair[0].1.end == pair[1].1.start) && parts[parts.len() - 1].1.end == end);
+    parts.into_iter().map(|(speaker, part)| format!("{}: {}", ["A", "B"][speaker], part.text)).collect()
 }
 
 #[test]

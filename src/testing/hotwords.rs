@@ -7,11 +7,11 @@ use crate::Score;
 
 const LONG_WORD: usize = 7;
 
-/// Listing the long words that are said must put 70% of the missed ones right, and each of `lists` lists of 1,000
+/// Listing the long words that are said must put `percent` of the missed ones right, and each of `lists` lists of 1,000
 /// unsaid words may add two errors. Gives the errors without a list and with the first.
 pub(crate) fn assert_hotwords_help(
     truths: &[String],
-    lists: usize,
+    (percent, lists): (usize, usize),
     texts_with: impl Fn(&[String]) -> Vec<String>,
 ) -> (usize, usize) {
     let faults = |phrases: &[String]| {
@@ -34,6 +34,6 @@ pub(crate) fn assert_hotwords_help(
     let misled = Vec::from_iter((0..lists).map(|first| faults(&list(first)).0));
     println!("{plain} errors; {helped} with {} words that were said; {misled:?} with 1000 that were not", long.len());
     println!("of those words {missed} were missed, and {still_missed} still are");
-    assert!(10 * still_missed <= 3 * missed && misled.iter().all(|&misled| misled <= plain + 2));
+    assert!(100 * still_missed <= (100 - percent) * missed && misled.iter().all(|&misled| misled <= plain + 2));
     (plain, helped)
 }

@@ -61,6 +61,17 @@ pub fn language_code(text: &str) -> String {
     NAMES.iter().chain(&OTHER_NAMES).find(|(_, name)| *name == spoken).map_or(spoken, |(code, _)| code).to_owned()
 }
 
+/// Whether a tag or locale of Chinese asks for traditional characters, if it says: `zh-TW` does, and `zh-Hans` does not.
+pub(crate) fn is_traditional(text: &str) -> Option<bool> {
+    let locale = text.trim().to_lowercase().split(['.', '@']).next()?.replace('_', "-");
+    let tag = LanguageTag::parse(&*locale).ok().filter(|_| ["zh", "yue"].contains(&&*language_code(text)))?;
+    match tag.script().or(tag.region())? {
+        "hant" | "tw" | "hk" | "mo" => Some(true),
+        "hans" | "cn" | "sg" | "my" => Some(false),
+        _ => None,
+    }
+}
+
 /// The places among a model's `known` codes of those that were asked for. None means that any is allowed.
 pub(crate) fn allowed(wanted: &[String], known: &[&str]) -> Result<Vec<usize>, Error> {
     let codes: Vec<String> = wanted.iter().map(|text| language_code(text)).collect();

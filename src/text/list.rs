@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytes;
 
-const NOT_TEXT: &str =
+pub(super) const NOT_TEXT: &str =
     "it holds NUL bytes, so it is not text or looks like UTF-16 without a byte-order mark; save it as UTF-8";
 
 /// The lines of a list that are not blank, each with its number from 1, as soon as it has arrived.

@@ -11,6 +11,7 @@ use anyhow::Context;
 use super::pipeline::Pipeline;
 use crate::audio::SAMPLE_RATE;
 use crate::backend;
+use crate::engine::Caller;
 use crate::error::OfKind;
 use crate::graph::{Graph, Job, Node, Runner};
 use crate::model::{Probe, Request, run_directly};
@@ -48,8 +49,10 @@ pub struct OpTime {
 
 impl Benchmark {
     pub(super) fn new(pipeline: Arc<Pipeline>, seconds: f64, batch: usize) -> Result<Self, Error> {
-        let window = pipeline.model.capabilities.window_samples.map(|samples| crate::decode::seconds(samples as u64));
+        let window =
+            pipeline.first.model.capabilities.window_samples.map(|samples| crate::decode::seconds(samples as u64));
         let longest = window.unwrap_or(f64::from(MAX_SEGMENT_MS) / 1000.0);
+        let window = window.filter(|_| !pipeline.first.model.capabilities.packs_for_context);
         if !(MIN_SECONDS..=longest).contains(&seconds)
             || batch == 0
             || window.unwrap_or(seconds) * batch as f64 > MAX_SECONDS
@@ -57,13 +60,13 @@ impl Benchmark {
             let rule = format!("a benchmark takes one or more segments of {MIN_SECONDS} to {longest} s");
             return Err(Error::new(ErrorKind::Usage, format!("{rule}, and at most {MAX_SECONDS} s in all")));
         }
-        pipeline.engine.scheduler.ready()?;
+        pipeline.first.engine.scheduler.ready()?;
         let tokens = (seconds * TOKENS_PER_SECOND).round() as usize;
         Ok(Self { segments: generate(&pipeline, seconds, batch, tokens), pipeline, seconds })
     }
 
-    /// Has a model that generates its text, as Whisper does, decode exactly this many tokens for each segment, within
-    /// the model's limit. The default is 100 for 30 s.
+    /// Has a model that generates its text, as Whisper and Parakeet do, decode this many tokens for each segment,
+    /// within the model's limit. The default is 100 for 30 s.
     #[must_use]
     pub fn tokens(self, tokens: usize) -> Self {
         Self { segments: generate(&self.pipeline, self.seconds, self.segments.len(), tokens), ..self }
@@ -76,9 +79,11 @@ impl Benchmark {
     /// When the backend fails.
     pub fn run(&self) -> Result<Duration, Error> {
         let started = Instant::now();
-        for ticket in
-            self.pipeline.engine.scheduler.submit(self.pipeline.model.recognizer.id(), self.segments.iter().cloned())
-        {
+        for ticket in self.pipeline.first.engine.scheduler.submit(
+            self.pipeline.first.model.recognizer.id(),
+            Caller::new(),
+            self.segments.iter().cloned(),
+        ) {
             ticket.response.recv().of_kind(ErrorKind::Backend)??;
         }
         Ok(started.elapsed())
@@ -90,9 +95,10 @@ impl Benchmark {
     ///
     /// When the backend fails.
     pub fn profile(&self) -> Result<Vec<OpTime>, Error> {
-        let profile =
-            self.pipeline.engine.scheduler.with_backend(self.pipeline.model.recognizer.id(), |backend, capacity| {
-                let (network, size) = (&*self.pipeline.model.recognizer, self.segments[0].size);
+        let profile = self.pipeline.first.engine.scheduler.with_backend(
+            self.pipeline.first.model.recognizer.id(),
+            |backend, capacity| {
+                let (network, size) = (&*self.pipeline.first.model.recognizer, self.segments[0].size);
                 let fitting = match network.weights().caches() {
                     [] => (capacity.rows / size.rows).min(capacity.value_bytes / size.value_bytes).max(1),
                     _ => capacity.slots,
@@ -103,7 +109,8 @@ impl Benchmark {
                     run_directly(network, &profiler, segments)?;
                 }
                 anyhow::Ok(profiler.table.into_inner())
-            });
+            },
+        );
         let mut table = profile.context("the device has failed").flatten().of_kind(ErrorKind::Backend)?;
         table.sort_by_key(|row| std::cmp::Reverse(row.time));
         Ok(table)
@@ -117,7 +124,7 @@ impl fmt::Debug for Benchmark {
 }
 
 fn generate(pipeline: &Pipeline, seconds: f64, batch: usize, tokens: usize) -> Vec<Arc<Request>> {
-    let (recognizer, pool) = (&pipeline.model.recognizer, &pipeline.engine.pool);
+    let (recognizer, pool) = (&pipeline.first.model.recognizer, &pipeline.first.engine.pool);
     pool.map(0..batch, |index| {
         recognizer.probe(&recognizer.signal_kind().of(&babble(seconds, index), pool), Probe::Benchmark { tokens })
     })
@@ -131,11 +138,12 @@ struct Profiler<'a> {
 impl Runner for Profiler<'_> {
     fn run(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
         let (results, times) = self.backend.profile(job)?;
-        job.graph
-            .nodes
-            .iter()
-            .zip(times)
-            .for_each(|(node, time)| add(&mut self.table.borrow_mut(), job.graph, node, time));
+        let (graph, table) = (job.graph, &mut *self.table.borrow_mut());
+        for (step, (node, time)) in graph.nodes.iter().zip(times).enumerate() {
+            let repeats = graph.repeat.is_some_and(|repeat| step >= repeat.first_step);
+            let rounds = if repeats { results[0].len() / graph.len(job.results[0]) } else { 1 };
+            (0..rounds).for_each(|_| add(table, graph, node, time));
+        }
         Ok(results)
     }
 

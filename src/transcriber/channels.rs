@@ -6,7 +6,7 @@ use super::pipeline::{Pipeline, ResolvedOptions};
 use crate::audio::Chunk;
 use crate::segment::{Segmenter, Speech};
 
-pub(super) struct ChannelSpeech {
+pub(crate) struct ChannelSpeech {
     pub speech: Speech,
     pub channel: Option<usize>,
 }
@@ -29,9 +29,7 @@ impl<'a> ChannelSegmenter<'a> {
     /// Chunks are joined first, so that the filterbank and the VAD have work for many threads.
     pub fn push(&mut self, chunks: &[Chunk]) -> Result<Vec<ChannelSpeech>> {
         for run in chunks.chunk_by(|before, after| end_of(before) == after.start) {
-            self.segmenters.resize_with(run[0].channels.len(), || {
-                self.options.segmenter(self.pipeline).keeping_samples(self.options.speakers.is_some())
-            });
+            self.segmenters.resize_with(run[0].channels.len(), || self.options.segmenter(self.pipeline));
             for channel in 0..self.segmenters.len() {
                 self.joined.clear();
                 self.joined.reserve(run.iter().map(|chunk| chunk.channels[channel].len()).sum());
@@ -40,8 +38,16 @@ impl<'a> ChannelSegmenter<'a> {
                 self.hold(found, channel);
             }
         }
-        let settled = self.segmenters.iter().map(Segmenter::settled).min().filter(|_| self.segmenters.len() > 1);
-        Ok(self.release(settled.unwrap_or(u64::MAX)))
+        Ok(self.release_settled())
+    }
+
+    /// See [`Segmenter::hurry`].
+    pub fn hurry(&mut self) -> Result<Vec<ChannelSpeech>> {
+        for channel in 0..self.segmenters.len() {
+            let found = self.segmenters[channel].hurry()?;
+            self.hold(found, channel);
+        }
+        Ok(self.release_settled())
     }
 
     pub fn finish(&mut self) -> Result<Vec<ChannelSpeech>> {
@@ -61,6 +67,11 @@ impl<'a> ChannelSegmenter<'a> {
     fn hold(&mut self, found: Vec<Speech>, channel: usize) {
         let channel = self.split_channels.then_some(channel);
         self.held.extend(found.into_iter().map(|speech| ChannelSpeech { speech, channel }));
+    }
+
+    fn release_settled(&mut self) -> Vec<ChannelSpeech> {
+        let settled = self.segmenters.iter().map(Segmenter::settled).min().filter(|_| self.segmenters.len() > 1);
+        self.release(settled.unwrap_or(u64::MAX))
     }
 
     fn release(&mut self, before: u64) -> Vec<ChannelSpeech> {

@@ -20,7 +20,7 @@ pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voi
     let options = ResolvedOptions::new(pipeline, &Options { diarize: true, ..Options::default() }, &[])?;
     let Input { source, decode, max_seconds, stop } = input;
     let mut feed = Feed::new(source, decode, &stop, None).of_kind(ErrorKind::Input)?;
-    let mut embedder = Embedder::new(pipeline)?;
+    let mut embedder = Embedder::new(pipeline, false)?;
     let (mut segmenter, mut samples) = (ChannelSegmenter::new(pipeline, &options, false), 0);
     loop {
         for piece in feed.take(PORTION_SECONDS).of_kind(ErrorKind::Input)? {
@@ -28,16 +28,18 @@ pub(super) fn learn(pipeline: &Pipeline, name: &str, input: Input) -> Result<Voi
                 Piece::Chunk(chunk) => {
                     samples += chunk.channels[0].len() as u64;
                     check_length(seconds(samples), max_seconds)?;
-                    (guarded(|| segmenter.push(&[chunk])), false)
+                    let chunks = [chunk];
+                    embedder.add_audio(&chunks);
+                    (guarded(|| segmenter.push(&chunks)), false)
                 }
                 Piece::End(outcome) => {
                     outcome.of_kind(ErrorKind::Input).map(|()| (guarded(|| segmenter.finish()), true))?
                 }
                 Piece::Expected(_) | Piece::Notice(_) => continue,
             };
-            embedder.submit(found.of_kind(ErrorKind::Backend)?.iter_mut().map(|found| (&mut found.speech, None)));
+            embedder.add_speech(found.of_kind(ErrorKind::Backend)?.iter_mut().map(|found| (&mut found.speech, None)));
             if has_ended {
-                return learn_voice(name, &embedder.finish()?, &pipeline.engine.pool).of_kind(ErrorKind::Input);
+                return learn_voice(name, &embedder.finish()?, &pipeline.first.engine.pool).of_kind(ErrorKind::Input);
             }
         }
         embedder.drain()?;

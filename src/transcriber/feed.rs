@@ -93,6 +93,11 @@ impl Feed {
         self.ahead.as_ref().filter(|_| self.is_pipe)
     }
 
+    /// Whether [`Self::take`] can keep its caller waiting, with nothing to wait on first.
+    pub fn is_serial_pipe(&self) -> bool {
+        self.is_pipe && self.serial
+    }
+
     /// Whether a stop has ended the pipe early. The decoder takes that for a fault in the media.
     pub fn was_cut(&self) -> bool {
         self.was_cut.load(SeqCst)

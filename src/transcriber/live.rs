@@ -3,9 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::channels::ChannelSpeech;
+use super::choice::{Routed, Router};
 use super::in_flight::InFlight;
 use super::input::check_samples;
-use super::pipeline::{Pipeline, ResolvedOptions};
+use super::pipeline::{Pipeline, ResolvedOptions, Route};
 use super::update::Update;
 use super::windows::Window;
 use crate::Message;
@@ -25,6 +27,7 @@ pub struct Live {
     options: Arc<ResolvedOptions>,
     resampler: Resampler,
     segmenter: Segmenter,
+    router: Router,
     /// The 16 kHz samples so far.
     position: u64,
     /// The start of speech that the caller has been told of, until it is told of the end.
@@ -36,7 +39,8 @@ impl Live {
     pub(super) fn new(pipeline: Arc<Pipeline>, options: Arc<ResolvedOptions>, sample_rate: u32) -> Result<Self, Error> {
         let resampler = Resampler::new(sample_rate).of_kind(ErrorKind::Usage)?;
         Ok(Self {
-            segmenter: options.segmenter(&pipeline),
+            segmenter: segmenter(&pipeline, &options),
+            router: Router::default(),
             pipeline,
             options,
             resampler,
@@ -65,7 +69,10 @@ impl Live {
     ///
     /// When the backend fails.
     pub fn partial(&self) -> Result<Option<Segment>, Error> {
-        self.segmenter.peek().map_or(Ok(None), |speech| Ok(joined(self.recognize(speech)?.0.segments)))
+        let at_hand = self.segmenter.peek().zip(self.router.route_at_hand(&self.pipeline, &self.options));
+        let Some((mut speech, route)) = at_hand else { return Ok(None) };
+        route.adapt(&self.pipeline, &mut speech);
+        Ok(joined(self.recognize(route, speech)?.0.segments))
     }
 
     /// Ends the open segment now and waits for its text. Call it after the last samples; more may still follow.
@@ -89,6 +96,7 @@ impl Live {
     /// When the options do not suit the model, in which case nothing changes.
     pub fn set_options(&mut self, options: &Options) -> Result<(), Error> {
         self.options = Arc::new(ResolvedOptions::new(&self.pipeline, options, &self.options.warnings)?);
+        self.router = Router::default();
         Ok(())
     }
 
@@ -102,14 +110,16 @@ impl Live {
         let mut rest = Vec::new();
         self.resampler.finish(&mut rest);
         self.position += rest.len() as u64;
-        self.segmenter = self.options.segmenter(&self.pipeline);
+        self.segmenter = segmenter(&self.pipeline, &self.options);
         self.announced = None;
     }
 
     fn advance(&mut self, samples: &[f32]) -> Result<Vec<Speech>, Error> {
         let start = self.position;
         self.position += samples.len() as u64;
-        self.segmenter.push(start, samples).of_kind(ErrorKind::Backend)
+        let mut closed = self.segmenter.push(start, samples).of_kind(ErrorKind::Backend)?;
+        closed.extend(self.segmenter.hurry().of_kind(ErrorKind::Backend)?);
+        Ok(closed)
     }
 
     fn report(&mut self, closed: Vec<Speech>, on_update: &mut dyn FnMut(Update)) -> Result<(), Error> {
@@ -120,8 +130,22 @@ impl Live {
                 on_update(Update::SpeechStarted(seconds(start)));
             }
             on_update(Update::SpeechStopped(seconds(end)));
+            self.router.hurry();
+            self.router.push(&self.pipeline, &self.options, vec![ChannelSpeech { speech, channel: None }]);
+            self.router.flush(&self.pipeline, false);
+            let Routed { route, mut speech, news } = loop {
+                match self.router.pop(&self.pipeline, &self.options) {
+                    Ok(Some(routed)) => break routed,
+                    Ok(None) => self.router.wait(),
+                    Err(error) => {
+                        self.router = Router::default();
+                        return Err(error);
+                    }
+                }
+            };
+            news.into_iter().for_each(&mut *on_update);
             let decoded;
-            (decoded, self.earlier) = self.recognize(speech)?;
+            (decoded, self.earlier) = self.recognize(route, speech.remove(0).speech)?;
             decoded.warnings.into_iter().for_each(|warning| on_update(Update::Warning(warning)));
             on_update(Update::Segment(joined(decoded.segments).unwrap_or_else(|| wordless(start, end))));
         }
@@ -142,10 +166,10 @@ impl Live {
     }
 
     /// Also gives the session's earlier speech with this counted.
-    fn recognize(&self, speech: Speech) -> Result<(Decoded, EarlierSpeech), Error> {
-        let mut in_flight = InFlight::new(&self.pipeline, &self.options);
+    fn recognize(&self, route: Route, speech: Speech) -> Result<(Decoded, EarlierSpeech), Error> {
+        let mut in_flight = InFlight::new(&self.options.given);
         in_flight.earlier = self.earlier.clone();
-        in_flight.submit(vec![Window { speech: vec![speech], channel: None }]);
+        in_flight.submit(route, vec![Window { speech: vec![speech], channel: None }]);
         loop {
             in_flight.wait(None);
             if let Some(finished) = in_flight.take_finished().pop() {
@@ -153,6 +177,11 @@ impl Live {
             }
         }
     }
+}
+
+/// Later options may call for another model, which needs the samples.
+fn segmenter(pipeline: &Pipeline, options: &ResolvedOptions) -> Segmenter {
+    options.segmenter(pipeline).keeping_samples(pipeline.shelf.is_some())
 }
 
 /// A stretch of speech is one turn, even where its language changes. It keeps the labels of its first part.

@@ -1,18 +1,20 @@
 //! The public API, which ties the stages together.
 //!
-//! `feed` decodes an input, `channels` finds its speech, `windows` packs that, and `in_flight` takes it through the
-//! engine and back in order. `recording` drives those for a whole input, and `live` for audio that the caller pushes.
+//! `feed` decodes an input, `channels` finds its speech, `choice` its model, `windows` packs it, and `in_flight` takes it
+//! through the engine and back in order. `recording` drives those for a whole input, and `live` for audio that the caller pushes.
 //! `open` finds the models first. `embedder` takes the same speech through the speaker model,
 //! for a recording or for the `enrolment` of a voice.
 
 mod benchmark;
 mod channels;
+mod choice;
 mod embedder;
 mod enrolment;
 mod feed;
 mod in_flight;
 mod input;
 mod live;
+mod loaded;
 mod open;
 mod pipeline;
 mod recording;
@@ -34,6 +36,7 @@ pub use open::Opener;
 use pipeline::{Pipeline, ResolvedOptions};
 pub use update::Update;
 
+use crate::pool::Pool;
 use crate::{
     Backend, Capabilities, Config, Error, Event, Message, Options, Summary, Transcript, Voice, Warning, WarningCode,
 };
@@ -52,7 +55,7 @@ pub struct Transcriber {
 }
 
 impl Transcriber {
-    /// Loads a SenseVoice GGUF file or a wav2vec2 folder. Warnings are dropped; [`start`](Self::start) reports them.
+    /// Loads a model's GGUF file or folder. Warnings are dropped; [`start`](Self::start) reports them.
     ///
     /// # Errors
     ///
@@ -76,8 +79,12 @@ impl Transcriber {
         options: &Options,
         observer: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let pipeline = Arc::new(Pipeline::start(model.as_ref(), config, Box::new(observer))?);
-        Ok(Self { options: Arc::new(ResolvedOptions::new(&pipeline, options, &[])?), pipeline })
+        let pool = Arc::new(Pool::new(config.thread_count()));
+        Self::new(Pipeline::start(model.as_ref(), config, (Arc::new(observer), pool), None)?, options)
+    }
+
+    fn new(pipeline: Pipeline, options: &Options) -> Result<Self, Error> {
+        Ok(Self { options: Arc::new(ResolvedOptions::new(&pipeline, options, &[])?), pipeline: Arc::new(pipeline) })
     }
 
     /// Waits until the model is loaded, and says whether it is on [`Backend::Vulkan`] or [`Backend::Cpu`] now.
@@ -86,8 +93,8 @@ impl Transcriber {
     ///
     /// When loading failed, or every device has failed since. Nothing more can then be transcribed.
     pub fn ready(&self) -> Result<Backend, Error> {
-        self.pipeline.engine.scheduler.ready()?;
-        Ok(if self.pipeline.engine.scheduler.gpus() > 0 { Backend::Vulkan } else { Backend::Cpu })
+        self.pipeline.first.engine.scheduler.ready()?;
+        Ok(if self.pipeline.first.engine.scheduler.gpus() > 0 { Backend::Vulkan } else { Backend::Cpu })
     }
 
     /// The same loaded model with other options. This is cheap enough to do for each request.
@@ -107,14 +114,15 @@ impl Transcriber {
         &self.options.warnings
     }
 
-    /// The model's family: `sensevoice`, `whisper` or `wav2vec2`.
+    /// The model's family: `sensevoice`, `parakeet`, `whisper` or `wav2vec2`. Where the language chooses the model, this
+    /// is the one that was loaded first, and [`Summary::model`] has each input's.
     pub fn family(&self) -> &'static str {
-        self.pipeline.model.family
+        self.pipeline.first.model.family
     }
 
-    /// What the model can do.
+    /// What the model can do, or one of those that the language chooses from.
     pub fn capabilities(&self) -> &Capabilities {
-        &self.pipeline.model.capabilities
+        self.pipeline.capabilities()
     }
 
     /// The codes that [`Options::languages`] can choose from. A model of one language has none.
@@ -124,11 +132,10 @@ impl Transcriber {
 
     /// How many short inputs to transcribe at once to keep the backend busy. It may grow when loading ends.
     pub fn concurrency(&self) -> usize {
-        match self.pipeline.engine.serial {
+        match self.pipeline.first.engine.serial {
             true => 1,
-            false => {
-                (self.pipeline.engine.scheduler.gpus() * INPUTS_PER_GPU).max(2 * self.pipeline.engine.pool.threads())
-            }
+            false => (self.pipeline.first.engine.scheduler.gpus() * INPUTS_PER_GPU)
+                .max(2 * self.pipeline.first.engine.pool.threads()),
         }
     }
 
@@ -145,9 +152,9 @@ impl Transcriber {
             match update {
                 Update::Segment(segment) => segments.push(segment),
                 Update::Turn(turn) => turns.push(turn),
-                Update::Note(text) => self.pipeline.engine.reporter.send(Event::Note(text)),
+                Update::Note(text) => self.pipeline.first.engine.reporter.send(Event::Note(text)),
                 Update::Warning(warning) => {
-                    self.pipeline.engine.reporter.warn(warning.message.clone());
+                    self.pipeline.first.engine.reporter.warn(warning.message.clone());
                     warnings.push(warning);
                 }
                 _ => {}
@@ -169,8 +176,8 @@ impl Transcriber {
     ///
     /// As for [`transcribe`](Self::transcribe), and when cancelled. The segments given until then stand.
     pub fn stream(&self, input: Input, mut on_update: impl FnMut(Update) -> ControlFlow<()>) -> Result<Summary, Error> {
-        let duration = recording::transcribe(&self.pipeline, &self.options, input, &mut on_update)?;
-        Ok(Summary { duration, model: self.family().to_owned(), backend: self.ready()?.to_string() })
+        let (duration, family) = recording::transcribe(&self.pipeline, &self.options, input, &mut on_update)?;
+        Ok(Summary { duration, model: family.to_owned(), backend: self.ready()?.to_string() })
     }
 
     /// Learns a voice for [`Options::voices`] from a few seconds of its speech, or more.

@@ -1,17 +1,20 @@
 //! Drives one input from its first byte to its last segment.
 
+use std::collections::BTreeMap;
 use std::iter::repeat;
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use super::channels::{ChannelSegmenter, end_of};
+use super::channels::{ChannelSegmenter, ChannelSpeech, end_of};
+use super::choice::{Routed, Router};
 use super::embedder::Embedder;
 use super::feed::{Feed, Piece};
 use super::in_flight::{InFlight, Origin};
 use super::input::{Input, Source};
-use super::pipeline::{Pipeline, ResolvedOptions};
+use super::pipeline::{Pipeline, ResolvedOptions, Route};
 use super::update::Update;
 use super::windows::{Packer, Window};
 use crate::align::Aligner;
@@ -33,58 +36,74 @@ const PACKING_PATIENCE: Duration = Duration::from_millis(300);
 struct Recording<'a> {
     pipeline: &'a Pipeline,
     options: &'a ResolvedOptions,
+    router: Router,
+    /// For the model that speech goes to now.
+    packer: Option<(Route<'a>, Packer)>,
+    /// The samples of speech that each family has been given.
+    shares: BTreeMap<&'static str, u64>,
     in_flight: InFlight<'a>,
     /// When speakers are labelled, and when a text is aligned. The segments then all come at the end.
     embedder: Option<Embedder<'a>>,
-    aligner: Option<Aligner>,
+    aligner: Option<Aligner<'a>>,
     held: Vec<Segment>,
     tally: SpeechTally,
     on_update: &'a mut dyn FnMut(Update) -> ControlFlow<()>,
     /// Where the wanted audio starts and is expected to end, in seconds.
     start: f64,
     expected_seconds: Option<f64>,
-    /// Every segment that starts before this sample has been submitted.
+    /// Every segment that starts before this sample has been found, and before that one submitted.
+    segmented: u64,
     settled: u64,
+    /// As last reported.
+    worked: u64,
 }
 
-/// Returns where the audio ends, in seconds.
+/// Returns where the audio ends, in seconds, and the family that read most of it.
 pub(super) fn transcribe(
     pipeline: &Pipeline,
     options: &ResolvedOptions,
     input: Input,
     on_update: &mut dyn FnMut(Update) -> ControlFlow<()>,
-) -> Result<f64, Error> {
-    let embedder = options.speakers.as_ref().map(|_| Embedder::new(pipeline)).transpose()?;
+) -> Result<(f64, &'static str), Error> {
+    let embedder =
+        options.speakers.as_ref().map(|_| Embedder::new(pipeline, input.decode.split_channels)).transpose()?;
     pipeline.open_inputs.fetch_add(1, Relaxed);
-    let (in_flight, tally) = (InFlight::new(pipeline, options), SpeechTally::default());
+    let (in_flight, tally) = (InFlight::new(&options.given), SpeechTally::default());
     let mut recording = Recording {
         pipeline,
         options,
+        router: Router::default(),
+        packer: None,
+        shares: BTreeMap::new(),
         in_flight,
         embedder,
-        aligner: options.known_text.as_ref().map(|_| Aligner::default()),
+        aligner: options.given.known_text.as_ref().map(|text| Aligner::new(text, options.speakers.is_some())),
         held: Vec::new(),
         tally,
         on_update,
         start: 0.0,
         expected_seconds: None,
+        segmented: 0,
         settled: 0,
+        worked: 0,
     };
-    pipeline.engine.reporter.stage("loading audio");
+    pipeline.first.engine.reporter.stage("loading audio");
     let Input { source, decode, max_seconds, stop } = input;
     recording.start = decode.span.start;
     let segmenter = ChannelSegmenter::new(pipeline, options, decode.split_channels);
-    if decode.split_channels && options.known_text.is_some() {
+    if decode.split_channels && options.given.known_text.is_some() {
         let problem = message!["a text is aligned with all channels at once; leave out ", mention("split_channels")];
         return Err(Error::usage("split_channels", problem));
     }
-    let pool = (!pipeline.engine.serial).then(|| pipeline.engine.pool.clone());
+    let pool = (!pipeline.first.engine.serial).then(|| pipeline.first.engine.pool.clone());
     let feed = match source {
-        Source::Features(rows) if !recording.holds_segments() => return recording.read_features(rows, max_seconds),
+        Source::Features(rows) if !recording.holds_segments() => {
+            return Ok((recording.read_features(rows, max_seconds)?, recording.family()));
+        }
         source => Feed::new(source, decode, &stop, pool).of_kind(ErrorKind::Input)?,
     };
     match recording.read_audio(feed, segmenter, max_seconds, &stop) {
-        Ok(duration) => recording.release_held(Some(duration), &stop).map(|()| duration),
+        Ok(duration) => recording.release_held(Some(duration), &stop).map(|()| (duration, recording.family())),
         Err(error) if error.kind() == ErrorKind::Limit => Err(error),
         Err(error) if error.kind() == ErrorKind::Cancelled && !stop.load(Relaxed) => Err(error),
         // The text so far is still worth having, and the first fault is the one to report.
@@ -95,7 +114,7 @@ pub(super) fn transcribe(
     }
 }
 
-impl Recording<'_> {
+impl<'a> Recording<'a> {
     fn read_audio(
         &mut self,
         mut feed: Feed,
@@ -103,19 +122,24 @@ impl Recording<'_> {
         max_seconds: f64,
         stop: &AtomicBool,
     ) -> Result<f64, Error> {
-        let reporter = &self.pipeline.engine.reporter;
+        let reporter = &self.pipeline.first.engine.reporter;
         let (mut samples, mut segments, mut end_sample) = (0, 0, 0);
-        let mut vad_unannounced = self.options.detect_speech;
-        let (mut packer, mut starved) = (Packer::new(self.pipeline.model.capabilities.window_samples), Duration::ZERO);
+        let mut vad_unannounced = self.options.given.detect_speech;
+        let (mut starved, mut has_hurried) = (Duration::ZERO, false);
         let ending = loop {
             self.hand_on()?;
             while !self.has_capacity() || feed.pipe().is_some_and(|pipe| pipe.is_empty()) {
-                if starved > PACKING_PATIENCE {
-                    self.submit(Vec::from_iter(packer.flush()))?;
+                if starved > PACKING_PATIENCE && !has_hurried && self.has_capacity() {
+                    break;
                 }
+                if starved > PACKING_PATIENCE {
+                    self.router.flush(self.pipeline, false);
+                }
+                self.pass_on(starved > PACKING_PATIENCE)?;
                 let (pipe, since) = (feed.pipe().filter(|_| self.has_capacity()), Instant::now());
                 match self.embedder.as_ref().filter(|embedder| !embedder.has_capacity()) {
                     Some(embedder) => embedder.wait(),
+                    None if self.router.is_busy() => self.wait_for_router(stop),
                     None => self.in_flight.wait(pipe),
                 }
                 starved += pipe.map_or(Duration::ZERO, |_| since.elapsed());
@@ -150,26 +174,45 @@ impl Recording<'_> {
             if (complete || samples > 0) && std::mem::take(&mut vad_unannounced) {
                 reporter.stage("running VAD");
             }
+            if let Some(embedder) = &mut self.embedder {
+                embedder.add_audio(&chunks);
+                if ending.is_some() {
+                    embedder.end_audio();
+                }
+                if self.pipeline.first.engine.serial {
+                    embedder.drain()?;
+                }
+            }
+            has_hurried = starved > PACKING_PATIENCE || feed.is_serial_pipe();
             let found = guarded(|| {
                 let mut found = segmenter.push(&chunks)?;
                 if ending.is_some() {
                     found.append(&mut segmenter.finish()?);
+                } else if has_hurried {
+                    found.append(&mut segmenter.hurry()?);
                 }
                 Ok(found)
             });
             let found = found.of_kind(ErrorKind::Backend)?;
             drop(chunks);
             segments += found.len();
-            if complete && self.options.detect_speech {
+            if complete && self.options.given.detect_speech {
                 reporter.stage_with("VAD ready", format_args!("{segments} segments"));
             }
             if !found.is_empty() {
                 starved = Duration::ZERO;
             }
-            let mut windows = packer.push(found, segmenter.settled());
-            windows.extend(ending.as_ref().and_then(|_| packer.flush()));
-            self.submit(windows)?;
-            self.settled = packer.first_start().unwrap_or(segmenter.settled());
+            self.route(found, stop)?;
+            self.segmented = segmenter.settled();
+            if ending.is_some() || feed.is_serial_pipe() {
+                self.router.flush(self.pipeline, ending.is_some());
+            }
+            self.pass_on(ending.is_some())?;
+            while self.router.is_busy() && (ending.is_some() || self.pipeline.first.engine.serial) {
+                self.wait_for_router(stop);
+                self.pass_on(ending.is_some())?;
+                self.hand_on()?;
+            }
             if let Some(ending) = ending {
                 break ending;
             }
@@ -182,38 +225,110 @@ impl Recording<'_> {
     }
 
     fn read_features(&mut self, rows: Vec<f32>, max_seconds: f64) -> Result<f64, Error> {
-        let (samples, request, decoding) = self.options.decoder.start_from_features(rows).of_kind(ErrorKind::Input)?;
+        let Poll::Ready(route) = self.options.route(self.pipeline, self.pipeline.first_row())? else {
+            unreachable!("the first model is loaded")
+        };
+        let (samples, request, decoding) = route.decoder.start_from_features(rows).of_kind(ErrorKind::Input)?;
         check_length(seconds(samples), max_seconds)?;
-        self.in_flight.submit_started(vec![(Origin::default(), request, decoding)]);
+        self.in_flight.submit_started(route.model, vec![(Origin::default(), request, decoding)]);
         self.drain()?;
         Ok(seconds(samples))
     }
 
+    /// An alignment may need the words of only the first speech.
+    fn route(&mut self, found: Vec<ChannelSpeech>, stop: &AtomicBool) -> Result<(), Error> {
+        let mut wanted = Vec::new();
+        for speech in found {
+            if self.aligner.as_ref().is_some_and(Aligner::has_its_sample) {
+                self.router.push(self.pipeline, self.options, std::mem::take(&mut wanted));
+                self.router.flush(self.pipeline, false);
+                self.pass_on(true)?;
+                while self.router.is_busy() {
+                    self.wait_for_router(stop);
+                    self.pass_on(true)?;
+                    self.hand_on()?;
+                }
+                self.drain()?;
+            }
+            if self.aligner.as_mut().is_none_or(|aligner| aligner.listen(&speech.speech)) {
+                wanted.push(speech);
+            }
+        }
+        self.router.push(self.pipeline, self.options, wanted);
+        Ok(())
+    }
+
+    fn wait_for_router(&mut self, stop: &AtomicBool) {
+        if stop.load(Relaxed) {
+            self.router.hurry();
+        }
+        self.router.wait();
+    }
+
     fn portion_seconds(&self) -> usize {
-        let alone = (PORTION_PER_THREAD * self.pipeline.engine.pool.threads()).clamp(LONE_PORTION.0, LONE_PORTION.1);
+        let alone =
+            (PORTION_PER_THREAD * self.pipeline.first.engine.pool.threads()).clamp(LONE_PORTION.0, LONE_PORTION.1);
         (alone / self.pipeline.open_inputs.load(Relaxed)).max(MIN_PORTION)
     }
 
     fn has_capacity(&self) -> bool {
-        self.in_flight.has_capacity() && self.embedder.as_ref().is_none_or(Embedder::has_capacity)
+        self.router.has_capacity()
+            && self.in_flight.has_capacity()
+            && self.embedder.as_ref().is_none_or(Embedder::has_capacity)
     }
 
-    fn submit(&mut self, mut windows: Vec<Window>) -> Result<(), Error> {
-        if let Some(embedder) = &mut self.embedder {
-            embedder.submit(
+    fn family(&self) -> &'static str {
+        self.shares.iter().max_by_key(|(_, samples)| **samples).map_or(self.pipeline.first.model.family, |own| own.0)
+    }
+
+    /// Packs the speech whose model is known, and submits the windows that are complete, or with `flushes` all.
+    fn pass_on(&mut self, flushes: bool) -> Result<(), Error> {
+        let mut windows = Vec::new();
+        let outcome = loop {
+            let Routed { route, speech, news } = match self.router.pop(self.pipeline, self.options) {
+                Ok(Some(routed)) => routed,
+                other => break other.map(drop),
+            };
+            if let Some((last, mut packer)) = self.packer.take_if(|(last, _)| last.row != route.row) {
+                self.submit(last, windows.drain(..).chain(packer.flush()).collect())?;
+            }
+            news.into_iter().try_for_each(|update| self.tell(update))?;
+            let samples = speech.iter().map(|own| own.speech.end - own.speech.start);
+            *self.shares.entry(route.model.model.family).or_default() += samples.sum::<u64>();
+            let (_, packer) = self.packer.get_or_insert_with(|| (route, Packer::new(&route.model.model.capabilities)));
+            windows.extend(packer.push(speech, 0));
+        };
+        let mut settled = self.router.first_start().unwrap_or(self.segmented);
+        if let Some((route, packer)) = &mut self.packer {
+            windows.extend(packer.push(Vec::new(), settled));
+            if flushes && !self.router.is_busy() || outcome.is_err() {
+                windows.extend(packer.flush());
+            }
+            settled = packer.first_start().unwrap_or(settled);
+            let route = *route;
+            self.submit(route, windows)?;
+        }
+        self.settled = settled;
+        // What came before speech that has no model is still worth having.
+        outcome.or_else(|error| self.drain().and(Err(error)))
+    }
+
+    fn submit(&mut self, route: Route<'a>, mut windows: Vec<Window>) -> Result<(), Error> {
+        if let Some(embedder) = self.embedder.as_mut().filter(|_| !windows.is_empty()) {
+            embedder.add_speech(
                 windows.iter_mut().flat_map(|Window { speech, channel }| speech.iter_mut().zip(repeat(*channel))),
             );
-            if self.pipeline.engine.serial {
+            if self.pipeline.first.engine.serial {
                 embedder.drain()?;
             }
         }
-        if !self.pipeline.engine.serial {
-            self.in_flight.submit(windows);
+        if !self.pipeline.first.engine.serial {
+            self.in_flight.submit(route, windows);
             return Ok(());
         }
         windows.into_iter().try_for_each(|window| {
             self.settled = window.speech[0].start;
-            self.in_flight.submit(vec![window]);
+            self.in_flight.submit(route, vec![window]);
             self.drain()
         })
     }
@@ -237,13 +352,15 @@ impl Recording<'_> {
     /// Gives all that was held. Neither a failure here nor a stop loses any of the text. `end` is where the audio
     /// ended, if it was read that far.
     fn release_held(&mut self, end: Option<f64>, stop: &AtomicBool) -> Result<(), Error> {
-        let (engine, mut segments, mut updates) = (&self.pipeline.engine, std::mem::take(&mut self.held), Vec::new());
+        let (engine, mut segments, mut updates) =
+            (&self.pipeline.first.engine, std::mem::take(&mut self.held), Vec::new());
         let stretches = self.embedder.take().map_or(Ok(Vec::new()), Embedder::finish);
-        if let Some((aligner, text)) = self.aligner.take().zip(self.options.known_text.as_ref()) {
+        if let Some(aligner) = self.aligner.take() {
             engine.reporter.stage("aligning the text");
             let _slot = engine.pool.claim_slot();
-            let aligned = aligner.finish(text, self.start, end, &engine.pool);
+            let aligned = aligner.finish(self.start, end, &engine.pool).of_kind(ErrorKind::Input)?;
             segments = aligned.segments;
+            updates.extend(aligned.note.map(|note| Update::Note(note.into())));
             updates.extend(aligned.warnings.into_iter().map(Update::Warning));
         }
         if let Some(expected) = &self.options.speakers {
@@ -280,8 +397,9 @@ impl Recording<'_> {
                 .try_for_each(|update| self.tell(update))?;
         }
         self.embedder.as_mut().map_or(Ok(()), Embedder::collect)?;
-        let done = seconds(self.in_flight.first_start().unwrap_or(self.settled));
-        self.tell(Update::Progress { done, total: self.expected_seconds })
+        let done = self.in_flight.first_start().unwrap_or(self.settled);
+        self.worked = self.worked.max(done + self.in_flight.worked_samples(self.settled));
+        self.tell(Update::Progress { done: seconds(done), worked: seconds(self.worked), total: self.expected_seconds })
     }
 
     fn tell(&mut self, update: Update) -> Result<(), Error> {

@@ -30,6 +30,26 @@ impl Transcript {
         crate::text::script::join(self.segments.iter().map(|segment| segment.text.as_str()))
     }
 
+    /// Gives each speaker the name that `rename` has for the old one, if any. Speakers who get one name become one.
+    pub fn rename_speakers<'a>(&mut self, rename: impl Fn(&str) -> Option<&'a str>) {
+        let segments = self.segments.iter_mut().filter_map(|segment| segment.speaker.as_mut());
+        for name in segments.chain(self.turns.iter_mut().map(|turn| &mut turn.speaker)) {
+            *name = rename(name).unwrap_or(name).to_owned();
+        }
+        let (mut merged, mut latest) = (Vec::<Turn>::new(), BTreeMap::<_, usize>::new());
+        for turn in self.turns.drain(..) {
+            let own = latest.entry((turn.channel, turn.speaker.clone())).or_insert(merged.len());
+            match merged.get_mut(*own).filter(|last| turn.start <= last.end) {
+                Some(last) => last.end = last.end.max(turn.end),
+                None => {
+                    *own = merged.len();
+                    merged.push(turn);
+                }
+            }
+        }
+        self.turns = merged;
+    }
+
     /// The codes of the languages that the model named, starting with the one that is spoken longest.
     pub fn languages(&self) -> Vec<&str> {
         languages(&self.segments)
@@ -54,7 +74,7 @@ pub(crate) fn languages(segments: &[Segment]) -> Vec<&str> {
 pub struct Summary {
     /// Where the audio ends.
     pub duration: f64,
-    /// The model's family: `sensevoice`, `whisper` or `wav2vec2`.
+    /// The family of the model that read most of it: `sensevoice`, `parakeet`, `whisper` or `wav2vec2`.
     pub model: String,
     /// The backend that finished the work: `cpu` or `vulkan`.
     pub backend: String,
@@ -75,10 +95,10 @@ pub struct Segment {
     pub speaker: Option<String>,
     /// The words as one line. With raw tags or ids asked for, it holds those and no longer mirrors `words`.
     pub text: String,
-    /// For a line of a [`KnownText`](crate::KnownText), whether it was heard. If not, its times are guesses.
+    /// For a line of a [`KnownText`](crate::KnownText), whether it was found in the audio. If not, its times are guesses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aligned: Option<bool>,
-    /// For a cue of such a text, `text` as it was written, with line breaks and SRT's markup. It stays one cue.
+    /// For a cue of a subtitle file, `text` as it was written, with line breaks and SRT's markup. It stays one cue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cue: Option<String>,
     /// Token ids with repeats collapsed and blanks dropped, tags included. Where a segment was split between speakers,

@@ -1,9 +1,10 @@
-//! Tensors in GGUF, safetensors and PyTorch files, mapped into memory and fetched by name and expected shape.
+//! Tensors in GGUF, safetensors, ONNX and PyTorch files, mapped into memory and fetched by name and expected shape.
 
 mod element;
 mod gguf;
 mod gguf_writer;
 mod mapping;
+mod onnx;
 mod pickle;
 mod pytorch;
 mod safetensors;
@@ -20,6 +21,9 @@ pub(crate) use element::{Element, Q8_BLOCK_VALUES, split_q8_block};
 pub(crate) use gguf::Gguf;
 pub(crate) use gguf_writer::{GgufValue, write_gguf};
 pub(crate) use mapping::Mapping;
+#[cfg(test)]
+pub(crate) use onnx::onnx_of;
+pub(crate) use onnx::read_onnx;
 pub(crate) use pytorch::read_pytorch;
 pub(crate) use safetensors::read_safetensors;
 
@@ -81,12 +85,45 @@ impl Tensor {
         }
     }
 
-    /// One slice along the slowest axis, as a tensor of one row that shares this one's bytes.
-    pub(crate) fn row(&self, index: usize) -> Self {
-        assert!(index < self.shape[0]);
+    /// Matrices of one height as one matrix.
+    pub(crate) fn side_by_side(parts: &[Self]) -> Self {
+        let (rows, is_mixed) = (parts[0].shape[0], parts.iter().any(|part| part.element != parts[0].element));
+        if is_mixed {
+            let floats = parts.iter().map(|part| Self::from_values(Element::F32, &part.shape, &part.values()));
+            return Self::side_by_side(&Vec::from_iter(floats));
+        }
+        let mut bytes = Vec::with_capacity(parts.iter().map(|part| part.range.len()).sum());
+        for row in 0..rows {
+            parts.iter().for_each(|part| bytes.extend_from_slice(part.row(row).bytes()));
+        }
+        let shape = vec![rows, parts.iter().map(|part| part.shape[1]).sum()];
+        Self { element: parts[0].element, shape, range: 0..bytes.len(), storage: Storage::Memory(bytes.into()) }
+    }
+
+    /// A matrix with rows of zeros below it, up to this many in all.
+    pub(crate) fn padded(&self, rows: usize) -> Self {
+        let mut bytes = self.bytes().to_vec();
+        bytes.resize(bytes.len() / self.shape[0] * rows, 0);
+        let shape = vec![rows, self.shape[1]];
+        Self { element: self.element, shape, range: 0..bytes.len(), storage: Storage::Memory(bytes.into()) }
+    }
+
+    /// Some slices along the slowest axis, which share this tensor's bytes.
+    pub(crate) fn rows(&self, rows: Range<usize>) -> Self {
+        assert!(rows.end <= self.shape[0]);
         let size = self.range.len() / self.shape[0];
-        let start = self.range.start + index * size;
-        Self { shape: [&[1], &self.shape[1..]].concat(), range: start..start + size, ..self.clone() }
+        let range = self.range.start + rows.start * size..self.range.start + rows.end * size;
+        Self { shape: [&[rows.len()], &self.shape[1..]].concat(), range, ..self.clone() }
+    }
+
+    pub(crate) fn row(&self, index: usize) -> Self {
+        self.rows(index..index + 1)
+    }
+
+    /// A convolution of one tap as the matrix that it is. Any other tensor stays as it is.
+    pub(crate) fn squeezed(&self) -> Self {
+        let is_pointwise = self.shape.len() > 2 && self.shape[2..].iter().all(|&taps| taps == 1);
+        Self { shape: self.shape[..if is_pointwise { 2 } else { self.shape.len() }].to_vec(), ..self.clone() }
     }
 
     pub(crate) fn values(&self) -> Vec<f32> {
@@ -114,6 +151,10 @@ impl Tensors {
 
     pub(crate) fn extend(&mut self, shard: Self) {
         self.0.extend(shard.0);
+    }
+
+    pub(crate) fn squeezed(&self) -> Self {
+        Self(self.0.iter().map(|(name, tensor)| (name.clone(), tensor.squeezed())).collect())
     }
 
     /// By name.

@@ -21,6 +21,8 @@ pub(crate) fn read_safetensors(path: &Path) -> Result<Tensors> {
             Dtype::F32 => Element::F32,
             Dtype::F16 => Element::F16,
             Dtype::BF16 => Element::Bf16,
+            // A batch norm's count of its training steps.
+            Dtype::I64 if name.ends_with(".num_batches_tracked") => continue,
             other => bail!("tensor {name} has the type {other:?}: only F32, F16 and BF16 are supported"),
         };
         let tensor = Tensor::in_file(&file, element, info.shape.clone(), data_start + info.data_offsets.0)

@@ -71,13 +71,36 @@ fn an_srt_keeps_its_cues_with_their_breaks_and_markup() {
 }
 
 #[test]
+fn subtitles_come_back_in_their_own_format_with_nothing_but_the_times_changed() {
+    let sandbox = sandbox();
+    let vtt = |[first, second, third]: [u32; 3]| {
+        let cue = |start: u32, seconds, text| {
+            format!("\n00:{start:02}.500 --> 00:{:02}.500 line:0\n{text}\n", start + seconds)
+        };
+        format!("WEBVTT\n\nNOTE checked\n{}{}{}", cue(first, 4, A), cue(second, 3, B), cue(third, 4, A))
+    };
+    sandbox.write("right.vtt", vtt([0, 6, 12]));
+    assert_eq!(align(&sandbox, "talk.wav right.vtt").says("note:", "already fit").exits(0).stdout, vtt([0, 6, 12]));
+    sandbox.write("late.vtt", vtt([30, 36, 42]));
+    align(&sandbox, "talk.wav late.vtt --output-dir out").says("note:", "are moved by -").exits(0);
+    let without_digits = |text: String| text.replace(|own: char| own.is_ascii_digit(), "");
+    assert_eq!(without_digits(sandbox.read("out/talk.vtt")), without_digits(vtt([0; 3])));
+    assert!(sandbox.read("out/talk.vtt").contains("\n00:06."));
+
+    sandbox.write("other.srt", "1\n00:00:01,000 --> 00:00:09,000\nEtwas ganz anderes.\n");
+    sandbox.write("kept.srt", "as it was");
+    align(&sandbox, "talk.wav other.srt -o kept.srt").fails(1, "do not fit this recording");
+    assert_eq!(sandbox.read("kept.srt"), "as it was");
+}
+
+#[test]
 fn a_text_that_cannot_be_used_is_refused_and_none_is_overwritten() {
     let sandbox = sandbox();
     sandbox.write("script.txt", B);
     sandbox.write("latin.txt", b"tea\ncaf\xe9");
     align(&sandbox, "talk.wav none.txt").fails(1, "cannot read the text in none.txt");
     align(&sandbox, "script.txt talk.wav").fails(1, "not text");
-    align(&sandbox, "talk.wav latin.txt").fails(1, "line 2 is not UTF-8");
+    align(&sandbox, "talk.wav latin.txt").fails(1, "line 2 is not UTF-8; name its encoding with --encoding");
     align(&sandbox, ". script.txt").fails(2, "one recording");
     align(&sandbox, "talk.wav script.txt -o script.txt").fails(1, "is not overwritten");
     assert_eq!(sandbox.read("script.txt"), B);

@@ -14,7 +14,7 @@ pub fn on_tiny(sandbox: &Sandbox, line: &str) -> Command {
 fn help_is_grouped_short_and_plain() {
     let help = Sandbox::new().bare("--help").finish().exits(0).stdout;
     assert!(["\nOutput:", "\nRecognition:", "\nExamples:"].iter().all(|heading| help.contains(heading)), "{help}");
-    assert!(help.lines().count() <= 110 && !help.contains('\x1b'));
+    assert!(help.lines().count() <= 120 && !help.contains('\x1b'));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::harness::{A, B, Launch, Run, Sandbox, asset, cue_times, segments};
 use crate::wav::{self, clip, silence};
 
-const FORMATS: &str = "txt,md,html,srt,vtt,ass,lrc,tsv,json,jsonl,segments";
+const FORMATS: &str = "csv,txt,md,html,srt,vtt,ass,lrc,tsv,json,jsonl,segments";
 
 fn convert(sandbox: &Sandbox, line: &str) -> Run {
     sandbox.bare(&format!("convert {line}")).finish()
@@ -34,11 +34,11 @@ fn unedited_json_converts_to_the_bytes_of_a_direct_run() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
 fn so_does_real_speech_with_speakers() {
     let sandbox = Sandbox::new();
     sandbox.copy(asset("SENSEVOX_SHARED", "speakers/libri-3.opus"), "talk.opus");
-    sandbox.copy(asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"), "models/campplus_cn_en_common.pt");
+    sandbox.cache_speaker_models();
     let model = format!("-m {}", asset("SENSEVOX_WHISPER_TINY", "").display());
     assert_converts_to_the_same_bytes(&sandbox, "talk.opus", &model, &format!("--format {FORMATS},rttm"));
 }

@@ -6,11 +6,12 @@ use std::process::Command;
 use crate::harness::{A, EXECUTABLE, Launch, Sandbox, asset, checkout, data};
 use crate::wav;
 
-/// Stand in for a microphone and for Slurm.
+/// Stand in for a microphone, for Slurm and for a site.
 const PRELUDE: &str = r#"
 set -eo pipefail
 arecord() { cat a.wav; }
 sbatch() { SLURM_ARRAY_TASK_ID=3 sh -c "${@: -1}"; }
+yt-dlp() { command yt-dlp --ignore-config --enable-file-urls "${@/#https:*/file://$PWD/talk.mp3}"; }
 "#;
 
 /// Benchmarks and the Ray example, which `slow` runs, other tests, and what takes two GPUs or a camera.
@@ -32,7 +33,8 @@ fn home() -> Sandbox {
     sandbox.copy("fsmn-vad.gguf", "models/fsmn-vad.gguf");
     let full = asset("SENSEVOX_STANDINS", "standin-full-q8.gguf");
     std::os::unix::fs::symlink(full, sandbox.path("models/sensevoice-small-q8.gguf")).unwrap();
-    sandbox.copy(asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"), "models/campplus_cn_en_common.pt");
+    std::os::unix::fs::symlink(asset("SENSEVOX_WHISPER_TINY", ""), sandbox.path("models/whisper-tiny")).unwrap();
+    sandbox.cache_speaker_models();
     sandbox.copy(data("cases/a.mp3"), "talk.mp3");
     sandbox.copy(data("cases/a.m4a"), "interview.m4a");
     sandbox.copy(data("cases/tracks.mp4"), "film.mkv");
@@ -45,6 +47,7 @@ fn home() -> Sandbox {
     }
     sandbox.write("LibriSpeech/test-clean/1/2/1-2.trans.txt", format!("1-2-0 {A}\n"));
     sandbox.write("data_aishell/transcript/aishell_transcript_v0.8.txt", format!("W0 训练\nW1 {A}\n"));
+    sandbox.copy(checkout("examples/broadcast.toml"), "examples/broadcast.toml");
     sandbox.write("fixes.txt", "hello => hi\n");
     sandbox.write("said.tsv", format!("1\t{A}\n"));
     sandbox.write("script.txt", A);
@@ -64,7 +67,7 @@ fn shell(sandbox: &Sandbox, line: &str) -> Command {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_SHARED, SENSEVOX_STANDINS, SENSEVOX_CAMPPLUS, a Vulkan driver, curl, GNU parallel and port 8040"]
+#[ignore = "needs SENSEVOX_SHARED, SENSEVOX_STANDINS, SENSEVOX_SPEAKER_MODELS, SENSEVOX_WHISPER_TINY, a Vulkan driver, curl, ffmpeg, yt-dlp, GNU parallel and port 8040"]
 fn the_commands_in_the_docs_work() {
     let (sandbox, mut count) = (home(), 0);
     let pages = std::fs::read_dir(std::env::var_os("SENSEVOX_DOCS").map_or(checkout("docs"), Into::into))

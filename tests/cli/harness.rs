@@ -55,6 +55,12 @@ impl Sandbox {
         fs::write(path, content).unwrap();
     }
 
+    pub fn cache_speaker_models(&self) {
+        for file in ["campplus_cn_en_common.pt", "pyannote-segmentation-3.0.onnx"] {
+            self.copy(asset("SENSEVOX_SPEAKER_MODELS", file), format!("models/{file}"));
+        }
+    }
+
     pub fn copy(&self, source: impl AsRef<Path>, name: impl AsRef<Path>) {
         self.write(name, fs::read(self.path(source)).unwrap());
     }

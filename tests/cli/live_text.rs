@@ -1,6 +1,6 @@
 //! Text from a pipe is on disk at once, and no later run deletes it.
 
-use crate::harness::{A, B, Launch, Resident, Sandbox, asset};
+use crate::harness::{A, B, Launch, Resident, Sandbox};
 use crate::wav::{self, clip, silence};
 
 /// Has finished A, and is still listening.
@@ -77,10 +77,10 @@ fn a_last_line_that_is_cut_within_a_character_costs_only_itself() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS"]
 fn text_is_on_disk_before_its_speakers_are_known() {
     let sandbox = Sandbox::new();
-    sandbox.copy(asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"), "models/campplus_cn_en_common.pt");
+    sandbox.cache_speaker_models();
     let run = dictation(&sandbox, "--diarize -o out/n.txt");
     assert_eq!(recovered(&sandbox, "out/n.partial.segments.jsonl"), format!("{A}\n"));
     run.close().exits(0);
@@ -161,6 +161,8 @@ fn nothing_never_replaces_something() {
         ("--files-from empty.txt", "n.jsonl"),
         ("--manifest empty.txt", "n.json"),
         ("- --raw 16000", "n.vtt"),
+        ("- in --raw 16000", "both.txt"),
+        ("in - --raw 16000", "both.jsonl"),
     ] {
         sandbox.write(output, "yesterday");
         let run = sandbox.command(&format!("{input} -o {output}")).feed(&wav::raw(&silence(2)));

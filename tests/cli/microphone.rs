@@ -71,6 +71,18 @@ fn it_follows_the_default_or_a_named_input_until_ctrl_c() {
 
 #[test]
 #[ignore = "needs pulseaudio"]
+fn once_ends_after_one_utterance_even_if_that_is_cut_for_its_length() {
+    let room = Room::new();
+    room.sandbox.run("a.wav --once").fails(2, "--once");
+    let (whole, cut) = (room.listen("--mic --once"), room.listen("--mic --once --vad-maxseg 3000"));
+    room.tool("paplay -d desk a.wav && sleep 2 && paplay -d desk b.wav");
+    whole.close().prints(&[A]);
+    let lines = cut.close().exits(0).stdout.to_lowercase();
+    assert!(lines.lines().count() == 2 && lines.contains("hello") && lines.contains("window"), "{lines}");
+}
+
+#[test]
+#[ignore = "needs pulseaudio"]
 fn an_input_that_goes_away_is_an_error_and_keeps_the_text() {
     let mut room = Room::new();
     let run = room.listen("--mic -o notes.txt");

@@ -13,7 +13,7 @@ fn convert(json: impl AsRef<[u8]>, flags: &str) -> Run {
 #[test]
 fn an_extension_that_promises_another_format_is_refused_before_any_work() {
     let sandbox = Sandbox::new();
-    for name in ["film.mp4", "notes.PDF", "notes.docx", "cues.ttml", "all.jsonl.gz"] {
+    for name in ["film.mp4", "notes.PDF", "notes.xlsx", "cues.ttml", "all.jsonl.gz"] {
         sandbox.bare(&format!("a.wav -m none.gguf -o {name}")).finish().fails(2, "--format");
         sandbox.bare(&format!("convert none.json -o {name}")).finish().fails(2, "--format");
         assert!(!sandbox.path(name).exists());

@@ -1,39 +1,11 @@
 //! Finding and fetching models, against a hub on loopback that refuses everything.
 
-use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::process::Command;
 
-use crossbeam::channel::{Receiver, unbounded};
+use crossbeam::channel::unbounded;
 
-use crate::harness::{A, Launch, Run, Sandbox, asset, data};
-
-struct Hub {
-    url: String,
-    requests: Receiver<String>,
-}
-
-impl Hub {
-    fn refusing() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, (log, requests)) = (format!("http://{}", listener.local_addr().unwrap()), unbounded());
-        std::thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
-                let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-                log.send(head.collect::<Vec<_>>().join("\n")).ok();
-                stream.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").ok();
-            }
-        });
-        Self { url, requests }
-    }
-
-    fn serves(&self, command: &mut Command) -> Run {
-        for proxy in ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY"] {
-            command.env_remove(proxy).env_remove(proxy.to_lowercase());
-        }
-        command.env("HF_ENDPOINT", &self.url).finish()
-    }
-}
+use crate::harness::{A, Launch, Sandbox, asset, data};
+use crate::hub::Hub;
 
 fn with_own_model() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -49,44 +21,6 @@ fn a_refused_model_is_an_error_with_its_url_and_its_place() {
         run.says("  and save it as", "sensevoice-small-q8.gguf");
     }
     assert!(hub.requests.try_iter().all(|request| request.contains("SenseVoiceSmall")));
-}
-
-/// Files of the right sizes pass for the model until it is loaded.
-fn pretend_cached(sandbox: &Sandbox, model: &str) {
-    let catalogue: Vec<serde_json::Value> = serde_json::from_str(include_str!("../../models/catalogue.json")).unwrap();
-    for file in catalogue.iter().find(|entry| entry["name"] == model).unwrap()["files"].as_array().unwrap() {
-        let name = format!("models/{model}/{}", file["name"].as_str().unwrap());
-        sandbox.write(&name, "");
-        std::fs::File::create(sandbox.path(name)).unwrap().set_len(file["bytes"].as_u64().unwrap()).unwrap();
-    }
-}
-
-#[test]
-fn whisper_takes_over_in_one_line_when_the_default_is_refused() {
-    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
-    for language in ["auto", "en", "ja,ko"] {
-        let run =
-            hub.serves(&mut sandbox.bare(&format!("a.wav -l {language}"))).says("warning: using whisper-small", "403");
-        assert_eq!(run.stderr.lines().take_while(|line| !line.starts_with("error:")).count(), 1, "{run:?}");
-        run.fails(1, "cannot fetch the model whisper-small").says("  and save it as", "sensevoice-small-q8.gguf");
-    }
-    hub.serves(&mut sandbox.bare("a.wav -l klingon")).fails(2, "does not know the language");
-}
-
-#[test]
-fn whisper_is_chosen_for_what_the_default_cannot_do() {
-    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
-    for (flags, reason) in [("-l en,German", "the language de"), ("--translate", "cannot translate")] {
-        hub.serves(&mut sandbox.bare(&format!("a.wav {flags}"))).says("warning: using whisper-small", reason).exits(1);
-    }
-    assert!(hub.requests.try_iter().all(|request| request.contains("whisper-small")));
-}
-
-#[test]
-fn a_cached_wav2vec2_is_no_substitute() {
-    let (sandbox, hub) = (Sandbox::new(), Hub::refusing());
-    pretend_cached(&sandbox, "wav2vec2-en");
-    hub.serves(&mut sandbox.bare("a.wav -l en --vad none")).says("warning: using", "whisper-small");
 }
 
 #[test]

@@ -5,15 +5,15 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::{A, B, Launch, Sandbox, asset, defaults, segments, words};
+use crate::harness::{A, B, Launch, Run, Sandbox, asset, defaults, segments, words};
 use crate::wav::{self, clip, silence};
 
-const FILE: &str = "campplus_cn_en_common.pt";
+const SEGMENTATION: &str = "models/pyannote-segmentation-3.0.onnx";
 
-/// Has the speaker model in its cache.
+/// Has the speaker models in its cache.
 fn with_model() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.copy(asset("SENSEVOX_CAMPPLUS", FILE), format!("models/{FILE}"));
+    sandbox.cache_speaker_models();
     sandbox
 }
 
@@ -47,6 +47,11 @@ fn in_order_of_speaking(rttm: &str) -> Vec<String> {
     turns(rttm).into_iter().map(|turn| turn.2).filter(|speaker| seen.insert(speaker.clone())).collect()
 }
 
+/// The numbers follow the text, of which a stand-in finds little in real speech.
+fn sorted_speakers(rttm: &str) -> Vec<String> {
+    BTreeSet::from_iter(in_order_of_speaking(rttm)).into_iter().collect()
+}
+
 #[test]
 fn mistakes_are_named_before_any_download() {
     let sandbox = Sandbox::new();
@@ -61,6 +66,8 @@ fn mistakes_are_named_before_any_download() {
     sandbox.run("a.wav --diarize --speaker-model gone.pt").fails(1, "gone.pt: no such speaker model");
     sandbox.run("a.wav --format rttm --speaker-model b.wav").fails(1, "not an archive of PyTorch");
     sandbox.run("a.wav -m campplus").fails(1, "campplus is the speaker model, which --diarize loads");
+    sandbox.run("a.wav -m pyannote").fails(1, "pyannote finds speech, so give it as --vad");
+    sandbox.run("a.wav --vad pyannote").fails(1, "`sensevox models pull pyannote` gets one");
     sandbox.run("a.wav --speaker-model gone.pt").prints(&[A]);
 }
 
@@ -75,7 +82,7 @@ fn a_reference_that_cannot_be_scored_is_named() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS"]
 fn little_or_no_speech_gets_a_sensible_result() {
     let sandbox = with_model();
     sandbox.write("silence.wav", wav::mono(&silence(3)));
@@ -94,7 +101,7 @@ fn little_or_no_speech_gets_a_sensible_result() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS"]
 fn each_channel_has_its_own_speakers() {
     let sandbox = with_model();
     let [left, right] = [[clip("a"), silence(6)].concat(), [silence(5), clip("a"), silence(1)].concat()];
@@ -105,7 +112,7 @@ fn each_channel_has_its_own_speakers() {
 
 #[test]
 #[cfg(unix)]
-#[ignore = "needs SENSEVOX_CAMPPLUS"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS"]
 fn an_interrupted_run_keeps_its_text() {
     let sandbox = with_model();
     let mut run = sandbox.command("- --raw 16000 --speakers 1 -v -o notes.txt").start();
@@ -122,10 +129,10 @@ fn an_interrupted_run_keeps_its_text() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS, SENSEVOX_SHARED and Python"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS, SENSEVOX_SHARED and Python"]
 fn the_error_rates_are_low_and_are_those_of_the_scorer() {
     let sandbox = with_conversations();
-    for (corpus, max) in [("libri", 0.02), ("ami", 0.25)] {
+    for (corpus, max) in [("libri", 0.015), ("ami", 0.19)] {
         let is_own = |name: &String| name.starts_with(corpus) && name.ends_with(".opus");
         let inputs = sandbox.files("").into_iter().filter(is_own).collect::<Vec<_>>().join(" ");
         let report = eval(&sandbox, &format!("--rttm . --json --vad vad.gguf {inputs}")).finish().json();
@@ -134,7 +141,7 @@ fn the_error_rates_are_low_and_are_those_of_the_scorer() {
         for recording in report["recordings"].as_array().unwrap() {
             assert!(corpus == "ami" || recording["speakers"] == recording["reference_speakers"], "{recording}");
             let name = recording["input"].as_str().unwrap().replace(".opus", ".rttm");
-            let labels = in_order_of_speaking(&sandbox.read(format!("out/{name}")));
+            let labels = sorted_speakers(&sandbox.read(format!("out/{name}")));
             assert_eq!(labels, Vec::from_iter((1..=labels.len()).map(|number| format!("Speaker_{number}"))));
             let script = format!("import score; print(list(score.der('{name}', 'out/{name}')))");
             let theirs = sandbox.program("python3").args(["-Bc", &script]).finish().json();
@@ -146,7 +153,7 @@ fn the_error_rates_are_low_and_are_those_of_the_scorer() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS and SENSEVOX_SHARED"]
 fn a_given_number_is_kept_and_known_voices_get_their_names_in_every_file() {
     let sandbox = with_conversations();
     let rttm = |line: &str| sandbox.run(&format!("--vad vad.gguf --format rttm {line}")).exits(0).stdout;
@@ -155,7 +162,39 @@ fn a_given_number_is_kept_and_known_voices_get_their_names_in_every_file() {
     }
     let voices = "--voice Ann=voices/4446.opus --voice Bea=voices/1284.opus";
     assert_eq!(in_order_of_speaking(&rttm(&format!("libri-2.opus {voices}"))), ["Ann", "Bea"]);
-    assert_eq!(in_order_of_speaking(&rttm(&format!("libri-3.opus {voices}"))), ["Speaker_1", "Speaker_2", "Speaker_3"]);
+    assert_eq!(sorted_speakers(&rttm(&format!("libri-3.opus {voices}"))), ["Speaker_1", "Speaker_2", "Speaker_3"]);
+}
+
+#[test]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS and SENSEVOX_SHARED"]
+fn calls_have_two_speakers_and_meetings_have_overlap() {
+    let (sandbox, calls) = (with_conversations(), asset("SENSEVOX_SHARED", "corpus/en-calls"));
+    let report = eval(&sandbox, "--json --vad vad.gguf --rttm").args([&calls, &calls]).finish().json();
+    assert!(report["der"].as_f64().unwrap() <= 0.045, "{report}");
+    assert!(
+        report["recordings"].as_array().unwrap().iter().filter(|call| call["speakers"] == 2).count() >= 9,
+        "{report}"
+    );
+
+    let overlaps = |run: &Run| turns(&run.stdout).windows(2).any(|pair| pair[1].0 < pair[0].1 - 0.5);
+    assert!(overlaps(&sandbox.run("ami-trn08.opus --vad vad.gguf --format rttm").exits(0)));
+    std::fs::remove_file(sandbox.path(SEGMENTATION)).unwrap();
+    let without = sandbox
+        .run("libri-3.opus --vad vad.gguf --format rttm --hub modelscope")
+        .exits(0)
+        .says("warning:", "talk at once");
+    assert_eq!(in_order_of_speaking(&without.stdout).len(), 3);
+}
+
+#[test]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS"]
+fn pyannote_finds_speech_where_fsmn_vad_is_missing_even_in_a_pipe_that_stalls() {
+    let sandbox = with_model();
+    sandbox.run("a.wav --vad auto").prints(&[A]).says("note:", "finding speech with pyannote");
+    let mut run = sandbox.command("- --raw 16000 --vad pyannote -v").start();
+    run.send(wav::raw(&[clip("a"), silence(2)].concat()));
+    run.await_log("decoding");
+    run.close().prints(&[A]);
 }
 
 /// The share of the words that have their reader's label, when each label stands for one reader.
@@ -184,13 +223,13 @@ fn rightly_labelled(sandbox: &Sandbox, model: &str, names: &[&str]) -> f64 {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS, SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
 fn words_go_to_their_readers() {
     assert!(rightly_labelled(&with_conversations(), "SENSEVOX_WHISPER_TINY", &["libri-short", "libri-3"]) >= 0.97);
 }
 
 #[test]
-#[ignore = "needs a Vulkan driver, SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
+#[ignore = "needs a Vulkan driver, SENSEVOX_SPEAKER_MODELS and SENSEVOX_SHARED"]
 fn a_gpu_finds_the_same_speakers() {
     let run =
         with_conversations().run("libri-short.opus --vad vad.gguf --format rttm --backend vulkan --kernels portable");
@@ -202,7 +241,7 @@ mod slow {
     use super::*;
 
     #[test]
-    #[ignore = "needs SENSEVOX_CAMPPLUS, SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
+    #[ignore = "needs SENSEVOX_SPEAKER_MODELS, SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn whisper_base_gives_the_words_to_their_readers() {
         let names = ["libri-1", "libri-2", "libri-3", "libri-4", "libri-6", "libri-short"];
         assert!(rightly_labelled(&with_conversations(), "SENSEVOX_WHISPER_BASE", &names) >= 0.97);

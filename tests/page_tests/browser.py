@@ -1,17 +1,16 @@
-"""Opens the page in Chromium for each test, and checks that it throws nothing and calls nobody else."""
+"""Opens the page for each test, and checks that it throws nothing and calls nobody else."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import unittest
-import wave
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
-from serving import DATA, MODEL, serving
+from playwright.sync_api import expect
+from serving import MODEL, serving
 
+from .launch import DOWNLOADS, IS_FIREFOX, launched
 from .link import Link
 
 # A browser would refuse these characters in a WebSocket's subprotocol.
@@ -19,26 +18,7 @@ KEY = "se/cr(et)="
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
 DESKTOP = {"viewport": {"width": 1200, "height": 760}}
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--use-fake-device-for-media-stream",
-    "--use-fake-ui-for-media-stream",
-]
 expect.set_options(timeout=120_000)
-
-
-def write_microphone(path):
-    """A sentence and a pause, which Chromium plays over and over."""
-    with wave.open(str(DATA / "cases/a.wav")) as clip, wave.open(str(path), "wb") as microphone:
-        microphone.setparams(clip.getparams())
-        microphone.writeframes(bytes(32000) + clip.readframes(clip.getnframes()) + bytes(32000))
 
 
 def printed(*arguments):
@@ -49,6 +29,14 @@ def transcribed(file, *arguments):
     return printed(*MODEL, file, *arguments)
 
 
+SPEAKERS = (
+    "--speakers",
+    "2",
+    "--speaker-model",
+    Path(os.environ["SENSEVOX_SPEAKER_MODELS"]) / "campplus_cn_en_common.pt",
+)
+
+
 class PageTest(unittest.TestCase):
     options = ()
 
@@ -56,16 +44,7 @@ class PageTest(unittest.TestCase):
     def setUpClass(cls):
         cls.url = cls.enterClassContext(serving(KEY, *cls.options))
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        write_microphone(cls.folder / "microphone.wav")
-        chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-        assert chromium, "chromium is not on PATH"
-        cls.browser = cls.enterClassContext(sync_playwright()).chromium.launch(
-            executable_path=chromium,
-            args=[*FLAGS, f"--use-file-for-fake-audio-capture={cls.folder / 'microphone.wav'}"],
-            # Chromium will not start as root with its sandbox.
-            chromium_sandbox=not (hasattr(os, "geteuid") and os.geteuid() == 0),
-        )
-        cls.addClassCleanup(cls.browser.close)
+        cls.browser = cls.enterClassContext(launched(cls.folder))
 
     def open(self, device=DESKTOP, key=KEY, url=None):
         self.link = self.enterContext(Link(url or self.url))
@@ -88,8 +67,13 @@ class PageTest(unittest.TestCase):
             self.give_key(key)
             expect(self.connection).to_contain_text("The key was accepted.")
 
+    def reload(self):
+        self.agrees = True
+        self.page.reload()
+        self.agrees, self.questions = False, [question for question in self.questions if question != "beforeunload"]
+
     def answer(self, dialog):
-        self.questions.append(dialog.message or dialog.type)
+        self.questions.append(dialog.type if dialog.type == "beforeunload" else dialog.message)
         dialog.accept() if self.agrees else dialog.dismiss()
 
     def tearDown(self):
@@ -103,19 +87,47 @@ class PageTest(unittest.TestCase):
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
+    # Playwright's taps and double clicks do not reach a Firefox that it has not built as such.
+    def tap(self, control):
+        control.evaluate("control => control.click()") if IS_FIREFOX else control.tap()
+
+    def double_click(self, control):
+        if not IS_FIREFOX:
+            return control.dblclick()
+        element = control.element_handle()
+        element.click()
+        element.evaluate("control => control.dispatchEvent(new MouseEvent('click', { detail: 2 }))")
+
     def give_key(self, key):
         self.page.get_by_label("API key").fill(key)
         self.page.keyboard.press("Enter")
 
-    def choose(self, *files):
+    def choose(self, *files, by=None):
+        # Playwright hears of neither file choosers nor downloads from a Firefox that it has not built.
+        if IS_FIREFOX:
+            return self.page.locator("#file").set_input_files(files)
         with self.page.expect_file_chooser() as chooser:
-            self.button("Choose files").click()
+            (by or self.button("Choose files").click)()
         chooser.value.set_files(files)
+
+    def download(self, by):
+        """Gives the file's name and bytes."""
+        if not IS_FIREFOX:
+            with self.page.expect_download() as download:
+                by()
+            return download.value.suggested_filename, download.value.path().read_bytes()
+        by()
+        for _ in range(1200):
+            match list((self.folder / DOWNLOADS).iterdir()):
+                case [file] if file.suffix != ".part" and file.stat().st_size:
+                    content = file.read_bytes()
+                    file.unlink()
+                    return file.name, content
+            self.page.wait_for_timeout(100)
+        self.fail("nothing was downloaded")
 
     def save(self, form):
         """Gives the file's name and content."""
         self.page.get_by_label("Format").select_option(form)
-        with self.page.expect_download() as download:
-            self.button("Save").click()
-        content = download.value.path().read_bytes()
-        return download.value.suggested_filename, content if form == "wav" else content.decode()
+        name, content = self.download(self.button("Save").click)
+        return name, content if form in ["wav", "docx"] else content.decode()

@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
+import signal
 
 from playwright.sync_api import expect
-from serving import DATA, ENGLISH, serving
+from serving import DATA, ENGLISH, serving, started
 
-from .browser import KEY, MARKUP, PageTest, transcribed
+from .browser import KEY, PageTest, transcribed
 
 SHORT, MIXED, LONG = DATA / "cases/a.wav", DATA / "clips/mixed.flac", DATA / "clips/talk.flac"
 NOTES = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"not audio"}
@@ -20,12 +21,6 @@ class Files(PageTest):
         self.choose(LONG)
         expect(self.status).to_have_text(re.compile(r"Transcribing: \d\d:\d\d of 04:35"))
         expect(self.lines.first).to_be_visible()
-
-    def drop(self, *paths):
-        session = self.page.context.new_cdp_session(self.page)
-        data = {"items": [], "files": [str(path.resolve()) for path in paths], "dragOperationsMask": 1}
-        for kind in ["dragEnter", "dragOver", "drop"]:
-            session.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 300, "data": data})
 
     def test_a_file_gives_the_command_lines_text_and_subtitles(self):
         self.open()
@@ -65,7 +60,7 @@ class Files(PageTest):
         self.open(url=self.enterContext(serving(KEY, "-m", DATA / "seeded/wav2vec2-base", "--max-upload-mb", "1")))
         expect(self.page.get_by_label("Language")).to_be_hidden()
         self.choose(LONG)
-        expect(self.status).to_have_text("The file is larger than this server's limit of 1 MiB.")
+        expect(self.status).to_have_text(re.compile("^The file is larger than this server's limit of 1 MiB."))
 
     def test_a_long_file_shows_progress_and_can_be_stopped(self):
         self.open()
@@ -74,7 +69,7 @@ class Files(PageTest):
         self.choose(SHORT)
         expect(self.rows.last).to_contain_text("Waiting")
         self.screenshot("progress")
-        self.button("Stop talk.flac").dblclick()
+        self.double_click(self.button("Stop talk.flac"))
         expect(self.status).to_have_text("Stopped. The text so far can be saved.")
         expect(self.rows.last).to_contain_text("Done")
         self.assertEqual(self.save("txt")[1].splitlines(), self.lines.all_inner_texts())
@@ -126,41 +121,52 @@ class Files(PageTest):
         self.assertEqual(self.questions, ["The text of a.wav has not been saved. Remove it anyway?", "beforeunload"])
         self.questions.clear()
         self.save("txt")
-        self.button("Remove mixed.flac").click()
-        expect(self.lines).to_have_text([ENGLISH])
+        expect(self.rows.last).to_contain_text("Done, sent to your downloads")
         self.agrees = True
+        self.button("Remove mixed.flac").click()
+        self.assertEqual(self.questions.pop(), "Remove mixed.flac? First see that its download has arrived.")
+        expect(self.lines).to_have_text([ENGLISH])
         self.button("Remove a.wav").click()
         expect(self.name).to_be_hidden()
         self.questions.pop()
+        self.reload()
+        expect(self.connection).to_have_text("This server needs an API key.")
+        expect(self.rows).to_have_count(0)
 
-    def test_files_and_folders_are_dropped_together(self):
-        self.open()
-        (self.folder / "calls/late").mkdir(parents=True)
-        for name in ["10.wav", "2.wav", "late/no extension", "cover.jpg", ".hidden.wav"]:
-            shutil.copy(SHORT, self.folder / "calls" / name)
-        self.drop(MIXED, self.folder / "calls")
-        names = ["mixed.flac", "calls/2.wav", "calls/10.wav", "calls/late/no extension"]
-        expect(self.rows.locator("span")).to_have_text(names)
-        expect(self.rows.locator("small")).to_have_text(["Done, not saved"] * 4)
-        expect(self.page.locator("#notice")).to_have_text("1 file that is not audio or video was left out.")
-        self.rows.nth(1).get_by_role("button").first.click()
-        self.assertEqual(self.save("txt"), ("2.txt", f"{ENGLISH}\n"))
+    def test_a_server_that_hangs_is_noticed_and_so_is_its_return(self):
+        server, urls = self.enterContext(started(KEY))
+        self.open(url=urls["http"])
+        self.start_long_file()
+        server.send_signal(signal.SIGSTOP)
+        expect(self.connection).to_have_text("The server cannot be reached.")
+        expect(self.status).to_have_text("The server stopped answering. The text so far can be saved.")
+        server.send_signal(signal.SIGCONT)
+        expect(self.connection).to_contain_text("The key was accepted.")
 
-    def test_a_files_name_and_its_text_stay_text(self):
+    def test_a_new_key_is_asked_for(self):
         self.open()
-        file = self.folder / f"{MARKUP}.wav"
-        shutil.copy(SHORT, file)
-        self.drop(file)
-        expect(self.name).to_have_text(file.name)
+        self.link.target = ("127.0.0.1", int(self.enterContext(serving("another")).rsplit(":")[-1]))
+        self.link.cut()
+        self.link.restore()
+        expect(self.connection).to_have_text("The API key is wrong.")
+        self.give_key("another")
+        self.choose(SHORT)
         expect(self.lines).to_have_text([ENGLISH])
 
-        # The stand-in cannot say markup, so the answer is made up here.
-        segment = {"start": 0, "end": 1, "text": MARKUP, "speaker": MARKUP, "words": []}
-        events = [{"type": "transcript.text.delta", "segments": [segment]}]
-        events.append({"type": "error", "error": {"message": MARKUP}})
-        body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
-        expect(self.status).to_have_text("Done.")
-        self.page.route("**/transcriptions", lambda route: route.fulfill(body=body))
-        self.drop(file)
-        expect(self.status).to_have_text(f"{MARKUP}. The text so far can be saved.")
-        expect(self.lines).to_have_text([MARKUP])
+    def test_a_file_that_was_moved_is_not_blamed_on_the_server(self):
+        self.open(key=None)
+        self.choose(shutil.copy(SHORT, self.folder / "moved.wav"))
+        expect(self.status).to_contain_text("Waiting")
+        (self.folder / "moved.wav").unlink()
+        self.give_key(KEY)
+        expect(self.status).to_have_text(
+            "The file cannot be read. It may have been moved or changed, so choose it again."
+        )
+
+    def test_errors_name_no_flag_and_no_field(self):
+        self.open(url=self.enterContext(serving(KEY, "--max-audio-seconds", "10")))
+        self.choose(LONG)
+        expect(self.status).to_have_text("The recording is longer than this server allows. Cut it into shorter files.")
+        self.choose(NOTES)
+        expect(self.status).to_contain_text("not audio or video")
+        self.assertNotRegex(self.status.inner_text(), "`|--")

@@ -6,10 +6,13 @@ import re
 import wave
 
 from playwright.sync_api import expect
-from serving import DATA, ENGLISH
+from serving import DATA, ENGLISH, serving
 
-from .browser import PHONE, PageTest
+from .browser import KEY, PHONE, PageTest
+from .launch import IS_FIREFOX
 
+# Firefox's microphone is already speaking when a recording starts.
+FIRST_WHOLE_SENTENCE = 2 if IS_FIREFOX else 1
 WATCH_MICROPHONE = """() => {
     const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
     navigator.mediaDevices.getUserMedia = async (wanted) => (window.microphone = await open(wanted));
@@ -33,7 +36,7 @@ class Recording(PageTest):
         self.record_a_sentence()
         self.await_partial_text()
         self.screenshot("microphone")
-        self.button("Stop recording").dblclick()
+        self.double_click(self.button("Stop recording"))
         expect(self.status).to_have_text("Done.")
         expect(self.button("Record")).to_be_visible()
         expect(self.rows).to_have_count(1)
@@ -65,7 +68,7 @@ class Recording(PageTest):
 
     def test_live_words_stay_in_view_until_the_reader_scrolls_back(self):
         self.open({**PHONE, "viewport": {"width": 360, "height": 460}})
-        self.button("Record").tap()
+        self.tap(self.button("Record"))
         expect(self.lines.nth(3)).to_be_attached()
         self.await_partial_text()
         expect(self.page.locator("#partial")).to_be_in_viewport(ratio=0.9)
@@ -83,21 +86,66 @@ class Recording(PageTest):
         self.button("Stop recording").click()
         expect(self.button("Record")).to_be_visible(timeout=5000)
         self.assertFalse(self.page.evaluate("microphone.active"))
+        expect(self.button("Stop")).to_be_disabled()
         expect(self.status).to_contain_text("The server stopped answering")
-        self.assertIn(ENGLISH, self.save("txt")[1])
+        self.assertIn("kitchen", self.save("vtt")[1])
         self.button("Try again").click()
         expect(self.status).to_have_text("Done.")
+        expect(self.page.get_by_label("Format")).to_have_value("vtt")
         expect(self.lines.filter(has_text=ENGLISH).first).to_be_visible()
 
     def test_a_lost_connection_keeps_even_the_unfinished_words(self):
         self.open()
-        self.link.stall_at(b"speech_stopped")
+        self.link.stall_at(b"speech_stopped", FIRST_WHOLE_SENTENCE)
         self.button("Record").click()
         self.await_partial_text()
         self.link.cut()
+        expect(self.status).to_contain_text("The connection to the server was lost. The recording goes on")
+        self.page.wait_for_timeout(3000)
+        self.button("Stop recording").click()
         expect(self.status).to_have_text("The connection to the server was lost. The text so far can be saved.")
         self.link.restore()
-        self.assertIn("Hello", self.save("srt")[1])
+        saved = json.loads(self.save("json")[1])
+        last = saved["segments"][-1]
+        self.assertEqual([word["word"] for word in last["words"]], last["text"].split())
+        self.assertTrue("Hello" in last["text"] and last["end"] < saved["duration"] - 2, saved)
+
+    def test_a_second_stop_costs_no_words(self):
+        self.open()
+        self.link.stall_at(b"speech_stopped", FIRST_WHOLE_SENTENCE)
+        self.button("Record").click()
+        self.await_partial_text()
+        self.button("Stop").click()
+        self.page.evaluate("document.querySelector('#stop').onclick({ detail: 1 })")
+        self.link.restore()
+        expect(self.status).to_have_text("Done.")
+
+    def test_a_recording_outlasts_a_reload_and_is_sent_again_in_parts_within_the_limit(self):
+        self.open(url=self.enterContext(serving(KEY, "--max-upload-mb", "1")))
+        self.button("Record").click()
+        expect(self.page.get_by_label("Play from 00:4").first).to_be_attached()
+        self.reload()
+        expect(self.status).to_have_text("The page was closed before the end.")
+        self.give_key(KEY)
+        count = self.lines.count()
+        self.button("Try again").click()
+        expect(self.status).to_have_text("Done.")
+        starts = [segment["start"] for segment in json.loads(self.save("json")[1])["segments"]]
+        self.assertTrue(starts == sorted(starts) and starts[-1] > 38 and abs(len(starts) - count) <= 2, starts)
+
+        expect(self.rows.last).to_contain_text("Done, audio not saved")
+        self.agrees = True
+        for _ in range(2):
+            self.rows.first.get_by_role("button").last.click()
+        self.assertEqual([question[:12] for question in self.questions], ["The text of ", "The audio of"])
+        self.questions.clear()
+
+    def test_a_microphone_that_is_unplugged_is_no_success(self):
+        self.open()
+        self.page.evaluate(WATCH_MICROPHONE)
+        self.record_a_sentence()
+        self.page.evaluate("microphone.getTracks()[0].onended()")
+        expect(self.status).to_contain_text("The microphone was disconnected")
 
     def test_a_microphone_that_fails_or_never_opens_is_explained(self):
         self.open()

@@ -1,13 +1,13 @@
 """Playing, correcting and saving a transcript, by mouse, keyboard and touch."""
 
 import json
-import os
-from pathlib import Path
+import re
+import subprocess
 
 from playwright.sync_api import expect
 from serving import DATA, ENGLISH
 
-from .browser import MARKUP, PHONE, PageTest, printed, transcribed
+from .browser import MARKUP, PHONE, SPEAKERS, PageTest, printed, transcribed
 
 MIXED = DATA / "clips/mixed.flac"
 CORRECTED = f"Hello there, please open the {MARKUP} window."
@@ -16,10 +16,24 @@ SMALL_CONTROLS = """() => [...document.querySelectorAll("button, select, input, 
     .map((control) => control.type === "checkbox" ? control.labels[0] : control)
     .filter((control) => Math.min(control.offsetWidth, control.offsetHeight) < 44)
     .map((control) => control.outerHTML)"""
+SECONDS_HEARD = """async (seconds) => {
+    const [context, heard] = [new AudioContext(), []];
+    const analyser = new AnalyserNode(context, { fftSize: 2048, smoothingTimeConstant: 0 });
+    context.createMediaElementSource(player).connect(analyser).connect(context.destination);
+    for (const second of seconds) {
+        player.currentTime = second + 0.1;
+        await player.play();
+        while (player.currentTime < second + 0.55) await new Promise((resolve) => setTimeout(resolve, 5));
+        const levels = new Float32Array(1024);
+        analyser.getFloatFrequencyData(levels);
+        heard.push(400 + Math.round(((levels.indexOf(Math.max(...levels)) * context.sampleRate) / 2048 - 500) / 100));
+    }
+    return heard;
+}"""
 
 
 class Transcript(PageTest):
-    options = ("--speakers", "2", "--speaker-model", Path(os.environ["SENSEVOX_CAMPPLUS"]) / "campplus_cn_en_common.pt")
+    options = SPEAKERS
 
     def transcribe(self, file=MIXED):
         self.choose(file)
@@ -30,9 +44,9 @@ class Transcript(PageTest):
             "(word) => document.querySelector('.text [aria-current]')?.innerText === word", arg=word
         )
 
-    def tab_to(self, control):
+    def tab_to(self, control, key="Tab"):
         for _ in range(60):
-            self.page.keyboard.press("Tab")
+            self.page.keyboard.press(key)
             if control.evaluate("control => control === document.activeElement"):
                 return
         self.fail(f"Tab never reaches {control}")
@@ -49,6 +63,18 @@ class Transcript(PageTest):
         start = json.loads(transcribed(DATA / "cases/a.wav", "--format=json"))["segments"][0]["words"][2]["start"]
         self.assertAlmostEqual(self.page.locator("audio").evaluate("audio => audio.played.start(0)"), start, delta=0.05)
 
+    def test_an_mp3_whose_bit_rate_varies_plays_from_the_right_place(self):
+        """Silence costs few bits and noise many. Each second after them has a tone of its own pitch."""
+        sound = "if(lt(t,200),0,if(lt(t,400),random(0)-0.5,0.3*sin(2*PI*(500+100*floor(t-400))*t)))"
+        source, file = f"aevalsrc='{sound}':s=22050:d=420", self.folder / "varying.mp3"
+        subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", source, "-q:a", "2", file], check=True)
+        self.open()
+        self.page.get_by_label("Tell speakers apart").uncheck()
+        self.choose(file)
+        self.name.click()
+        self.page.wait_for_function("() => player.duration > 400")
+        self.assertEqual(self.page.evaluate(SECONDS_HEARD, [403, 417, 409]), [403, 417, 409])
+
     def test_corrections_and_names_reach_every_format(self):
         self.open()
         self.transcribe()
@@ -60,7 +86,8 @@ class Transcript(PageTest):
         self.button("Correct").click()
         self.lines.first.fill(CORRECTED)
         self.lines.nth(1).fill("")
-        self.page.get_by_label("Speaker at").last.select_option("Someone else")
+        self.button("Add a speaker").click()
+        self.page.get_by_label("Speaker at").last.select_option("Speaker 3")
         self.page.get_by_label("Name of Speaker 3").fill("李")
         expect(self.lines.first.locator("span").nth(1)).to_have_text("there,")
         self.page.get_by_text("Subtitle settings").click()
@@ -78,18 +105,24 @@ class Transcript(PageTest):
         first["words"] = json.loads(printed("convert", file, "--format=json"))["segments"][0]["words"]
         file.write_text(json.dumps(expected), "utf-8")
         forms = [option.get_attribute("value") for option in self.page.locator("#format option").all()]
-        self.assertEqual(len(forms), 12)
+        self.assertEqual(len(forms), 14)
         self.save("rttm")
         expect(self.rows).to_contain_text("Done, not saved")
         for form in forms:
             with self.subTest(form):
-                content = printed("convert", file, "--format", form, "--max-line-width=20", "--highlight-words")
-                self.assertEqual(self.save(form), (f"mixed.{form}", content))
+                output = self.folder / f"expected-output.{form}"
+                printed("convert", file, "-o", output, "--max-line-width=20", "--highlight-words")
+                name, content = self.save(form)
+                content = content if form == "docx" else content.encode()
+                # The command also knows the way from its output to the recording.
+                self.assertEqual(
+                    (name, content), (f"mixed.{form}", re.sub(rb'<source src="\.\.[^>]*>', b"", output.read_bytes()))
+                )
 
-        expect(self.rows).to_contain_text("Done, saved")
-        self.page.get_by_label("Line width").fill("0")
+        expect(self.rows).to_contain_text("Done, sent to your downloads")
+        self.page.get_by_label("Line width").evaluate("input => (input.value = 0)")
         self.button("Save").click()
-        expect(self.page.get_by_role("alert")).to_contain_text("at least 1")
+        expect(self.page.get_by_role("alert")).to_contain_text("“Line width” must be a whole number of at least 1")
         self.button("Correct").click()
         self.page.get_by_text("please").first.click()
         self.await_spoken("window.")
@@ -98,9 +131,7 @@ class Transcript(PageTest):
         self.open()
         keyboard = self.page.keyboard
         expect(self.button("Choose files")).to_be_focused()
-        with self.page.expect_file_chooser() as chooser:
-            keyboard.press("Enter")
-        chooser.value.set_files(MIXED)
+        self.choose(MIXED, by=lambda: keyboard.press("Enter"))
         expect(self.status).to_have_text("Done.")
         self.tab_to(self.button("Correct"))
         keyboard.press("Enter")
@@ -114,10 +145,8 @@ class Transcript(PageTest):
             keyboard.type(" Over.")
             keyboard.press(key)
         expect(self.lines).to_have_text([f"{texts[0]} Over.", *texts[1:]])
-        self.tab_to(self.button("Save"))
-        with self.page.expect_download() as download:
-            keyboard.press("Enter")
-        self.assertEqual(download.value.path().read_text("utf-8").count("Over."), 1)
+        self.tab_to(self.button("Save"), "Shift+Tab")
+        self.assertEqual(self.download(lambda: keyboard.press("Enter"))[1].count(b"Over."), 1)
 
     def test_correcting_keeps_the_readers_place(self):
         self.open({**PHONE, "viewport": {"width": 360, "height": 460}})
@@ -125,7 +154,7 @@ class Transcript(PageTest):
         line = self.page.locator("#lines li").nth(3)
         line.evaluate("line => scrollBy(0, line.getBoundingClientRect().top - bar.offsetHeight - 10)")
         before = line.bounding_box()["y"]
-        self.button("Correct").tap()
+        self.tap(self.button("Correct"))
         expect(self.lines.first).to_be_editable()
         self.assertAlmostEqual(line.bounding_box()["y"], before, delta=1)
 
@@ -133,10 +162,13 @@ class Transcript(PageTest):
         self.open({**PHONE, "color_scheme": "dark"})
         self.screenshot("phone-empty")
         self.transcribe({"name": "a very long name " * 8 + ".flac", "mimeType": "", "buffer": MIXED.read_bytes()})
-        self.rows.get_by_role("button").first.tap()
+        self.tap(self.rows.get_by_role("button").first)
         self.screenshot("phone")
-        self.button("Correct").tap()
+        self.page.get_by_label("Name of Speaker 1").fill("W" * 100)
+        self.assertLessEqual(self.page.evaluate("document.documentElement.scrollWidth"), 360)
+        self.tap(self.button("Correct"))
+        self.tap(self.button("Find"))
         self.screenshot("phone-correcting")
-        self.page.get_by_text("Subtitle settings").tap()
+        self.tap(self.page.get_by_text("Subtitle settings"))
         self.assertEqual(self.page.evaluate(SMALL_CONTROLS), [])
-        self.assertEqual(self.page.evaluate("document.documentElement.scrollWidth"), 360)
+        self.assertLessEqual(self.page.evaluate("document.documentElement.scrollWidth"), 360)

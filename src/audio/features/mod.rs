@@ -3,12 +3,14 @@
 mod cmvn;
 mod filterbank;
 mod lfr;
+mod slaney;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use cmvn::Cmvn;
 pub(crate) use filterbank::{Frame, energy_of_log, fill_frames, fill_povey_frames, filterbank, whole_frames};
 pub(crate) use lfr::Lfr;
+pub(crate) use slaney::SlaneyMel;
 
 use crate::pool::Pool;
 

@@ -1,4 +1,6 @@
 //! Folds a block's channels into one, or keeps them apart, and makes every sample safe to compute with.
+//!
+//! Every channel is decoded in full, since only all of them can show that they would cancel.
 
 use crate::WarningCode;
 use crate::audio::block::Block;

@@ -19,6 +19,18 @@ struct Head<'a> {
     size: usize,
 }
 
+/// The keys of relative positions, and the bias of the queries for them.
+pub(super) type Positions<'a> = Option<(&'a [f32], &'a [f32])>;
+
+/// One head's share of those, with the keys packed into panels.
+#[derive(Clone, Copy)]
+struct PackedPositions<'a> {
+    keys: &'a [Line],
+    /// The key of the distance 0.
+    middle: usize,
+    bias: &'a [f32],
+}
+
 /// Scratch lines for one head's keys, and for its values.
 fn panel_lines(rows: usize, size: usize) -> (usize, usize) {
     (rows.div_ceil(PANEL) * size, size.div_ceil(PANEL) * rows)
@@ -29,12 +41,35 @@ pub(super) fn scratch_bytes(segments: &[Range<usize>], width: usize, heads: usiz
     heads * size_of::<Line>() * lines.map(|(keys, values)| keys + values).sum::<usize>()
 }
 
+pub(super) fn position_scratch_bytes(distances: usize, width: usize) -> usize {
+    distances.div_ceil(PANEL) * width * size_of::<Line>()
+}
+
+/// Unused lanes are cleared, since leftovers could be subnormal and slow.
+fn pack_keys<I: Isa>(isa: I, keys: Rows<f32>, [rows, size]: [usize; 2], panels: &mut [Line]) {
+    panels[(rows - 1) / PANEL * size..].fill([0.0; PANEL]);
+    isa.run(
+        #[inline(always)]
+        || {
+            for (first, panel) in (0..rows).step_by(PANEL).zip(panels.chunks_mut(size)) {
+                math::transpose(
+                    isa,
+                    keys.skip(first),
+                    [PANEL.min(rows - first), size],
+                    panel.as_flattened_mut(),
+                    PANEL,
+                );
+            }
+        },
+    );
+}
+
 impl<I: Isa> Kernels<'_, I> {
     pub(super) fn attention(
         self,
         qkv: &[f32],
         segments: &[Range<usize>],
-        heads: usize,
+        (heads, positions): (usize, Positions),
         mut scratch: &mut [Line],
         mut target: Target,
     ) {
@@ -49,7 +84,15 @@ impl<I: Isa> Kernels<'_, I> {
                 packings.push((head, lines.split_at_mut(key_lines)));
             }
         }
-        self.pool.each(&mut packings, |(head, (keys, values))| head.pack(keys, values));
+        self.pool.each(&mut packings, |(head, (keys, values))| head.pack(self.isa, keys, values));
+        let positions = positions.map(|(keys, bias)| {
+            let distances = keys.len() / width;
+            let panels = scratch.chunks_mut(panel_lines(distances, size).0).take(heads);
+            self.pool.map(panels.zip(bias.chunks(size)).enumerate(), |(head, (panels, bias))| {
+                pack_keys(self.isa, Rows { items: &keys[head * size..], stride: width }, [distances, size], panels);
+                PackedPositions { keys: panels, middle: distances / 2, bias }
+            })
+        });
 
         let band = if self.pool.available() > heads { STRIP } else { 4 * STRIP };
         let mut tasks = Vec::new();
@@ -59,7 +102,10 @@ impl<I: Isa> Kernels<'_, I> {
             pieces.sort_by_key(|piece| piece.column);
             tasks.extend(pieces.into_iter().map(|piece| (&packed[piece.column / size], piece)));
         }
-        self.pool.each(tasks, |((head, (keys, values)), piece)| head.attend(self.isa, keys, values, piece));
+        self.pool.each(tasks, |((head, (keys, values)), piece)| {
+            let positions = positions.as_ref().map(|heads| heads[piece.column / size]);
+            head.attend(self.isa, keys, values, positions, piece);
+        });
     }
 }
 
@@ -68,13 +114,9 @@ impl Head<'_> {
         &self.qkv[(3 * row + part) * self.width..][..self.size]
     }
 
-    /// Unused lanes are cleared, since leftovers could be subnormal and slow.
-    fn pack(&self, keys: &mut [Line], values: &mut [Line]) {
-        keys[(self.rows - 1) / PANEL * self.size..].fill([0.0; PANEL]);
+    fn pack<I: Isa>(&self, isa: I, keys: &mut [Line], values: &mut [Line]) {
+        pack_keys(isa, Rows { items: &self.qkv[self.width..], stride: 3 * self.width }, [self.rows, self.size], keys);
         for row in 0..self.rows {
-            for (line, key) in keys[row / PANEL * self.size..].iter_mut().zip(self.part(row, 1)) {
-                line[row % PANEL] = *key;
-            }
             let (whole, rest) = self.part(row, 2).as_chunks();
             for (panel, chunk) in whole.iter().enumerate() {
                 values[panel * self.rows + row] = *chunk;
@@ -85,7 +127,34 @@ impl Head<'_> {
         }
     }
 
-    fn attend<I: Isa>(&self, isa: I, keys: &[Line], values: &[Line], Piece { row: first, mut target, .. }: Piece) {
+    /// Adds to the scores of some queries. Their keys are one band of the distances, shifted by one for each query.
+    #[inline(always)]
+    fn add_positions<I: Isa>(&self, isa: I, positions: PackedPositions, queries: Range<usize>, scores: &mut [Line]) {
+        let mut biased = Vec::from_iter(queries.clone().flat_map(|query| self.part(query, 0)).copied());
+        biased.chunks_mut(self.size).for_each(|query| math::add(isa, query, positions.bias));
+        let band = positions.middle + 1 - queries.end..positions.middle - queries.start + self.rows;
+        let (mut strip, pitch) = ([[0.0; PANEL]; STRIP], self.rows.next_multiple_of(PANEL));
+        for panel in band.start / PANEL..band.end.div_ceil(PANEL) {
+            let (lines, keys) = (&mut strip[..queries.len()], &positions.keys[panel * self.size..][..self.size]);
+            gemm_f32(isa, Rows { items: &biased, stride: self.size }, keys, lines);
+            for ((query, line), scores) in queries.clone().zip(lines).zip(scores.as_flattened_mut().chunks_mut(pitch)) {
+                let first = positions.middle - query;
+                let (start, end) = (first.max(panel * PANEL), (first + self.rows).min((panel + 1) * PANEL));
+                if start < end {
+                    math::add(isa, &mut scores[start - first..end - first], &line[start % PANEL..][..end - start]);
+                }
+            }
+        }
+    }
+
+    fn attend<I: Isa>(
+        &self,
+        isa: I,
+        keys: &[Line],
+        values: &[Line],
+        positions: Option<PackedPositions>,
+        Piece { row: first, mut target, .. }: Piece,
+    ) {
         let panels = self.rows.div_ceil(PANEL);
         let scale = (self.size as f32).sqrt().recip();
         let mut scores = vec![[0.0; PANEL]; STRIP * panels];
@@ -102,6 +171,9 @@ impl Head<'_> {
                         for (query, line) in lines.iter().enumerate() {
                             scores[query * panels + panel] = *line;
                         }
+                    }
+                    if let Some(positions) = positions {
+                        self.add_positions(isa, positions, first + row..first + row + lines.len(), &mut scores);
                     }
                     for (scores, inverse) in scores.chunks_mut(panels).zip(&mut inverse_sums[..lines.len()]) {
                         let scores = scores.as_flattened_mut();

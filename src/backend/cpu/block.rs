@@ -37,6 +37,10 @@ impl Block {
         Self { quads, start, scale, shift: -MAGIC * scale }
     }
 
+    pub(super) fn for_weights_without_offset(self) -> Self {
+        Self { start: MAGIC.to_bits().cast_signed(), ..self }
+    }
+
     pub(super) fn values(&self) -> [f32; BLOCK] {
         bytemuck::cast::<_, [i8; BLOCK]>(self.quads).map(|quant| f32::from(quant) * self.scale)
     }

@@ -59,6 +59,18 @@ pub(super) fn gemm_f32<I: Isa>(isa: I, left: Rows<f32>, panel: &[Line], results:
     );
 }
 
+/// Multiplies the words of [`Isa::word_dot`]. After its words, each row has a float that scales its results.
+pub(super) fn gemm_words<I: Isa>(isa: I, left: Rows<f32>, panel: &[Line], results: &mut [Line]) {
+    isa.run(
+        #[inline(always)]
+        || match I::LANES {
+            16 => cover!(microkernel_words, 2, [8, 4, 1], isa, left, panel, results),
+            8 => cover!(microkernel_words, 2, [4, 1], isa, left, panel, results),
+            _ => cover!(microkernel_words, 4, [4, 1], isa, left, panel, results),
+        },
+    );
+}
+
 pub(super) fn gemm_q8<I: Isa>(isa: I, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) {
     let done = isa.matrix_gemm_q8(left, panel, results);
     if done == results.len() {
@@ -98,6 +110,35 @@ fn microkernel_f32<I: Isa, const ROWS: usize, const VECTORS: usize>(
     column: usize,
     results: &mut [Line; ROWS],
 ) {
+    let sums = accumulate::<I, ROWS, VECTORS, false>(isa, left, panel, column);
+    store(isa, &sums, column, results);
+}
+
+#[inline(always)]
+fn microkernel_words<I: Isa, const ROWS: usize, const VECTORS: usize>(
+    isa: I,
+    left: Rows<f32>,
+    panel: &[Line],
+    column: usize,
+    results: &mut [Line; ROWS],
+) {
+    let mut sums = accumulate::<I, ROWS, VECTORS, true>(isa, left, panel, column);
+    for (row, sums) in sums.iter_mut().enumerate() {
+        let scale = isa.splat(left.items[row * left.stride + panel.len()]);
+        for sum in sums {
+            *sum = isa.fma(isa.word_totals(*sum), scale, isa.splat(0.0));
+        }
+    }
+    store(isa, &sums, column, results);
+}
+
+#[inline(always)]
+fn accumulate<I: Isa, const ROWS: usize, const VECTORS: usize, const WORDS: bool>(
+    isa: I,
+    left: Rows<f32>,
+    panel: &[Line],
+    column: usize,
+) -> [[I::Floats; VECTORS]; ROWS] {
     let rows = left.first::<ROWS>(panel.len());
     let mut sums = [[isa.splat(0.0); VECTORS]; ROWS];
     for (depth, line) in panel.iter().enumerate() {
@@ -108,11 +149,14 @@ fn microkernel_f32<I: Isa, const ROWS: usize, const VECTORS: usize>(
         for row in 0..ROWS {
             let activation = isa.splat(rows[row][depth]);
             for vector in 0..VECTORS {
-                sums[row][vector] = isa.fma(activation, weights[vector], sums[row][vector]);
+                sums[row][vector] = match WORDS {
+                    true => isa.word_dot(activation, weights[vector], sums[row][vector]),
+                    false => isa.fma(activation, weights[vector], sums[row][vector]),
+                };
             }
         }
     }
-    store(isa, &sums, column, results);
+    sums
 }
 
 #[inline(always)]

@@ -15,6 +15,8 @@ use crate::graph::{CacheRows, CacheShape};
 
 /// Rows ahead to prefetch. The hardware's own prefetcher stops at each page.
 const LOOKAHEAD: usize = 32;
+/// The head of every published model. With its size known, a row takes half the instructions.
+const USUAL_HEAD: usize = 64;
 
 /// Each head's keys lie together, row after row, and so do its values. Rows cost no memory until they are written.
 pub(super) struct KvCache {
@@ -123,13 +125,14 @@ impl<I: Isa> Kernels<'_, I> {
             self.isa.run(
                 #[inline(always)]
                 || {
-                    cache.plane::<Q>(head).dot(self.isa, &query[column..][..head_size], rows, &mut weights);
+                    let (keys, values) = (cache.plane::<Q>(head), cache.plane::<Q>(heads + head));
+                    keys.dot(self.isa, &query[column..][..head_size], rows, &mut weights, &values);
                     let top = largest(self.isa, &weights);
                     let inverse = exponentiate(self.isa, &mut weights, top, scale).recip();
-                    let (values, sums) = (cache.plane::<Q>(heads + head), &mut sums[..head_size]);
+                    let sums = &mut sums[..head_size];
                     // The sums stay in registers, in as few passes over the rows as their width allows.
-                    let done = values.add_up::<I, 64>(self.isa, rows, &weights, sums, 0..head_size);
-                    values.add_up::<I, 8>(self.isa, rows, &weights, sums, done..head_size);
+                    let done = values.add_up::<I, USUAL_HEAD>(rows, &weights, sums, 0..head_size);
+                    values.add_up::<I, 8>(rows, &weights, sums, done..head_size);
                     sums.iter_mut().for_each(|sum| *sum *= inverse);
                     target.put(self.isa, 0, 0, sums);
                 },
@@ -145,7 +148,8 @@ impl<I: Isa> Kernels<'_, I> {
             self.isa.run(
                 #[inline(always)]
                 || {
-                    cache.plane::<Q>(head).dot(self.isa, &query[head * head_size..][..head_size], rows, &mut scores);
+                    let keys = cache.plane::<Q>(head);
+                    keys.dot(self.isa, &query[head * head_size..][..head_size], rows, &mut scores, &keys);
                     scores.iter_mut().for_each(|score| *score /= (head_size as f32).sqrt());
                     target.put(self.isa, 0, 0, &scores);
                 },
@@ -181,20 +185,27 @@ fn quantize<I: Isa, Q: Quant>(values: &[f32], quants: &mut [Q]) -> f32 {
 
 impl<Q: Quant> Plane<'_, Q> {
     #[inline(always)]
-    fn prefetch<I: Isa>(&self, isa: I, rows: &[usize], index: usize, size: usize) {
-        if let Some(row) = rows.get(index + LOOKAHEAD) {
-            cast_slice::<_, u8>(&self.quants[row * size..][..size])
-                .iter()
-                .step_by(64)
-                .for_each(|byte| isa.prefetch(byte));
+    fn prefetch<I: Isa>(&self, isa: I, row: usize, size: usize) {
+        for line in cast_slice::<_, u8>(&self.quants[row * size..][..size]).chunks(64) {
+            isa.prefetch(&line[0]);
+        }
+    }
+
+    /// Meanwhile fetches the same rows of `next`, since two streams come from memory faster than one.
+    #[inline(always)]
+    fn dot<I: Isa>(&self, isa: I, query: &[f32], rows: &[usize], scores: &mut [f32], next: &Self) {
+        match <[f32; USUAL_HEAD]>::try_from(query) {
+            Ok(query) => self.dot_rows(isa, &query, rows, scores, next),
+            Err(_) => self.dot_rows(isa, query, rows, scores, next),
         }
     }
 
     #[inline(always)]
-    fn dot<I: Isa>(&self, isa: I, query: &[f32], rows: &[usize], scores: &mut [f32]) {
+    fn dot_rows<I: Isa>(&self, isa: I, query: &[f32], rows: &[usize], scores: &mut [f32], next: &Self) {
         let (size, whole) = (query.len(), query.len() / I::LANES * I::LANES);
         for (index, (score, &row)) in scores.iter_mut().zip(rows).enumerate() {
-            self.prefetch(isa, rows, index, size);
+            self.prefetch(isa, *rows.get(index + LOOKAHEAD).unwrap_or(&row), size);
+            next.prefetch(isa, row, size);
             let (key, mut sums) = (&self.quants[row * size..][..size], isa.splat(0.0));
             // In the instruction set's own terms: left to itself, the compiler makes vectors of two.
             for (query, key) in query.chunks_exact(I::LANES).zip(key.chunks_exact(I::LANES)) {
@@ -214,7 +225,6 @@ impl<Q: Quant> Plane<'_, Q> {
     #[inline(always)]
     fn add_up<I: Isa, const WIDTH: usize>(
         &self,
-        isa: I,
         rows: &[usize],
         weights: &[f32],
         sums: &mut [f32],
@@ -223,8 +233,7 @@ impl<Q: Quant> Plane<'_, Q> {
         let (size, mut column) = (sums.len(), columns.start);
         for run in sums[columns].as_chunks_mut::<WIDTH>().0 {
             let mut totals = [0.0; WIDTH];
-            for (index, (&row, weight)) in rows.iter().zip(weights).enumerate() {
-                self.prefetch(isa, rows, index, size);
+            for (&row, weight) in rows.iter().zip(weights) {
                 let (weight, values) = (weight * self.scales[row], &self.quants[row * size + column..][..WIDTH]);
                 for lane in 0..WIDTH {
                     totals[lane] = I::mul_add(weight, values[lane].into(), totals[lane]);

@@ -28,8 +28,10 @@ fn value_bytes(graph: &Graph, quantized: &[bool], value: Value) -> usize {
 
 fn scratch_bytes(graph: &Graph, quantized: &[bool], node: &Node) -> usize {
     match node.op {
-        Op::Attention { heads } => {
-            attention::scratch_bytes(graph.segments(node.input), graph.columns(node.output), heads)
+        Op::Attention { heads, positions } => {
+            let (width, distances) = (graph.columns(node.output), positions.map_or(0, |own| graph.rows(own.keys)));
+            attention::scratch_bytes(graph.segments(node.input), width, heads)
+                + attention::position_scratch_bytes(distances, width)
         }
         _ if is_q8_gemm(graph, node) && !quantized[node.input.index()] => block_bytes(graph, node.input),
         Op::Linear { norm: Some(_), .. } => graph.len(node.input) * size_of::<f32>(),
@@ -44,12 +46,13 @@ impl<'a> Layout<'a> {
         graph.inputs.iter().for_each(|input| quantized[input.index()] = false);
         for node in &graph.nodes {
             let unit = match node.op {
-                Op::Attention { heads } => BLOCK * heads,
+                Op::Attention { heads, .. } => BLOCK * heads,
                 Op::CachedAttention { cache, .. } => BLOCK * graph.weights().cache(cache).heads,
                 Op::CachedScores { heads, .. } => BLOCK * heads.count_ones() as usize,
                 Op::Conv2d { stencil, .. } => {
                     BLOCK * stencil.frequency.outputs(graph.columns(node.input) / stencil.channels)
                 }
+                Op::BidirectionalLstm { .. } => 2 * BLOCK,
                 _ => BLOCK,
             };
             quantized[node.output.index()] &=

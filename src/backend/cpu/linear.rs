@@ -5,10 +5,10 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::Kernels;
-use super::block::Block;
+use super::block::{BLOCK, Block};
 use super::gemm::{Line, Rows, STRIP, gemm_f32, gemm_q8, widen};
 use super::isa::Isa;
-use super::math::{activate, add};
+use super::math::{activate, add, scale};
 use super::packing::{Matrix, PANEL};
 use super::target::{Piece, Target};
 use super::tile::Tile;
@@ -35,6 +35,13 @@ impl Activations<'_> {
         match self {
             Self::Floats(left) => Self::Floats(left.skip(rows)),
             Self::Blocks(left) => Self::Blocks(left.skip(rows)),
+        }
+    }
+
+    pub(super) fn skip_columns(self, columns: usize) -> Self {
+        match self {
+            Self::Floats(left) => Self::Floats(Rows { items: &left.items[columns..], ..left }),
+            Self::Blocks(left) => Self::Blocks(Rows { items: &left.items[columns / BLOCK..], ..left }),
         }
     }
 
@@ -115,7 +122,7 @@ impl<I: Isa> Kernels<'_, I> {
                     Activations::Floats(left) => gemm_f32(isa, left, cast_slice(panel), lines),
                     Activations::Blocks(left) => gemm_q8(isa, left, cast_slice(panel), lines),
                 }
-                finish(isa, lines, &bias, activation, (row, column), &mut target);
+                finish(isa, lines, (dense.gain, &bias), activation, (row, column), &mut target);
             }
         }
     }
@@ -162,7 +169,7 @@ fn whole_panels(outputs: Range<usize>) -> Range<usize> {
 fn finish<I: Isa>(
     isa: I,
     lines: &mut [Line],
-    bias: &Line,
+    (gain, bias): (f32, &Line),
     activation: Activation,
     at: (usize, usize),
     target: &mut Target,
@@ -171,6 +178,9 @@ fn finish<I: Isa>(
         #[inline(always)]
         || {
             for line in lines.iter_mut() {
+                if gain != 1.0 {
+                    scale(isa, line, gain);
+                }
                 add(isa, line, bias);
             }
             activate(isa, lines.as_flattened_mut(), activation);

@@ -1,7 +1,8 @@
 //! Scalar functions and row kernels, written so that the compiler vectorises them inside `Isa::run`.
 
 use super::block::{BLOCK, MAGIC};
-use super::isa::{Isa, MAX_VECTOR};
+use super::gemm::Rows;
+use super::isa::{Isa, MAX_VECTOR, SQUARE};
 use crate::graph::Activation;
 
 /// Vectors that a reduction keeps apart, so that no addition waits for the last.
@@ -47,6 +48,13 @@ fn gelu<I: Isa>(x: f32) -> f32 {
     x * if x < 0.0 { tail } else { 1.0 - tail }
 }
 
+/// It stops falling at e⁻³⁰. NaN stays NaN.
+#[inline(always)]
+pub(super) fn sigmoid<I: Isa>(x: f32) -> f32 {
+    let small = exp::<I>(if x.abs() > 30.0 { -30.0 } else { -x.abs() });
+    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+}
+
 #[inline(always)]
 pub(super) fn add<I: Isa>(isa: I, sums: &mut [f32], terms: &[f32]) {
     let whole = sums.len() / I::LANES * I::LANES;
@@ -80,6 +88,45 @@ pub(super) fn activate<I: Isa>(isa: I, values: &mut [f32], activation: Activatio
             for value in values {
                 *value = gelu::<I>(*value);
             }
+        }
+        Activation::LeakyRelu => {
+            for value in values {
+                *value *= if *value < 0.0 { 0.01 } else { 1.0 };
+            }
+        }
+        Activation::Silu => {
+            for value in values {
+                *value *= sigmoid::<I>(*value);
+            }
+        }
+    }
+}
+
+/// Writes each column of `source` as a row of `target`, and those start `stride` apart.
+#[inline(always)]
+pub(super) fn transpose<I: Isa>(
+    isa: I,
+    source: Rows<f32>,
+    [rows, columns]: [usize; 2],
+    target: &mut [f32],
+    stride: usize,
+) {
+    let (whole_rows, whole_columns) = (rows / SQUARE * SQUARE, columns / SQUARE * SQUARE);
+    for row in (0..whole_rows).step_by(SQUARE) {
+        let lines = source.skip(row).first::<SQUARE>(whole_columns);
+        for column in (0..whole_columns).step_by(SQUARE) {
+            let mut square = [[0.0; SQUARE]; SQUARE];
+            for (values, line) in square.iter_mut().zip(lines) {
+                values.copy_from_slice(&line[column..][..SQUARE]);
+            }
+            for (index, values) in isa.transpose(square).iter().enumerate() {
+                target[(column + index) * stride + row..][..SQUARE].copy_from_slice(values);
+            }
+        }
+    }
+    for row in 0..rows {
+        for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+            target[column * stride + row] = source.items[row * source.stride + column];
         }
     }
 }

@@ -4,6 +4,7 @@ mod attention;
 mod attention_q8;
 mod block;
 mod conv2d;
+mod depthwise;
 mod gemm;
 mod head;
 mod isa;
@@ -13,8 +14,10 @@ mod linear;
 mod math;
 mod packing;
 mod pooling;
+mod recurrent;
 mod rowwise;
 mod run;
+mod scores;
 mod target;
 mod tile;
 

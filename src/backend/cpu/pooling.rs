@@ -1,4 +1,4 @@
-//! The ops that sum each column over a segment.
+//! The ops that reduce each column over some rows of a segment.
 
 use std::ops::Range;
 
@@ -21,6 +21,32 @@ impl<I: Isa> Kernels<'_, I> {
             let correction = segment.len() as f32 / (segment.len() - 1).max(1) as f32;
             result.extend(self.column_means(rows, &result, true).iter().map(|variance| (variance * correction).sqrt()));
             target.put(self.isa, 0, 0, &result);
+        });
+    }
+
+    /// `segments` are those of x.
+    pub(super) fn max_pool(
+        self,
+        x: &[f32],
+        segments: &[Range<usize>],
+        size: usize,
+        of_magnitudes: bool,
+        mut target: Target,
+    ) {
+        let (width, sign) = (target.columns(), if of_magnitudes { !(1 << 31) } else { u32::MAX });
+        let tasks = segments.iter().map(|segment| (segment, target.take_rows(segment.len() / size)));
+        self.pool.each(tasks, |(segment, mut target)| {
+            let mut largest = vec![0.0; width];
+            for (row, rows) in x[segment.start * width..segment.end * width].chunks_exact(size * width).enumerate() {
+                largest.fill(f32::MIN);
+                for values in rows.chunks_exact(width) {
+                    for (largest, value) in largest.iter_mut().zip(values) {
+                        let value = f32::from_bits(value.to_bits() & sign);
+                        *largest = if *largest > value { *largest } else { value };
+                    }
+                }
+                target.put(self.isa, row, 0, &largest);
+            }
         });
     }
 

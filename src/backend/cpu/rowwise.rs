@@ -79,6 +79,15 @@ impl<I: Isa> Kernels<'_, I> {
         });
     }
 
+    pub(super) fn sinusoids(self, x: &[f32], rates: &[f32], target: Target) {
+        let all = 0..x.len();
+        self.by_rows(&[all], target, |_, row, result| {
+            for (pair, rate) in result.as_chunks_mut().0.iter_mut().zip(rates) {
+                *pair = (x[row] * rate).sin_cos().into();
+            }
+        });
+    }
+
     pub(super) fn layer_norm(self, x: &[f32], table: &[f32], epsilon: f32, activation: Activation, target: Target) {
         let width = target.columns();
         let (gain, bias) = table.split_at(width);

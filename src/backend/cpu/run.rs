@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
+use super::Kernels;
 use super::block::{BLOCK, Block};
 use super::gemm::Rows;
 use super::isa::Isa;
@@ -17,7 +18,6 @@ use super::linear::Activations;
 use super::packing::{Packed, anonymous_memory};
 use super::target::Target;
 use super::tile::Tile;
-use super::{Kernels, attention_q8};
 use crate::backend::{Backend, CACHE_TOLERANCE, FLOAT_TOLERANCE, INTEGER_TOLERANCE, Progress};
 use crate::graph::{Activation, CacheId, Capacity, DenseId, Graph, Job, Op, Weights};
 use crate::pool::Pool;
@@ -82,15 +82,17 @@ impl<I: Isa> Cpu<I> {
             assert!(bytes.is_empty(), "a feed fills its value");
         }
         progress(Progress::Computing);
-        for step in job.steps.clone() {
-            self.step(kernels, job.graph, &layout, step, &mut arena);
-            step_done();
-        }
-        let results = job.results.iter().map(|&value| match &arena[layout.value(value)] {
-            bytes if layout.is_quantized(value) => cast_slice(bytes).iter().flat_map(Block::values).collect(),
-            bytes => cast_slice(bytes).to_vec(),
-        });
-        let results = results.collect();
+        let results = job.in_rounds(|steps| {
+            for step in steps {
+                self.step(kernels, job.graph, &layout, step, &mut arena);
+                step_done();
+            }
+            let results = job.results.iter().map(|&value| match &arena[layout.value(value)] {
+                bytes if layout.is_quantized(value) => cast_slice(bytes).iter().flat_map(Block::values).collect(),
+                bytes => cast_slice(bytes).to_vec(),
+            });
+            Ok(results.collect())
+        })?;
         self.idle_arenas.lock().unwrap().push(arena);
         Ok(results)
     }
@@ -101,9 +103,9 @@ impl<I: Isa> Cpu<I> {
         let (segments, inputs, outputs) =
             (graph.segments(node.input), graph.columns(node.input), graph.columns(node.output));
         let readable = |value| if node.overwrites() == Some(value) { 0..0 } else { layout.value(value) };
-        let second = node.inputs().nth(1).map_or(0..0, readable);
-        let [x, second, scratch, output] = arena
-            .get_disjoint_mut([readable(node.input), second, layout.scratch(step), layout.value(node.output)])
+        let [second, third] = [1, 2].map(|place| node.inputs().nth(place).map_or(0..0, readable));
+        let [x, second, third, scratch, output] = arena
+            .get_disjoint_mut([readable(node.input), second, third, layout.scratch(step), layout.value(node.output)])
             .expect("the arena plan keeps live values apart");
 
         let (x, second) = (&*x, cast_slice::<_, f32>(second));
@@ -120,6 +122,7 @@ impl<I: Isa> Cpu<I> {
         let rows_of = |segment: &Range<usize>| segment.start * outputs..segment.end * outputs;
         match node.op {
             Op::Positions(encoding) => kernels.positions(cast_slice(x), segments, encoding, weights, target(output)),
+            Op::Sinusoids { rates } => kernels.sinusoids(cast_slice(x), weights.table(rates), target(output)),
             Op::Linear { norm: Some(norm), dense, activation, .. } => {
                 let is_integer = is_q8_gemm(graph, node);
                 let normalised = match is_integer {
@@ -136,8 +139,8 @@ impl<I: Isa> Cpu<I> {
                 let left = self.left(kernels, scratch, &mut [], is_integer, inputs);
                 kernels.linear(left, matrix(dense), activation, target(output))
             }
-            Op::Linear { norm: None, dense, activation, .. } => {
-                kernels.linear(left(scratch), matrix(dense), activation, target(output))
+            Op::Linear { norm: None, first_column, dense, activation, .. } => {
+                kernels.linear(left(scratch).skip_columns(first_column), matrix(dense), activation, target(output))
             }
             Op::Conv { dense, stride, padding, activation, .. } => {
                 let (left, mut target) = (left(scratch), target(output));
@@ -160,6 +163,10 @@ impl<I: Isa> Cpu<I> {
                 let target = bins.take_columns(weights.dense(dense).outputs);
                 kernels.conv2d(left(scratch), segments, stencil, matrix(dense), activation, target);
             }
+            Op::Depthwise { prologue, filters, activation } => {
+                let segments = [segments, graph.segments(node.output)];
+                kernels.depthwise(cast_slice(x), segments, weights, (prologue, filters, activation), target(output));
+            }
             Op::Affine { table, activation } => {
                 kernels.affine(cast_slice(x), weights.table(table), activation, target(output));
             }
@@ -170,6 +177,12 @@ impl<I: Isa> Cpu<I> {
                 kernels.gate(cast_slice(x), segments, table, excitation.hidden, gated);
             }
             Op::Statistics => kernels.statistics(cast_slice(x), segments, target(output)),
+            Op::MaxPool { size, of_magnitudes } => {
+                kernels.max_pool(cast_slice(x), segments, size, of_magnitudes, target(output));
+            }
+            Op::BidirectionalLstm { recurrent } => {
+                kernels.bidirectional_lstm(cast_slice(x), segments, weights.table(recurrent), target(output));
+            }
             Op::LayerNorm { norm, activation } => {
                 kernels.layer_norm(cast_slice(x), weights.table(norm.table), norm.epsilon, activation, target(output));
             }
@@ -179,11 +192,14 @@ impl<I: Isa> Cpu<I> {
                     kernels.channel_norm(rows, weights.table(norm.table), norm.epsilon, activation);
                 }
             }
-            Op::Attention { heads } => match target(output) {
-                target if attention_q8::suits(segments, &target) => {
+            Op::Attention { heads, positions } => match target(output) {
+                target @ Target::Quantize(_) if positions.is_none() => {
                     kernels.attention_q8(cast_slice(x), segments, heads, scratch, target);
                 }
-                target => kernels.attention(cast_slice(x), segments, heads, cast_slice_mut(scratch), target),
+                target => {
+                    let positions = positions.map(|positions| (second, weights.table(positions.bias)));
+                    kernels.attention(cast_slice(x), segments, (heads, positions), cast_slice_mut(scratch), target);
+                }
             },
             Op::CacheWrite { cache: id, .. } => kernels.cache_write(&mut cache(id), cast_slice(output), second),
             Op::CachedAttention { cache: id, keys } => {
@@ -203,6 +219,12 @@ impl<I: Isa> Cpu<I> {
             Op::Head { dense, candidates, mask } => {
                 let masks = mask.map(|mask| (weights.table(mask.classes), second));
                 kernels.head(left(scratch), matrix(dense), candidates, masks, cast_slice_mut(output));
+            }
+            Op::LstmCell { columns, .. } => {
+                kernels.lstm_cell(cast_slice(x), inputs / 4, columns, cast_slice_mut(output))
+            }
+            Op::Advance { transducer, slot, .. } => {
+                kernels.advance(cast_slice(x), weights, (transducer, slot), cast_slice(third), cast_slice_mut(output));
             }
         }
     }

@@ -48,7 +48,7 @@ impl fmt::Display for Divergence {
     }
 }
 
-/// A graph with every value as the reference computes it.
+/// A graph with every value as the reference computes it, in the first round if it has a loop.
 pub(crate) struct Trace {
     pub graph: Graph,
     values: Vec<Vec<f32>>,
@@ -70,10 +70,17 @@ impl Tracer {
 impl Runner for Tracer {
     fn run(&self, job: &Job) -> Result<Vec<Vec<f32>>> {
         let inputs: Vec<_> = job.feeds.iter().map(|(_, pieces)| pieces.concat()).collect();
-        let values = reference::trace(job.graph, &inputs, &mut self.caches.borrow_mut());
-        let results = job.results.iter().map(|result| values[result.index()].clone()).collect();
-        self.traces.borrow_mut().push(Trace { graph: job.graph.clone(), values });
-        Ok(results)
+        let caches = &mut *self.caches.borrow_mut();
+        let mut values = Vec::new();
+        job.in_rounds(|steps| {
+            if values.is_empty() {
+                values = reference::trace(job.graph, &inputs, caches);
+                self.traces.borrow_mut().push(Trace { graph: job.graph.clone(), values: values.clone() });
+            } else {
+                reference::trace_again(job.graph, steps, &mut values, caches);
+            }
+            Ok(job.results.iter().map(|result| values[result.index()].clone()).collect())
+        })
     }
 
     /// As few as any backend has, so that the traces can be compared on all of them.
@@ -116,10 +123,13 @@ impl Trace {
         let graph = &self.graph;
         // Small errors can reorder a head's candidates, so the last rows before it are compared. This
         // comes first, so that the caches are left as the steps write them from the reference's values.
-        let last = graph.nodes.iter().take_while(|node| !matches!(node.op, Op::Head { .. })).last();
+        let before_head = graph.nodes.iter().take_while(|node| !matches!(node.op, Op::Head { .. }));
+        // A transducer's choices would likewise change all that follows them.
+        let last = before_head.take(graph.repeat.map_or(usize::MAX, |repeat| repeat.first_step));
+        let last = last.take_while(|node| !matches!(node.op, Op::Advance { .. })).last();
         let last = last.expect("a graph does not start with its head");
         let mut exposed = graph.clone();
-        exposed.outputs = vec![last.output];
+        (exposed.outputs, exposed.repeat) = (vec![last.output], None);
         let inputs = graph.inputs.iter().map(|&input| vec![self.value(input)]).collect();
         let found = backend.run(&Job::whole(&exposed, inputs), &|_| {})?.remove(0);
         let whole_graph = worst_row_error(&found, self.value(last.output), None, found.len());
@@ -152,7 +162,7 @@ impl Trace {
     /// How many times the usual error rounding may cause. The softmax multiplies a score's relative error by the
     /// score, and a trained wav2vec2's last layer has scores in the thousands.
     fn sensitivity(&self, node: &Node) -> f32 {
-        let Op::Attention { heads } = node.op else { return 1.0 };
+        let Op::Attention { heads, .. } = node.op else { return 1.0 };
         let width = self.graph.columns(node.output);
         let rows = self.value(node.input).chunks(3 * width);
         let longest = |start: usize| {

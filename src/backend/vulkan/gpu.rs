@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::api::descriptors::STORAGE_BUFFERS;
 use super::api::device::Device;
 use super::cache::SelfTestCache;
 use super::kernels::pipelines::Pipelines;
-use super::kernels::set::PipelineSpec;
+use super::kernels::set::{Kernels, PipelineSpec};
 use super::kernels::tiles;
 use super::run::backend::VulkanBackend;
 use super::run::budget::SubmissionBudget;
@@ -103,6 +104,7 @@ impl Gpu {
         settings: &Settings,
         warn: &dyn Fn(Message),
     ) -> Result<Self> {
+        ensure!(!info.tiers.is_empty(), "it lacks Vulkan 1.1, a compute queue, or {STORAGE_BUFFERS} storage buffers");
         let mut tiers = speeds.order(info);
         tiers.retain(|&tier| settings.tier.is_none_or(|only| only == tier));
         let open = |tier: Tier| {
@@ -179,7 +181,7 @@ impl Gpu {
         ensure!(info.tiers.contains(&tier), "the device cannot run the {} kernels", tier.name());
         let device = Device::open(driver, info, tier, settings)?;
         let pool = Pool::new(if settings.serial { 1 } else { all_threads() });
-        let pipelines = Pipelines::new(&device, cached_pipelines, wanted, &pool)?;
+        let pipelines = Pipelines::new(&device, Kernels::new(info, tier), cached_pipelines, wanted, &pool)?;
         let context = DeviceContext { pipelines, budget: SubmissionBudget::new(settings.cautious), device };
         Ok(Self { context: Arc::new(context), speeds: Speeds::default() })
     }

@@ -45,6 +45,7 @@ pub(super) fn is_timed(spec: &PipelineSpec, tier: Tier) -> bool {
         Kernel::Gemm { size } | Kernel::DotGemm { size } | Kernel::CoopGemm { size, element: Element::Q8 } => {
             size < TIMED_SIZES && spec.access != Access::Any
         }
+        Kernel::Expand | Kernel::ExpandedGemm => true,
         Kernel::LayerNorm { .. } | Kernel::Quantize => spec.access == Access::Floats,
         _ => false,
     }

@@ -91,6 +91,11 @@ impl Hotwords {
         self.trie.promise(state)
     }
 
+    /// The most that any phrase can earn.
+    pub(crate) fn largest_bonus(&self) -> f32 {
+        self.trie.largest_bonus
+    }
+
     /// Chooses one of each row's candidates.
     pub(super) fn search<'a>(
         &self,
@@ -101,7 +106,7 @@ impl Hotwords {
     }
 
     /// Writes phrases in place of words that sound like them. `slots` are the segment's own.
-    pub(super) fn spot(&self, segment: &mut Segment, slots: &[Slot]) {
+    pub(crate) fn spot(&self, segment: &mut Segment, slots: &[Slot]) {
         self.spotter.correct(segment, slots);
     }
 }

@@ -1,8 +1,11 @@
-//! Faults in the middle of a decoder's sequences, whose caches are lost with the device.
+//! Faults in the middle of a decoder's sequences, whose caches and states are lost with the device.
+
+use std::fmt::Debug;
+use std::path::Path;
 
 use super::*;
-use crate::model::Probe;
-use crate::model::tests::whisper::{ids, seeded_folder};
+use crate::model::tests::{parakeet, whisper};
+use crate::model::{Probe, Response};
 use crate::testing::load_on_cpu;
 
 /// Goes wrong in one job.
@@ -45,26 +48,32 @@ impl Backend for Flaky {
     }
 }
 
-#[test]
-fn open_sequences_start_over_and_give_the_same_tokens() {
-    let (loaded, speech) = (Loaded::on_cpu(&seeded_folder(), Quantization::None), clip("en"));
+/// `tokens` reads a response.
+fn assert_requests_start_over<T: PartialEq + Debug>(folder: &Path, failing_job: usize, tokens: fn(Response) -> T) {
+    let (loaded, speech) = (Loaded::on_cpu(folder, Quantization::None), clip("en"));
     let network = &loaded.model.recognizer;
     let request = |index: usize| network.probe(&speech[5_000 * index..], Probe::Benchmark { tokens: 8 + index });
     let requests = Vec::from_iter((0..5).map(request));
-    let expected = Vec::from_iter(loaded.respond(&requests).into_iter().map(ids));
+    let expected = Vec::from_iter(loaded.respond(&requests).into_iter().map(tokens));
     let fresh = || -> Open {
         let weights = network.weights().clone();
         Box::new(move || Ok(vec![load_on_cpu(&weights)]))
     };
     for fault in [Some(Fault::Lost), Some(Fault::OutOfMemory), None] {
-        let flaky = Arc::new(Flaky { sound: load_on_cpu(network.weights()), jobs: 0.into(), failing_job: 9, fault });
+        let flaky = Arc::new(Flaky { sound: load_on_cpu(network.weights()), jobs: 0.into(), failing_job, fault });
         let (scheduler, warnings) = scheduler(vec![network.clone()]);
-        let tickets = scheduler.submit(scheduler.networks[0].network.id(), requests.clone());
+        let tickets = scheduler.submit(scheduler.networks[0].network.id(), Caller::new(), requests.clone());
         let fallbacks = vec![Fallback::new("the CPU", fresh())];
         scheduler.begin(vec![Worker::gpu("Vulkan0".into(), vec![flaky], fresh(), fallbacks)], None);
-        let found = Vec::from_iter(tickets.iter().map(|ticket| ids(ticket.response.recv().unwrap().unwrap())));
+        let found = Vec::from_iter(tickets.iter().map(|ticket| tokens(ticket.response.recv().unwrap().unwrap())));
         scheduler.stop();
         assert_eq!(found, expected, "{fault:?}");
         assert!(!warnings.lock().unwrap().is_empty(), "{fault:?}");
     }
+}
+
+#[test]
+fn open_sequences_start_over_and_give_the_same_tokens() {
+    assert_requests_start_over(&whisper::seeded_folder(), 9, whisper::ids);
+    assert_requests_start_over(&parakeet::seeded_folder(), 0, parakeet::emissions);
 }

@@ -2,6 +2,7 @@
 
 mod caches;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Barrier, LazyLock, Mutex};
@@ -9,8 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::queue::{Queue, Task};
 use super::worker::{Fallback, Open, Worker};
-use super::{Event, Reporter, Scheduler};
+use super::{Caller, Event, Reporter, Scheduler};
 use crate::Quantization;
 use crate::backend::{Backend, Fault, Progress, cpu};
 use crate::graph::{Capacity, Graph, Job};
@@ -132,7 +134,7 @@ fn scheduler(networks: Vec<Arc<dyn Network>>) -> (Arc<Scheduler>, Arc<Mutex<Vec<
 
 fn run(workers: Vec<Worker>, standby: Option<Arc<Fallback>>) -> Outcome {
     let ((scheduler, warnings), segments) = (scheduler(vec![TINY.model.recognizer.clone()]), segments());
-    let tickets = scheduler.submit(scheduler.networks[0].network.id(), segments.clone());
+    let tickets = scheduler.submit(scheduler.networks[0].network.id(), Caller::new(), segments.clone());
     scheduler.begin(workers, standby);
     let mut errors = Vec::new();
     for (index, (ticket, segment)) in tickets.iter().zip(&segments).enumerate() {
@@ -166,9 +168,28 @@ fn waiting_segments_share_graphs_within_the_capacity() {
 }
 
 #[test]
+fn callers_take_turns_and_a_newcomer_goes_first_in_its_round() {
+    let (queue, segments, callers) = (Queue::default(), segments(), [(); 3].map(|()| Caller::new()));
+    let push = |caller: usize, range: Range<usize>| {
+        queue.push(segments[range].iter().map(|segment| Task::new(callers[caller], segment.clone()).0).collect());
+    };
+    let take = |count| {
+        let tasks = queue.take(Capacity { rows: 10_000, value_bytes: usize::MAX, slots: 1 }, 1, count);
+        Vec::from_iter(tasks.iter().filter_map(|task| segments.iter().position(|own| Arc::ptr_eq(own, &task.request))))
+    };
+    push(0, 0..5);
+    assert_eq!(take(1), [0]);
+    push(1, 5..7);
+    assert_eq!(take(1), [5]);
+    // A stream of newcomers cannot keep the others waiting.
+    push(2, 7..8);
+    assert_eq!(take(9), [1, 7, 2, 6, 3, 4]);
+}
+
+#[test]
 fn a_segment_that_nobody_waits_for_is_not_computed() {
     let ((scheduler, _), device) = (scheduler(vec![TINY.model.recognizer.clone()]), sound());
-    let mut tickets = scheduler.submit(scheduler.networks[0].network.id(), segments());
+    let mut tickets = scheduler.submit(scheduler.networks[0].network.id(), Caller::new(), segments());
     tickets.drain(..SEGMENTS - 1);
     scheduler.begin(vec![gpu(&device, &sound())], None);
     tickets[0].response.recv().unwrap().unwrap();
@@ -295,8 +316,11 @@ fn two_networks_share_a_device_and_its_rebuilding() {
     );
     for loaded in [&other, &*TINY, &other] {
         let requests = [loaded.request(&clip("en")[..20_000])];
-        let response =
-            scheduler.submit(loaded.model.recognizer.id(), requests.clone())[0].response.recv().unwrap().unwrap();
+        let response = scheduler.submit(loaded.model.recognizer.id(), Caller::new(), requests.clone())[0]
+            .response
+            .recv()
+            .unwrap()
+            .unwrap();
         assert_eq!(response.into_outputs(), loaded.respond(&requests).remove(0).into_outputs());
     }
     scheduler.stop();

@@ -1,6 +1,7 @@
 //! Fetches of a small made-up model from a server on loopback.
 
 mod cache;
+mod converted;
 mod repository;
 mod server;
 mod transfer;
@@ -25,6 +26,7 @@ fn weights() -> Vec<u8> {
 
 fn entry(files: &[(&str, &[u8])]) -> Entry {
     let pin = |&(name, bytes): &(&str, &[u8])| PinnedFile {
+        source: None,
         name: name.to_owned(),
         bytes: bytes.len() as u64,
         sha256: Some(format!("{:x}", Sha256::digest(bytes))),

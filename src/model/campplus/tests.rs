@@ -20,7 +20,7 @@ fn expected(name: &str) -> Vec<f32> {
 }
 
 fn open(quantization: Quantization) -> CamPlusPlus {
-    CamPlusPlus::open(&asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"), quantization).unwrap()
+    CamPlusPlus::open(&asset("SENSEVOX_SPEAKER_MODELS", "campplus_cn_en_common.pt"), quantization).unwrap()
 }
 
 /// The window lies between others in its graph, of which one is as short as can be.
@@ -48,13 +48,13 @@ fn the_features_are_those_of_funasr() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS and SENSEVOX_SHARED"]
 fn the_embedding_is_that_of_funasr() {
     assert_trained_campplus(&load_on_cpu, Operands::F32);
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS and SENSEVOX_SHARED"]
 fn every_op_agrees_with_the_reference() {
     let (model, tracer) = (open(Quantization::None), Tracer::default());
     let response = run_directly(&model, &tracer, &[model.request(&frames(), 0..148)]).unwrap().remove(0);

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::network::FsmnVad;
 use crate::model::{HostRunner, LoadOnHost};
 use crate::pool::Pool;
-use crate::segment::{AudioBuffer, Hears, Vad};
+use crate::segment::{AudioBuffer, Hears, Urgency, Vad};
 use crate::weights::Gguf;
 
 /// A frame is speech when its probability of silence is at most this.
@@ -41,7 +41,8 @@ impl Vad for Detector {
         self.network.history + self.network.reach.0
     }
 
-    fn classify(&mut self, buffer: &AudioBuffer, next: usize, at_end: bool, pool: &Pool) -> Result<Vec<bool>> {
+    fn classify(&mut self, buffer: &AudioBuffer, next: usize, urgency: Urgency, pool: &Pool) -> Result<Vec<bool>> {
+        let at_end = urgency == Urgency::End;
         let end = buffer.frame_count().saturating_sub(if at_end { 0 } else { self.network.reach.1 });
         if !at_end && end < next + MIN_FRAMES {
             return Ok(Vec::new());
@@ -77,8 +78,8 @@ impl Detector {
         let pieces = repeat_n(&frames[0][..], before - (rows.start - held.start))
             .chain([frames.as_flattened()])
             .chain(repeat_n(&frames[frames.len() - 1][..], rows.end + after - held.end));
-        let response = self.host.run(self.network.request(pieces.collect::<Vec<_>>().concat()))?;
-        let response = response.context("the VAD model gave a NaN: its file may be damaged")?;
+        let response = self.host.run(&[self.network.request(pieces.collect::<Vec<_>>().concat())])?;
+        let response = response.context("the VAD model gave a NaN: its file may be damaged")?.remove(0);
         Ok(FsmnVad::silence(response).split_off(stretch.start - rows.start))
     }
 }

@@ -9,6 +9,7 @@ pub(crate) use folder::Folder;
 pub(crate) use fsmn_vad::assert_seeded_vad;
 
 pub(crate) use super::campplus::tests as campplus;
+pub(crate) use super::parakeet::tests as parakeet;
 pub(crate) use super::sensevoice::tests as sensevoice;
 pub(crate) use super::whisper::tests as whisper;
 

@@ -102,7 +102,7 @@ impl Config {
             ("num_conv_pos_embeddings", self.num_conv_pos_embeddings),
         ];
         let listed = convs.iter().flat_map(|&(key, sizes)| sizes.iter().map(move |&size| (key, size)));
-        check_sizes(("hidden_size", self.hidden_size), divisors, listed.chain(others))?;
+        check_sizes(("hidden_size", self.hidden_size), &divisors, listed.chain(others))?;
         let step = self.conv_stride.iter().fold(1, |step: usize, &stride| step.saturating_mul(stride));
         ensure!(step <= SAMPLE_RATE as usize, "conv_stride makes rows of over a second");
         ensure!(self.pad_token_id < self.vocab_size, "pad_token_id lies beyond vocab_size");

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -12,6 +13,18 @@ use super::step::{Step, StepResults};
 use crate::graph::{Graph, Job, Runner, Weights};
 use crate::model::network::{Network, Requests, Response};
 use crate::settings::MAX_BEAM_SIZE;
+
+/// Open sequences stand still while further windows are encoded. Between two answers, that goes on only until it has
+/// taken both this many graphs and this long, so a slow device fills its slots bit by bit and its text keeps coming.
+const MAX_STALL: Stall = Stall { graphs: 3, time: Duration::from_millis(500) };
+/// Roughly, of a window's time. It is a half with the smallest models and nine tenths with turbo.
+const ENCODER_SHARE: f32 = 0.65;
+
+#[derive(Default)]
+struct Stall {
+    graphs: usize,
+    time: Duration,
+}
 
 impl Network for Whisper {
     fn weights(&self) -> &Arc<Weights> {
@@ -32,6 +45,8 @@ struct Batch<'a> {
     /// Encoded, but short of lanes.
     waiting: VecDeque<Sequence<'a>>,
     open: Vec<Sequence<'a>>,
+    /// Since the last answer.
+    stall: Stall,
     /// By rows and candidates.
     graphs: HashMap<(usize, usize), Graph>,
 }
@@ -40,8 +55,8 @@ impl<'a> Batch<'a> {
     fn new(model: &'a Whisper, runner: &'a dyn Runner) -> Self {
         // The lowest are used first, so that memory that is never needed is never touched.
         let [free_slots, free_lanes] = [1, MAX_BEAM_SIZE].map(|min| (0..runner.slots().max(min)).rev().collect());
-        let (waiting, open, graphs) = Default::default();
-        Self { model, runner, free_slots, free_lanes, waiting, open, graphs }
+        let (waiting, open, stall, graphs) = Default::default();
+        Self { model, runner, free_slots, free_lanes, waiting, open, stall, graphs }
     }
 
     fn run(mut self, requests: &mut dyn Requests) -> Result<()> {
@@ -55,7 +70,8 @@ impl<'a> Batch<'a> {
                 sequence.take_lanes(self.free_lanes.split_off(spare));
                 self.open.push(sequence);
             }
-            if self.waiting.is_empty() && self.admit(requests)? {
+            let may_stall = self.stall.graphs < MAX_STALL.graphs || self.stall.time < MAX_STALL.time;
+            if self.waiting.is_empty() && (may_stall || self.open.is_empty()) && self.admit(requests)? {
                 continue;
             }
             if self.open.is_empty() {
@@ -78,7 +94,10 @@ impl<'a> Batch<'a> {
         let features = admitted.iter().map(|sequence| &sequence.request.content::<Pass>().features[..]).collect();
         let rows: Vec<f32> = admitted.iter().flat_map(Sequence::window_rows).map(|row| row as f32).collect();
         let frames: Vec<_> = admitted.iter().map(|sequence| sequence.window_rows().len() * ROW_FRAMES).collect();
+        let started = Instant::now();
         self.runner.run(&Job::whole(&self.model.encoder_graph(&frames), vec![features, vec![&rows]]))?;
+        self.stall = Stall { graphs: self.stall.graphs + 1, time: self.stall.time + started.elapsed() };
+        admitted.iter().for_each(|sequence| requests.report(&sequence.request, ENCODER_SHARE));
         Ok(true)
     }
 
@@ -109,6 +128,7 @@ impl<'a> Batch<'a> {
                 Progress::Done(outcome) => Some(Response::new(outcome)),
             };
             requests.answer(&sequence.request, response);
+            self.stall = Stall::default();
             self.vacate(sequence);
         }
         Ok(())

@@ -9,19 +9,18 @@ use super::mel::{HOP, WINDOW_FRAMES};
 use super::tokenizer::Tokenizer;
 use crate::audio::SAMPLE_RATE;
 use crate::graph::CacheShape;
-use crate::model::folder::{ModelFolder, check_sizes, parse};
+use crate::model::converted::TOKENS_KEY;
+use crate::model::folder::{ModelFolder, TOKENIZER, check_features, check_sizes, parse, tokens_by_id};
 use crate::text::language::language_code;
 use crate::weights::{Gguf, GgufValue, USE_TRANSFORMERS};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const GENERATION: &str = "generation_config.json";
-const TOKENIZER: &str = "tokenizer.json";
 /// What transformers' slow tokenizer saves in its place, as many fine-tunes do.
 const SLOW_TOKENIZER: [&str; 2] = ["vocab.json", "added_tokens.json"];
 
 const CONFIG_KEY: &str = "whisper.config";
 const GENERATION_KEY: &str = "whisper.generation_config";
-const TOKENS_KEY: &str = "tokenizer.ggml.tokens";
 
 /// Space for the opening tokens and some text.
 const MIN_POSITIONS: usize = 128;
@@ -41,11 +40,7 @@ impl Description {
         let (config, generation) = (folder.text(CONFIG)?, folder.text(GENERATION)?);
         let sizes = Config::parse(&config)?;
         folder.features::<Preprocessor>()?.check(&sizes).context(folder.features_file())?;
-        let mut tokens = vec![String::new(); sizes.vocab_size];
-        for (text, id) in read_token_ids(folder, is_slow)? {
-            let lacking = || format!("{} has the id {id}, beyond the vocab_size of {CONFIG}", files[3]);
-            *tokens.get_mut(id).with_context(lacking)? = text;
-        }
+        let tokens = tokens_by_id(files[3], read_token_ids(folder, is_slow)?, sizes.vocab_size)?;
         Ok(Self { config, generation, tokens })
     }
 
@@ -65,27 +60,11 @@ impl Description {
 }
 
 fn read_token_ids(folder: &ModelFolder, is_slow: bool) -> Result<Vec<(String, usize)>> {
-    type Ids = HashMap<String, usize>;
-    #[derive(Deserialize)]
-    struct File {
-        model: Bpe,
-        added_tokens: Vec<Added>,
+    if !is_slow {
+        return folder.token_ids();
     }
-    #[derive(Deserialize)]
-    struct Bpe {
-        vocab: Ids,
-    }
-    #[derive(Deserialize)]
-    struct Added {
-        id: usize,
-        content: String,
-    }
-    if is_slow {
-        let [vocabulary, added] = SLOW_TOKENIZER.map(|name| folder.json::<Ids>(name));
-        return Ok(vocabulary?.into_iter().chain(added?).collect());
-    }
-    let File { model, added_tokens } = folder.json(TOKENIZER)?;
-    Ok(model.vocab.into_iter().chain(added_tokens.into_iter().map(|added| (added.content, added.id))).collect())
+    let [vocabulary, added] = SLOW_TOKENIZER.map(|name| folder.json::<HashMap<String, usize>>(name));
+    Ok(vocabulary?.into_iter().chain(added?).collect())
 }
 
 #[derive(Deserialize)]
@@ -136,7 +115,7 @@ impl Config {
             ("decoder_layers", self.decoder_layers),
             ("decoder_ffn_dim", self.decoder_ffn_dim),
         ];
-        check_sizes(("d_model", self.d_model), heads, others)?;
+        check_sizes(("d_model", self.d_model), &heads, others)?;
         let (source, target) = (self.max_source_positions, self.max_target_positions);
         ensure!(2 * source == WINDOW_FRAMES, "max_source_positions is {source}: only windows of 30 s are supported");
         ensure!(
@@ -194,15 +173,10 @@ struct Preprocessor {
 
 impl Preprocessor {
     fn check(&self, config: &Config) -> Result<()> {
-        let stated = [
+        check_features(&[
             ("feature_size", self.feature_size, config.num_mel_bins),
             ("sampling_rate", self.sampling_rate, SAMPLE_RATE as usize),
             ("hop_length", self.hop_length, HOP),
-        ];
-        for (key, value, expected) in stated {
-            let value = value.unwrap_or(expected);
-            ensure!(value == expected, "{key} is {value}, where this model needs {expected}");
-        }
-        Ok(())
+        ])
     }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::window::Window;
 use super::words::PlacedWord;
 use crate::decode::words::letters;
+use crate::model::window::Window;
 
 /// Sounding frames without a word that count as a gap.
 const MIN_GAP: usize = 80;

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::languages::Prior;
 use super::mel::{HOP, WINDOW_FRAMES};
 use super::network::{ROW_FRAMES, Whisper};
-use super::pass::Pass;
+use super::pass::{Outcome, Pass};
 use super::pending::Pending;
 use super::search::Limits;
 use super::settings::Settings;
-use super::window::Window;
 use crate::audio::features::SignalKind;
-use crate::model::network::Request;
-use crate::model::recognizer::{Decoder, Decoding, Probe, Recognizer};
+use crate::model::network::{Request, Response};
+use crate::model::recognizer::{Decoder, Decoding, HeardLanguages, LanguageDetector, Probe, Recognizer};
+use crate::model::window::Window;
 use crate::segment::Speech;
 use crate::{Capabilities, Message, Options};
 
@@ -54,6 +54,33 @@ impl Recognizer for Whisper {
         };
         pass.into_request(self)
     }
+
+    fn language_detector(self: Arc<Self>) -> Option<Arc<dyn LanguageDetector>> {
+        (self.language_head.is_some() && self.own_language.is_none()).then_some(self as _)
+    }
+}
+
+impl LanguageDetector for Whisper {
+    fn language_request(&self, samples: &[f32]) -> Arc<Request> {
+        let pass = Pass {
+            features: self.mel.compute(samples, WINDOW_FRAMES, Vec::new()),
+            audio_frames: samples.len().div_ceil(HOP).min(WINDOW_FRAMES),
+            phrases: Vec::new(),
+            prior: Prior::new(),
+            limits: Limits { beam: 1, min_tokens: 0, max_tokens: 0, loop_tokens: usize::MAX },
+            falls_back: false,
+            settings: Arc::new(Settings::new(self, &Options::default()).expect("the defaults suit every model")),
+        };
+        pass.into_request(self)
+    }
+
+    fn languages(&self, response: Response) -> HeardLanguages {
+        let Outcome::Detected { language, no_speech_probability } = response.into_content() else {
+            unreachable!("no token was asked for")
+        };
+        let probabilities = self.tokenizer.languages.iter().cloned().zip(language.probabilities).collect();
+        HeardLanguages { probabilities, no_speech_probability }
+    }
 }
 
 struct WhisperDecoder {
@@ -73,7 +100,8 @@ impl Decoder for WhisperDecoder {
     }
 
     fn start(&self, speech: Vec<Speech>, buffer: Vec<f32>) -> (Arc<Request>, Box<dyn Decoding + '_>) {
-        let mut pending = Pending::new(&self.model, &self.settings, self.unsteered.as_ref(), Window::new(speech));
+        let mut pending =
+            Pending::new(&self.model, &self.settings, self.unsteered.as_ref(), Window::new(speech, WINDOW_FRAMES));
         (pending.begin(Prior::new(), buffer), Box::new(pending))
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::pass::Hypothesis;
 use super::search::Ending;
-use super::window::Window;
 use super::words::PlacedWord;
+use crate::model::window::Window;
 
 /// The nats that certainty of no speech takes off a text's mean log-probability.
 const NO_SPEECH_WEIGHT: f32 = 1.5;

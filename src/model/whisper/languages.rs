@@ -2,7 +2,7 @@
 //!
 //! A language is a place among the tokenizer's.
 
-use super::window::seconds_in;
+use crate::model::window::seconds_in;
 
 /// What it takes to leave a language that has been spoken all along: odds against it, and a probability for the other.
 /// These are for a second of speech. Both fall with the length, since a name or a borrowed phrase misleads the model.

@@ -1,5 +1,6 @@
 //! Reads Whisper's tensors under the names that transformers gives them.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -11,9 +12,9 @@ use super::scripts;
 use super::tokenizer::Tokenizer;
 use crate::Quantization;
 use crate::graph::{CacheShape, DenseId};
-use crate::model::Recognizer;
 use crate::model::folder::{ModelFolder, parse};
 use crate::model::loader::Loader;
+use crate::model::{Recognizer, converted};
 use crate::settings::MAX_BEAM_SIZE;
 use crate::weights::{Element, Gguf, Tensor, Tensors};
 
@@ -29,6 +30,14 @@ pub(super) fn from_folder(folder: &ModelFolder, quantization: Quantization) -> R
 
 pub(super) fn from_gguf(file: &Gguf, quantization: Quantization) -> Result<(Arc<dyn Recognizer>, usize)> {
     Ok((Arc::new(load(&Description::of_gguf(file)?, &file.tensors, quantization)?), file.tensors.len()))
+}
+
+pub(super) fn to_gguf(folder: &ModelFolder, output: &mut dyn Write) -> Result<()> {
+    let (description, tensors) = (Description::of_folder(folder)?, folder.tensors()?);
+    load(&description, &tensors, Quantization::Q8)?;
+    // The output matrix, which some folders store too, is the embedding again.
+    let stored = tensors.sorted().into_iter().filter(|(name, _)| name.starts_with("model."));
+    converted::write(output, super::ARCHITECTURE, &description.gguf_keys(), stored, |name| !name.contains("positions"))
 }
 
 pub(super) fn load(description: &Description, tensors: &Tensors, quantization: Quantization) -> Result<Whisper> {

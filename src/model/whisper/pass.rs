@@ -39,6 +39,11 @@ pub(super) enum Outcome {
         overall: usize,
         are_foreign: Vec<bool>,
     },
+    /// No token was asked for.
+    Detected {
+        language: Verdict,
+        no_speech_probability: f32,
+    },
     Decoded(Hypothesis),
 }
 

@@ -15,12 +15,12 @@ use super::pass::{Hypothesis, Outcome, Pass};
 use super::search::{Ending, Limits};
 use super::segments::{self, Passage};
 use super::settings::Settings;
-use super::window::Window;
 use super::words::{self, PlacedWord};
 use super::{coverage, warnings};
 use crate::decode::words::letters;
 use crate::model::network::{Request, Response};
 use crate::model::recognizer::{Decoded, Decoding, EarlierSpeech, Step};
+use crate::model::window::Window;
 
 /// Repeated tokens that are taken for a loop. A part of up to `SHORT_PART` frames may have one for every few frames,
 /// which lets speech that really repeats through.
@@ -72,6 +72,7 @@ impl Decoding for Pending<'_> {
         match response.into_content() {
             Outcome::Mixed { overall, are_foreign } => self.divide_by_language(&part, overall, &are_foreign),
             Outcome::Decoded(hypothesis) => self.judge(part, hypothesis),
+            Outcome::Detected { .. } => unreachable!("a part may have any number of tokens"),
         }
         let is_choice = |task: &mut Task| matches!(task, Task::Choose { .. });
         while let Some(Task::Choose { draft, is_unfinished }) = self.tasks.pop_if(is_choice) {

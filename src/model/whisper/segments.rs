@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::languages::Verdict;
 use super::settings::Settings;
 use super::tokenizer::Tokenizer;
-use super::window::{Stretch, Window, seconds_in};
 use super::words::PlacedWord;
 use crate::decode::timing::spread_shared_starts;
 use crate::decode::words::line_of_ids;
 use crate::decode::{Token, mean_probability};
+use crate::model::window::{Stretch, Window, seconds_in};
 use crate::{Segment, Word};
 
 /// zlib's default, which OpenAI's figure is measured with.

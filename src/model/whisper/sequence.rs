@@ -113,6 +113,12 @@ impl<'a> Sequence<'a> {
                 self.no_speech_probability = results.candidates(rows.start)[0].log_probability.exp().min(1.0);
                 let choice = &pass.settings.languages;
                 self.language = choice.detect(results.language_logits(rows.start), pass.audio_frames, &pass.prior);
+                if let Some(language) = self.language.take_if(|_| pass.limits.max_tokens == 0) {
+                    return Progress::Done(Outcome::Detected {
+                        language,
+                        no_speech_probability: self.no_speech_probability,
+                    });
+                }
                 if let Some(overall) = self.language.as_ref().map(|verdict| verdict.chosen) {
                     let phrases = rows.skip(1).zip(&pass.phrases);
                     let are_foreign =

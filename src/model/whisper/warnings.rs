@@ -6,8 +6,8 @@ use super::coverage;
 use super::network::Whisper;
 use super::segments::Passage;
 use super::settings::Settings;
-use super::window::Window;
 use super::words::PlacedWord;
+use crate::model::window::{Window, describe};
 use crate::{Warning, WarningCode};
 
 /// How sure of a language outside those allowed the model must be, and for how many frames.
@@ -30,16 +30,7 @@ pub(super) fn of_missing_text(
     }
     missing.retain(|gap| !verified.iter().any(|frames| frames.start <= gap.start && gap.end <= frames.end));
     missing.sort_by_key(|frames| frames.start);
-    let warning = |frames: &Range<usize>| {
-        let seconds = window.seconds(&window.trimmed(frames));
-        let place = describe(&seconds);
-        let message = match window.is_voice {
-            true => format!("the VAD heard a voice {place}, but the model gave no usable text for it"),
-            false => format!("the sound {place} has no text, since the model seemed to hear no speech in it"),
-        };
-        Warning::new(WarningCode::MissingText, message).during(seconds)
-    };
-    missing.iter().filter(|frames| !frames.is_empty()).map(warning).collect()
+    missing.iter().filter(|frames| !frames.is_empty()).map(|frames| window.missing_text(frames)).collect()
 }
 
 /// Whisper translates what it is told to take for another language, and does so fluently.
@@ -55,8 +46,4 @@ pub(super) fn of_language(passage: &Passage, window: &Window, settings: &Setting
         );
         Warning::new(WarningCode::Language, message).during(seconds)
     })
-}
-
-fn describe(seconds: &Range<f64>) -> String {
-    format!("from {:.2} s to {:.2} s", seconds.start, seconds.end)
 }

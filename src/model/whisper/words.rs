@@ -7,11 +7,11 @@ use super::network::ROW_FRAMES;
 use super::pass::Hypothesis;
 use super::search::Written;
 use super::tokenizer::{Tokenizer, take_text};
-use super::window::Window;
 use crate::audio::features::CLICK_FRAMES;
 use crate::decode::timing::longest_piece_frames;
 use crate::decode::words::{group, letters};
 use crate::decode::{Token, mean_probability};
+use crate::model::window::Window;
 use crate::text::script::Script;
 
 /// Longer than the closure of a consonant.

@@ -25,7 +25,8 @@ pub(super) struct Wrapping {
 /// The wrapping of each leading part of `words`, from one word to all of them.
 pub(super) fn wrappings(passage: &Passage, words: Range<usize>, limits: &Limits) -> impl Iterator<Item = Wrapping> {
     let first = words.start;
-    let width = move |line: &Range<usize>| passage.width(line) + if line.start == first { limits.indent } else { 0 };
+    let indent = if limits.labels_once && first > 0 { 0 } else { limits.indent };
+    let width = move |line: &Range<usize>| passage.width(line) + if line.start == first { indent } else { 0 };
     let mut by_length = vec![Wrapping::default()];
     (first + 1..=words.end).map(move |end| {
         let last_lines = (first..end).rev().map(|start| start..end);

@@ -55,7 +55,7 @@ proptest! {
 
     #[test]
     fn every_word_is_shown_in_order_and_within_the_limits(segment in any_segment(), style in any_style()) {
-        let cues = lay_out(&segment, &style, 0);
+        let cues = lay_out(&segment, &style, 0, None);
         let longest = millis(style.max_cue_seconds).max(1);
         let mut unread = segment.words.as_slice();
         let mut earliest = millis(segment.start);
@@ -91,7 +91,7 @@ proptest! {
     ) {
         let words = words.iter().map(|(text, start, end)| word(text, *start, *end)).collect();
         let segment = segment(bounds.0, bounds.1, words);
-        let cues = lay_out(&segment, &style, 5000);
+        let cues = lay_out(&segment, &style, 5000, None);
         let lines: Vec<_> = cues.iter().flat_map(|cue| cue.lines.clone()).collect();
         prop_assert!(lines.iter().all(|line| !line.is_empty() && *line == escape::single_line(line)));
         prop_assert_eq!(lines.concat().replace(' ', ""), escape::single_line(&segment.text).replace(' ', ""));

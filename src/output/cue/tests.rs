@@ -9,11 +9,11 @@ fn narrow(max_line_width: usize, max_lines: usize) -> Style {
 
 /// Each cue's lines, with a slash between them.
 fn cues(text: &str, style: &Style) -> Vec<String> {
-    lay_out(&speech(0.0, text), style, 0).iter().map(|cue| cue.lines.join("/")).collect()
+    lay_out(&speech(0.0, text), style, 0, None).iter().map(|cue| cue.lines.join("/")).collect()
 }
 
 fn times(segment: &Segment) -> Vec<(Millis, Millis)> {
-    lay_out(segment, &Style::default(), 0).iter().map(|cue| (cue.shown.start, cue.shown.end)).collect()
+    lay_out(segment, &Style::default(), 0, None).iter().map(|cue| (cue.shown.start, cue.shown.end)).collect()
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn japanese_lines_never_start_with_a_small_kana_or_a_long_vowel_mark() {
 #[test]
 fn marks_that_come_as_words_stay_with_their_text() {
     let words = "他说「你好」。再见".chars().zip(0..).map(|(mark, at)| word(&mark.to_string(), at as f64 / 4.0, 0.0));
-    let cues = lay_out(&segment(0.0, 3.0, words.collect()), &narrow(10, 3), 0);
+    let cues = lay_out(&segment(0.0, 3.0, words.collect()), &narrow(10, 3), 0, None);
     assert_eq!(cues[0].lines, ["他说", "「你好」。", "再见"]);
 }
 
@@ -154,7 +154,7 @@ fn a_cue_ends_at_a_long_pause_rather_than_where_there_is_none() {
         for word in &mut segment.words[before_pause..] {
             (word.start, word.end) = (word.start + 0.77, word.end + 0.77);
         }
-        let cues = lay_out(&segment, &Style::default(), 0);
+        let cues = lay_out(&segment, &Style::default(), 0, None);
         let resumed = millis(segment.words[before_pause].start);
         assert!(cues.iter().any(|cue| cue.shown.start == resumed), "{before_pause}: {cues:?}");
     }

@@ -4,7 +4,7 @@
 export function follow(player, text) {
   // A word stays marked through a short pause.
   const LINGER_MS = 400;
-  let words, starts, current;
+  let words, starts, current, last;
   new MutationObserver(() => (words = starts = null)).observe(text, { childList: true, subtree: true });
 
   function mark() {
@@ -15,11 +15,12 @@ export function follow(player, text) {
     const word = latest && now < Number(latest.dataset.end) + LINGER_MS ? latest : undefined;
     if (word === current) return;
     // A reader who has scrolled away, or is typing, is left there.
-    const place = !document.activeElement?.isContentEditable && current?.getBoundingClientRect();
-    if (place && place.bottom > 0 && place.top < innerHeight) word?.scrollIntoView({ block: "nearest" });
+    const place = last?.isConnected && last.getBoundingClientRect();
+    const isFollowing = !place || (place.bottom > 0 && place.top < innerHeight);
+    if (isFollowing && !player.paused && !document.activeElement?.isContentEditable) word?.scrollIntoView({ block: "nearest" });
     current?.removeAttribute("aria-current");
     word?.setAttribute("aria-current", "time");
-    current = word;
+    [current, last] = [word, word ?? last];
   }
 
   function markWhilePlaying() {
@@ -29,10 +30,22 @@ export function follow(player, text) {
 
   player.addEventListener("play", markWhilePlaying);
   player.addEventListener("timeupdate", mark);
+  player.addEventListener("seeking", () => (last = null));
+  // It fails if there is no recording, which the page already says.
+  const play = () => player.play().catch(() => {});
   text.addEventListener("click", ({ target }) => {
-    if (!target.dataset.start || target.isContentEditable || !getSelection().isCollapsed) return;
+    // A drag that selects words ends in a click too.
+    const isSelecting = !target.matches("button") && !getSelection().isCollapsed;
+    if (!target.dataset.start || target.isContentEditable || isSelecting) return;
     player.currentTime = target.dataset.start / 1000;
-    // It fails if there is no recording, which the page already says.
-    player.play().catch(() => {});
+    play();
   });
+  for (const type of ["keydown", "keyup"]) {
+    addEventListener(type, (event) => {
+      // Other controls have their own use for the space bar.
+      if (event.key !== " " || event.target.isContentEditable || !event.target.matches("body, [data-start]") || !player.duration) return;
+      event.preventDefault();
+      if (type === "keydown" && !event.repeat) player.paused ? play() : player.pause();
+    });
+  }
 }

@@ -1,6 +1,9 @@
-//! Reads transcripts back from JSON: ours, corrected by hand or not, Whisper's and whisper.cpp's.
+//! Reads transcripts back from JSON: ours, corrected by hand or not, Whisper's and whisper.cpp's. `subtitles` reads the
+//! files that players take.
 
 mod foreign;
+mod subtitles;
+mod turns;
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -10,6 +13,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_bytes::ByteBuf;
 
+use super::SubtitleFile;
 use crate::decode::widen_chinese_marks;
 use crate::error::OfKind;
 use crate::revise::fit_words_to_text;
@@ -18,7 +22,7 @@ use crate::{Error, ErrorKind, Segment, Summary, Transcript, Turn, Warning, Warni
 /// In seconds. Less is rounding.
 const OVERLAP: f64 = 0.1;
 
-/// A transcript that was saved as JSON, with all that is needed to write it again.
+/// A transcript that was saved as JSON or as subtitles, with all that is needed to write it again.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Saved {
@@ -28,6 +32,8 @@ pub struct Saved {
     pub transcript: Transcript,
     /// As in [`Style::verbatim`](super::Style::verbatim).
     pub verbatim: bool,
+    /// If it was read from subtitles, those, for [`Style::original`](super::Style::original).
+    pub original: Option<SubtitleFile>,
     /// Why the run that made it failed. There are then no segments.
     pub error: Option<String>,
     /// What the reader of this copy should know, such as that its word times are estimates.
@@ -36,16 +42,19 @@ pub struct Saved {
 
 impl Saved {
     /// Reads one object, or the lines of [`Format::Jsonl`](super::Format::Jsonl) or
-    /// [`Format::Segments`](super::Format::Segments).
+    /// [`Format::Segments`](super::Format::Segments), or a file of SRT, WebVTT, ASS or LRC.
     ///
     /// # Errors
     ///
-    /// When the text is not JSON, or is not a transcript.
+    /// When the text is none of those, or is not a transcript.
     pub fn read_all(reader: impl Read) -> Result<Vec<Self>, Error> {
         let read = || {
             let mut json = Vec::new();
             let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
             decoded.read_to_end(&mut json).context("cannot read it")?;
+            if !json.trim_ascii_start().starts_with(b"{") && !json.trim_ascii().is_empty() {
+                return subtitles::read(&json).map(|saved| vec![saved]);
+            }
             // Only the end of a file that was cut off, and whisper.cpp's tokens, may hold a part of a character.
             if let Some(cause) = str::from_utf8(&json).err().filter(|cause| cause.error_len().is_some()) {
                 let is_from_cpp = json.utf8_chunks().any(|chunk| chunk.valid().contains("\"transcription\""));
@@ -227,7 +236,8 @@ impl Object {
         }
         let duration = self.duration.unwrap_or(segments.iter().map(|segment| segment.end).fold(0.0, f64::max));
         let model = self.model.as_str().unwrap_or(if schema.is_some() { "" } else { "whisper" }).to_owned();
-        let turns = turns(self.turns, &segments);
+        let turn = |TurnObject { start, end, channel, speaker }| Turn { start, end, channel, speaker };
+        let turns = turns::following(self.turns.into_iter().map(turn).collect(), &segments);
         saved.transcript =
             Transcript { segments, turns, warnings, summary: Summary { duration, model, backend: self.backend } };
         Ok(saved)
@@ -241,29 +251,6 @@ fn with_details(messages: Vec<String>, details: Vec<Warning>) -> Vec<Warning> {
         details.next_if(|details| *details.message == message).unwrap_or(Warning::new(WarningCode::Other, message))
     };
     messages.into_iter().map(warning).collect()
-}
-
-/// Once a segment has been given another speaker, or if there are no others, the turns are the segments.
-fn turns(mut saved: Vec<TurnObject>, segments: &[Segment]) -> Vec<Turn> {
-    saved.sort_by(|one, other| one.start.total_cmp(&other.start));
-    let agrees = |segment: &Segment| {
-        // Searched backwards, since the turn that it lies in is one of the last to begin.
-        let mut begun = saved[..saved.partition_point(|turn| turn.start < segment.end)].iter().rev();
-        segment.speaker.as_ref().is_none_or(|own| begun.any(|turn| turn.end > segment.start && turn.speaker == *own))
-    };
-    if segments.iter().all(agrees) {
-        let turn = |TurnObject { start, end, channel, speaker }| Turn { start, end, channel, speaker };
-        return saved.into_iter().map(turn).collect();
-    }
-    let turn = |segment: &Segment| {
-        Some(Turn {
-            start: segment.start,
-            end: segment.end,
-            channel: segment.channel,
-            speaker: segment.speaker.clone()?,
-        })
-    };
-    segments.iter().filter_map(turn).collect()
 }
 
 impl WordObject {

@@ -23,12 +23,24 @@ pub(super) fn header(highlights: bool) -> String {
 }
 
 pub(super) fn event(cue: &Cue) -> String {
-    let text = if cue.words.is_empty() { escape::ass(&cue.lines.join("\n")) } else { karaoke(cue) };
+    let text = if cue.words.is_empty() { cue.marked_up(escape::ass, block) } else { karaoke(cue) };
     // A comma would end the field.
     let name = cue.label.voice().unwrap_or_default().replace(',', ";");
     let [start, end] = [cue.shown.start, cue.shown.end].map(time);
     let direction = if cue.text.contains(is_right_to_left) { format!("{{{BIDIRECTIONAL}}}") } else { String::new() };
-    format!("Dialogue: 0,{start},{end},Default,{name},0,0,0,,{direction}{}{text}\n", escape::ass(&cue.label.prefix()))
+    format!(
+        "Dialogue: 0,{start},{end},Default,{name},0,0,0,,{direction}{}{text}\n",
+        escape::ass(&cue.shown_label.prefix())
+    )
+}
+
+/// For some of SRT's markup.
+fn block(markup: &str) -> String {
+    match markup.to_ascii_lowercase().trim_matches(['<', '/', '>']) {
+        name @ ("i" | "b" | "u" | "s") => format!("{{\\{name}{}}}", u8::from(!markup.starts_with("</"))),
+        _ if markup.starts_with('{') => markup.into(),
+        _ => String::new(),
+    }
 }
 
 /// Each word lasts until the next, and the lengths add up to the cue's.

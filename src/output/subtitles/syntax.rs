@@ -55,7 +55,8 @@ impl Printer {
     }
 
     /// SRT has no times within a cue, so it highlights by repeating the cue for each word.
-    pub fn frames(&self, cue: Cue) -> Vec<Cue> {
+    pub fn frames(&self, mut cue: Cue) -> Vec<Cue> {
+        cue.words.retain(|_| self.highlights);
         if self.syntax != Syntax::Srt || cue.words.is_empty() {
             return vec![cue];
         }
@@ -73,7 +74,8 @@ impl Printer {
         match self.syntax {
             Syntax::Srt => format!("{}\n{}\n{}\n\n", self.cues_written, times(','), srt_text(cue)),
             Syntax::Vtt => {
-                let voice = cue.label.voice().map(|name| format!("<v {}>", escape::vtt(&name))).unwrap_or_default();
+                let voice =
+                    cue.shown_label.voice().map(|name| format!("<v {}>", escape::vtt(&name))).unwrap_or_default();
                 format!("{}\n{voice}{}\n\n", times('.'), vtt_text(cue))
             }
             Syntax::Tsv => {
@@ -86,7 +88,7 @@ impl Printer {
             Syntax::Ass => ass::event(cue),
             Syntax::Lrc => {
                 let pause = earlier_end.filter(|end| end + LRC_PAUSE <= start).map(|end| lrc_line(end, ""));
-                pause.unwrap_or_default() + &lrc_line(start, &escape::lrc(&(cue.label.prefix() + &cue.text)))
+                pause.unwrap_or_default() + &lrc_line(start, &escape::lrc(&(cue.shown_label.prefix() + &cue.text)))
             }
         }
     }
@@ -95,15 +97,15 @@ impl Printer {
 fn srt_text(cue: &Cue) -> String {
     let Some(marked) = cue.marked else {
         return match &cue.written {
-            Some(written) => escape::srt(&cue.label.prefix()) + &escape::srt_cue(written),
-            None => escape::srt(&(cue.label.prefix() + &cue.lines.join("\n"))),
+            Some(written) => escape::srt(&cue.shown_label.prefix()) + &escape::srt_cue(written),
+            None => escape::srt(&(cue.shown_label.prefix() + &cue.lines.join("\n"))),
         };
     };
     let words = cue.words.iter().enumerate().map(|(index, word)| match escape::srt(&word.text) {
         text if index == marked => format!("{}<u>{text}</u>", word.before),
         text => format!("{}{text}", word.before),
     });
-    let text = escape::srt(&cue.label.prefix()) + &String::from_iter(words);
+    let text = escape::srt(&cue.shown_label.prefix()) + &String::from_iter(words);
     // ffmpeg hands SRT to libass, and drops ASS's tags except within a font's name. Other players find no such font.
     match cue.text.contains(is_right_to_left) {
         true => format!("<font face=\"{}\"></font>{text}", ass::BIDIRECTIONAL),
@@ -113,7 +115,11 @@ fn srt_text(cue: &Cue) -> String {
 
 fn vtt_text(cue: &Cue) -> String {
     if cue.words.is_empty() {
-        return escape::vtt(&cue.lines.join("\n"));
+        let tag = |markup: &str| match markup.to_ascii_lowercase() {
+            tag if ["i", "b", "u"].contains(&tag.trim_matches(['<', '/', '>'])) => tag,
+            _ => String::new(),
+        };
+        return cue.marked_up(escape::vtt, tag);
     }
     // A timestamp within a cue must lie strictly between its start and end.
     let is_within = |time: &Millis| (cue.shown.start + 1..cue.shown.end).contains(time);

@@ -3,6 +3,7 @@
 mod deliverables;
 mod ffmpeg;
 mod formats;
+mod pacing;
 mod speakers;
 
 use super::{Format, Style, Writer};

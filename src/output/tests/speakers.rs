@@ -57,3 +57,13 @@ fn rttm_has_ten_fields_whatever_the_names() {
                     SPEAKER my_call.2 2 2.000 1.000 <NA> <NA> A_b_c <NA> <NA>\n";
     assert_eq!(writer.finish(&Summary::default()).unwrap(), expected.as_bytes());
 }
+
+#[test]
+fn a_segment_that_is_given_to_a_neighbour_takes_its_turn_along() {
+    let json = r#"{"segments": [{"start": 0, "end": 4, "text": "a", "speaker": "A"}, {"start": 4, "end": 6, "text": "b", "speaker": "A"},
+        {"start": 7, "end": 9, "text": "c", "speaker": "B"}],
+        "turns": [{"start": 0.2, "end": 4.2, "speaker": "A"}, {"start": 4.2, "end": 8.8, "speaker": "B"}]}"#;
+    let turns = crate::output::Saved::read_all(json.as_bytes()).unwrap().remove(0).transcript.turns;
+    let turns = Vec::from_iter(turns.iter().map(|turn| (turn.start, turn.end, &turn.speaker[..])));
+    assert_eq!(turns, [(0.2, 4.0, "A"), (4.0, 6.0, "A"), (6.0, 8.8, "B")]);
+}

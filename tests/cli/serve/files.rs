@@ -188,7 +188,7 @@ fn a_wrong_setting_is_named_and_the_operator_s_are_out_of_reach() {
     assert_eq!(server.post(&audio, &[("start", "2"), ("end", "1")]).refuses(400, "after `start`")["param"], "end");
     server.post(&audio, &[("start", "14401")]).refuses(413, "`start` is beyond");
     let part = server.post(&audio, &[("start", "1"), ("end", "3"), ("response_format", "verbose_json")]).json();
-    assert_eq!(part["usage"]["seconds"], 2.0);
+    assert_eq!(part["usage"]["seconds"].as_u64(), Some(2));
     let ignored = [("vad", "gone.gguf"), ("speaker_model", "gone.pt"), ("threads", "0"), ("beam_size", "")];
     assert_eq!(server.post(&audio, &ignored).json()["text"], A);
 }

@@ -7,7 +7,8 @@ use super::{Answer, FORM_TYPE, Pairs, Server, file, form, serve_command};
 use crate::harness::{Launch, Sandbox, asset, segments};
 use crate::wav;
 
-const FORMATS: [&str; 11] = ["txt", "md", "html", "srt", "vtt", "ass", "lrc", "tsv", "json", "jsonl", "segments"];
+const FORMATS: [&str; 12] =
+    ["csv", "txt", "md", "html", "srt", "vtt", "ass", "lrc", "tsv", "json", "jsonl", "segments"];
 const OWN_JSON: (&str, &str) = ("response_format", "sensevox_json");
 
 fn convert(server: &Server, json: impl ToString, fields: Pairs) -> Answer {
@@ -74,6 +75,8 @@ fn a_stream_can_bring_progress_whole_segments_and_the_output() {
     );
     let done = Vec::from_iter(of("transcript.progress").map(|event| event["done_ms"].as_u64().unwrap()));
     assert!(!done.is_empty() && done.is_sorted(), "{done:?}");
+    let worked = Vec::from_iter(of("transcript.progress").map(|event| event["worked_ms"].as_u64().unwrap()));
+    assert!(worked.is_sorted() && worked.iter().zip(&done).all(|(worked, done)| worked >= done), "{worked:?}");
     let total = (expected["duration"].as_f64().unwrap() * 1000.0).round() as u64;
     assert!(of("transcript.progress").all(|event| event["total_ms"] == total));
     assert_eq!(all.last().unwrap()["output"], server.sandbox.run("b.wav --format md").exits(0).stdout);
@@ -131,9 +134,9 @@ fn a_conversion_refuses_what_is_no_transcript_or_too_large() {
 }
 
 #[test]
-#[ignore = "needs SENSEVOX_CAMPPLUS"]
+#[ignore = "needs SENSEVOX_SPEAKER_MODELS"]
 fn a_request_chooses_whether_speakers_are_labelled() {
-    let (sandbox, model) = (Sandbox::new(), asset("SENSEVOX_CAMPPLUS", "campplus_cn_en_common.pt"));
+    let (sandbox, model) = (Sandbox::new(), asset("SENSEVOX_SPEAKER_MODELS", "campplus_cn_en_common.pt"));
     let process = serve_command(&sandbox, "--speakers 2 --speaker-model").arg(&model).start();
     let (server, audio) = with_mixed_audio(Server::listening(process, sandbox));
     let printed = |line| server.sandbox.command(line).args(["--speakers=2", "--speaker-model"]).arg(&model).finish();

@@ -1,6 +1,8 @@
 //! Starts `sensevox serve` on a free port of loopback, and talks to it.
 
 mod access;
+mod adapters;
+mod choice;
 mod files;
 mod formats;
 mod limits;
@@ -54,9 +56,13 @@ fn file(name: &str) -> Vec<u8> {
 }
 
 fn form(audio: &[u8], fields: Pairs) -> Vec<u8> {
+    form_with("file", audio, fields)
+}
+
+fn form_with(file_field: &str, audio: &[u8], fields: Pairs) -> Vec<u8> {
     let head = |name: &str| format!("--a-boundary\r\nContent-Disposition: form-data; name={name}\r\n\r\n");
     let texts: String = fields.iter().map(|(name, value)| head(&format!("\"{name}\"")) + value + "\r\n").collect();
-    let file_head = head("\"file\"; filename=\"../b.wav\"");
+    let file_head = head(&format!("\"{file_field}\"; filename=\"../b.wav\""));
     [file_head.as_bytes(), audio, b"\r\n", texts.as_bytes(), b"--a-boundary--\r\n"].concat()
 }
 

@@ -2,6 +2,9 @@
 //!
 //! Every block of 32 has its own scales, so each product of tiles is stored and then scaled in AVX-512 registers. Three
 //! blocks are under way at once: one is multiplied, one stored and one scaled.
+//!
+//! That storing costs whole graphs more than the tiles gain, so it is not the default. Tiles of bf16 would be faster, but
+//! would round both operands again.
 
 use std::arch::asm;
 use std::arch::x86_64::*;

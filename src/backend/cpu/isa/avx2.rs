@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::{Isa, x86};
+use super::{Isa, Square, x86};
 use crate::backend::cpu::block::BLOCK;
 
 #[derive(Clone, Copy)]
@@ -39,10 +39,22 @@ fn pinned(mut sums: __m256i) -> __m256i {
     sums
 }
 
+/// The compiler would split this instruction in two.
+#[inline]
+#[target_feature(enable = "avx2,avxvnni")]
+fn add_pairs(mut sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
+    // SAFETY: it touches only these registers.
+    unsafe {
+        asm!("{{vex}} vpdpwssd {}, {}, {}", inout(ymm_reg) sums, in(ymm_reg) a, in(ymm_reg) b, options(pure, nomem, nostack))
+    };
+    sums
+}
+
 impl<const VNNI: bool> Isa for Avx2<VNNI> {
     const LANES: usize = 8;
     const WEIGHT_OFFSET: u8 = 128;
     const NARROW_SUMS: bool = !VNNI;
+    const WORDS_ARE_PAIRS: bool = true;
 
     type Floats = __m256;
     type Ints = __m256i;
@@ -68,6 +80,15 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         fn splat_int(value: i32) -> __m256i = _mm256_set1_epi32(value);
         fn load_ints(values: &[i32]) -> __m256i = _mm256_loadu_si256(values[..8].as_ptr().cast());
         fn as_floats(vector: __m256i) -> __m256 = _mm256_castsi256_ps(vector);
+        fn word_totals(sums: __m256) -> __m256 = _mm256_cvtepi32_ps(_mm256_castps_si256(sums));
+        fn word_dot(a: __m256, b: __m256, sums: __m256) -> __m256 = {
+            let (a, b, sums) = (_mm256_castps_si256(a), _mm256_castps_si256(b), _mm256_castps_si256(sums));
+            _mm256_castsi256_ps(match VNNI {
+                true => add_pairs(sums, a, b),
+                false => _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)),
+            })
+        };
+        fn transpose(square: Square) -> Square = x86::transpose(square);
         fn block_peak(values: &[f32; BLOCK]) -> i32 = x86::block_peak(values, !VNNI);
         fn round_block(values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) = x86::round_block(values, inverse);
         fn prefetch(byte: &u8) = _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast());

@@ -1,11 +1,12 @@
 //! AVX-512 as Skylake has it, and VNNI and AMX on top of it.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use half::f16;
 
 use super::amx::Amx;
-use super::{Isa, x86};
+use super::{Isa, Square, x86};
 use crate::backend::cpu::block::{BLOCK, Block};
 use crate::backend::cpu::gemm::{Line, Rows};
 use crate::backend::cpu::packing::PanelBlock;
@@ -39,10 +40,22 @@ fn with_vnni<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+/// The compiler would split this instruction in two.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn add_pairs(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    // SAFETY: it touches only these registers.
+    unsafe {
+        asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) sums, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack))
+    };
+    sums
+}
+
 impl<const VNNI: bool> Isa for Avx512<VNNI> {
     const LANES: usize = 16;
     const WEIGHT_OFFSET: u8 = 128;
     const NARROW_SUMS: bool = !VNNI;
+    const WORDS_ARE_PAIRS: bool = true;
 
     type Floats = __m512;
     type Ints = __m512i;
@@ -73,6 +86,15 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
         fn load_ints(values: &[i32]) -> __m512i = _mm512_loadu_si512(values[..16].as_ptr().cast());
         fn as_floats(vector: __m512i) -> __m512 = _mm512_castsi512_ps(vector);
         fn sum(vector: __m512) -> f32 = _mm512_reduce_add_ps(vector);
+        fn word_totals(sums: __m512) -> __m512 = _mm512_cvtepi32_ps(_mm512_castps_si512(sums));
+        fn word_dot(a: __m512, b: __m512, sums: __m512) -> __m512 = {
+            let (a, b, sums) = (_mm512_castps_si512(a), _mm512_castps_si512(b), _mm512_castps_si512(sums));
+            _mm512_castsi512_ps(match VNNI {
+                true => add_pairs(sums, a, b),
+                false => _mm512_add_epi32(sums, _mm512_madd_epi16(a, b)),
+            })
+        };
+        fn transpose(square: Square) -> Square = x86::transpose(square);
         fn block_peak(values: &[f32; BLOCK]) -> i32 = x86::block_peak(values, !VNNI);
         fn round_block(values: &[f32; BLOCK], inverse: f32) -> ([i32; BLOCK / 4], i32) = x86::round_block(values, inverse);
         fn prefetch(byte: &u8) = _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast());

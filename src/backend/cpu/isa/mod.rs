@@ -34,6 +34,9 @@ use super::gemm::{Line, Rows};
 use super::packing::PanelBlock;
 
 pub(super) const MAX_VECTOR: usize = 16;
+pub(super) const SQUARE: usize = 8;
+
+pub(super) type Square = [[f32; SQUARE]; SQUARE];
 
 /// The vector operations of products, reductions and short loops. The compiler vectorises only long, flat loops well:
 /// of a loop over lines it has made gathers and scatters, and of a sum across lanes scalar code.
@@ -46,6 +49,8 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     /// Whether `dot` sums four products in 16 bits: a pair of neighbours from each word. The positive activations
     /// among those must then add up to at most 128, and so must the negative ones.
     const NARROW_SUMS: bool = false;
+    /// Whether a word of `word_dot` is two 16-bit integers, which multiply twice as fast as one float.
+    const WORDS_ARE_PAIRS: bool = false;
 
     type Floats: Copy;
     type Ints: Copy;
@@ -72,6 +77,18 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     /// The same bits.
     fn as_floats(self, vector: Self::Ints) -> Self::Floats;
 
+    /// Adds the product of two words in each lane. With pairs, all three hold the bits of integers.
+    #[inline(always)]
+    fn word_dot(self, a: Self::Floats, b: Self::Floats, sums: Self::Floats) -> Self::Floats {
+        self.fma(a, b, sums)
+    }
+
+    /// The values of such sums.
+    #[inline(always)]
+    fn word_totals(self, sums: Self::Floats) -> Self::Floats {
+        sums
+    }
+
     /// Does as many of `gemm_q8`'s first rows as suit the CPU's matrix instructions, to the same bits. Gives how many.
     #[inline(always)]
     fn matrix_gemm_q8(self, _left: Rows<Block>, _panel: &[PanelBlock], _results: &mut [Line]) -> usize {
@@ -84,6 +101,17 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
         let mut lanes = [0.0; MAX_VECTOR];
         self.store(vector, &mut lanes);
         lanes[..Self::LANES].chunks_exact(4).map(|four| (four[0] + four[2]) + (four[1] + four[3])).sum()
+    }
+
+    #[inline(always)]
+    fn transpose(self, square: Square) -> Square {
+        let mut turned = square;
+        for (row, values) in square.iter().enumerate() {
+            for (turned, &value) in turned.iter_mut().zip(values) {
+                turned[row] = value;
+            }
+        }
+        turned
     }
 
     #[inline(always)]
@@ -118,7 +146,7 @@ pub(super) fn visit_supported(visitor: &mut impl Visitor) {
     #[cfg(target_arch = "x86_64")]
     {
         offer(avx512::Avx512::<true>::detect(), visitor);
-        // Whole graphs have measured slower with it; docs/performance.md says why.
+        // Whole graphs have measured slower with it; `amx.rs` says why.
         offer(avx512::Avx512::<true>::detect().and_then(avx512::Avx512::with_amx), visitor);
         offer(avx512::Avx512::<false>::detect(), visitor);
         offer(avx2::Avx2::<true>::detect(), visitor);

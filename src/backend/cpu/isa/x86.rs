@@ -1,7 +1,8 @@
-//! The quantising of a block, which AVX2 and AVX-512 share.
+//! What AVX2 and AVX-512 share: quantising a block, and transposing.
 
 use std::arch::x86_64::*;
 
+use super::Square;
 use crate::backend::cpu::block::{BLOCK, MAGIC};
 
 #[inline]
@@ -40,4 +41,16 @@ fn across(eight: __m256i, join: impl Fn(__m128i, __m128i) -> __m128i) -> i32 {
     let four = join(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
     let two = join(four, _mm_shuffle_epi32::<0b01_00_11_10>(four));
     _mm_cvtsi128_si32(join(two, _mm_shuffle_epi32::<0b10_11_00_01>(two)))
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn transpose(square: Square) -> Square {
+    let [a, b, c, d, e, f, g, h]: [__m256; 8] = bytemuck::cast(square);
+    let halves = |x, y| (_mm256_permute2f128_ps::<0x20>(x, y), _mm256_permute2f128_ps::<0x31>(x, y));
+    let weave = |x, y| (_mm256_unpacklo_ps(x, y), _mm256_unpackhi_ps(x, y));
+    let ((a, e), (b, f), (c, g), (d, h)) = (halves(a, e), halves(b, f), halves(c, g), halves(d, h));
+    let ((a, c), (b, d), (e, g), (f, h)) = (weave(a, c), weave(b, d), weave(e, g), weave(f, h));
+    let ((a, b), (c, d), (e, f), (g, h)) = (weave(a, b), weave(c, d), weave(e, f), weave(g, h));
+    bytemuck::cast([a, b, c, d, e, f, g, h])
 }

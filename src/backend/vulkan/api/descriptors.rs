@@ -11,6 +11,13 @@ use super::device::{Device, Owned};
 
 const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
 
+/// Those of all three sets. Vulkan promises only four.
+pub(crate) const STORAGE_BUFFERS: u32 = 6;
+
+pub(super) fn binds_enough(limits: &vk::PhysicalDeviceLimits) -> bool {
+    limits.max_per_stage_descriptor_storage_buffers.min(limits.max_descriptor_set_storage_buffers) >= STORAGE_BUFFERS
+}
+
 /// The layout of a set of N buffers.
 pub(crate) struct SetLayout<const N: usize>(pub Owned<vk::DescriptorSetLayout>);
 
@@ -26,7 +33,7 @@ impl<const N: usize> SetLayout<N> {
         let bindings: [_; N] =
             std::array::from_fn(|index| binding.binding(index as u32).stage_flags(vk::ShaderStageFlags::COMPUTE));
         let request = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-        // SAFETY: the bindings are distinct, and fewer than any device's limit.
+        // SAFETY: the bindings are distinct, and within the limit that the probe checked.
         let create = |raw: &ash::Device| unsafe { raw.create_descriptor_set_layout(&request, None) };
         Ok(Self(device.create("vkCreateDescriptorSetLayout", create)?))
     }
@@ -65,5 +72,19 @@ impl<const N: usize> SetLayout<N> {
         // SAFETY: the sets are new, and each write runs over consecutive bindings of one type.
         unsafe { device.raw.update_descriptor_sets(&writes, &[]) };
         Ok(Sets { sets, capacity, pool })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_needs_more_storage_buffers_than_vulkan_promises() {
+        let limits = |count| {
+            let limits = vk::PhysicalDeviceLimits::default().max_descriptor_set_storage_buffers(24);
+            limits.max_per_stage_descriptor_storage_buffers(count)
+        };
+        assert_eq!([4, 5, 6].map(|count| binds_enough(&limits(count))), [false, false, true]);
     }
 }

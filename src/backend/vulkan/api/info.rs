@@ -145,6 +145,11 @@ pub(crate) struct Card {
 }
 
 impl DeviceInfo {
+    /// Whether each value of a cooperative matrix is known to lie in just one lane. AMD's hold some twice.
+    pub(crate) fn shares_fragments_evenly(&self) -> bool {
+        self.vendor_id == super::probe::NVIDIA || self.kind == DeviceKind::Software
+    }
+
     fn is_same_card(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.card, &other.card);
         own.driver_id != theirs.driver_id

@@ -5,11 +5,12 @@ use std::ffi::{CStr, FromBytesUntilNulError};
 
 use ash::{amd, arm, ext, khr, nv, vk};
 
+use super::descriptors::binds_enough;
 use super::info::{Card, DeviceInfo, DeviceKind, Fragment, Limits, Tier};
 
 const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
-const NVIDIA: u32 = 0x10DE;
+pub(super) const NVIDIA: u32 = 0x10DE;
 
 pub(crate) fn has_extension(offered: &[vk::ExtensionProperties], name: &CStr) -> bool {
     offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
@@ -88,7 +89,8 @@ pub(crate) fn probe(
         (Tier::Portable, Some(true)),
     ];
     tiers.sort_by_key(|&(_, is_fast)| is_fast != Some(true));
-    let tiers = tiers.into_iter().filter(|(_, is_fast)| is_fast.is_some() && is_recent && family.is_some());
+    let is_usable = is_recent && family.is_some() && binds_enough(&base.limits);
+    let tiers = tiers.into_iter().filter(|(_, is_fast)| is_fast.is_some() && is_usable);
     let driver = match text(maker.driver_name_as_c_str()) {
         name if name.is_empty() => format!("version {:#x}", base.driver_version),
         name => format!("{name} {}", text(maker.driver_info_as_c_str())),

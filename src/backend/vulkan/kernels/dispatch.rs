@@ -8,15 +8,15 @@ use crate::backend::vulkan::weights::upload::Weight;
 
 pub(crate) const MAX_ARGUMENTS: usize = 21;
 
-/// Byte ranges of the arena: the source, the target and a side table.
-pub(crate) type Windows = [Range<usize>; 3];
+/// Byte ranges of the arena: the source, the target, a side table and a second source.
+pub(crate) type Windows = [Range<usize>; 4];
 
 pub(crate) struct Dispatch {
     pub kernel: Kernel,
     pub access: Access,
     pub weight: Option<Weight>,
-    /// The table of a norm that a matmul applies to its source.
-    pub norm: Option<Weight>,
+    /// Such as the table of a norm that a matmul applies to its source.
+    pub second_weight: Option<Weight>,
     pub windows: Windows,
     pub arguments: [u32; MAX_ARGUMENTS],
     pub grid: [usize; 3],
@@ -105,7 +105,7 @@ pub(crate) struct Hazards {
 impl Hazards {
     /// Whether a barrier must come before this dispatch.
     pub fn admit(&mut self, dispatch: &Dispatch) -> bool {
-        let writes = [false, true, dispatch.kernel == Kernel::ChannelNorm];
+        let writes = [false, true, dispatch.kernel == Kernel::ChannelNorm, false];
         let touches = || dispatch.windows.iter().cloned().zip(writes);
         let clashes = touches().any(|(window, writes)| {
             let mut earlier = self.touched.iter();

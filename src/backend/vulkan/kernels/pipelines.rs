@@ -20,7 +20,7 @@ const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 pub(crate) struct Pipelines {
     pub kernels: Kernels,
     pub weight_layout: SetLayout<1>,
-    pub arena_layout: SetLayout<3>,
+    pub arena_layout: SetLayout<4>,
     layout: Owned<vk::PipelineLayout>,
     cache: Owned<vk::PipelineCache>,
     compiled: Vec<((Kernel, Access), Owned<vk::Pipeline>)>,
@@ -36,6 +36,7 @@ impl Pipelines {
     /// `cached` is empty, or what `cache_data` gave on the same device and driver.
     pub fn new(
         device: &Arc<Device>,
+        kernels: Kernels,
         cached: &[u8],
         wanted: &dyn Fn(&PipelineSpec) -> bool,
         pool: &Pool,
@@ -52,7 +53,6 @@ impl Pipelines {
         let cache =
             device.create("vkCreatePipelineCache", |raw| unsafe { raw.create_pipeline_cache(&request, None) })?;
 
-        let kernels = Kernels::new(&device.info, device.tier);
         let compiled = pool.map(Vec::from_iter(kernels.specs().into_iter().filter(wanted)), |spec| {
             let pipeline = compile(&layout, *cache, &spec);
             #[cfg(test)]
@@ -71,7 +71,7 @@ impl Pipelines {
         self.cache.device.call("vkGetPipelineCacheData", |raw| unsafe { raw.get_pipeline_cache_data(*self.cache) })
     }
 
-    /// `sets` bind the dispatch's weight, its windows and its norm.
+    /// `sets` bind the dispatch's weight, its windows and its second weight.
     pub fn record(&self, recorder: &Recorder, bound: &mut Bound, dispatch: &Dispatch, sets: [vk::DescriptorSet; 3]) {
         let (Recorder { raw, buffer }, point) = (recorder, vk::PipelineBindPoint::COMPUTE);
         let place = self.compiled.iter().position(|(key, _)| *key == (dispatch.kernel, dispatch.access));

@@ -1,7 +1,13 @@
 //! The kernels of a tier: which shader each one is, and with what constants.
+//!
+//! There is no tier of 8-bit cooperative matrices: with a scale for every 32 weights they are slower than f16 ones. Packed
+//! f16 arithmetic would need f16 sums, which cannot hold every model's values.
 
 use super::attention_tiles::AttentionTile;
-use super::shaders::{attention, coop_gemm, fragments, gemm, gemv, kv_attention, layer_norm, values};
+use super::shaders::{
+    advance, attention, coop_gemm, coop_position_scores, fragments, gemm, gemv, kv_attention, layer_norm, lstm, repeat,
+    values,
+};
 use super::tiles::{self, Operands, SIZES, Tile};
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
@@ -10,6 +16,10 @@ use crate::weights::Element;
 /// The columns of a head that one workgroup of attention covers.
 pub(crate) const SPANS: [usize; 2] = [64, 128];
 pub(crate) const PORTABLE_QUERIES: usize = 32;
+/// The queries, and the keys, of one workgroup that scores relative positions.
+pub(crate) const POSITION_TILE: usize = 64;
+/// The distances that a fragment of those queries needs.
+const POSITION_BAND: usize = POSITION_TILE + 16;
 /// Published models have next to no unaligned matrices, so one size of tile serves them all.
 pub(crate) const UNALIGNED_TILE: usize = 1;
 /// The rows and columns of one workgroup of `shaders/gemv.comp`.
@@ -18,6 +28,8 @@ pub(crate) const GEMV_TILE: [usize; 2] = [4, 8];
 const GEMV_ROUND: usize = 256;
 /// The threads that share a row in `shaders/layer_norm.comp`. The second is its whole workgroup.
 pub(crate) const NORM_TEAMS: [usize; 2] = [32, 128];
+/// Those of one workgroup of `shaders/coop_expand.comp`.
+const EXPANDING_SUBGROUPS: usize = 4;
 /// The id that every shader of a chosen size gives `local_size_x`.
 const WORKGROUP_SIZE: u32 = 0;
 
@@ -28,6 +40,8 @@ pub(crate) enum Kernel {
     DotGemm { size: usize },
     CoopGemm { size: usize, element: Element },
     NormCoopGemm { element: Element },
+    Expand,
+    ExpandedGemm,
     Gemv { element: Element },
     Attention { span: usize },
     CoopAttention { tile: usize },
@@ -43,6 +57,15 @@ pub(crate) enum Kernel {
     Copy,
     Quantize,
     TopK,
+    Sinusoids,
+    PositionScores,
+    CoopPositionScores,
+    Depthwise,
+    Stem,
+    MaxPool,
+    Lstm,
+    LstmCell,
+    Advance,
 }
 
 /// What a pipeline assumes of its matrices, with the codes of `shaders/values.glsl`.
@@ -83,9 +106,10 @@ pub(crate) struct Kernels {
 }
 
 pub(crate) struct CoopTiles {
-    fragment: Fragment,
+    pub fragment: Fragment,
     pub gemm: [Tile; SIZES],
     pub normalising: Option<Tile>,
+    pub expanded: Option<Tile>,
     pub attention: Vec<AttentionTile>,
 }
 
@@ -122,6 +146,7 @@ impl Kernels {
                 fragment,
                 gemm: tiles::fitting(&info.limits, Operands::Fragments(fragment)),
                 normalising: Tile::normalising(&info.limits, fragment),
+                expanded: Tile::for_expanded(tiles::EXPANDED, fragment).filter(|_| info.shares_fragments_evenly()),
                 attention: AttentionTile::fitting(&info.limits, fragment),
             }),
             limits: info.limits,
@@ -138,17 +163,22 @@ impl Kernels {
     pub fn access(&self, kernel: Kernel, best: Access) -> Access {
         let is_coopmat = self.coopmat.is_some();
         let fast = match kernel {
-            Kernel::CoopGemm { .. } | Kernel::CoopAttention { .. } => return Access::Halves,
+            Kernel::CoopGemm { .. } | Kernel::ExpandedGemm => return Access::Halves,
+            Kernel::CoopAttention { .. } | Kernel::CoopPositionScores => {
+                return Access::Halves;
+            }
             Kernel::CacheWrite | Kernel::KvAttention | Kernel::Quantize => return Access::Floats,
-            Kernel::Conv2d | Kernel::Affine => return Access::Floats,
+            Kernel::Conv2d | Kernel::Affine | Kernel::Stem | Kernel::Expand => return Access::Floats,
+            Kernel::Sinusoids | Kernel::LstmCell | Kernel::Advance => return Access::Floats,
+            Kernel::MaxPool | Kernel::Lstm => return Access::Floats,
             Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } => return Access::Floats,
-            Kernel::Gemv { .. } if is_coopmat && best == Access::Halves => return best,
-            Kernel::Gemv { .. } => return Access::Floats,
+            Kernel::Gemv { .. } | Kernel::Depthwise if is_coopmat && best == Access::Halves => return best,
+            Kernel::Gemv { .. } | Kernel::Depthwise => return Access::Floats,
             Kernel::Fsmn if is_coopmat => Access::Halves,
             Kernel::Attention { .. } if is_coopmat => Access::Any,
             Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } | Kernel::Fsmn => Access::Floats,
             Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK => Access::Any,
-            Kernel::Gate | Kernel::Statistics => Access::Any,
+            Kernel::Gate | Kernel::Statistics | Kernel::PositionScores => Access::Any,
         };
         if best == fast { fast } else { Access::Any }
     }
@@ -179,12 +209,26 @@ impl Kernels {
         };
         let of_tile = |tile: &Tile| [&tile.constants()[..], &[(WORKGROUP_SIZE, tile.threads)]].concat();
         let elements = &[Element::Q8, Element::F16, Element::F32][..if self.coopmat.is_some() { 2 } else { 3 }];
-        if let Some(CoopTiles { fragment: Fragment { lanes, m, n, k }, gemm, normalising, attention }) = &self.coopmat {
+        if let Some(CoopTiles { fragment: Fragment { lanes, m, n, k }, gemm, normalising, expanded, attention }) =
+            &self.coopmat
+        {
             let fragment = [(fragments::LANES, *lanes), (fragments::M, *m), (fragments::N, *n), (fragments::K, *k)];
             let mut add = |kernel, shader, own: &[_]| add(kernel, shader, Some(*lanes), &[&fragment[..], own].concat());
             for (index, tile) in attention.iter().enumerate() {
                 let constants = [&tile.constants()[..], &[(WORKGROUP_SIZE, tile.threads())]].concat();
                 add(Kernel::CoopAttention { tile: index }, shader!("coop_attention"), &constants);
+            }
+            let across = if *n == 8 && m * POSITION_BAND / lanes > self.limits.registers { 2 } else { 1 };
+            let constants = [
+                (coop_position_scores::ACROSS, across),
+                (repeat::UNROLLS, (across == 1).into()),
+                (WORKGROUP_SIZE, POSITION_TILE / m * across * lanes),
+            ];
+            add(Kernel::CoopPositionScores, shader!("coop_position_scores"), &constants);
+            if let Some(tile) = expanded {
+                let constants = [of_tile(tile), vec![(coop_gemm::IS_EXPANDED, 1)]].concat();
+                add(Kernel::ExpandedGemm, shader!("coop_gemm"), &constants);
+                add(Kernel::Expand, shader!("coop_expand"), &[(WORKGROUP_SIZE, EXPANDING_SUBGROUPS * lanes)]);
             }
             for &element in elements {
                 let sized = gemm.iter().enumerate().map(|(size, tile)| (Kernel::CoopGemm { size, element }, tile));
@@ -200,7 +244,9 @@ impl Kernels {
         for (size, tile) in self.float_tiles.iter().enumerate() {
             add(Kernel::Gemm { size }, shader!("gemm"), &of_tile(tile));
         }
-        add(Kernel::Conv2d, shader!("gemm"), &[of_tile(&self.conv2d_tile), vec![(gemm::IS_CONV2D, 1)]].concat());
+        let unrolls = self.conv2d_tile.registers <= self.limits.registers;
+        let constants = [of_tile(&self.conv2d_tile), vec![(gemm::IS_CONV2D, 1), (repeat::UNROLLS, unrolls.into())]];
+        add(Kernel::Conv2d, shader!("gemm"), &constants.concat());
         if let Some(tiles) = &self.integer_tiles {
             for (size, tile) in tiles.iter().enumerate() {
                 add(Kernel::DotGemm { size }, shader!("dot_gemm"), &of_tile(tile));
@@ -208,7 +254,9 @@ impl Kernels {
             add(Kernel::Quantize, shader!("quantize"), &[]);
         }
         for span in SPANS {
-            add(Kernel::Attention { span }, shader!("attention"), &[(attention::OWN_VECTORS, span / SPANS[0])]);
+            let unrolls = self.limits.registers >= 128;
+            let constants = [(attention::OWN_VECTORS, span / SPANS[0]), (repeat::UNROLLS, unrolls.into())];
+            add(Kernel::Attention { span }, shader!("attention"), &constants);
         }
         for &element in elements {
             let rounds = self.integer_tiles.is_some() && element == Element::Q8;
@@ -219,8 +267,9 @@ impl Kernels {
             ];
             add(Kernel::Gemv { element }, shader!("gemv"), &constants);
         }
-        // It takes 36 bytes of shared memory a thread, beside 6.5 KiB.
-        let kv_threads = self.limits.threads.min(if self.limits.shared_bytes >= 32 << 10 { 512 } else { 256 });
+        // It takes 36 bytes of shared memory a thread, beside 6.5 KiB. Adreno divides its registers among the threads.
+        let is_large = self.limits.shared_bytes >= 32 << 10 && self.limits.registers > Limits::GUARANTEED.registers;
+        let kv_threads = self.limits.threads.min(if is_large { 512 } else { 256 });
         let constants = [WORKGROUP_SIZE, kv_attention::THREADS].map(|id| (id, 1 << kv_threads.ilog2()));
         add(Kernel::KvAttention, shader!("kv_attention"), &constants);
         add(Kernel::CacheWrite, shader!("cache_write"), &[]);
@@ -235,6 +284,15 @@ impl Kernels {
         add(Kernel::Positions, shader!("positions"), &[]);
         add(Kernel::Copy, shader!("copy"), &[]);
         add(Kernel::TopK, shader!("top_k"), &[]);
+        add(Kernel::Sinusoids, shader!("sinusoids"), &[]);
+        add(Kernel::PositionScores, shader!("position_scores"), &[]);
+        add(Kernel::Depthwise, shader!("depthwise"), &[]);
+        add(Kernel::Stem, shader!("stem"), &[]);
+        add(Kernel::LstmCell, shader!("lstm_cell"), &[]);
+        let threads = 1 << self.limits.threads.min(512).ilog2();
+        add(Kernel::MaxPool, shader!("max_pool"), &[]);
+        add(Kernel::Lstm, shader!("lstm"), &[WORKGROUP_SIZE, lstm::THREADS].map(|id| (id, threads)));
+        add(Kernel::Advance, shader!("advance"), &[WORKGROUP_SIZE, advance::THREADS].map(|id| (id, threads)));
         specs
     }
 }

@@ -6,7 +6,7 @@ use crate::backend::vulkan::api::info::{Fragment, Limits};
 /// A workgroup is `split_k` teams, which share the depth, of `down` × `across` members. A member is a thread that owns
 /// rows and vectors of four columns, or a subgroup that owns fragments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Design {
+pub(crate) struct Design {
     down: usize,
     across: usize,
     split_k: usize,
@@ -20,6 +20,24 @@ struct Design {
 
 const fn design([down, across, split_k]: [usize; 3], [own_down, own_across]: [usize; 2], step: usize) -> Design {
     Design { down, across, split_k, own_down, own_across, step, steps: 1 }
+}
+
+#[cfg(test)]
+impl Design {
+    /// Every combination, for tiles whose depth is not divided.
+    pub fn grid(members: &[usize], own_down: &[usize], own_across: &[usize], depths: &[[usize; 2]]) -> Vec<Self> {
+        let pairs = |down: &[usize], across: &[usize]| {
+            Vec::from_iter(down.iter().flat_map(|&down| across.iter().map(move |&across| [down, across])))
+        };
+        let mut designs = Vec::new();
+        for [down, across] in pairs(members, members) {
+            for own in pairs(own_down, own_across) {
+                designs
+                    .extend(depths.iter().map(|&[step, steps]| Self { steps, ..design([down, across, 1], own, step) }));
+            }
+        }
+        designs
+    }
 }
 
 pub(crate) const SIZES: usize = 4;
@@ -77,6 +95,10 @@ const FRAGMENTS: [&[Design]; SIZES] = [
 const NORMALISING: [Design; 2] =
     [Design { steps: 4, ..design([1, 4, 2], [1, 1], 128) }, Design { steps: 3, ..design([1, 4, 2], [1, 1], 64) }];
 
+/// For expanded weights. No two subgroups read the same ones, and a step is the group of `shaders/expanded.glsl`.
+pub(crate) const EXPANDED: Design = design([1, 4, 1], [4, 4], EXPANDED_GROUP);
+pub(crate) const EXPANDED_GROUP: usize = 64;
+
 /// A `conv2d` has few outputs, and many rows for them.
 const NARROW: [Design; 2] = [design([32, 4, 1], [4, 2], 32), design([16, 8, 1], [4, 1], 32)];
 
@@ -94,15 +116,15 @@ pub(crate) struct Tile {
     pub columns: usize,
     pub threads: usize,
     /// In units of 16 bytes.
-    shared_lines: usize,
+    pub shared_lines: usize,
     /// The words of sums and operands that a thread holds.
-    registers: usize,
-    design: Design,
+    pub registers: usize,
+    pub design: Design,
 }
 
 impl Tile {
     /// `None` unless the device allows it, and every thread has the same whole number of loads.
-    fn new(design: Design, operands: Operands, limits: &Limits) -> Option<Self> {
+    pub fn new(design: Design, operands: Operands, limits: &Limits) -> Option<Self> {
         let Design { down, across, split_k, own_down, own_across, step, steps } = design;
         let [m, n, lanes] = match operands {
             Operands::Fragments(Fragment { lanes, m, n, .. }) => [m, n, lanes],
@@ -142,6 +164,15 @@ impl Tile {
         let designs = NORMALISING.into_iter().filter(|design| design.step / 8 <= fragment.lanes);
         let mut tiles = designs.filter_map(|design| Self::new(design, Operands::Fragments(fragment), limits));
         tiles.find(|tile| tile.registers <= limits.registers)
+    }
+
+    /// A tile for expanded weights. Fragments must be square, with eight halves for each lane.
+    pub fn for_expanded(design: Design, Fragment { lanes, m, n, k }: Fragment) -> Option<Self> {
+        let Design { down, across, own_down, own_across, step, .. } = design;
+        let (rows, columns, threads) = (down * own_down * m, across * own_across * n, down * across * lanes);
+        let shared_lines = (rows * (step / 8 + 1)).max(down * across * m * (own_across * n / 4 + 2));
+        let tile = Self { rows, columns, threads, shared_lines, registers: rows * columns / threads, design };
+        ([m, n, k] == [n; 3] && n * k == 8 * lanes).then_some(tile)
     }
 
     pub fn narrow(limits: &Limits) -> Self {

@@ -9,35 +9,52 @@ use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, Kernel, PORTABLE_QUERIES, SPANS};
 use crate::backend::vulkan::kernels::shaders::{attention, kv_cache};
 use crate::backend::vulkan::weights::upload::Weight;
-use crate::graph::{CacheId, CacheRows, Node, Value};
+use crate::graph::{CacheId, CacheRows, Node, RelativePositions, Value};
 
 /// Each part scores all the keys again, so more gain nothing.
 const MAX_VALUE_PARTS: usize = 4;
 
 impl Lowering<'_> {
-    pub(super) fn attention(&mut self, node: &Node, heads: usize) {
+    pub(super) fn attention(&mut self, node: &Node, heads: usize, positions: Option<RelativePositions>) {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
         let head_size = target.columns / heads;
         let (kernels, span) = (self.target.kernels, SPANS[usize::from(head_size > SPANS[0])]);
         // Each head must be aligned by itself.
         let (source, target) = (source.in_groups(3 * heads), target.in_groups(heads));
         let is_general = kernels.access(Kernel::Attention { span }, source.access(&target)) == Access::Any;
-        let (kernel, span, tile_queries) = match &kernels.coopmat {
+        let (kernel, parts, tile_queries) = match &kernels.coopmat {
             Some(tiles) if source.is_f16() && target.is_f16() && head_size <= span => {
                 let tile = self.attention_tile(node, &tiles.attention, heads, span);
-                (Kernel::CoopAttention { tile }, span, tiles.attention[tile].queries())
+                (
+                    Kernel::CoopAttention { tile },
+                    span / tiles.attention[tile].value_span,
+                    tiles.attention[tile].queries(),
+                )
             }
-            _ if is_general => (Kernel::Attention { span: SPANS[0] }, SPANS[0], PORTABLE_QUERIES),
-            _ => (Kernel::Attention { span }, span, PORTABLE_QUERIES),
+            _ if is_general => (Kernel::Attention { span: SPANS[0] }, head_size.div_ceil(SPANS[0]), PORTABLE_QUERIES),
+            _ => (Kernel::Attention { span }, head_size.div_ceil(span), PORTABLE_QUERIES),
         };
         let [query_gain, key_gain, value_gain] = self.precision(node.input).gains();
         let score_gain = LOG2_E / (head_size as f32).sqrt() / (query_gain * key_gain);
         let target_gain = self.precision(node.output).gains()[0] / value_gain;
         let max = self.max_rows(&[source, target]).next_multiple_of(tile_queries);
-        for group in self.segment_groups(node) {
+        let fragment_keys = match (kernel, &kernels.coopmat) {
+            (Kernel::CoopAttention { .. }, Some(tiles)) => tiles.fragment.n,
+            _ => 0,
+        };
+        let groups: Vec<_> = match positions {
+            None => self.segment_groups(node).into_iter().map(|group| (group, None)).collect(),
+            Some(_) => {
+                self.position_groups(node, heads).into_iter().map(|(group, scores)| (group, Some(scores))).collect()
+            }
+        };
+        for (group, scores) in groups {
+            if let Some((positions, scores)) = positions.zip(scores) {
+                self.position_scores(node, (heads, positions), (&group, scores), fragment_keys);
+            }
             // Only a segment that is too much work by itself is divided here.
             for queries in pieces(group.longest, max) {
-                self.push(Call {
+                let dispatch = self.push(Call {
                     kernel,
                     weight: None,
                     source: source.slice(&group.rows),
@@ -49,11 +66,15 @@ impl Lowering<'_> {
                         first_query: queries.start,
                         score_gain,
                         target_gain,
+                        has_positions: positions.is_some(),
                     }
                     .words(),
-                    grid: [queries.len().div_ceil(tile_queries), heads * head_size.div_ceil(span), group.count],
+                    grid: [queries.len().div_ceil(tile_queries), heads * parts, group.count],
                     rows: group.rows.len() * queries.len() / group.longest,
                 });
+                if let Some(scores) = scores {
+                    dispatch.windows[3] = scores.window();
+                }
             }
         }
     }

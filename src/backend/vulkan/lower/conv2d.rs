@@ -15,6 +15,12 @@ impl Lowering<'_> {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
         let (dense, bins) = (self.graph.weights().dense(gemm.dense), source.columns / channels);
         let (layout, output_bins) = (PackedLayout::of(dense, self.target.weights.tier), frequency.outputs(bins));
+        if stencil.is_pointwise() && onto.is_none() {
+            let by_bins = |x: Matrix| Matrix::new(x.start, x.element_bytes, x.rows * bins, x.columns / bins);
+            let gain = self.precision(node.input).gains()[0];
+            self.work_per_row /= bins as f64;
+            return self.gemm(Operand { gain, ..Operand::plain(by_bins(source)) }, by_bins(target), gemm);
+        }
         gemm.adds_to_target = onto.is_some();
 
         let axis = |taps: Taps, length| [[taps.count, taps.stride], [taps.dilation, length]];

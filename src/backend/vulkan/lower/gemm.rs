@@ -114,19 +114,29 @@ impl Lowering<'_> {
         for (part, columns) in pieces(target.columns, part_outputs).enumerate() {
             for rows in pieces(target.rows, self.max_rows(&[source, target])) {
                 let (source, target) = (source.slice(&rows), target.slice(&rows).with_columns(&columns));
-                let (kernel, [across, down]) =
+                let (mut kernel, mut grid) =
                     self.gemm_kernel(Operand { matrix: source, ..operand }, &target, layout.element);
-                self.push(Call {
+                let (weight, mut slices) = (Weight::Dense { id: gemm.dense, part }, None);
+                let arguments = gemm.arguments(operand, &target, &layout, dense.inputs);
+                if matches!(kernel, Kernel::CoopGemm { .. })
+                    && let Some((own_grid, window)) = self.expanded(weight, &arguments)
+                {
+                    (kernel, grid, slices) = (Kernel::ExpandedGemm, own_grid, Some(window));
+                }
+                let dispatch = self.push(Call {
                     kernel,
-                    weight: Some(Weight::Dense { id: gemm.dense, part }),
+                    weight: Some(weight),
                     source,
                     target,
                     side: None,
-                    arguments: &gemm.arguments(operand, &target, &layout, dense.inputs).words(),
-                    grid: [across, down, target.groups],
+                    arguments: &arguments.words(),
+                    grid: [grid[0], grid[1], target.groups],
                     rows: target.rows,
                 });
-                self.plan.dispatches.last_mut().expect("just pushed").norm = norm.map(|norm| Weight::Table(norm.table));
+                dispatch.second_weight = norm.map(|norm| Weight::Table(norm.table));
+                if let Some(slices) = slices {
+                    dispatch.windows[3] = slices;
+                }
             }
         }
     }
@@ -145,7 +155,11 @@ impl Lowering<'_> {
             // Beside cooperative matrices that kernel is not compiled for f32 weights.
             Form::Plain if kernels.coopmat.is_some() && element == Element::F32 => false,
             // Beside integer tiles that kernel rounds its source, which a convolution's other rows are not.
-            Form::Plain if kernels.integer_tiles.is_some() && matches!(node.op, Op::Conv { .. }) => false,
+            Form::Plain
+                if kernels.integer_tiles.is_some() && matches!(node.op, Op::Conv { .. } | Op::Conv2d { .. }) =>
+            {
+                false
+            }
             Form::Plain => target.rows <= FEW_ROWS && access != Access::Any && target.groups == 1,
             Form::Unnormalised(_) => self.graph.rows(node.input) <= FEW_ROWS,
             Form::Quantized => false,

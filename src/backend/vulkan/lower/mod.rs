@@ -2,10 +2,14 @@
 
 mod attention;
 mod conv2d;
+mod depthwise;
+mod expanded;
 mod gemm;
 mod head;
 mod operand;
+mod positions;
 pub(super) mod precision;
+mod recurrent;
 mod rowwise;
 
 use std::ops::Range;
@@ -39,7 +43,7 @@ pub(super) struct Target<'a> {
     pub largest_tile: usize,
 }
 
-/// The arena holds the graph's values, and after them the tables of segments.
+/// The arena holds the graph's values, any expanded weights, and after them the tables of segments.
 pub(crate) struct Plan {
     pub precisions: Vec<Precision>,
     pub arena: Arena,
@@ -49,10 +53,6 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn work(&self) -> f64 {
-        self.dispatches.iter().map(|dispatch| dispatch.work).sum()
-    }
-
     pub fn bytes(&self) -> usize {
         self.arena.bytes + size_of_val(&self.tables[..])
     }
@@ -71,12 +71,14 @@ pub(super) fn lower(job: &Job, target: &Target) -> Result<Plan> {
         Op::Head { .. } => {
             operand::scratch_bytes(graph, node, &precisions, target) + head::scratch_bytes(graph, node, target)
         }
+        Op::Attention { heads, positions: Some(_) } => positions::scratch_bytes(graph, node, heads, target),
         _ => gemm::padding_bytes(graph, node),
     };
-    let arena = Arena::plan(graph, value_bytes, scratch_bytes);
+    let mut arena = Arena::plan(graph, value_bytes, scratch_bytes);
+    let regions = expanded::Regions::new(graph, target, &mut arena);
     // The first table is empty, and stands in for the bindings that a kernel does not use.
     let plan = Plan { precisions, arena, tables: vec![[0; 2]; ALIGNMENT / 8], dispatches: Vec::new() };
-    let mut lowering = Lowering { graph, target, plan, tables: Vec::new(), step: 0, work_per_row: 0.0 };
+    let mut lowering = Lowering { graph, target, plan, regions, tables: Vec::new(), step: 0, work_per_row: 0.0 };
     job.steps.clone().for_each(|step| lowering.node(step));
 
     let limits = &target.info.limits;
@@ -98,6 +100,7 @@ struct Lowering<'a> {
     graph: &'a Graph,
     target: &'a Target<'a>,
     plan: Plan,
+    regions: expanded::Regions,
     /// Where each table lies in the plan's.
     tables: Vec<Range<usize>>,
     step: usize,
@@ -138,6 +141,8 @@ impl Lowering<'_> {
             Op::Affine { table, activation } => self.affine(node, table, activation),
             Op::Gate { excitation, onto } => self.gate(node, excitation, onto.channel),
             Op::Statistics => self.statistics(node),
+            Op::MaxPool { size, of_magnitudes } => self.max_pool(node, size, of_magnitudes),
+            Op::BidirectionalLstm { recurrent } => self.bidirectional_lstm(node, recurrent),
             Op::Head { dense, candidates, mask } => self.head(node, dense, candidates, mask),
             Op::Positions(encoding) => self.positions(node, encoding),
             Op::LayerNorm { norm, activation } => {
@@ -145,7 +150,11 @@ impl Lowering<'_> {
                 self.layer_norm([self.matrix(node.input), self.matrix(node.output)], norm, activation, gain)
             }
             Op::ChannelNorm { norm, activation } => self.channel_norm(node, norm, activation),
-            Op::Attention { heads } => self.attention(node, heads),
+            Op::Attention { heads, positions } => self.attention(node, heads, positions),
+            Op::Sinusoids { rates } => self.sinusoids(node, rates),
+            Op::Depthwise { prologue, filters, activation } => self.depthwise(node, prologue, filters, activation),
+            Op::LstmCell { columns, .. } => self.lstm_cell(node, columns),
+            Op::Advance { transducer, encoded, slot, .. } => self.advance(node, transducer, encoded, slot),
             Op::CacheWrite { cache, rows } => self.cache_write(node, cache, rows),
             Op::CachedAttention { cache, keys } => self.cached_attention(node, cache, keys, 0),
             Op::CachedScores { cache, keys, heads } => self.cached_attention(node, cache, keys, heads),
@@ -180,12 +189,21 @@ impl Lowering<'_> {
 
     /// Divides whole segments among dispatches. Gives each one's rows, its segments and their table.
     fn segment_groups(&mut self, node: &Node) -> Vec<SegmentGroup> {
+        self.segment_groups_within(node, |_| true)
+    }
+
+    /// A group of several segments must also pass `fits`.
+    fn segment_groups_within(&mut self, node: &Node, fits: impl Fn(&[Range<usize>]) -> bool) -> Vec<SegmentGroup> {
         let max = self.max_rows(&[self.matrix(node.input), self.matrix(node.output)]);
         let mut rest = self.graph.segments(node.input);
         let mut groups = Vec::new();
         while let Some(first) = rest.first().map(|segment| segment.start) {
-            let own;
-            (own, rest) = rest.split_at(rest.partition_point(|segment| segment.end - first <= max).max(1));
+            let (own, mut count);
+            count = rest.partition_point(|segment| segment.end - first <= max).max(1);
+            while count > 1 && !fits(&rest[..count]) {
+                count = count * 3 / 4;
+            }
+            (own, rest) = rest.split_at(count);
             let table: Vec<_> =
                 own.iter().map(|segment| [(segment.start - first) as u32, segment.len() as u32]).collect();
             groups.push(SegmentGroup {
@@ -212,7 +230,10 @@ impl Lowering<'_> {
         self.plan.arena.bytes + 8 * entries.start..self.plan.arena.bytes + 8 * entries.end
     }
 
-    fn push(&mut self, Call { kernel, weight, source, target, side, arguments: own, grid, rows }: Call) {
+    fn push(
+        &mut self,
+        Call { kernel, weight, source, target, side, arguments: own, grid, rows }: Call,
+    ) -> &mut Dispatch {
         let mut arguments = [0; MAX_ARGUMENTS];
         let words = source.view().into_iter().chain(target.view()).chain(own.iter().copied());
         words.enumerate().for_each(|(index, word)| arguments[index] = word);
@@ -221,13 +242,14 @@ impl Lowering<'_> {
             kernel,
             access: self.target.kernels.access(kernel, source.access(&target)),
             weight,
-            norm: None,
-            windows: [source.window(), target.window(), side.unwrap_or(unused)],
+            second_weight: None,
+            windows: [source.window(), target.window(), side.unwrap_or(unused.clone()), unused],
             arguments,
             grid,
             step: self.step,
             work: rows as f64 * self.work_per_row,
         });
+        self.plan.dispatches.last_mut().expect("just pushed")
     }
 }
 
@@ -252,5 +274,7 @@ fn activation_code(activation: Activation) -> usize {
         Activation::None => 0,
         Activation::Relu => 1,
         Activation::Gelu => 2,
+        Activation::Silu => 3,
+        Activation::LeakyRelu => 4,
     }
 }

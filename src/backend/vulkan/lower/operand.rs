@@ -53,7 +53,7 @@ struct Passes {
 
 impl Passes {
     fn of(graph: &Graph, node: &Node, precisions: &[Precision], target: &Target) -> Self {
-        let (rows, depth, kernels) = (graph.rows(node.input), graph.columns(node.input), target.kernels);
+        let (rows, depth, kernels) = (graph.rows(node.input), graph.columns_read(node).len(), target.kernels);
         let dense = graph.weights().dense(node.op.dense().expect("a matmul"));
         let norm = if let Op::Linear { norm, .. } = node.op { norm } else { None };
         let is_aligned =
@@ -102,13 +102,13 @@ impl Passes {
 }
 
 pub(super) fn scratch_bytes(graph: &Graph, node: &Node, precisions: &[Precision], target: &Target) -> usize {
-    Passes::of(graph, node, precisions, target).copies(0, graph.rows(node.input), graph.columns(node.input)).1
+    Passes::of(graph, node, precisions, target).copies(0, graph.rows(node.input), graph.columns_read(node).len()).1
 }
 
 impl Lowering<'_> {
     pub(super) fn operand(&mut self, node: &Node) -> Operand {
-        let (source, passes) =
-            (self.matrix(node.input), Passes::of(self.graph, node, &self.plan.precisions, self.target));
+        let source = self.matrix(node.input).with_columns(&self.graph.columns_read(node));
+        let passes = Passes::of(self.graph, node, &self.plan.precisions, self.target);
         if let Some((norm, gain)) = passes.folded {
             return Operand { matrix: source, gain, form: Form::Unnormalised(norm) };
         }

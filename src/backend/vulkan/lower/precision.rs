@@ -9,7 +9,7 @@ use half::f16;
 
 use crate::backend::vulkan::weights::magnitudes::{Magnitudes, Thirds, peak};
 use crate::backend::vulkan::weights::packing::power_of_two_within;
-use crate::graph::{DenseId, Graph, Node, Norm, Op, Value};
+use crate::graph::{DenseId, Graph, Node, Norm, Op, Prologue, RelativePositions, Value};
 
 /// Half of f16's range: the rest absorbs the rounding of the operands that a bound was worked out from.
 const SCALED_BOUND: f32 = 32_768.0;
@@ -52,7 +52,7 @@ impl Precision {
     }
 }
 
-fn gain(bound: f32) -> f32 {
+pub(super) fn gain(bound: f32) -> f32 {
     power_of_two_within(SCALED_BOUND, bound)
 }
 
@@ -65,10 +65,15 @@ pub(crate) fn norm_gain(norm: Norm, columns: usize, magnitudes: &Magnitudes) -> 
 /// The precision of each value, by index.
 pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precision> {
     let has_whole_heads = |node: &Node| match node.op {
-        Op::Attention { heads } => graph.columns(node.output).is_multiple_of(heads * OCTET),
+        Op::Attention { heads, .. } => graph.columns(node.output).is_multiple_of(heads * OCTET),
         _ => true,
     };
-    let read_whole = graph.only_read_by(|node| matches!(node.op, Op::Linear { norm: None, .. } | Op::Head { .. }));
+    let read_whole = graph.only_read_by(|node| match node.op {
+        Op::Linear { norm: None, .. } | Op::Head { .. } => true,
+        Op::Conv2d { stencil, onto: None, .. } => stencil.is_pointwise() && stencil.channels.is_multiple_of(OCTET),
+        Op::Depthwise { prologue, .. } => !matches!(prologue, Prologue::Stem(_)),
+        _ => false,
+    });
     let read_in_thirds = graph.only_read_by(|node| {
         matches!(node.op, Op::Attention { .. } | Op::Fsmn { .. })
             && graph.columns(node.input) == 3 * graph.columns(node.output)
@@ -83,8 +88,12 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
     let count = graph.values().count();
     let (mut bounds, mut row_sums) = (vec![None::<Thirds>; count], vec![None::<f32>; count]);
     let mut precisions = vec![Precision::F32; count];
-    for &(input, bound) in graph.bounds.iter().filter(|(input, _)| graph.columns(*input).is_multiple_of(OCTET)) {
-        (bounds[input.index()], precisions[input.index()]) = (Some([bound; 3]), Precision::Bounded(gain(bound)));
+    for &(input, bound) in &graph.bounds {
+        bounds[input.index()] = Some([bound; 3]);
+        row_sums[input.index()] = Some(graph.columns(input) as f32 * bound);
+        if graph.columns(input).is_multiple_of(OCTET) {
+            precisions[input.index()] = Precision::Bounded(gain(bound));
+        }
     }
     for node in &graph.nodes {
         let [input, output] = [node.input, node.output].map(Value::index);
@@ -101,6 +110,18 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             Op::Conv { dense, .. } => {
                 bounds[input].map(|bound| of_matmul(dense, graph.weights().dense(dense).inputs as f32 * peak(&bound)))
             }
+            Op::Sinusoids { .. } => {
+                row_sums[output] = Some(graph.columns(node.output) as f32);
+                Some([1.0; 3])
+            }
+            Op::LstmCell { state, .. } | Op::Advance { state, .. } => {
+                row_sums[output] = row_sums[state.index()];
+                bounds[state.index()]
+            }
+            Op::Depthwise { prologue, filters, .. } => bounds[input].map(|bound| match prologue {
+                Prologue::Stem(stem) => [filters.bound(stem.bound(peak(&bound))); 3],
+                Prologue::None | Prologue::Glu => [filters.bound(peak(&bound)); 3],
+            }),
             // A weighted mean of the values.
             Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
             Op::Linear { residual: Some(_), .. }
@@ -110,6 +131,8 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             | Op::Affine { .. }
             | Op::Gate { .. }
             | Op::Statistics
+            | Op::MaxPool { .. }
+            | Op::BidirectionalLstm { .. }
             | Op::ChannelNorm { .. }
             | Op::CacheWrite { .. }
             | Op::CachedAttention { .. }
@@ -121,11 +144,18 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
         if let Some(bound) = bounds[output].filter(usable).filter(|_| graph.columns(node.output).is_multiple_of(OCTET))
         {
             precisions[output] = match (read_whole[output], read_in_thirds[output]) {
-                _ if !has_whole_heads(node) => Precision::Bounded(gain(peak(&bound))),
+                _ if !has_whole_heads(node) || node.overwrites().is_some() => Precision::Bounded(gain(peak(&bound))),
                 (true, _) => Precision::F16([gain(peak(&bound)); 3]),
                 (_, true) => Precision::F16(bound.map(gain)),
                 _ => Precision::Bounded(gain(peak(&bound))),
             };
+        }
+        // The keys of relative positions follow the queries.
+        if let Op::Attention { positions: Some(RelativePositions { keys, .. }), .. } = node.op
+            && let (Precision::F16(_), Precision::Bounded(gain)) = (precisions[input], precisions[keys.index()])
+            && graph.is_passed_once(keys)
+        {
+            precisions[keys.index()] = Precision::F16([gain; 3]);
         }
     }
     precisions

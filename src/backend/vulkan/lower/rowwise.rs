@@ -1,9 +1,11 @@
-//! Norms, filters, gates, statistics and positions. Each grid follows its shader's workgroup.
+//! Norms, filters, gates, pooling and positions. Each grid follows its shader's workgroup.
 
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, Kernel, NORM_TEAMS};
-use crate::backend::vulkan::kernels::shaders::{affine, channel_norm, fsmn, gate, layer_norm, positions, statistics};
+use crate::backend::vulkan::kernels::shaders::{
+    affine, channel_norm, fsmn, gate, layer_norm, max_pool, positions, sinusoids, statistics,
+};
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{Activation, Excitation, Filter, Graph, Node, Norm, Op, PositionEncoding, TableId};
 
@@ -33,6 +35,23 @@ impl Lowering<'_> {
                 arguments: &positions::Arguments { half_columns: source.columns / 2, is_learned, scale }.words(),
                 grid: [(source.columns / 2).div_ceil(32), group.longest.div_ceil(4), group.count],
                 rows: group.rows.len(),
+            });
+        }
+    }
+
+    pub(super) fn sinusoids(&mut self, node: &Node, rates: TableId) {
+        let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let (columns, target_gain) = (target.columns, self.precision(node.output).gains()[0]);
+        for rows in pieces(source.rows, self.max_rows(&[target])) {
+            self.push(Call {
+                kernel: Kernel::Sinusoids,
+                weight: Some(Weight::Table(rates)),
+                source: source.slice(&rows),
+                target: target.slice(&rows),
+                side: None,
+                arguments: &sinusoids::Arguments { rows: rows.len(), columns, target_gain }.words(),
+                grid: [columns.div_ceil(128), rows.len().div_ceil(4), 1],
+                rows: rows.len(),
             });
         }
     }
@@ -151,6 +170,29 @@ impl Lowering<'_> {
                 rows: group.count,
             });
             done += group.count;
+        }
+    }
+
+    pub(super) fn max_pool(&mut self, node: &Node, size: usize, of_magnitudes: bool) {
+        let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let mut pairs = self.graph.segments(node.input).iter().zip(self.graph.segments(node.output));
+        for group in self.segment_groups(node) {
+            let own = Vec::from_iter(pairs.by_ref().take(group.count));
+            let rows = own[0].1.start..own[group.count - 1].1.end;
+            let entries = own.iter().flat_map(|(from, to)| {
+                [[from.start - group.rows.start, from.len()], [to.start - rows.start, to.len()]]
+            });
+            let table = self.table(&Vec::from_iter(entries.map(|entry| entry.map(|count| count as u32))));
+            self.push(Call {
+                kernel: Kernel::MaxPool,
+                weight: None,
+                source: source.slice(&group.rows),
+                target: target.slice(&rows),
+                side: Some(table),
+                arguments: &max_pool::Arguments { columns: source.columns, size, of_magnitudes }.words(),
+                grid: [(group.longest / size * source.columns).div_ceil(512), group.count, 1],
+                rows: rows.len(),
+            });
         }
     }
 

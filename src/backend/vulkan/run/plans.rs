@@ -39,8 +39,8 @@ pub(super) struct Lowered {
     pub plan: Plan,
     /// The set of each dispatch, as long as the stream has the buffers that they were written for.
     pub set_of_dispatch: Option<Vec<usize>>,
-    /// Whether `handles.recording` holds this plan's commands.
-    pub is_recorded: bool,
+    /// Whether each of `handles.recordings` holds this plan's commands.
+    pub is_recorded: [bool; 2],
     pub handles: Handles,
 }
 
@@ -48,7 +48,8 @@ pub(super) struct Lowered {
 #[derive(Default)]
 pub(super) struct Handles {
     pub sets: Option<Sets>,
-    pub recording: Option<Recording>,
+    /// Of the whole job, and of a later round of its loop.
+    pub recordings: [Option<Recording>; 2],
 }
 
 /// Least recently used first.
@@ -80,7 +81,7 @@ impl Plans {
     /// After the stream has replaced a buffer.
     pub fn unbind(&mut self) {
         for lowered in &mut self.0 {
-            (lowered.set_of_dispatch, lowered.is_recorded) = (None, false);
+            (lowered.set_of_dispatch, lowered.is_recorded) = (None, [false; 2]);
         }
     }
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::context::DeviceContext;
 use super::plans::{Key, Lowered, Plans};
 use crate::backend::Progress;
-use crate::backend::vulkan::api::commands::{Commands, Party, Recorder};
+use crate::backend::vulkan::api::commands::{Commands, Party, Recorder, Recording};
 use crate::backend::vulkan::api::descriptors::Sets;
 use crate::backend::vulkan::api::memory::{Buffer, HostBuffer, carve};
 use crate::backend::vulkan::api::timestamps::Timestamps;
@@ -53,7 +53,8 @@ struct BoundJob<'a> {
     set_of_dispatch: &'a [usize],
     arena: &'a Buffer,
     staging: &'a Buffer,
-    inputs: &'a [Transfer],
+    /// `None` in a later round of a loop.
+    inputs: Option<&'a [Transfer]>,
     outputs: &'a [Transfer],
     timestamps: Option<&'a Timestamps>,
 }
@@ -80,7 +81,7 @@ impl Stream {
                 key: Key::new(job, target.forced_tile, target.budget),
                 plan: lower(job, target)?,
                 set_of_dispatch: None,
-                is_recorded: false,
+                is_recorded: [false; 2],
                 handles: self.plans.evict(),
             },
         };
@@ -94,45 +95,42 @@ impl Stream {
         let Lowered { plan, set_of_dispatch, is_recorded, handles, .. } = self.plans.put(lowered);
         if replaced || set_of_dispatch.is_none() {
             let (indices, sets) = bind(&self.context, plan, arena, handles.sets.take())?;
-            (*set_of_dispatch, handles.sets, *is_recorded) = (Some(indices), Some(sets), false);
+            (*set_of_dispatch, handles.sets, *is_recorded) = (Some(indices), Some(sets), [false; 2]);
         }
         progress(Progress::Allocated);
 
         staging.write(|bytes| stage(job, plan, bytes, (total(&inputs) >= PARALLEL_COPY_BYTES).then_some(pool)))?;
         progress(Progress::Computing);
-        let bound = BoundJob {
-            context: &self.context,
-            weights: target.weights,
-            dispatches: &plan.dispatches,
-            sets: handles.sets.as_ref().expect("bound"),
-            set_of_dispatch: set_of_dispatch.as_ref().expect("bound"),
-            arena,
-            staging: &staging.buffer,
-            inputs: &inputs,
-            outputs: &outputs,
-            timestamps: self.timestamps.as_ref(),
-        };
-        if repeats && self.timestamps.is_none() && plan.work() <= target.budget {
-            let all = 0..plan.dispatches.len();
-            if !*is_recorded {
-                let record = |recorder: &Recorder| bound.record(recorder, all.clone(), &mut Hazards::default());
-                handles.recording = Some(self.commands.keep(handles.recording.take(), record)?);
-                *is_recorded = true;
+        job.in_rounds(|steps| {
+            let is_later = steps != job.steps;
+            let part = plan.dispatches.partition_point(|dispatch| dispatch.step < steps.start)..plan.dispatches.len();
+            let bound = BoundJob {
+                context: &self.context,
+                weights: target.weights,
+                dispatches: &plan.dispatches[part.clone()],
+                sets: handles.sets.as_ref().expect("bound"),
+                set_of_dispatch: &set_of_dispatch.as_ref().expect("bound")[part],
+                arena,
+                staging: &staging.buffer,
+                inputs: (!is_later).then_some(&inputs),
+                outputs: &outputs,
+                timestamps: self.timestamps.as_ref().filter(|_| !is_later),
+            };
+            if (repeats || is_later) && bound.timestamps.is_none() && bound.work() <= target.budget {
+                let (recording, is_recorded) =
+                    (&mut handles.recordings[usize::from(is_later)], &mut is_recorded[usize::from(is_later)]);
+                bound.replay(&mut self.commands, recording, is_recorded, progress)?;
+            } else {
+                bound.submit_in_pieces(&mut self.commands, progress)?;
             }
-            progress(bound.submitting(&all));
-            let started = Instant::now();
-            self.commands.replay(handles.recording.as_mut().expect("recorded"))?;
-            self.context.budget.observe(plan.work(), started.elapsed());
-        } else {
-            bound.submit_in_pieces(&mut self.commands, progress)?;
-        }
 
-        let mut bytes = staging.read()?;
-        let results = job.results.iter().zip(&outputs).map(|(&value, output)| {
-            let bytes = bytes.split_off(..output.bytes).expect("reserved");
-            plan.precisions[value.index()].decode(bytes, job.graph.columns(value))
-        });
-        Ok(results.collect())
+            let mut bytes = staging.read()?;
+            let results = job.results.iter().zip(&outputs).map(|(&value, output)| {
+                let bytes = bytes.split_off(..output.bytes).expect("reserved");
+                plan.precisions[value.index()].decode(bytes, job.graph.columns(value))
+            });
+            Ok(results.collect())
+        })
     }
 
     /// Says whether a buffer was replaced.
@@ -191,6 +189,31 @@ fn bind(context: &DeviceContext, plan: &Plan, arena: &Buffer, spent: Option<Sets
 }
 
 impl BoundJob<'_> {
+    fn work(&self) -> f64 {
+        self.dispatches.iter().map(|dispatch| dispatch.work).sum()
+    }
+
+    /// Runs all the dispatches from `recording`, which is made first unless it `is_recorded`.
+    fn replay(
+        &self,
+        commands: &mut Commands,
+        recording: &mut Option<Recording>,
+        is_recorded: &mut bool,
+        progress: &dyn Fn(Progress),
+    ) -> Result<()> {
+        let all = 0..self.dispatches.len();
+        if !*is_recorded {
+            let record = |recorder: &Recorder| self.record(recorder, all.clone(), &mut Hazards::default());
+            *recording = Some(commands.keep(recording.take(), record)?);
+            *is_recorded = true;
+        }
+        progress(self.submitting(&all));
+        let started = Instant::now();
+        commands.replay(recording.as_mut().expect("recorded"))?;
+        self.context.budget.observe(self.work(), started.elapsed());
+        Ok(())
+    }
+
     fn submit_in_pieces(&self, commands: &mut Commands, progress: &dyn Fn(Progress)) -> Result<()> {
         let (dispatches, budget) = (self.dispatches, &self.context.budget);
         // Timestamps are slow to record, and the device's wait for the next submission would be charged to an op.
@@ -234,9 +257,11 @@ impl BoundJob<'_> {
         let mark =
             |step: usize| self.timestamps.iter().for_each(|clock| clock.mark(recorder, step - dispatches[0].step));
         if part.start == 0 {
-            recorder.copy(staging, arena, staged(self.inputs).map(|(at, input)| [at, input.start, input.bytes]));
+            if let Some(inputs) = self.inputs {
+                recorder.copy(staging, arena, staged(inputs).map(|(at, input)| [at, input.start, input.bytes]));
+            }
             recorder.hand_over(Party::Copies, Party::Shaders);
-            if !self.weights.source.caches().is_empty() {
+            if self.inputs.is_none() || !self.weights.source.caches().is_empty() {
                 recorder.hand_over(Party::Shaders, Party::Shaders);
             }
             mark(dispatches[0].step);
@@ -254,7 +279,7 @@ impl BoundJob<'_> {
             let sets = [
                 self.weights.set(dispatch.weight),
                 self.sets.sets[self.set_of_dispatch[index]],
-                self.weights.set(dispatch.norm),
+                self.weights.set(dispatch.second_weight),
             ];
             self.context.pipelines.record(recorder, &mut bound, dispatch, sets);
         }

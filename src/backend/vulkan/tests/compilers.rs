@@ -8,7 +8,7 @@ use ash::{khr, vk};
 use super::Sabotage;
 use crate::backend::vulkan::api::device::{Device, Owned};
 use crate::backend::vulkan::kernels::pipelines::Pipelines;
-use crate::backend::vulkan::kernels::set::PipelineSpec;
+use crate::backend::vulkan::kernels::set::{Kernels, PipelineSpec};
 use crate::backend::vulkan::{Driver, Tier};
 use crate::pool::Pool;
 
@@ -40,14 +40,13 @@ fn statistics(driver: &Driver, pipeline: &Owned<vk::Pipeline>) -> Result<Vec<(St
 }
 
 /// Prints the pipeline's registers and spills.
-fn check(driver: &Driver, label: &str, spec: &PipelineSpec, pipeline: &Owned<vk::Pipeline>) -> Result<()> {
+fn check(driver: &Driver, label: &str, pipeline: &Owned<vk::Pipeline>) -> Result<()> {
     let statistics = statistics(driver, pipeline)?;
     let named = |names: &'static [&str]| statistics.iter().filter(|(name, _)| names.contains(&name.as_str()));
     let shown = named(REGISTERS).chain(named(SPILLS)).map(|(name, value)| format!("{name} {value}"));
     println!("{label:<54} {}", Vec::from_iter(shown).join(", "));
     ensure!(named(SPILLS).count() > 0, "no spill statistic among {statistics:?}");
-    let is_matmul = format!("{:?}", spec.kernel).contains("Gem");
-    ensure!(!is_matmul || named(SPILLS).all(|&(_, value)| value == 0), "it spills");
+    ensure!(named(SPILLS).all(|&(_, value)| value == 0), "it spills");
     Ok(())
 }
 
@@ -59,7 +58,7 @@ fn failures(driver: &Arc<Driver>, tier: Tier) -> Vec<String> {
         move |spec: &PipelineSpec, compiled: &Result<Owned<vk::Pipeline>>| {
             let label = format!("{} {:?} {:?}", tier.name(), spec.kernel, spec.access);
             let compiled = compiled.as_ref().map_err(|cause| anyhow!("it did not compile: {cause:#}"));
-            if let Err(cause) = compiled.and_then(|pipeline| check(&driver, &label, spec, pipeline)) {
+            if let Err(cause) = compiled.and_then(|pipeline| check(&driver, &label, pipeline)) {
                 failures.lock().unwrap().push(format!("{label}: {cause:#}"));
             }
         }
@@ -67,8 +66,9 @@ fn failures(driver: &Arc<Driver>, tier: Tier) -> Vec<String> {
     let settings = Sabotage { inspector: Some(Box::new(inspector)), ..Sabotage::default() }.settings();
     let device = Device::open(driver, &driver.devices()[0], tier, &settings).unwrap();
     // One thread keeps the lines in order.
-    let error =
-        Pipelines::new(&device, &[], &|_| true, &Pool::new(1)).err().map(|cause| format!("{}: {cause:#}", tier.name()));
+    let error = Pipelines::new(&device, Kernels::new(&device.info, tier), &[], &|_| true, &Pool::new(1))
+        .err()
+        .map(|cause| format!("{}: {cause:#}", tier.name()));
     failures.lock().unwrap().drain(..).chain(error).collect()
 }
 
@@ -77,7 +77,7 @@ mod slow {
 
     #[test]
     #[ignore = "needs a Mesa driver for a GPU, which may be a drm-shim's"]
-    fn every_pipeline_compiles_and_no_gemm_spills() {
+    fn every_pipeline_compiles_and_none_spills() {
         let driver = Driver::open().unwrap();
         let info = &driver.devices()[0];
         println!("\n{}, {}: {}", info.name, info.driver, info.limits);

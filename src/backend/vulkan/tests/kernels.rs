@@ -30,6 +30,7 @@ fn every_tier_passes_the_self_test_and_it_runs_every_pipeline() {
     let validated = Validated::new();
     for tier in TIERS {
         let gpu = validated.gpu(tier);
+        assert!(gpu.context.pipelines.kernels.coopmat.iter().all(|tiles| tiles.expanded.is_some()));
         assert_eq!(gpu.self_test(&Samples::new()).unwrap(), None, "{tier:?}");
         let dispatched = gpu.context.device.settings.sabotage.dispatched.lock().unwrap();
         for (place, spec) in gpu.context.pipelines.kernels.specs().into_iter().enumerate() {

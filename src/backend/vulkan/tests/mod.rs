@@ -8,6 +8,7 @@ mod kernels;
 mod models;
 mod mutants;
 mod rounding;
+mod sweep;
 mod transfers;
 
 use std::ffi::{CStr, c_void};

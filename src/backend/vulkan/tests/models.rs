@@ -7,7 +7,9 @@ use crate::backend::Backend;
 use crate::backend::vulkan::api::info::Limits;
 use crate::backend::vulkan::{DeviceInfo, Gpu, Tier};
 use crate::graph::Weights;
+use crate::model::pyannote::tests::{assert_seeded_pyannote, assert_trained_pyannote};
 use crate::model::tests::campplus::assert_trained_campplus;
+use crate::model::tests::parakeet::graphs::assert_seeded_parakeet;
 use crate::model::tests::sensevoice::assert_tiny_standins;
 use crate::model::tests::wav2vec2::{assert_small_wav2vec2, assert_trained_wav2vec2};
 use crate::model::tests::whisper::graphs::{assert_seeded_whisper, assert_trained_whisper};
@@ -38,6 +40,13 @@ fn seeded_models_match_their_original_code() {
     on_every_tier(assert_seeded_vad);
     on_every_tier(assert_small_wav2vec2);
     on_every_tier(assert_seeded_whisper);
+    on_every_tier(assert_seeded_parakeet);
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer and SENSEVOX_SPEAKER_MODELS"]
+fn pyannote_gives_the_scores_of_onnx_runtime() {
+    on_every_tier(assert_trained_pyannote);
 }
 
 #[test]
@@ -47,7 +56,7 @@ fn trained_wav2vec2_gives_the_logits_of_transformers() {
 }
 
 #[test]
-#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_CAMPPLUS and SENSEVOX_SHARED"]
+#[ignore = "needs a Vulkan driver with cooperative matrices, the validation layer, SENSEVOX_SPEAKER_MODELS and SENSEVOX_SHARED"]
 fn campplus_gives_the_embedding_of_funasr_even_in_small_bindings() {
     on_every_tier(assert_trained_campplus);
     let validated = Validated::new();
@@ -65,6 +74,8 @@ fn whole_models_run_within_the_guaranteed_limits() {
     assert_tiny_standins(&load, Operands::F32);
     assert_small_wav2vec2(&load, Operands::F32);
     assert_seeded_whisper(&load, Operands::F32);
+    assert_seeded_parakeet(&load, Operands::F32);
+    assert_seeded_pyannote(&load, Operands::F32);
 }
 
 mod slow {

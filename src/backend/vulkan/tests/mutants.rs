@@ -14,11 +14,13 @@ use crate::testing::POOL;
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
-const MUTANTS: [Mutant; 23] = [
+const MUTANTS: [Mutant; 35] = [
     Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "linear"),
-    Mutant("gemm", "q < QUADS / SPLIT_K;", "q < QUADS / SPLIT_K - 1;", "linear"),
+    Mutant("gemm", "(q, QUADS / SPLIT_K,", "(q, QUADS / SPLIT_K - 1,", "linear"),
     Mutant("coop_gemm", "own_k() < depth)", "own_k() + 8 < depth)", "linear"),
     Mutant("coop_gemm", "k < depth ? 1.0 / float(depth)", "k < depth ? 1.0 / float(depth - 8)", "linear"),
+    Mutant("coop_gemm", "(i + SLICES) * SLICE_LINES", "i * SLICE_LINES", "linear"),
+    Mutant("coop_expand", "(depth - 1) / 16 * 16", "(depth - 17) / 16 * 16", "linear"),
     Mutant("dot_gemm", "16 * own_line() < depth", "16 * own_line() + 32 < depth", "linear"),
     Mutant("quantize", "bytes.z << 8 | bytes.y << 16", "bytes.y << 8 | bytes.z << 16", "linear"),
     Mutant("attention", "uvec4(segment.y))", "uvec4(segment.y + 1))", "attention"),
@@ -38,12 +40,22 @@ const MUTANTS: [Mutant; 23] = [
     Mutant("affine", "if (column < source_columns)", "if (column + 4 < source_columns)", "affine"),
     Mutant("gate", "sum / float(segment.y)", "sum / float(segment.y + 1)", "gate"),
     Mutant("statistics", "max(segment.y - 1, 1)", "segment.y", "statistics"),
+    Mutant("sinusoids", "table[column / 2 + 1]", "table[column / 2]", "sinusoids"),
+    Mutant("position_scores", "quad < QUADS;", "quad < QUADS - 1;", "attention"),
+    Mutant("coop_position_scores", "M - 1 - row % M", "M - row % M", "attention"),
+    Mutant("coop_attention", "side - M) * side", "side - 64) * side", "attention"),
+    Mutant("depthwise", "when < run.source_rows", "when + 1 < run.source_rows", "depthwise"),
+    Mutant("stem", "(source_bins + 1) / 2", "source_bins / 2", "depthwise"),
+    Mutant("lstm_cell", "switch_column] == 0.0", "switch_column] == 2.0", "lstm_cell"),
+    Mutant("max_pool", "if (of_magnitudes) x = abs(x);", "", "max_pool"),
+    Mutant("lstm", "direction == 0 ? done", "direction < 2 ? done", "lstm"),
+    Mutant("advance", "uint(symbols) + 1 >= max_symbols", "uint(symbols) >= max_symbols", "advance"),
 ];
 
 impl Mutant {
     fn tier(&self) -> Tier {
         match self.0 {
-            "coop_gemm" | "coop_attention" => Tier::Coopmat,
+            "coop_gemm" | "coop_expand" | "coop_attention" | "coop_position_scores" => Tier::Coopmat,
             "dot_gemm" | "quantize" => Tier::Dot,
             _ => Tier::Portable,
         }

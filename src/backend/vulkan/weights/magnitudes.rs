@@ -27,7 +27,7 @@ impl Magnitudes {
     pub fn new(weights: &Weights, mut panels: &[[f32; PANEL]]) -> Self {
         let denses = weights.denses().iter().map(|dense| {
             let own = panels.split_off(..dense.outputs.div_ceil(PANEL)).expect("every panel has its peaks");
-            (thirds(&own.as_flattened()[..dense.outputs]), thirds(&dense.bias))
+            (thirds(&own.as_flattened()[..dense.outputs]).map(|peak| peak * dense.gain.abs()), thirds(&dense.bias))
         });
         // A standardised row of n values has length √n.
         let norms = weights.tables().iter().map(|table| {

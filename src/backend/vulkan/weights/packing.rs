@@ -58,7 +58,7 @@ impl PackedLayout {
                 _ if is_copied => put_lines(row, lane, lines),
                 _ => put_lines(bytemuck::cast_slice(&to_f16(row, scale)), lane, lines),
             }
-            (gains[lane], biases[lane]) = (scale.recip(), dense.bias[output]);
+            (gains[lane], biases[lane]) = (dense.gain / scale, dense.bias[output]);
         }
         header.copy_from_slice(bytemuck::cast_slice(&[gains, biases]));
         dense.release(rows);

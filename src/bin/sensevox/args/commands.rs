@@ -5,11 +5,12 @@ use std::path::PathBuf;
 #[cfg(feature = "serve")]
 use axum::http::HeaderValue;
 use clap::{Arg, Args, Parser, Subcommand};
+use encoding_rs::Encoding;
 use sensevox::settings::{Group, Setting};
 
 use super::flags::{flag, flags};
 use super::groups::{ConfigArgs, OtherInputArgs, OutputArgs, SpeechArgs, UpstreamArgs};
-use super::values::{count, seconds};
+use super::values::{count, encoding, renaming, seconds};
 use crate::log::Verbosity;
 #[cfg(feature = "serve")]
 use crate::serve::Limits;
@@ -23,7 +24,7 @@ Examples:
 
 Exit status: 0 for success, 1 if an input or the run failed, 2 for wrong usage, 130 after Ctrl-C.";
 
-/// Speech to text with SenseVoice, Whisper and wav2vec2, on any GPU or the CPU
+/// Speech to text with SenseVoice, Parakeet, Whisper and wav2vec2, on any GPU or the CPU
 #[derive(Parser)]
 #[command(name = "sensevox", version, after_help = EXAMPLES, max_term_width = 120)]
 #[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
@@ -46,7 +47,7 @@ pub struct Arguments {
 pub enum Command {
     /// Time the lines of a known text, or retime subtitles
     Align(AlignArgs),
-    /// Write saved JSON in another format, without a model
+    /// Write saved JSON or subtitles in another format, without a model
     Convert(ConvertArgs),
     /// List the GPUs and the CPU, with their kernels, and the microphones
     Devices {
@@ -85,7 +86,7 @@ pub enum ModelsAction {
     /// Show the catalogue and what is cached (the default)
     List,
     /// Download or repair models, and print where they are
-    #[command(args = Setting::of_field("hub").map(flag))]
+    #[command(args = ["hub", "quantize"].into_iter().filter_map(Setting::of_field).map(flag))]
     Pull {
         /// Names from the catalogue, or hf:OWNER/NAME
         #[arg(required = true)]
@@ -123,7 +124,7 @@ pub struct TranscribeArgs {
 pub struct AlignArgs {
     /// An audio or video file, or - for standard input
     pub audio: PathBuf,
-    /// What is said in it: plain text with a segment on each line, or SRT
+    /// What is said in it: plain text with a segment on each line, or subtitles, which are written again in their format
     pub text: PathBuf,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -146,12 +147,18 @@ impl From<AlignArgs> for TranscribeArgs {
 
 #[derive(Args)]
 pub struct ConvertArgs {
-    /// JSON or JSON lines from sensevox, Whisper or whisper.cpp; - is standard input
-    #[arg(value_name = "JSON", required = true)]
+    /// SRT, WebVTT, ASS or LRC, or JSON from sensevox, Whisper or whisper.cpp; - is standard input
+    #[arg(value_name = "FILE", required = true)]
     pub inputs: Vec<PathBuf>,
     /// Corrections, as lines of `wrong => right`
     #[arg(long, value_name = "FILE")]
     pub replace: Vec<PathBuf>,
+    /// Give a speaker another name; may be repeated, and speakers of one name are merged
+    #[arg(long, value_name = "OLD=NEW", value_parser = renaming)]
+    pub rename: Vec<(String, String)>,
+    /// The encoding of the text files that are read, such as windows-1252 [default: UTF-8 or UTF-16]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
     #[command(flatten)]
     pub output: OutputArgs,
 }
@@ -173,7 +180,7 @@ pub struct BenchArgs {
     /// How many different segments to run at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count)]
     pub batch: usize,
-    /// The tokens that Whisper decodes for each segment [default: 100 for 30 s]
+    /// The tokens that Whisper or Parakeet decodes for each segment [default: 100 for 30 s]
     #[arg(long, value_name = "N", value_parser = count)]
     pub tokens: Option<usize>,
     /// How many runs to time [default: at least 3, for at least a second]

@@ -15,9 +15,11 @@ use crate::inputs::is_pipe;
 use crate::log::shown;
 
 /// As defaults, these would make every run read or replace the same file, or misread its input.
-const FOR_ONE_RUN: [&str; 15] = [
+const FOR_ONE_RUN: [&str; 17] = [
     "output",
     "mic",
+    "once",
+    "rename",
     "manifest",
     "files-from",
     "shard",

@@ -4,17 +4,18 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use encoding_rs::Encoding;
 use sensevox::output::Format;
 use sensevox::settings::Group;
 
 use super::flags::{LAST_PLACE, flags};
-use super::values::voice;
+use super::values::{encoding, voice};
 use crate::inputs::shard::Shard;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output", args = flags(&[Group::Subtitles]))]
 pub struct OutputArgs {
-    /// txt, md, html, srt, vtt, ass, lrc, tsv, json, jsonl, segments or rttm; several need --output-dir [default: txt]
+    /// txt, md, html, docx, srt, vtt, ass, lrc, csv, tsv, json, jsonl, segments or rttm; several need --output-dir [default: txt]
     #[arg(long, value_name = "FORMAT,…", value_delimiter = ',', value_hint = ValueHint::Other)]
     pub format: Vec<Format>,
     /// The same as --format srt
@@ -59,6 +60,9 @@ pub struct SpeechArgs {
     /// Corrections, as lines of `wrong => right`
     #[arg(long, value_name = "FILE", display_order = LAST_PLACE)]
     pub replace: Vec<PathBuf>,
+    /// The encoding of the text files that are read, such as windows-1252 [default: UTF-8 or UTF-16]
+    #[arg(long, value_name = "NAME", value_parser = encoding, display_order = LAST_PLACE)]
+    pub encoding: Option<&'static Encoding>,
     /// Label by name the voice that is heard in a file; may be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = voice, help_heading = "Speakers", display_order = LAST_PLACE)]
     pub voice: Vec<(String, PathBuf)>,
@@ -72,6 +76,9 @@ pub struct OtherInputArgs {
     #[arg(conflicts_with_all = ["inputs", "audio", "features", "files_from", "manifest", "shard", "skip_existing"])]
     #[arg(conflicts_with_all = ["raw", "raw-format", "track", "split-channels"])]
     pub mic: Option<String>,
+    /// With --mic, end after one utterance
+    #[arg(long, requires = "mic", conflicts_with_all = ["inputs", "audio", "features", "files_from", "manifest"])]
+    pub once: bool,
     /// Add pred_text to the rows of NeMo's JSON lines or Kaldi's wav.scp
     #[arg(long, value_name = "FILE|-", conflicts_with_all = ["start", "end"])]
     pub manifest: Option<PathBuf>,

@@ -50,7 +50,7 @@ const DIFFERENT: &[(&str, &str)] = &[
     ("-osrt --output-srt", "use -o FILE.srt, or --format srt with --output-dir DIR"),
     ("-ovtt --output-vtt", "use -o FILE.vtt, or --format vtt with --output-dir DIR"),
     ("-oj -ojf --output-json --output-json-full", "use -o FILE.json, or --format json with --output-dir DIR"),
-    ("-ocsv --output-csv", "use -o FILE.tsv, or --format tsv with --output-dir DIR"),
+    ("-ocsv --output-csv", "use -o FILE.csv, or --format csv with --output-dir DIR"),
     ("-olrc --output-lrc", "use -o FILE.lrc, or --format lrc with --output-dir DIR"),
     ("-owts --output-words", "use -o FILE.ass with --highlight-words"),
     ("-of --output-file", "use -o FILE, with the extension of the format"),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 #[cfg(feature = "serve")]
 use axum::http::{HeaderValue, Uri};
+use encoding_rs::Encoding;
 
 pub fn count(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of at least 1")
@@ -12,6 +13,16 @@ pub fn count(text: &str) -> Result<usize, &'static str> {
 pub fn voice(text: &str) -> Result<(String, PathBuf), &'static str> {
     let parts = text.split_once('=').filter(|(name, file)| !name.trim().is_empty() && !file.is_empty());
     parts.map(|(name, file)| (name.trim().into(), file.into())).ok_or("give a name and a file, as in Ada=ada.wav")
+}
+
+pub fn renaming(text: &str) -> Result<(String, String), &'static str> {
+    let names = text.split_once('=').map(|(old, new)| (old.trim().to_owned(), new.trim().to_owned()));
+    names.filter(|(old, new)| !old.is_empty() && !new.is_empty()).ok_or("give two names, as in \"Speaker 1=Ada\"")
+}
+
+pub fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("give a WHATWG label, such as windows-1252, gbk or shift_jis")
 }
 
 pub fn seconds(text: &str) -> Result<f64, &'static str> {

@@ -14,7 +14,7 @@ use crate::files::STANDARD_STREAM;
 use crate::files::overwrite::ReadFiles;
 use crate::inputs::microphone;
 use crate::inputs::shard::Shard;
-use crate::inputs::{Kind, Named, is_pipe};
+use crate::inputs::{Kind, Named, is_pipe, refuse_url};
 use crate::log::{Log, shown};
 use crate::outputs::presentation::{Destination, Presentation};
 
@@ -23,6 +23,8 @@ pub struct Invocation {
     pub shard: Option<Shard>,
     pub presentation: Presentation,
     pub skip_existing: bool,
+    /// Whether the microphone ends after one utterance.
+    pub once: bool,
     pub read_files: ReadFiles,
     pub reading: Reading,
 }
@@ -61,7 +63,12 @@ impl Invocation {
             shard: args.other.shard,
             presentation,
             skip_existing: args.output.skip_existing,
+            once: args.other.once,
         };
+        let Presentation { formats, destination, .. } = &invocation.presentation;
+        if *formats == [Format::Docx] && !matches!(destination, Destination::Folder(_)) && !invocation.has_one_input() {
+            bail!(Usage("several inputs do not make one docx file; use --output-dir".into()));
+        }
         if args.output.skip_existing && args.output.output.is_some() && !invocation.has_one_input() {
             let advice = "this file cannot show which inputs are done; use --skip-existing with jsonl or --output-dir";
             ensure!(invocation.file_of_rows().is_some(), Usage(advice.into()));
@@ -83,9 +90,9 @@ impl Invocation {
 
     /// Whether a file in this format is well formed after each segment, and holds all those that have been recognised.
     pub fn can_grow(&self, format: Format) -> bool {
-        let holds_cues_back = self.reading.split_channels || self.presentation.style.max_cps.is_some();
+        let holds_cues_back = self.reading.split_channels || self.presentation.style.paces_cues();
         match format {
-            Format::Txt | Format::Md | Format::Segments => true,
+            Format::Txt | Format::Md | Format::Csv | Format::Segments => true,
             Format::Srt | Format::Vtt | Format::Tsv | Format::Ass | Format::Lrc => !holds_cues_back,
             _ => false,
         }
@@ -120,6 +127,9 @@ impl Invocation {
         let [Named::File(path, _)] = &self.named[..] else { return Ok(()) };
         let is_missing = path != Path::new(STANDARD_STREAM) && path.try_exists().is_ok_and(|exists| !exists);
         let is_json = matches!(self.presentation.formats[..], [Format::Json | Format::Jsonl | Format::Segments]);
+        if !is_json {
+            refuse_url(path).with_context(|| shown(path))?;
+        }
         ensure!(!is_missing || is_json, "{}: no such file", shown(path));
         Ok(())
     }

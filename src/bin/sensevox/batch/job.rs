@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,7 +23,7 @@ use crate::error::{self, as_flag};
 use crate::files::atomic::cannot_write;
 use crate::files::output_file::OutputFile;
 use crate::files::overwrite::regular_file;
-use crate::inputs::microphone;
+use crate::inputs::microphone::{self, Utterance};
 use crate::inputs::{Found, Kind};
 use crate::interrupt::{CUT_SHORT, Interrupt};
 use crate::log::{Log, shown};
@@ -51,6 +53,8 @@ pub struct Worker<'a> {
     pub by_language: ByLanguage<'a>,
     /// The backups of pipes whose text is now in the shared output.
     pub backups: Mutex<Vec<PathBuf>>,
+    /// Whether any input has given a segment or a turn.
+    pub has_heard: AtomicBool,
 }
 
 enum Outcome {
@@ -132,11 +136,13 @@ impl Worker<'_> {
             let renderer = |content| self.writer(content, *format, &input, Some(path));
             files.push(LiveOutput::create(path, renderer, backup, &self.invocation.read_files, self.log)?);
         }
-        let mut reached = 0.0_f64;
+        let (mut reached, mut family) = (0.0_f64, self.transcriber.family());
         let mut write = |update: &Update| files.iter_mut().try_for_each(|file| file.update(update));
         let outcome = self.recognise(&mut input, outbox, |update| {
-            if let Update::Segment(segment) = update {
-                reached = reached.max(segment.end);
+            match update {
+                Update::Segment(segment) => reached = reached.max(segment.end),
+                Update::Model(chosen) => family = chosen,
+                _ => {}
             }
             Ok(write(update)?)
         });
@@ -144,7 +150,7 @@ impl Worker<'_> {
             Ok(Outcome::Whole(summary) | Outcome::Part(summary)) => summary.clone(),
             _ => {
                 write(&Update::Warning(cut_short(" by an error", reached)))?;
-                self.summary(reached)
+                self.summary(reached, family)
             }
         };
         let is_whole = matches!(outcome, Ok(Outcome::Whole(_)));
@@ -159,20 +165,22 @@ impl Worker<'_> {
     }
 
     /// Of an input that was not read to its end.
-    fn summary(&self, reached: f64) -> Summary {
+    fn summary(&self, reached: f64, family: &str) -> Summary {
         let mut summary = Summary::default();
-        (summary.duration, summary.model) = (reached, self.transcriber.family().to_owned());
+        (summary.duration, summary.model) = (reached, family.to_owned());
         summary.backend = self.transcriber.ready().map(|backend| backend.to_string()).unwrap_or_default();
         summary
     }
 
-    fn writer<W: Write>(&self, out: W, format: Format, input: &Found, path: Option<&Path>) -> Renderer<W> {
+    fn writer<W: Write>(&self, out: W, format: Format, input: &Found, path: Option<&Path>) -> Renderer<'_, W> {
         if let (Some(row), Format::Jsonl) = (&input.row, format) {
             return Renderer::of_row(out, row.clone());
         }
         let mut style = self.invocation.presentation.style_for(&input.path, path);
         style.one_line = input.kind != Kind::Media;
-        Renderer::Format(Writer::new(out, format, &style, &input.name()).into())
+        let name = shown(&input.path);
+        let on_report = move |report: &_| self.invocation.presentation.report(report, format, &name, self.log);
+        Renderer::Format(Writer::new(out, format, &style, &input.name()).into(), Box::new(on_report))
     }
 
     fn is_pipe(&self, input: &Found) -> bool {
@@ -183,7 +191,7 @@ impl Worker<'_> {
         &self,
         input: &mut Found,
         outbox: &Outbox<Message>,
-        write: impl FnMut(&Update) -> Result<()>,
+        mut write: impl FnMut(&Update) -> Result<()>,
     ) -> Result<Outcome> {
         let Some(name) = self.invocation.microphone() else {
             let audio = input.open()?;
@@ -192,7 +200,10 @@ impl Worker<'_> {
         // Ctrl-C is this audio's own end, and interrupts nothing.
         thread::scope(|scope| {
             let audio = microphone::record(scope, name, self.transcriber, &self.interrupt.flag, self.log)?;
-            self.stream(audio, input, &Interrupt::default(), outbox, write)
+            let mut utterance = self.invocation.once.then(|| Utterance::ending(&self.interrupt.flag));
+            self.stream(audio, input, &Interrupt::default(), outbox, |update| {
+                if utterance.as_mut().is_none_or(|utterance| utterance.admits(update)) { write(update) } else { Ok(()) }
+            })
         })
     }
 
@@ -216,16 +227,18 @@ impl Worker<'_> {
         }
         let (mut share, start) = (self.progress.share(), span.start);
         let (mut written, mut has_text, mut reached, mut interrupted_at) = (Ok(()), false, 0.0_f64, None);
+        let mut family = transcriber.family();
         let streamed = transcriber.stream(audio, |update| {
             // Only live audio has a use for drafts.
             if written.is_ok() && (self.is_pipe(input) || !matches!(update, Update::Draft(_))) {
-                written = self.write_and_log(&update, &name, &mut write);
+                written = self.write_and_log(&update, (&name, family), &mut write);
             }
             match update {
                 Update::Segment(segment) => (has_text, reached) = (true, reached.max(segment.end)),
-                Update::Progress { done, total, .. } => {
+                Update::Model(chosen) => family = chosen,
+                Update::Progress { done, worked, total, .. } => {
                     reached = reached.max(done);
-                    share.advance(done - start, total.map(|total| total - start));
+                    share.advance(worked - start, total.map(|total| total - start));
                 }
                 _ => {}
             }
@@ -242,8 +255,8 @@ impl Worker<'_> {
                 return Ok(Outcome::Nothing);
             }
             self.transcriber.ready()?;
-            self.write_and_log(&Update::Warning(cut_short("", reached)), &name, &mut write)?;
-            return Ok(Outcome::Part(self.summary(reached)));
+            self.write_and_log(&Update::Warning(cut_short("", reached)), (&name, family), &mut write)?;
+            return Ok(Outcome::Part(self.summary(reached, family)));
         }
         ensure!(
             self.is_pipe(input) || version(input).is_none_or(|after| Some(after) == version_before),
@@ -254,9 +267,14 @@ impl Worker<'_> {
         Ok(Outcome::Whole(summary))
     }
 
-    fn write_and_log(&self, update: &Update, name: &str, write: &mut impl FnMut(&Update) -> Result<()>) -> Result<()> {
+    fn write_and_log(
+        &self,
+        update: &Update,
+        (name, family): (&str, &str),
+        write: &mut impl FnMut(&Update) -> Result<()>,
+    ) -> Result<()> {
         write(update)?;
-        let family = self.transcriber.family();
+        self.has_heard.fetch_or(matches!(update, Update::Segment(_) | Update::Turn(_)), Relaxed);
         match update {
             Update::Segment(segment) | Update::Draft(segment) => {
                 let (start, end, text) = (segment.start, segment.end, &segment.text);

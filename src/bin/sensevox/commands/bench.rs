@@ -45,6 +45,10 @@ struct OpRow {
 
 pub fn run(args: &BenchArgs, mut settings: Settings, log: &Log) -> Result<()> {
     settings.options.ids = true;
+    if settings.models.model.is_none() && settings.options.languages.is_empty() {
+        // A benchmark has no speech to choose a model by.
+        settings.options.languages = vec!["en".into()];
+    }
     let transcriber = opener(&settings, log).vad(VadModel::Energy).open(&settings.config, &settings.options)?;
     let benchmark = transcriber.benchmark(args.seconds, args.batch)?;
     let benchmark = args.tokens.into_iter().fold(benchmark, Benchmark::tokens);

@@ -14,7 +14,7 @@ use crate::log::Log;
 
 pub fn run(args: &CheckArgs, settings: &Settings, log: &Log) -> Result<()> {
     let model = match &settings.models.model {
-        Some(_) => Some(opener(settings, log).locate(&Options::default())?),
+        Some(_) => Some(opener(settings, log).locate_for(&settings.config, &Options::default())?),
         None => hub::find(DEFAULT_MODEL).and_then(|entry| {
             Cache::from_env().ok().filter(|cache| cache.contains(entry)).map(|cache| cache.path(entry))
         }),

@@ -35,7 +35,7 @@ pub fn run(arguments: Arguments, overrides: &Overrides, log: &Log) -> Result<()>
         None => transcribe::run(arguments.transcribe, settings, log),
         Some(Command::Align(align)) => transcribe::run(align.into(), settings, log),
         Some(Command::Devices { json }) => devices::run(json, log),
-        Some(Command::Models { action }) => models::run(action, settings.models.hub, log),
+        Some(Command::Models { action }) => models::run(action, &settings, log),
         Some(Command::Convert(convert)) => convert::run(&convert, &settings.style, log),
         Some(Command::Check(check)) => check::run(&check, &settings, log),
         Some(Command::Bench(bench)) => bench::run(&bench, settings, log),

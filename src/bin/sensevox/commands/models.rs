@@ -3,20 +3,21 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use sensevox::hub::{Cache, Hub, full_name};
+use sensevox::hub::{Cache, full_name};
+use sensevox::settings::Settings;
 
 use super::download;
 use crate::args::ModelsAction;
 use crate::error::Usage;
 use crate::log::{Log, shown};
 
-pub fn run(action: Option<ModelsAction>, hub: Hub, log: &Log) -> Result<()> {
+pub fn run(action: Option<ModelsAction>, settings: &Settings, log: &Log) -> Result<()> {
     let cache = Cache::from_env()?;
     let mut out = io::stdout();
     match action.unwrap_or(ModelsAction::List) {
         ModelsAction::List => {
             for entry in &cache.entries() {
-                let state = if cache.contains(entry) { "cached" } else { "" };
+                let state = if cache.can_run(entry) { "cached" } else { "" };
                 let megabytes = entry.bytes() as f64 / 1e6;
                 writeln!(out, "{:<15} {megabytes:>4.0} MB  {state:<6}  {}", entry.name(), entry.description())?;
                 writeln!(out, "{:33}licence: {}", "", entry.licence())?;
@@ -31,7 +32,8 @@ pub fn run(action: Option<ModelsAction>, hub: Hub, log: &Log) -> Result<()> {
                     log.warn(format_args!("{} is not the published file, and is fetched again", shown(path)));
                 }
                 let mut observer = download::observer(log);
-                match cache.repair(&entry, &damaged, hub, &mut |done, total| observer(&entry, done, total)) {
+                let (quantize, hub) = (settings.config.quantize, settings.models.hub);
+                match cache.pull(&entry, &damaged, quantize, hub, &mut |done, total| observer(&entry, done, total)) {
                     Ok(path) => writeln!(out, "{}", path.display())?,
                     Err(cause) => log.error(cause),
                 }

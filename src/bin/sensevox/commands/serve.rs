@@ -19,7 +19,7 @@ pub fn run(args: ServeArgs, settings: Settings, log: &Log) -> Result<()> {
     let rule = "--api-key or SENSEVOX_API_KEY must be printable ASCII without spaces, and not empty";
     ensure!(api_key.as_ref().is_none_or(fits_a_header), Usage(rule.into()));
     let mut setup = Setup::new(settings, &speech, log)?;
-    // A request must not start a download, so only a speaker model that is at hand is loaded unasked.
+    // The speaker model shares the first engine and cannot join it later, so one that is at hand is loaded unasked.
     let is_sound = |(entry, cache): (_, Cache)| cache.contains(entry) && cache.damaged(entry).is_empty();
     let is_at_hand = || hub::find(DEFAULT_SPEAKER_MODEL).zip(Cache::from_env().ok()).is_some_and(is_sound);
     let speaker_model = &mut setup.settings.config.speaker_model;

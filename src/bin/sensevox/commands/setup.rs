@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::Encoding;
 use sensevox::settings::Settings;
 use sensevox::{Input, KnownText, Opener, Options, Replacements, Transcriber};
 
 use super::download;
 use crate::args::SpeechArgs;
+use crate::files::text_file;
 use crate::log::{Log, shown};
 
 pub struct Setup {
@@ -21,9 +23,9 @@ pub struct Setup {
 impl Setup {
     pub fn new(mut settings: Settings, speech: &SpeechArgs, log: &Log) -> Result<Self> {
         for path in &speech.hotwords {
-            settings.options.hotwords.extend(read_hotwords(path, log)?);
+            settings.options.hotwords.extend(read_hotwords(path, speech.encoding, log)?);
         }
-        settings.options.replacements = read_replacements(&speech.replace)?;
+        settings.options.replacements = read_replacements(&speech.replace, speech.encoding)?;
         for (_, path) in &speech.voice {
             ensure!(path.exists(), "{}: no such file for --voice", shown(path));
         }
@@ -48,10 +50,10 @@ impl Setup {
     }
 }
 
-fn read_hotwords(path: &Path, log: &Log) -> Result<Vec<String>> {
+fn read_hotwords(path: &Path, encoding: Option<&'static Encoding>, log: &Log) -> Result<Vec<String>> {
     let list = fs::read(path).with_context(|| format!("cannot read the hotwords in {}", shown(path)))?;
     let mut options = Options::default();
-    if let Err(cause) = options.add_hotword_list(&list) {
+    if let Err(cause) = text_file::parse(&list, encoding, |list| options.add_hotword_list(list)) {
         bail!("{}: {cause}", shown(path));
     }
     // FunASR's lists give a weight after a space, which cannot be told from the end of `Windows 11`.
@@ -68,19 +70,19 @@ fn read_hotwords(path: &Path, log: &Log) -> Result<Vec<String>> {
     Ok(options.hotwords)
 }
 
-pub fn read_replacements(paths: &[PathBuf]) -> Result<Replacements> {
+pub fn read_replacements(paths: &[PathBuf], encoding: Option<&'static Encoding>) -> Result<Replacements> {
     let mut replacements = Replacements::default();
     for path in paths {
         let list = fs::read(path).with_context(|| format!("cannot read the replacements in {}", shown(path)))?;
-        if let Err(cause) = replacements.add_list(&list) {
+        if let Err(cause) = text_file::parse(&list, encoding, |list| replacements.add_list(list)) {
             bail!("{}: {cause}", shown(path));
         }
     }
     Ok(replacements)
 }
 
-pub fn read_known_text(path: &Path) -> Result<KnownText> {
-    let read = || anyhow::Ok(KnownText::parse(&fs::read(path)?)?);
+pub fn read_known_text(path: &Path, encoding: Option<&'static Encoding>) -> Result<KnownText> {
+    let read = || text_file::parse(&fs::read(path)?, encoding, KnownText::parse);
     read().with_context(|| format!("cannot read the text in {}", shown(path)))
 }
 

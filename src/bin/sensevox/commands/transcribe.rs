@@ -28,12 +28,14 @@ use crate::interrupt::Interrupt;
 use crate::log::{Log, shown};
 use crate::outputs::presentation::{Destination, Presentation};
 
-pub fn run(args: TranscribeArgs, settings: Settings, log: &Log) -> Result<()> {
+pub fn run(args: TranscribeArgs, mut settings: Settings, log: &Log) -> Result<()> {
+    settings.options.known_text =
+        args.known_text.as_deref().map(|path| read_known_text(path, args.speech.encoding)).transpose()?;
+    settings.style.original = settings.options.known_text.as_ref().and_then(|text| text.subtitles().cloned());
     let invocation = Arc::new(Invocation::new(&args, &settings, log)?);
     let mut setup = Setup::new(settings, &args.speech, log)?;
     invocation.check_lone_input()?;
     let Settings { options, models, config, .. } = &mut setup.settings;
-    options.known_text = args.known_text.as_deref().map(read_known_text).transpose()?;
     options.diarize |= invocation.presentation.formats.contains(&Format::Rttm);
     if invocation.named.iter().all(|named| matches!(named, Named::File(_, Kind::Features))) {
         (models.vad_model, config.vad_model) = (VadModel::Energy, None);
@@ -70,6 +72,7 @@ pub fn run(args: TranscribeArgs, settings: Settings, log: &Log) -> Result<()> {
         log,
         by_language: ByLanguage::new(&setup.settings.options),
         backups: Default::default(),
+        has_heard: false.into(),
     };
     let stamp = journal.as_ref().map(|_| Stamp::of_settings(&args.speech, &setup.settings, transcriber.family()));
     let jobs = plan::start(invocation.clone(), done, stamp, progress.clone(), log.clone())?;
@@ -91,13 +94,17 @@ pub fn run(args: TranscribeArgs, settings: Settings, log: &Log) -> Result<()> {
     outcome?;
     if stop.is_ok() {
         warn_of_surprises(&invocation, &progress, log);
-        let has_results = transcribed + progress.skipped.load(Relaxed) > 0;
-        let keeps_output =
-            || file.as_ref().is_some_and(|file| keeps_older_text(file.path, "there was nothing to transcribe", log));
-        if has_results || failed == 0 && !keeps_output() {
+        let skipped = progress.skipped.load(Relaxed);
+        let keeps_output = |why| file.as_ref().is_some_and(|file| keeps_older_text(file.path, why, log));
+        let remove_backups =
+            || worker.backups.lock().unwrap().drain(..).for_each(|backup| _ = std::fs::remove_file(backup));
+        let is_silent = transcribed > 0 && skipped == 0 && !worker.has_heard.load(Relaxed);
+        if is_silent && invocation.reads_a_pipe() && keeps_output("nothing was heard") {
+            remove_backups();
+        } else if transcribed + skipped > 0 || failed == 0 && !keeps_output("there was nothing to transcribe") {
             file.map(OutputFile::commit).transpose()?;
             journal.into_iter().for_each(Journal::remove);
-            worker.backups.lock().unwrap().drain(..).for_each(|backup| _ = std::fs::remove_file(backup));
+            remove_backups();
             log.info(format_args!("[{}] output written", transcriber.family()));
         }
     }

@@ -151,12 +151,22 @@ impl Found {
 
     pub fn open(&mut self) -> Result<Input> {
         self.problem.take().map_or(Ok(()), Err)?;
+        refuse_url(&self.path)?;
         Ok(match (self.kind, self.is_stdin) {
             (Kind::Features, _) => parse_features(&fs::read(&self.path).context("cannot read the features")?)?,
             (_, true) => Input::reader(io::stdin()),
             (_, false) => Input::path(&self.path),
         })
     }
+}
+
+pub fn refuse_url(path: &Path) -> Result<()> {
+    let is_url = ["http://", "https://"].iter().any(|scheme| path.to_string_lossy().starts_with(scheme));
+    anyhow::ensure!(
+        !is_url || path.exists(),
+        "a URL is not fetched; pipe it in, as in: yt-dlp -q -f ba/b -o - URL | sensevox -"
+    );
+    Ok(())
 }
 
 /// Whether the input can be read only once, and its length is not known.

@@ -18,7 +18,7 @@ use crate::log::{Log, shown};
 
 pub struct LiveOutput<'a> {
     path: &'a Path,
-    renderer: Renderer<Content<'a>>,
+    renderer: Renderer<'a, Content<'a>>,
     /// Where the output cannot grow by each segment.
     backup: Option<SegmentBackup<'a>>,
     has_text: bool,
@@ -43,7 +43,7 @@ impl<'a> LiveOutput<'a> {
     /// Without a `backup`, the renderer must write each segment as soon as it is recognised.
     pub fn create(
         path: &'a Path,
-        renderer: impl FnOnce(Content<'a>) -> Renderer<Content<'a>>,
+        renderer: impl FnOnce(Content<'a>) -> Renderer<'a, Content<'a>>,
         backup: Option<SegmentBackup<'a>>,
         read_files: &'a ReadFiles,
         log: &'a Log,

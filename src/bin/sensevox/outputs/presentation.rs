@@ -1,23 +1,25 @@
 //! The output flags, checked and resolved once: where results go, in which formats and in what style.
 
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use sensevox::Input;
-use sensevox::output::{Format, Style};
+use sensevox::output::{Breach, CueReport, Format, Style, SubtitleFile};
+use sensevox::settings::Setting;
 
 use crate::args::OutputArgs;
 use crate::error::Usage;
 use crate::files::STANDARD_STREAM;
 use crate::files::atomic::cannot_write;
-use crate::log::{Log, shown};
+use crate::log::{Log, printable, shown};
 
 const STANDARD_OUTPUT: [&str; 4] = [STANDARD_STREAM, "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
 /// Extensions by which other programs would expect what we do not write: documents, data, subtitles, pictures, archives.
-const OTHER_FORMATS: &str = "doc docx dot epub key odp ods odt pages pdf ppt pptx ps rtf tex xls xlsx xps \
-    arrow csv db htm js markdown mht ndjson npy npz numbers parquet pkl sqlite toml xhtml xml yaml yml \
+const OTHER_FORMATS: &str = "doc dot epub key odp ods odt pages pdf ppt pptx ps rtf tex xls xlsx xps \
+    arrow db htm js markdown mht ndjson npy npz numbers parquet pkl sqlite toml xhtml xml yaml yml \
     cap ctm dfxp eaf edl fcpxml idx itt mcc sami sbv scc smi ssa stl stm sub sup textgrid trs ttml usf webvtt \
     bmp gif jpeg jpg png svg tif tiff webp 7z br bz2 gz lz4 rar tar tgz xz zip zst";
 
@@ -49,7 +51,10 @@ impl Presentation {
             _ if args.skip_existing => bail!(Usage("--skip-existing needs --output or --output-dir".into())),
             _ => Destination::Stdout,
         };
-        let formats = formats(args, log)?;
+        let formats = formats(args, style.original.as_ref().map_or(Format::Txt, SubtitleFile::format), log)?;
+        if formats == [Format::Docx] && matches!(destination, Destination::Stdout) && io::stdout().is_terminal() {
+            bail!(Usage("docx is not text, so it cannot be shown here; add -o FILE.docx".into()));
+        }
         if style.highlight_words
             && !formats.iter().any(|format| matches!(format, Format::Srt | Format::Vtt | Format::Ass))
         {
@@ -61,6 +66,24 @@ impl Presentation {
     /// Whether the outputs of several inputs, end to end, are one of the same format.
     pub fn can_join(format: Format) -> bool {
         matches!(format, Format::Txt | Format::Jsonl | Format::Rttm | Format::Segments)
+    }
+
+    /// Counts the cues that break each limit. All formats have the same cues, so only the first that has any reports.
+    pub fn report(&self, CueReport { cues, breaches, .. }: &CueReport, format: Format, name: &str, log: &Log) {
+        let has_cues =
+            |own: &&Format| matches!(own, Format::Srt | Format::Vtt | Format::Ass | Format::Lrc | Format::Tsv);
+        if breaches.is_empty() || self.formats.iter().find(has_cues) != Some(&format) {
+            return;
+        }
+        let flag = |limit| Setting::of_field(limit).map_or(limit, |setting| &setting.flag);
+        let mut counts = BTreeMap::<_, usize>::new();
+        breaches.iter().for_each(|breach| *counts.entry(flag(breach.limit)).or_default() += 1);
+        let counts = Vec::from_iter(counts.iter().map(|(flag, count)| format!("{count} for --{flag}")));
+        log.warn(format_args!("{name}: of {cues} cues, some break a limit: {}; -v lists them", counts.join(", ")));
+        for Breach { limit, value, start, text, .. } in breaches {
+            let value = (value * 100.0).round() / 100.0;
+            log.detail(format_args!("the cue at {start:.3} s has {value} for --{}: {}", flag(limit), printable(text)));
+        }
     }
 
     /// With the way from the output to the recording. Standard output is taken to be saved in the working folder.
@@ -91,7 +114,7 @@ fn is_stream(path: &Path) -> bool {
     is_descriptor || path.exists() && !path.is_file()
 }
 
-fn formats(args: &OutputArgs, log: &Log) -> Result<Vec<Format>> {
+fn formats(args: &OutputArgs, usual: Format, log: &Log) -> Result<Vec<Format>> {
     let mut formats = Vec::new();
     for format in args.named_formats() {
         if !formats.contains(&format) {
@@ -102,13 +125,13 @@ fn formats(args: &OutputArgs, log: &Log) -> Result<Vec<Format>> {
         bail!(Usage("several formats need --output-dir".into()));
     }
     if formats.is_empty() {
-        formats.push(args.output.as_deref().map_or(Ok(Format::Txt), |path| format_by_name(path, log))?);
+        formats.push(args.output.as_deref().map_or(Ok(usual), |path| format_by_name(path, usual, log))?);
     }
     Ok(formats)
 }
 
-fn format_by_name(path: &Path, log: &Log) -> Result<Format> {
-    let Some(extension) = path.extension().map(|extension| extension.to_string_lossy()) else { return Ok(Format::Txt) };
+fn format_by_name(path: &Path, usual: Format, log: &Log) -> Result<Format> {
+    let Some(extension) = path.extension().map(|extension| extension.to_string_lossy()) else { return Ok(usual) };
     let is_other_format = OTHER_FORMATS.split(' ').any(|other| extension.eq_ignore_ascii_case(other));
     match extension.parse() {
         Ok(format) => Ok(format),
@@ -121,8 +144,11 @@ fn format_by_name(path: &Path, log: &Log) -> Result<Format> {
             )))
         }
         Err(_) => {
-            log.warn(format_args!(".{extension} is not one of the formats, so plain text is written"));
-            Ok(Format::Txt)
+            log.warn(format_args!(
+                ".{extension} is not one of the formats, so {} is written",
+                if usual == Format::Txt { "plain text" } else { usual.extension() }
+            ));
+            Ok(usual)
         }
     }
 }

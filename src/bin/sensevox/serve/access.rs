@@ -8,6 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
@@ -44,11 +45,17 @@ impl Access {
     fn accepts_key(&self, headers: &HeaderMap) -> bool {
         let Some(key) = &self.key else { return true };
         let is_key = |offered: &[u8]| bool::from(offered.ct_eq(key.as_bytes()));
-        let is_bearer =
-            |(scheme, key): (&str, &str)| scheme.eq_ignore_ascii_case("bearer") && is_key(key.trim().as_ref());
+        let holds_key = |(scheme, credentials): (&str, &str)| match scheme.to_ascii_lowercase().as_str() {
+            "bearer" => is_key(credentials.trim().as_ref()),
+            // Bazarr has no field for a key, but takes a password in the server's address.
+            "basic" => BASE64_STANDARD
+                .decode(credentials.trim())
+                .is_ok_and(|pair| pair.splitn(2, |&byte| byte == b':').nth(1).is_some_and(is_key)),
+            _ => false,
+        };
         let protocols = texts(headers, header::SEC_WEBSOCKET_PROTOCOL).flat_map(|list| list.split(','));
         let mut in_protocols = protocols.filter_map(|protocol| protocol.trim().strip_prefix(KEY_PROTOCOL));
-        texts(headers, header::AUTHORIZATION).filter_map(|value| value.split_once(' ')).any(is_bearer)
+        texts(headers, header::AUTHORIZATION).filter_map(|value| value.split_once(' ')).any(holds_key)
             || in_protocols.any(|escaped| is_key(&percent_decode_str(escaped).collect::<Vec<_>>()))
     }
 

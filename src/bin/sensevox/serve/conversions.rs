@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use tokio::task::spawn_blocking;
 
 use super::error::ApiError;
-use super::form::Form;
+use super::form::{Form, OPENAI};
 use super::formats::{Outcome, ResponseFormat};
 use super::{Limits, Server};
 
@@ -52,7 +52,7 @@ pub fn limits(server: &Server) -> Limits {
 
 pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Result<Response, ApiError> {
     let queued = server.enqueue()?;
-    let mut form = Form::read(request, limits(&server)).await?;
+    let mut form = Form::read(request, limits(&server), &OPENAI).await?;
     form.reply.style = form.options.merged(&server)?.style;
     let running = server.converting.clone().acquire_owned().await.map_err(ApiError::internal)?;
     let work = move || {

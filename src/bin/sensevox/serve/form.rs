@@ -1,5 +1,6 @@
 //! Reads the form of a request within the limits.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -38,7 +39,18 @@ pub struct Form {
     pub options: RequestOptions,
     pub known_speakers: KnownSpeakers,
     pub reply: Reply,
+    /// Those of the dialect's own fields that were given.
+    pub foreign: BTreeMap<&'static str, String>,
 }
+
+/// What sets another server's form apart from OpenAI's.
+pub struct Dialect {
+    pub file_field: &'static str,
+    /// The fields that its adapter reads itself.
+    pub fields: &'static [&'static str],
+}
+
+pub const OPENAI: Dialect = Dialect { file_field: "file", fields: &[] };
 
 struct Reader {
     limits: Limits,
@@ -49,22 +61,34 @@ struct Reader {
 }
 
 impl Form {
-    pub async fn read(request: Request, limits: Limits) -> Result<Self, ApiError> {
+    pub async fn read(
+        request: Request,
+        limits: Limits,
+        &Dialect { file_field, fields: own_fields }: &Dialect,
+    ) -> Result<Self, ApiError> {
         if request.body().size_hint().lower() > limits.upload_bytes() as u64 {
             return Err(too_large(&limits));
         }
         let deadline = Instant::now() + limits.idle() * IDLE_TIMES_PER_UPLOAD;
         let mut reader = Reader { limits, deadline, text_bytes: 0, unparsed: Arc::default() };
-        let not_a_form = |_| ApiError::invalid("file", "send the audio as the field `file` of multipart/form-data");
+        let not_a_form = |_| {
+            ApiError::invalid(file_field, format!("send the audio as the field `{file_field}` of multipart/form-data"))
+        };
         let mut fields =
             Multipart::from_request(request.map(|body| reader.watch(body)), &()).await.map_err(not_a_form)?;
         let (mut upload, mut options, mut reply) = (None, RequestOptions::default(), Reply::default());
-        let mut known_speakers = KnownSpeakers::default();
+        let (mut known_speakers, mut foreign) = (KnownSpeakers::default(), BTreeMap::new());
         while let Some(mut field) = reader.wait(fields.next_field()).await? {
             let name = field.name().and_then(|name| name.split('[').next()).unwrap_or_default().to_owned();
+            if let Some(&own) = own_fields.iter().find(|own| **own == name) {
+                foreign.insert(own, reader.text(&mut field, own).await?);
+                continue;
+            }
             match name.as_str() {
-                "file" if upload.is_some() => return Err(ApiError::invalid("file", "send one file in each request")),
-                "file" => upload = Some((file_name(&field), reader.upload(&mut field).await?)),
+                name if name == file_field && upload.is_some() => {
+                    return Err(ApiError::invalid(file_field, "send one file in each request"));
+                }
+                name if name == file_field => upload = Some((file_name(&field), reader.upload(&mut field).await?)),
                 NAMES => known_speakers.names.push(reader.text(&mut field, NAMES).await?),
                 REFERENCES => {
                     let problem = format!("a speaker's reference is larger than {} MiB", MAX_REFERENCE_BYTES >> 20);
@@ -87,9 +111,13 @@ impl Form {
                 },
             }
         }
-        let (name, upload) = upload.ok_or_else(|| ApiError::invalid("file", "the form has no field `file`"))?;
+        let (name, upload) =
+            upload.ok_or_else(|| ApiError::invalid(file_field, format!("the form has no field `{file_field}`")))?;
         known_speakers.check()?;
-        Ok(Self { upload, name, options, known_speakers, reply })
+        if reply.stream && reply.format == ResponseFormat::File(Format::Docx) {
+            return Err(ApiError::invalid("stream", "docx is not text, so it cannot end a stream; leave out `stream`"));
+        }
+        Ok(Self { upload, name, options, known_speakers, reply, foreign })
     }
 }
 
@@ -173,8 +201,8 @@ fn file_name(field: &Field<'_>) -> String {
 }
 
 fn format(name: &str) -> Result<ResponseFormat, ApiError> {
-    let choices = "json, text, srt, vtt, verbose_json, diarized_json, sensevox_json, txt, md, html, ass, lrc, tsv, \
-                   jsonl, segments or rttm";
+    let choices = "json, text, srt, vtt, verbose_json, diarized_json, sensevox_json, txt, md, html, docx, ass, lrc, \
+                   csv, tsv, jsonl, segments or rttm";
     Ok(match name.to_ascii_lowercase().as_str() {
         "json" | "" => ResponseFormat::Json,
         "text" => ResponseFormat::Text,

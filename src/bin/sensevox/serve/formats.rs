@@ -7,7 +7,7 @@ use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use sensevox::output::{Format, Style, Writer};
-use sensevox::{Segment, Transcript, Word};
+use sensevox::{Segment, Transcript, Word, language_name};
 use serde_json::{Value, json};
 
 use super::warnings;
@@ -19,6 +19,12 @@ pub enum ResponseFormat {
     Text,
     VerboseJson,
     DiarizedJson,
+    /// As Whisper's own program writes it, with the words in their segments. whisper.cpp gives the language's name.
+    WhisperJson {
+        names_language: bool,
+    },
+    /// Only the language of the first speech.
+    Language,
     /// As the command line writes it.
     File(Format),
 }
@@ -29,6 +35,7 @@ pub struct Include {
     pub srt: bool,
     pub segments: bool,
     pub progress: bool,
+    pub drafts: bool,
 }
 
 /// How a client wants its answer.
@@ -63,6 +70,7 @@ impl Include {
         self.srt |= name == "srt";
         self.segments |= name == "segments";
         self.progress |= name == "progress";
+        self.drafts |= name == "drafts";
     }
 }
 
@@ -79,9 +87,13 @@ impl Outcome {
         )
     }
 
+    fn bytes(&self, format: Format, style: &Style) -> Vec<u8> {
+        self.write(Vec::new(), format, style).expect("writing to memory cannot fail")
+    }
+
+    /// In any format but DOCX.
     pub fn file(&self, format: Format, style: &Style) -> String {
-        let bytes = self.write(Vec::new(), format, style).expect("writing to memory cannot fail");
-        String::from_utf8(bytes).expect("the writers give UTF-8")
+        String::from_utf8(self.bytes(format, style)).expect("the writers give UTF-8")
     }
 }
 
@@ -90,14 +102,18 @@ impl Reply {
         match self.format {
             ResponseFormat::Json => Json(self.plain(outcome)).into_response(),
             ResponseFormat::Text => outcome.file_response(Format::Txt, outcome.transcript.text() + "\n"),
-            ResponseFormat::File(format) => outcome.file_response(format, outcome.file(format, &self.style)),
+            ResponseFormat::File(format) => outcome.file_response(format, outcome.bytes(format, &self.style)),
             ResponseFormat::VerboseJson => Json(self.verbose(outcome)).into_response(),
             ResponseFormat::DiarizedJson => Json(self.diarized(outcome)).into_response(),
+            ResponseFormat::WhisperJson { names_language } => {
+                Json(self.whisper(outcome, names_language)).into_response()
+            }
+            ResponseFormat::Language => Json(language(&outcome.transcript)).into_response(),
         }
     }
 
     pub fn can_show_speakers(&self) -> bool {
-        let is_bare = matches!(self.format, ResponseFormat::Json | ResponseFormat::Text);
+        let is_bare = matches!(self.format, ResponseFormat::Json | ResponseFormat::Text | ResponseFormat::Language);
         !is_bare || self.include.srt || self.include.segments
     }
 
@@ -149,6 +165,32 @@ impl Reply {
         object
     }
 
+    /// Its clients put texts end to end, so each brings its own space.
+    fn whisper(&self, outcome: &Outcome, names_language: bool) -> Value {
+        let (mut object, segments) = (self.verbose(outcome), &outcome.transcript.segments);
+        let objects = segments.iter().enumerate().map(|(id, each)| {
+            let (mut object, mut rest) = (with_source(segment(id, each), each), &each.text[..]);
+            let opening = separator(&segments[..id], &each.text);
+            let words = each.words.iter().enumerate().map(|(index, own)| {
+                let (before, after) = rest.split_once(&own.text).unwrap_or((" ", rest));
+                let mut object = word(own);
+                object["word"] = format!("{}{}", if index == 0 { opening } else { before }, own.text).into();
+                rest = after;
+                object
+            });
+            (object["words"], object["text"]) = (words.collect(), format!("{opening}{}", each.text).into());
+            object
+        });
+        object["segments"] = objects.collect();
+        if names_language {
+            let found = language(&outcome.transcript);
+            object["language"] = found["detected_language"].clone();
+            object["detected_language"] = found["detected_language"].clone();
+            object["detected_language_probability"] = found["confidence"].clone();
+        }
+        object
+    }
+
     fn verbose(&self, outcome: &Outcome) -> Value {
         let (mut object, segments) = (self.timed(outcome), &outcome.transcript.segments);
         add_tags(&mut object, &outcome.transcript);
@@ -178,6 +220,16 @@ pub fn add_tags(object: &mut Value, transcript: &Transcript) {
     object["events"] = json!(segments.iter().flat_map(|segment| &segment.events).collect::<BTreeSet<_>>());
 }
 
+/// Its confidence is the share of the speech that is in it. Bazarr knows `und` for none.
+fn language(transcript: &Transcript) -> Value {
+    let code = transcript.languages().first().copied().unwrap_or("und");
+    let seconds = |segment: &Segment| segment.end - segment.start;
+    let own: f64 = transcript.segments.iter().filter(|each| each.language.as_deref() == Some(code)).map(seconds).sum();
+    let share = own / transcript.segments.iter().map(seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+    let name = language_name(code).unwrap_or("undetermined");
+    json!({"detected_language": name, "language_code": code, "confidence": rounded(share.abs())})
+}
+
 fn languages(transcript: &Transcript) -> Value {
     transcript.languages().iter().map(|code| json!({"code": code})).collect()
 }
@@ -188,6 +240,8 @@ fn typed_response(format: Format, content: impl IntoResponse) -> Response {
         Format::Vtt => "text/vtt; charset=utf-8",
         Format::Ass => "text/x-ssa; charset=utf-8",
         Format::Tsv => "text/tab-separated-values; charset=utf-8",
+        Format::Csv => "text/csv; charset=utf-8",
+        Format::Docx => "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
         Format::Md => "text/markdown; charset=utf-8",
         Format::Html => "text/html; charset=utf-8",
         Format::Json => "application/json",
@@ -217,8 +271,9 @@ pub fn separator(earlier: &[Segment], text: &str) -> &'static str {
     if pair.text().len() > last.len() + text.len() { " " } else { "" }
 }
 
+/// OpenAI counts whole seconds, and some clients take nothing else.
 pub fn usage(seconds: f64) -> Value {
-    json!({"type": "duration", "seconds": rounded(seconds)})
+    json!({"type": "duration", "seconds": rounded(seconds).ceil() as u64})
 }
 
 pub fn millis(seconds: f64) -> u64 {

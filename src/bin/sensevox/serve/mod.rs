@@ -5,6 +5,7 @@
 
 mod abilities;
 mod access;
+mod adapters;
 mod connections;
 mod conversions;
 mod error;

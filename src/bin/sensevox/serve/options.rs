@@ -42,6 +42,11 @@ impl RequestOptions {
         }
     }
 
+    /// As [`Self::add`], by a setting's name.
+    pub fn set(&mut self, name: &str, text: &str) {
+        self.add(Setting::named(name, &FOR_CLIENTS).expect("clients have this setting"), text);
+    }
+
     /// Replaces each setting of these groups that the object has. `null` leaves it to the server again.
     pub fn update(&mut self, object: &Value, groups: &[Group]) -> Result<(), ApiError> {
         let fields = object.as_object().into_iter().flatten();

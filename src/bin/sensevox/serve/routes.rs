@@ -15,13 +15,16 @@ use tokio::task::spawn_blocking;
 use super::access::{Access, check_key, check_origin};
 use super::connections::ConnectionSlot;
 use super::error::ApiError;
-use super::{Server, conversions, metrics, page, realtime, transcriptions};
+use super::{Server, adapters, conversions, metrics, page, realtime, transcriptions};
 
 pub fn router(server: Arc<Server>) -> Router {
     let largest_transcript = DefaultBodyLimit::max(conversions::limits(&server).upload_bytes());
     let guarded = Router::new()
         .route("/v1/audio/transcriptions", post(transcriptions::create))
         .route("/v1/audio/translations", post(transcriptions::translate))
+        .route("/asr", post(adapters::asr))
+        .route("/detect-language", post(adapters::detect_language))
+        .route("/inference", post(adapters::inference))
         .route("/v1/convert", post(conversions::create).layer(largest_transcript))
         .route("/v1/realtime", get(realtime::open))
         .route("/v1/models", get(models))

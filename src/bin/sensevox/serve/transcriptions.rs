@@ -11,17 +11,20 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use sensevox::settings::Settings;
-use sensevox::{ErrorKind, Options, Segment, Update};
+use sensevox::{ErrorKind, Options, Segment, Summary, Update};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::spawn_blocking;
 
 use super::error::ApiError;
-use super::form::Form;
+use super::form::{Dialect, Form, OPENAI};
 use super::formats::{Outcome, Reply, ResponseFormat, millis, own_segments, separator};
 use super::options::as_field;
 use super::speakers::Lettering;
 use super::{Server, options};
+
+/// The speech by which a language is told.
+const LANGUAGE_SECONDS: f64 = 60.0;
 
 /// What the working thread tells the request. It stops working when nobody listens any more.
 enum WorkerMessage {
@@ -31,19 +34,30 @@ enum WorkerMessage {
 }
 
 pub async fn create(State(server): State<Arc<Server>>, request: Request) -> Result<Response, ApiError> {
-    answer(server, request, false).await
+    answer(server, request, &OPENAI, |_| Ok(())).await
 }
 
 pub async fn translate(State(server): State<Arc<Server>>, request: Request) -> Result<Response, ApiError> {
-    answer(server, request, true).await
+    answer(server, request, &OPENAI, |form| {
+        form.options.set("translate", "true");
+        Ok(())
+    })
+    .await
 }
 
-async fn answer(server: Arc<Server>, request: Request, translate: bool) -> Result<Response, ApiError> {
+/// `adapt` puts the form in our own terms.
+pub async fn answer(
+    server: Arc<Server>,
+    request: Request,
+    dialect: &Dialect,
+    adapt: impl FnOnce(&mut Form) -> Result<(), ApiError>,
+) -> Result<Response, ApiError> {
     let queued = server.enqueue()?;
-    let mut form = Form::read(request, server.limits).await?;
-    let mut settings = form.options.merged(&server)?;
-    (settings.options.translate, form.reply.style) = (settings.options.translate || translate, settings.style.clone());
-    if translate && !server.transcriber.capabilities().translation {
+    let mut form = Form::read(request, server.limits, dialect).await?;
+    adapt(&mut form)?;
+    let settings = form.options.merged(&server)?;
+    form.reply.style = settings.style.clone();
+    if settings.options.translate && !server.transcriber.capabilities().translation {
         return Err(ApiError::invalid("model", "this server's model cannot translate; start it with -m whisper-small"));
     }
     // In many formats the audio before the start must be decoded too.
@@ -101,7 +115,11 @@ fn transcribe(
     let input = form.upload.input().map_err(ApiError::internal)?.reading(&settings.reading);
     let mut outcome = Outcome { name: form.name.clone(), is_translation: options.translate, ..Outcome::default() };
     outcome.transcript.warnings = options::client_warnings(server, transcriber.warnings());
-    let (send, mut reported) = (|event| _ = listener.send(WorkerMessage::Event(event)), 0.0);
+    let (send, mut reported) = (|event| _ = listener.send(WorkerMessage::Event(event)), (0.0, 0.0));
+    let has_enough = |Outcome { transcript, .. }: &Outcome| {
+        let seconds = || transcript.segments.iter().map(|segment| segment.end - segment.start).sum::<f64>();
+        reply.format == ResponseFormat::Language && seconds() >= LANGUAGE_SECONDS
+    };
     let summary = transcriber.stream(input.max_seconds(server.limits.max_audio_seconds.into()), |update| {
         match update {
             Update::Segment(segment) => {
@@ -114,16 +132,32 @@ fn transcribe(
                 outcome.diarized_segments.extend(diarized);
                 outcome.transcript.segments.push(segment);
             }
+            Update::Draft(draft) if reply.stream && reply.include.drafts => {
+                send(json!({"type": "transcript.draft", "segments": own_segments(&[draft], 0)}));
+            }
             Update::Turn(turn) => outcome.transcript.turns.push(turn),
-            Update::Progress { done, total, .. } if reply.stream && reply.include.progress && done > reported => {
-                reported = done;
-                send(json!({"type": "transcript.progress", "done_ms": millis(done), "total_ms": total.map(millis)}));
+            Update::Progress { done, worked, total, .. }
+                if reply.stream && reply.include.progress && (done, worked) > reported =>
+            {
+                reported = (done, worked);
+                send(json!({
+                    "type": "transcript.progress",
+                    "done_ms": millis(done),
+                    "worked_ms": millis(worked),
+                    "total_ms": total.map(millis),
+                }));
             }
             Update::Warning(warning) => outcome.transcript.warnings.push(warning.worded(as_field)),
             _ => {}
         }
-        if listener.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if listener.is_closed() || has_enough(&outcome) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
+    let summary = summary.or_else(|error| if has_enough(&outcome) { Ok(Summary::default()) } else { Err(error) });
+    if reply.format == ResponseFormat::Language
+        && let [only] = &server.abilities.languages[..]
+    {
+        outcome.transcript.segments.iter_mut().for_each(|segment| segment.language = Some(only.clone()));
+    }
     if summary.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
         server.metrics.cancelled.inc();
     }

@@ -84,7 +84,7 @@ mod slow {
         };
 
         let truths = Vec::from_iter(utterances.iter().map(|each| each.truth.clone()));
-        let (plain, helped) = assert_hotwords_help(&truths, 5, texts_with);
+        let (plain, helped) = assert_hotwords_help(&truths, (70, 5), texts_with);
         assert!(plain <= 47 && helped <= 38);
 
         let names = ["Ottley", "Rodolfo", "Carpaccio", "ichthyosaurus"];

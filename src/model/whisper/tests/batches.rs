@@ -1,16 +1,19 @@
 //! Sequences that decode together, and the search of each.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::graphs::force;
 use super::{hypothesis, ids, open, seeded_folder};
 use crate::Options;
+use crate::backend::Backend;
+use crate::graph::{Job, Runner};
 use crate::model::whisper::mel::{HOP, WINDOW_FRAMES};
 use crate::model::whisper::network::Whisper;
 use crate::model::whisper::pass::Pass;
 use crate::model::whisper::search::{Ending, Limits};
 use crate::model::whisper::settings::Settings;
-use crate::model::{Quantization, Request, run_directly};
+use crate::model::{Network, Quantization, Request, Requests, Response, run_directly};
 use crate::testing::{Load, clip, load_on_cpu};
 
 pub(super) fn english(model: &Whisper, prompt: &str) -> Arc<Settings> {
@@ -64,6 +67,41 @@ fn a_sequence_that_ends_gives_its_place_to_the_next() {
     let requests = Vec::from_iter(requests);
     let run = |requests| run_directly(&model, &backend, requests).unwrap().into_iter().flatten().map(ids);
     assert_eq!(Vec::from_iter(run(&requests)), Vec::from_iter(requests.chunks(1).flat_map(run)));
+}
+
+#[test]
+fn a_slow_encoder_fills_the_slots_between_answers() {
+    /// Writes `e` for a window that is encoded, and `a` for an answer.
+    struct Recorder(Vec<Arc<Request>>, String);
+    impl Requests for Recorder {
+        fn take(&mut self, _: usize) -> Vec<Arc<Request>> {
+            self.0.pop().into_iter().collect()
+        }
+
+        fn report(&mut self, _: &Arc<Request>, _: f32) {
+            self.1.push('e');
+        }
+
+        fn answer(&mut self, _: &Arc<Request>, _: Option<Response>) {
+            self.1.push('a');
+        }
+    }
+    struct SlowEncoder(Arc<dyn Backend>);
+    impl Runner for SlowEncoder {
+        fn run(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
+            std::thread::sleep(Duration::from_millis(if job.results.is_empty() { 170 } else { 0 }));
+            Backend::run(&*self.0, job, &|_| {})
+        }
+
+        fn slots(&self) -> usize {
+            8
+        }
+    }
+    let (model, speech) = (open(&seeded_folder(), Quantization::None), clip("en"));
+    let requests = (0..7).map(|index| request(&model, &speech, &english(&model, ""), exactly(9 - index, 1)));
+    let mut recorder = Recorder(requests.collect(), String::new());
+    model.run(&SlowEncoder(load_on_cpu(&model.weights)), &mut recorder).unwrap();
+    assert_eq!(recorder.1, "eeeaeeeaeaaaaa");
 }
 
 /// The seeded model is never sure, so each sequence wants a beam while others hold the lanes.

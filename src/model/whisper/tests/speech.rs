@@ -188,7 +188,7 @@ mod slow {
     #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn hotwords_put_most_missed_words_right_and_unsaid_ones_do_no_harm() {
         let (model, (speech, truth)) = (load("SENSEVOX_WHISPER_BASE"), joined("", 11_200));
-        crate::testing::assert_hotwords_help(&[truth], 1, |phrases| {
+        crate::testing::assert_hotwords_help(&[truth], (70, 1), |phrases| {
             vec![hear(&model, Options { hotwords: phrases.to_vec(), ..Options::default() }, &speech).text()]
         });
     }

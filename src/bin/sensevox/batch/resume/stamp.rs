@@ -34,6 +34,7 @@ impl Stamp {
         let contents =
             |paths: Vec<&PathBuf>| Vec::from_iter(paths.into_iter().map(|path| fs::read(path).map(digest).ok()));
         add("replace", &contents(speech.replace.iter().collect()), speech.replace.is_empty());
+        add("encoding", &speech.encoding.map(|own| own.name()), speech.encoding.is_none());
         let (names, recordings): (Vec<_>, _) = speech.voice.iter().map(|(name, path)| (name, path)).unzip();
         add("voices", &(&names, contents(recordings)), names.is_empty());
         for (name, path) in [

@@ -1,14 +1,16 @@
 //! Reads the references of `sensevox eval`, and pairs them with their recordings.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
+use std::fs;
 use std::io;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs::Encoding;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::files::overwrite::FileId;
+use crate::files::text_file;
 use crate::inputs::listed_path::path_in;
 use crate::inputs::manifest::Row;
 use crate::inputs::{Entry, Found, Named};
@@ -23,10 +25,11 @@ pub struct References<T>(HashMap<Name, T>);
 
 /// A text comes with its table's place in the list.
 impl References<(usize, String)> {
-    pub fn read(tables: &[PathBuf]) -> Result<Self> {
+    pub fn read(tables: &[PathBuf], encoding: Option<&'static Encoding>) -> Result<Self> {
         let (mut rows, mut sets_with) = (Vec::new(), HashMap::<Name, HashSet<usize>>::new());
         for (set, table) in tables.iter().enumerate() {
-            let read = || read_table(File::open(table).context("cannot read the references")?);
+            let read =
+                || text_file::parse(&fs::read(table).context("cannot read the references")?, encoding, read_table);
             for (cell, text) in read().with_context(|| shown(table))? {
                 let name = name_in_reference(&cell, &folder_of(table));
                 sets_with.entry(name.clone()).or_default().insert(set);
@@ -118,7 +121,7 @@ impl<T: Clone> References<T> {
 }
 
 /// Each line's name and text.
-pub fn read_table(file: File) -> Result<Vec<(String, String)>> {
+pub fn read_table(file: &[u8]) -> Result<Vec<(String, String)>> {
     let row = |line: io::Result<(usize, Vec<u8>)>| {
         let (number, line) = line?;
         let line = String::from_utf8(line).map_err(|_| anyhow!("line {number} is not UTF-8; save the file as that"))?;

@@ -22,10 +22,10 @@ pub(super) fn run(evaluation: &Evaluation) -> Result<()> {
             [reference, text].map(|text: String| chinese.map(|to| to.convert(&text)).unwrap_or(text));
         Scored { input, set, score: score(&reference, &text), reference, text }
     };
-    let references = References::read(&args.references)?;
+    let references = References::read(&args.references, args.speech.encoding)?;
     let recordings = match &args.hypotheses {
         Some(path) => {
-            let results = hypotheses::read(path).with_context(|| shown(path))?;
+            let results = hypotheses::read(path, args.speech.encoding).with_context(|| shown(path))?;
             let pairs = match args.references.is_empty() {
                 true => with_own_references(results).with_context(|| shown(path))?,
                 false => {

@@ -5,6 +5,7 @@
 #[cfg_attr(any(windows, target_os = "macos"), path = "native.rs")]
 #[cfg_attr(not(any(windows, target_os = "macos")), path = "pulse.rs")]
 mod host;
+mod once;
 mod preview;
 
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 pub use host::list;
+pub use once::Utterance;
 use sensevox::{Input, RawFormat, Transcriber};
 
 use crate::log::{Log, printable};

@@ -1,14 +1,17 @@
-// A file or recording with its transcript. It sends `change` whenever anything about it changes.
+// A file or recording with its transcript. It sends `change` whenever anything about it changes, and `audio` as it records.
 
-import { sentence } from "./server.js";
+import { History } from "./history.js";
+import { plain } from "./wording.js";
 
 export class Job extends EventTarget {
+  /** Ids sort by age. */
+  id = `${Date.now()}-${String(Job.#count++).padStart(6, "0")}-${Math.random()}`;
   /** waiting, running, recording or finishing; and in the end done, stopped or failed. */
   state = "waiting";
   status = "Waiting";
   /** From 0 to 1, or null if it is not known. */
   progress = null;
-  /** As in sensevox's JSON. */
+  /** As in sensevox's JSON. The list only grows, unless it is replaced. */
   segments = [];
   /** The other keys of that JSON, once they are known. */
   facts = {};
@@ -16,14 +19,20 @@ export class Job extends EventTarget {
   partial = "";
   /** What the user calls each of the server's speakers. */
   names = new Map();
+  history = new History();
   revision = 0;
-  savedRevision = 0;
+  downloadedRevision = 0;
+  static #count = 0;
   #controller = new AbortController();
 
-  /** A recording gets its `media` when it ends. */
-  constructor(name, media = null) {
+  /** A `recording` that is still going on gets its `media` when it ends. */
+  constructor(name, media, recording = null) {
     super();
-    Object.assign(this, { name, media, isRecording: !media, signal: this.#controller.signal });
+    Object.assign(this, { name, media, recording });
+  }
+
+  get signal() {
+    return this.#controller.signal;
   }
 
   get isActive() {
@@ -34,8 +43,16 @@ export class Job extends EventTarget {
     return this.segments.length > 0;
   }
 
+  get hasAudio() {
+    return this.recording?.chunks.length > 0;
+  }
+
   get isUnsaved() {
-    return this.revision !== this.savedRevision;
+    return this.revision !== this.downloadedRevision;
+  }
+
+  get isAudioUnsaved() {
+    return this.hasAudio && !this.recording.isDownloaded;
   }
 
   update(changes = {}) {
@@ -56,15 +73,26 @@ export class Job extends EventTarget {
     if (segments.length) this.revise();
   }
 
+  replace(segments) {
+    [this.segments, this.history] = [[], new History()];
+    this.add(segments);
+  }
+
   nameOf(speaker) {
     return this.names.get(speaker)?.trim() || speaker;
   }
 
+  /** Makes a job that has ended ready for more work. */
+  reopen() {
+    this.#controller = new AbortController();
+    this.update({ state: "waiting", status: "Waiting" });
+  }
+
   async run(work) {
-    if (!this.isActive) return;
+    if (this.state !== "waiting") return;
     try {
       await work(this);
-      const warnings = (this.facts.warnings ?? []).map(sentence);
+      const warnings = (this.facts.warnings ?? []).map(plain);
       this.update({ state: "done", status: [this.hasText ? "Done." : "No speech was found.", ...warnings].join(" ") });
     } catch (error) {
       const [state, cause] = this.signal.aborted ? ["stopped", "Stopped."] : ["failed", error.message];
@@ -72,9 +100,9 @@ export class Job extends EventTarget {
     }
   }
 
-  /** A recording first ends in good order, and only a second call gives up on its last words. */
+  /** A recording ends in good order, however often it is told to. */
   stop() {
-    if (this.state === "recording") return this.dispatchEvent(new Event("finish"));
+    if (["recording", "finishing"].includes(this.state)) return this.dispatchEvent(new Event("finish"));
     this.#controller.abort();
     if (this.state === "waiting") this.update({ state: "stopped", status: "Stopped." });
   }

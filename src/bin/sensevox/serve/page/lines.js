@@ -8,6 +8,8 @@ const DOUBTFUL = 0.5;
 const LONGEST_NAME = 100;
 const [lines, speakers] = [element("lines"), element("speakers")];
 
+let shown;
+
 export function clearLines() {
   lines.replaceChildren();
   speakers.replaceChildren();
@@ -15,9 +17,51 @@ export function clearLines() {
 
 /** Adds only what is new, so that it disturbs nobody's typing. */
 export function drawLines(job, isCorrecting) {
+  if (shown?.segments !== job.segments) clearLines();
+  shown = { job, segments: job.segments, isCorrecting };
+  element("add-speaker").hidden = !isCorrecting || job.names.size === 0;
   for (const segment of job.segments.slice(lines.childElementCount)) lines.append(line(job, segment, isCorrecting));
   for (const speaker of [...job.names.keys()].slice(speakers.childElementCount)) speakers.append(nameBox(job, speaker));
 }
+
+/** The element that holds a segment's text. */
+export const textOf = (segment) => lines.children[shown.segments.indexOf(segment)]?.lastChild;
+
+/** For segments that were changed other than by typing. The caret stays in its line. */
+export function redraw(job, segments) {
+  for (const segment of segments) {
+    const [old, fresh] = [textOf(segment), line(job, segment, shown.isCorrecting)];
+    const hadFocus = old === document.activeElement;
+    old.onblur = null;
+    old.parentElement.replaceWith(fresh);
+    if (!hadFocus) continue;
+    fresh.lastChild.focus();
+    getSelection().collapse(fresh.lastChild, fresh.lastChild.childNodes.length);
+  }
+  if (segments.length) job.revise();
+  return fitWords(job, segments);
+}
+
+function undo(event, isRedo) {
+  event.preventDefault();
+  const changed = shown.job.history.step(isRedo);
+  redraw(shown.job, changed);
+  if (changed.length) textOf(changed[0]).scrollIntoView({ block: "nearest" });
+}
+
+addEventListener("keydown", (event) => {
+  const key = (event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase();
+  const isOurs = shown && !element("viewer").hidden && !event.target.matches("input");
+  if (isOurs && ["z", "y"].includes(key)) undo(event, event.shiftKey || key === "y");
+});
+// The same from a menu.
+lines.addEventListener("beforeinput", (event) => event.inputType.startsWith("history") && undo(event, event.inputType === "historyRedo"));
+element("add-speaker").onclick = () => {
+  addSpeaker(shown.job);
+  shown.job.revise();
+  speakers.lastChild.focus();
+  speakers.lastChild.select();
+};
 
 function line(job, segment, isCorrecting) {
   const time = create("button", { ariaLabel: `Play from ${clock(segment.start)}` }, clock(segment.start));
@@ -53,6 +97,7 @@ function words(segment) {
 function makeEditable(text, job, segment) {
   let before;
   const change = (typed) => {
+    job.history.note([segment], true);
     segment.text = typed.replace(/\s+/g, " ").trim();
     job.revise();
   };
@@ -65,19 +110,22 @@ function makeEditable(text, job, segment) {
     if (event.key === "Escape" && segment.text !== before) change((text.textContent = before));
     text.blur();
   };
-  text.onblur = async () => {
-    if (segment.text !== before) await fitWords(job, segment);
-    // The line may have been drawn anew meanwhile.
-    const drawn = lines.children[job.segments.indexOf(segment)]?.lastChild;
-    const isOwn = drawn === text || drawn?.textContent === segment.text;
-    if (isOwn && drawn !== document.activeElement) drawn.replaceChildren(...words(segment));
-  };
+  text.onblur = () => fitWords(job, [segment]);
 }
 
 /** The server gives corrected words their times. It does so again on saving, so a failure here loses nothing. */
-async function fitWords(job, segment) {
-  const fitted = await convert(job.json([segment]), "jsonl").then((blob) => blob.text()).then(JSON.parse).catch(() => null);
-  if (fitted?.segments[0]?.text === segment.text) segment.words = fitted.segments[0].words;
+async function fitWords(job, segments) {
+  const letters = (text) => text.replace(/\s/g, "");
+  const stale = segments.filter(({ text, words }) => text && letters(text) !== letters(words.map(({ word }) => word).join("")));
+  const answer = stale.length && (await convert(job.json(stale), "jsonl").then((blob) => blob.text()).then(JSON.parse).catch(() => null));
+  stale.forEach((segment, index) => {
+    if (answer?.segments[index]?.text === segment.text) segment.words = answer.segments[index].words;
+  });
+  // The lines may have been drawn anew meanwhile.
+  for (const segment of segments) {
+    if (textOf(segment) !== document.activeElement) textOf(segment)?.replaceChildren(...words(segment));
+  }
+  lines.dispatchEvent(new Event("redraw"));
 }
 
 function coloured(target, job, speaker) {
@@ -108,11 +156,10 @@ function nameBox(job, speaker) {
 function speakerChoice(job, segment) {
   const options = [...job.names.keys()].map((speaker) => named("option", job, speaker));
   const choice = create("select", { ariaLabel: `Speaker at ${clock(segment.start)}` }, ...options);
-  choice.append(new Option("Someone else", ""));
   choice.value = segment.speaker;
   choice.onchange = () => {
-    segment.speaker = choice.value || addSpeaker(job);
-    coloured(choice, job, (choice.value = segment.speaker));
+    job.history.note([segment]);
+    coloured(choice, job, (segment.speaker = choice.value));
     job.revise();
   };
   return choice;
@@ -123,6 +170,5 @@ function addSpeaker(job) {
   while (job.names.has(`Speaker ${number}`)) number += 1;
   const speaker = `Speaker ${number}`;
   job.names.set(speaker, speaker);
-  for (const choice of lines.querySelectorAll("select")) choice.lastChild.before(named("option", job, speaker));
-  return speaker;
+  for (const choice of lines.querySelectorAll("select")) choice.append(named("option", job, speaker));
 }

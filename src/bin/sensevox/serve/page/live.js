@@ -1,12 +1,10 @@
-// Sends the microphone to the server, and takes a job's text as it is spoken.
+// Records the microphone, and takes a job's text from the server as it is spoken.
 
 import { Microphone } from "./microphone.js";
-import { describe, openSocket, sentence } from "./server.js";
+import { Watchdog, describe, openSocket } from "./server.js";
+import { explain, plain } from "./wording.js";
 
-/** How long the server may be silent about the last words. */
-const PATIENCE_MS = 10_000;
-
-/** `language` is a control, whose changes are followed. */
+/** `language` is a control, whose changes are followed. A server that fails costs the text from there on, never the audio. */
 export async function record(job, language) {
   const microphone = new Microphone();
   job.update({ state: "running", status: "Opening the microphone…" });
@@ -19,54 +17,67 @@ export async function record(job, language) {
       opening.then(resolve, reject);
       job.signal.addEventListener("abort", reject);
     });
-    await converse(job, microphone, language);
+    await listen(job, microphone, language);
   } finally {
     opening.catch(() => {}).then(() => microphone.close());
-    job.facts.duration = microphone.seconds;
-    if (microphone.chunks.length) job.update({ media: microphone.wav(job.name) });
+    job.facts.duration = job.recording.seconds;
+    if (job.recording.chunks.length) job.update({ media: job.recording.wav(job.name) });
   }
 }
 
-async function converse(job, microphone, language) {
+async function listen(job, microphone, language) {
+  job.recording.rate = microphone.rate;
+  const session = converse(job, language);
+  session.ended.catch(({ message }) => {
+    if (job.state === "recording") job.update({ status: `${message} The recording goes on, and can be sent again afterwards.` });
+  });
+  microphone.onchunk = (samples) => {
+    job.recording.chunks.push(new Blob([samples]));
+    job.dispatchEvent(new Event("audio"));
+    session.send(samples);
+  };
+  job.update({ state: "recording", status: "Listening…" });
+  const isUnplugged = await new Promise((resolve) => {
+    job.addEventListener("finish", () => resolve(false));
+    microphone.onended = () => resolve(true);
+  });
+  microphone.close();
+  job.update({ state: "finishing", status: "Waiting for the last words…" });
+  session.finish();
+  await session.ended;
+  if (isUnplugged) throw new Error("The microphone was disconnected, so the recording ends here.");
+}
+
+function converse(job, language) {
   const socket = openSocket();
   // What is said while the socket opens waits here, so that the times fit the recording.
   const waiting = [];
-  const send = (message) => (socket.readyState === WebSocket.CONNECTING ? waiting.push(message) : socket.send(message));
+  const send = (message) => {
+    if (socket.readyState === WebSocket.CONNECTING) waiting.push(message);
+    if (socket.readyState === WebSocket.OPEN) socket.send(message);
+  };
   const tell = (type, fields) => send(JSON.stringify({ type, ...fields }));
   const configure = () => {
-    const input = { format: { type: "audio/pcm", rate: microphone.rate }, transcription: { language: language.value } };
+    const input = { format: { type: "audio/pcm", rate: job.recording.rate }, transcription: { language: language.value } };
     tell("session.update", { session: { audio: { input }, include: ["segments"] } });
   };
-  let speechStart = 0;
-  let timer;
+  const open = { start: 0, end: 0 };
+  let watchdog;
 
   const ended = new Promise((resolve, reject) => {
     const fail = (message) => reject(new Error(message));
-    const bePatient = () => {
-      clearTimeout(timer);
-      timer = setTimeout(fail, PATIENCE_MS, "The server stopped answering, so the last words may be missing.");
-    };
-    const finish = () => {
-      microphone.close();
-      // Events are answered in order, so `cleared` marks the end of the text.
-      tell("input_audio_buffer.commit");
-      tell("input_audio_buffer.clear");
-      job.update({ state: "finishing", status: "Waiting for the last words…" });
-      bePatient();
-    };
-    job.addEventListener("finish", finish);
-    job.signal.addEventListener("abort", reject);
-    microphone.onended = finish;
+    watchdog = new Watchdog(() => fail("The server stopped answering."));
     socket.onopen = () => waiting.splice(0).forEach(send);
-    socket.onclose = ({ reason }) => fail(reason ? sentence(reason) : "The connection to the server was lost.");
+    socket.onclose = ({ reason }) => fail(reason ? plain(reason) : "The connection to the server was lost.");
     socket.onmessage = ({ data }) => {
       const event = JSON.parse(data);
-      if (job.state === "finishing") bePatient();
+      watchdog.feed();
       switch (event.type.split(".").pop()) {
         case "speech_started":
-          speechStart = event.audio_start_ms / 1000;
+          open.start = event.audio_start_ms / 1000;
           return;
         case "delta":
+          open.end = job.recording.seconds;
           return job.update({ partial: event.transcript });
         case "completed":
           job.add(event.segments);
@@ -75,22 +86,26 @@ async function converse(job, microphone, language) {
         case "cleared":
           return resolve();
         case "error":
-          return fail(sentence(event.error.message));
+          return fail(explain(event.error));
       }
     };
+  }).finally(() => {
+    watchdog.stop();
+    language.removeEventListener("change", configure);
+    socket.close();
+    // Words that never became final are better than none. The server shares the time out among them.
+    if (job.partial) job.add([{ ...open, text: job.partial, words: [{ ...open, word: job.partial }] }]);
+    job.update({ partial: "" });
   });
   configure();
   language.addEventListener("change", configure);
-  microphone.onchunk = send;
-  job.update({ state: "recording", status: "Listening…" });
-  try {
-    await ended;
-  } finally {
-    clearTimeout(timer);
-    language.removeEventListener("change", configure);
-    socket.close();
-    // Words that never became final are better than none.
-    if (job.partial) job.add([{ start: speechStart, end: microphone.seconds, text: job.partial, words: [] }]);
-    job.update({ partial: "" });
+
+  function finish() {
+    // Events are answered in order, so `cleared` marks the end of the text.
+    tell("input_audio_buffer.commit");
+    tell("input_audio_buffer.clear");
+    watchdog.feed();
+    watchdog.isDue = true;
   }
+  return { send, finish, ended };
 }

@@ -1,15 +1,17 @@
 // The page's entry: the key, the settings, and the ways to add a `job` to the `queue`.
 //
-// `upload` fills a job from a file, and `live` from the `microphone`. `viewer` shows it with its `lines` and the
-// `player`, and `save` writes it out. They reach the server through `server`.
+// `upload` fills a job from a file, and `live` from the `microphone`. `viewer` shows it with its `lines`, the
+// `search` and the `player`. `store` keeps it in the browser, and `save` writes it out. They reach the server through `server`.
 
 import { droppedFiles } from "./dropped.js";
 import { element, onSingleClick, say } from "./elements.js";
 import { Job } from "./job.js";
 import { record } from "./live.js";
 import * as queue from "./queue.js";
-import { connection, useKey } from "./server.js";
-import { shownJob } from "./viewer.js";
+import { Recording } from "./recording.js";
+import { beat, connection, useKey } from "./server.js";
+import { restore } from "./store.js";
+import { offerSpeakers, shownJob } from "./viewer.js";
 
 /** A second tap on Stop within this time does not start a recording. */
 const SETTLING_MS = 700;
@@ -32,6 +34,7 @@ function offer({ id, languages, speakers, diarize: isUsual }) {
   element("language-field").hidden = languages.length < 2;
   element("diarize-field").hidden = !speakers;
   diarize.checked = isUsual;
+  offerSpeakers(speakers);
 }
 
 function showRefusal(error) {
@@ -57,7 +60,7 @@ function toggleRecording() {
   }
   if (performance.now() - stoppedAt < SETTLING_MS) return;
   // Swedish dates sort, and a file's name may have no colon.
-  recording = new Job(`Recording ${new Date().toLocaleString("sv").replaceAll(":", ".")}.wav`);
+  recording = new Job(`Recording ${new Date().toLocaleString("sv").replaceAll(":", ".")}.wav`, null, new Recording());
   recording.addEventListener("change", () => {
     say(recordButton, isListening() ? "Stop recording" : "Record");
     recordButton.classList.toggle("danger", isListening());
@@ -82,6 +85,7 @@ element("file").onchange = ({ target }) => {
 };
 onSingleClick(recordButton, toggleRecording);
 onSingleClick(element("retry"), () => queue.retry(shownJob(), settings()));
+onSingleClick(element("label"), () => queue.labelSpeakers(shownJob()));
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
     // Text may still be dragged within a line.
@@ -93,4 +97,9 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   });
 }
 addEventListener("beforeunload", (event) => queue.hasWorkToLose() && event.preventDefault());
-connect();
+beat();
+
+const cannotKeep = () => say(element("notice"), "This browser cannot keep your work, so save it before you leave the page.", true);
+const earlier = await restore(cannotKeep).catch(cannotKeep);
+earlier?.forEach(queue.add);
+if (earlier?.length && !shownJob()) queue.select(earlier.at(-1));

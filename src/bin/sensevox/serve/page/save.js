@@ -7,12 +7,14 @@ const PATIENCE_MS = 15_000;
 
 const FORMATS = {
   txt: "Text (.txt)",
+  docx: "Word document (.docx)",
   md: "Markdown (.md)",
   html: "Web page (.html)",
   srt: "Subtitles (.srt)",
   vtt: "Subtitles (.vtt)",
   ass: "Subtitles (.ass)",
   lrc: "Lyrics (.lrc)",
+  csv: "Spreadsheet (.csv)",
   tsv: "Table (.tsv)",
   json: "JSON (.json)",
   jsonl: "JSON line (.jsonl)",
@@ -33,19 +35,22 @@ function plainLine(job, { speaker, text }) {
 
 /** Pairs of an extension and a label. */
 export function formatsOf(job) {
-  const fits = { rttm: job.names.size > 0, wav: job.isRecording && job.media !== null };
+  const fits = { rttm: job.names.size > 0, wav: job.hasAudio && job.media !== null };
   return Object.entries(FORMATS).filter(([format]) => fits[format] ?? job.hasText);
 }
 
 /** `cues` are pairs of a cue limit and its value. */
 export async function convert(json, format, cues = []) {
   const body = form([["response_format", format], ...cues, ["file", new Blob([json])]]);
-  const response = await call("v1/convert", { method: "POST", body, signal: AbortSignal.timeout(PATIENCE_MS) });
-  return response.blob();
+  return call("v1/convert", { method: "POST", body, signal: AbortSignal.timeout(PATIENCE_MS) });
 }
 
 export async function save(job, format, cues) {
-  if (format === "wav") return download(job, format, job.media);
+  if (format === "wav") {
+    download(job, format, job.media);
+    job.recording.isDownloaded = true;
+    return job.update();
+  }
   const { revision } = job;
   const content = await convert(job.json(), format, format in UNAIDED ? [] : cues).catch((error) => {
     if (format in UNAIDED) return new Blob([UNAIDED[format](job)]);
@@ -53,7 +58,7 @@ export async function save(job, format, cues) {
   });
   download(job, format, content);
   // Speaker turns hold no text.
-  if (format !== "rttm") job.update({ savedRevision: revision });
+  if (format !== "rttm") job.update({ downloadedRevision: revision });
 }
 
 function download(job, extension, content) {

@@ -1,23 +1,29 @@
-// Calls the server with the key, and turns its refusals into sentences.
+// Calls the server with the key, and keeps an eye on whether it still answers.
+
+import { explain } from "./wording.js";
 
 const RETRY_MS = 2000;
+/** How often the server is asked how it is, and how long it may take to answer. */
+const HEARTBEAT_MS = 4000;
+const ANSWER_MS = 8000;
+/** An answer that is under way has a sign of life every 15 s. */
+const SILENCE_MS = 40_000;
 let key = "";
+let isAnswering = true;
 
 export class ServerError extends Error {
   /** `status` is 0 if no answer came. */
   constructor(status, body) {
-    super(explain(status, body));
+    super(describeRefusal(status, body));
     this.status = status;
   }
 }
 
-function explain(status, body) {
+function describeRefusal(status, body) {
   if (status === 0) return "The server cannot be reached.";
   if (status === 401) return key ? "The API key is wrong." : "This server needs an API key.";
-  return body?.error?.message ? sentence(body.error.message) : `The server answered ${status}.`;
+  return body?.error?.message ? explain(body.error) : `The server answered ${status}.`;
 }
-
-export const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 /** Sends `ready` with the model's description, or `refused` with an error, each time that the server is asked. */
 export const connection = new EventTarget();
@@ -38,22 +44,60 @@ export function form(fields) {
   return body;
 }
 
+/** Gives the whole body, as a blob. */
 export async function call(path, options) {
-  const response = await fetch(path, { ...options, headers: headers() }).catch(() => {
-    throw new ServerError(0);
-  });
+  const unreachable = () => Promise.reject(new ServerError(0));
+  const response = await fetch(path, { ...options, headers: headers() }).catch(unreachable);
   if (!response.ok) throw new ServerError(response.status, await response.json().catch(() => null));
-  return response;
+  return response.blob().catch(unreachable);
 }
 
-export async function describe(signal) {
+export async function describe(signal = new AbortController().signal) {
+  const asked = key;
+  // An answer about an earlier key, or to a call that was dropped, says nothing.
+  const tell = (type, detail) => asked === key && !signal.aborted && connection.dispatchEvent(new CustomEvent(type, { detail }));
   try {
-    const [model] = (await (await call("v1/models", { signal })).json()).data;
-    connection.dispatchEvent(new CustomEvent("ready", { detail: model }));
+    const answer = await call("v1/models", { signal: AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS)]) });
+    const [model] = JSON.parse(await answer.text()).data;
+    tell("ready", model);
     return model;
   } catch (error) {
-    if (!signal?.aborted) connection.dispatchEvent(new CustomEvent("refused", { detail: error }));
+    tell("refused", error);
     throw error;
+  }
+}
+
+export async function beat() {
+  for (;;) {
+    await describe().catch(() => {});
+    await new Promise((resolve) => setTimeout(resolve, HEARTBEAT_MS));
+  }
+}
+
+connection.addEventListener("ready", () => (isAnswering = true));
+connection.addEventListener("refused", ({ detail }) => (isAnswering = detail.status !== 0));
+
+/** Calls `onhang` once if nothing has moved for a while, and either the server is gone or an answer `isDue`. */
+export class Watchdog {
+  isDue = false;
+  #movedAt = performance.now();
+  #timer;
+
+  constructor(onhang) {
+    this.#timer = setInterval(() => {
+      const still = performance.now() - this.#movedAt;
+      if (!(isAnswering ? this.isDue && still > SILENCE_MS : still > ANSWER_MS)) return;
+      this.stop();
+      onhang();
+    }, 1000);
+  }
+
+  feed() {
+    this.#movedAt = performance.now();
+  }
+
+  stop() {
+    clearInterval(this.#timer);
   }
 }
 

@@ -2,17 +2,27 @@
 
 import { element, onSingleClick, say, showProgress } from "./elements.js";
 import { clearLines, drawLines } from "./lines.js";
+import { seekable } from "./mp3.js";
 import { follow } from "./player.js";
 import { formatsOf, save } from "./save.js";
+import { search, setSearching } from "./search.js";
 
 const [player, format, partial] = ["player", "format", "partial"].map(element);
 let job;
 let media;
 let isCorrecting = false;
+/** The user's own choice, which outlasts a job that lacks it. */
+let chosenFormat = "txt";
+let canLabel = false;
 /** Whether live words are kept in view. A reader who scrolls back is left there. */
 let isFollowing = true;
 
 export const shownJob = () => job;
+
+export function offerSpeakers(isOffered) {
+  canLabel = isOffered;
+  draw();
+}
 
 /** Whether the user is busy with the job on show, so that a new one should not take its place. */
 export const isAttending = () => job !== undefined && (job.isActive || isCorrecting || !player.paused);
@@ -24,6 +34,7 @@ export function show(next) {
   [element("welcome").hidden, element("viewer").hidden] = [Boolean(job), !job];
   isFollowing = true;
   say(element("save-error"), "");
+  setSearching(false);
   setCorrecting(false);
 }
 
@@ -50,34 +61,39 @@ function draw() {
   say(element("status"), job.status, job.state === "failed");
   showProgress(element("progress"), job);
   element("stop").hidden = !job.isActive;
+  element("stop").disabled = job.state === "finishing";
   element("retry").hidden = !job.media || !["stopped", "failed"].includes(job.state);
-  element("correct").hidden = !job.hasText;
+  element("correct").hidden = element("find-button").hidden = !job.hasText;
+  element("label").hidden = !(canLabel && job.media && job.hasText && !job.isActive && job.names.size === 0);
   element("unplayable").hidden = !(media && player.error && job.hasText);
   player.hidden = !media || Boolean(player.error);
   drawFormats();
   drawLines(job, isCorrecting);
+  search(job);
   say(partial, job.partial);
   const isLive = ["recording", "finishing"].includes(job.state);
   if (isLive && isFollowing && !isCorrecting) partial.scrollIntoView({ block: "nearest" });
 }
 
 function drawFormats() {
-  const [formats, chosen] = [formatsOf(job), format.value];
+  const formats = formatsOf(job);
   format.hidden = element("save").hidden = formats.length === 0;
   if (!formats.length || formats.map(([value]) => value).join() === [...format].map(({ value }) => value).join()) return;
-  format.replaceChildren(...formats.map(([value, label]) => new Option(label, value, false, value === chosen)));
+  format.replaceChildren(...formats.map(([value, label]) => new Option(label, value, false, value === chosenFormat)));
 }
 
-function load(next) {
+async function load(next) {
   URL.revokeObjectURL(player.src);
   media = next;
-  if (media) player.src = URL.createObjectURL(media);
-  else player.removeAttribute("src");
+  player.removeAttribute("src");
   player.load();
+  const playable = next && (await seekable(next).catch(() => next));
+  if (playable && media === next) player.src = URL.createObjectURL(playable);
 }
 
 follow(player, element("lines"));
 player.onerror = draw;
+format.onchange = () => (chosenFormat = format.value);
 addEventListener("scroll", () => {
   const { top, bottom } = partial.getBoundingClientRect();
   isFollowing = bottom > 0 && top < innerHeight;

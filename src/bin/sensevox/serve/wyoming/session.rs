@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use sensevox::Transcriber;
 use sensevox::settings::Group;
+use sensevox::{Transcriber, hub, language_code};
 use serde_json::{Value, json};
 use tokio::io::BufReader;
 use tokio::net::tcp::OwnedReadHalf;
@@ -24,6 +24,8 @@ use crate::serve::options::{self, RequestOptions};
 const PIECE: u64 = 32 << 10;
 /// How long a request may go on once the server is stopping. Spoken commands are shorter.
 const GRACE: Duration = Duration::from_secs(10);
+/// Home Assistant offers a service only for the tags that it lists, and calls these languages so.
+const OTHER_TAGS: [&str; 4] = ["zh-CN", "zh-TW", "zh-HK", "nb"];
 
 pub type Reader = BufReader<OwnedReadHalf>;
 
@@ -175,17 +177,21 @@ fn transcriber(server: &Server, data: &Value) -> Result<Transcriber, ApiError> {
 }
 
 fn info(server: &Server) -> Value {
+    let family = server.transcriber.family();
+    let published = hub::catalogue().iter().find(|entry| entry.family() == Some(family));
     let artifact = |name: &str| {
         json!({
             "name": name,
             "description": name,
             "version": env!("CARGO_PKG_VERSION"),
-            "attribution": {"name": name, "url": env!("CARGO_PKG_REPOSITORY")},
+            "attribution": {"name": family, "url": published.map(hub::Entry::homepage)},
             "installed": true,
         })
     };
-    let (mut program, mut model) = (artifact("sensevox"), artifact(server.transcriber.family()));
-    model["languages"] = json!(server.abilities.languages);
+    let (mut program, mut model) = (artifact("sensevox"), artifact(family));
+    let codes = &server.abilities.languages;
+    let tags = OTHER_TAGS.into_iter().filter(|tag| codes.contains(&language_code(tag)));
+    model["languages"] = codes.iter().map(String::as_str).chain(tags).collect();
     program["models"] = json!([model]);
     program["supports_transcript_streaming"] = true.into();
     json!({"asr": [program]})
