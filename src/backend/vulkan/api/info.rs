@@ -183,6 +183,11 @@ impl Limits {
         grid: 65_535,
         registers: 48,
     };
+
+    /// Whether a thread can hold whole rows of operands beside its sums.
+    pub(crate) fn has_ample_registers(&self) -> bool {
+        self.registers >= 128
+    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use super::shaders::coop_attention;
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 
 const SUBGROUPS: usize = 4;
-const MIN_REGISTERS_FOR_OPERANDS: usize = 128;
 /// What a thread can hold on Intel's GPUs, beside its scores and addresses.
 const SUMS_OF_FEW_REGISTERS: usize = 32;
 
@@ -36,7 +35,7 @@ impl AttentionTile {
         };
         // The kernel's other shared arrays take up to 2 KiB.
         let fits = |tile: &Self| 16 * tile.shared_lines() + 2048 <= limits.shared_bytes;
-        if limits.registers < MIN_REGISTERS_FOR_OPERANDS {
+        if !limits.has_ample_registers() {
             let value_span = (SUMS_OF_FEW_REGISTERS * fragment.lanes / fragment.m).clamp(32, 64);
             let frugal =
                 |held: Self| Some(Self { value_span, holds_operands: false, ..held }).filter(fits).unwrap_or(held);

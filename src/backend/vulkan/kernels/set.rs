@@ -156,7 +156,7 @@ impl Kernels {
 
     /// The depth that a matmul of few rows holds at once, and so can normalise.
     pub fn gemv_span(&self) -> usize {
-        GEMV_ROUND * if self.limits.registers >= 128 { 5 } else { 2 }
+        GEMV_ROUND * if self.limits.has_ample_registers() { 5 } else { 2 }
     }
 
     /// The access of the pipeline that runs a kernel on matrices which would allow `best`.
@@ -254,7 +254,7 @@ impl Kernels {
             add(Kernel::Quantize, shader!("quantize"), &[]);
         }
         for span in SPANS {
-            let unrolls = self.limits.registers >= 128;
+            let unrolls = self.limits.has_ample_registers();
             let constants = [(attention::OWN_VECTORS, span / SPANS[0]), (repeat::UNROLLS, unrolls.into())];
             add(Kernel::Attention { span }, shader!("attention"), &constants);
         }

@@ -22,9 +22,20 @@ const fn design([down, across, split_k]: [usize; 3], [own_down, own_across]: [us
     Design { down, across, split_k, own_down, own_across, step, steps: 1 }
 }
 
-#[cfg(test)]
 impl Design {
+    /// The rows, columns and threads of a workgroup whose members have `lanes` threads and own units of m × n.
+    fn shape(&self, [m, n, lanes]: [usize; 3]) -> [usize; 3] {
+        let Self { down, across, split_k, own_down, own_across, .. } = *self;
+        [down * own_down * m, across * own_across * n, down * across * split_k * lanes]
+    }
+
+    /// The shared memory in which each subgroup lays out one row of its fragments for the epilogue.
+    fn result_lines(&self, Fragment { m, n, .. }: Fragment) -> usize {
+        self.down * self.across * self.split_k * m * (self.own_across * n / 4 + 2)
+    }
+
     /// Every combination, for tiles whose depth is not divided.
+    #[cfg(test)]
     pub fn grid(members: &[usize], own_down: &[usize], own_across: &[usize], depths: &[[usize; 2]]) -> Vec<Self> {
         let pairs = |down: &[usize], across: &[usize]| {
             Vec::from_iter(down.iter().flat_map(|&down| across.iter().map(move |&across| [down, across])))
@@ -125,12 +136,12 @@ pub(crate) struct Tile {
 impl Tile {
     /// `None` unless the device allows it, and every thread has the same whole number of loads.
     pub fn new(design: Design, operands: Operands, limits: &Limits) -> Option<Self> {
-        let Design { down, across, split_k, own_down, own_across, step, steps } = design;
+        let Design { split_k, own_down, own_across, step, steps, .. } = design;
         let [m, n, lanes] = match operands {
             Operands::Fragments(Fragment { lanes, m, n, .. }) => [m, n, lanes],
             _ => [1, 4, 1],
         };
-        let (rows, columns, threads) = (down * own_down * m, across * own_across * n, down * across * split_k * lanes);
+        let [rows, columns, threads] = design.shape([m, n, lanes]);
         let split_sums = if split_k > 1 { split_k * rows * columns / 4 } else { 0 };
         let divides = |[left, right]: [usize; 2]| {
             (rows * step / left).is_multiple_of(threads) && (columns * step / right).is_multiple_of(threads)
@@ -140,12 +151,12 @@ impl Tile {
             Operands::Integers => {
                 (divides([16, 16]), ((rows + columns + 4) / 4 * (step / 4 + step / 32)).max(split_sums))
             }
-            Operands::Fragments(Fragment { k, .. }) => (
+            Operands::Fragments(fragment) => (
                 divides([8, 16])
                     && [columns, step / 8].iter().all(|&items| threads.is_multiple_of(items))
                     && (split_k * lanes).is_multiple_of(own_across * n / 4)
-                    && step.is_multiple_of(split_k * k),
-                ((rows + columns) * (step / 8 + 1)).max(threads / lanes * m * (own_across * n / 4 + 2)),
+                    && step.is_multiple_of(split_k * fragment.k),
+                ((rows + columns) * (step / 8 + 1)).max(design.result_lines(fragment)),
             ),
         };
         let fetched = (rows + columns) * step * steps / threads;
@@ -167,10 +178,10 @@ impl Tile {
     }
 
     /// A tile for expanded weights. Fragments must be square, with eight halves for each lane.
-    pub fn for_expanded(design: Design, Fragment { lanes, m, n, k }: Fragment) -> Option<Self> {
-        let Design { down, across, own_down, own_across, step, .. } = design;
-        let (rows, columns, threads) = (down * own_down * m, across * own_across * n, down * across * lanes);
-        let shared_lines = (rows * (step / 8 + 1)).max(down * across * m * (own_across * n / 4 + 2));
+    pub fn for_expanded(design: Design, fragment: Fragment) -> Option<Self> {
+        let Fragment { lanes, m, n, k } = fragment;
+        let [rows, columns, threads] = design.shape([m, n, lanes]);
+        let shared_lines = (rows * (design.step / 8 + 1)).max(design.result_lines(fragment));
         let tile = Self { rows, columns, threads, shared_lines, registers: rows * columns / threads, design };
         ([m, n, k] == [n; 3] && n * k == 8 * lanes).then_some(tile)
     }
