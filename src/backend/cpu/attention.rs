@@ -41,8 +41,9 @@ pub(super) fn scratch_bytes(segments: &[Range<usize>], width: usize, heads: usiz
     heads * size_of::<Line>() * lines.map(|(keys, values)| keys + values).sum::<usize>()
 }
 
-pub(super) fn position_scratch_bytes(distances: usize, width: usize) -> usize {
-    distances.div_ceil(PANEL) * width * size_of::<Line>()
+/// In integer attention, each head's key also has a scale.
+pub(super) fn position_scratch_bytes(distances: usize, width: usize, heads: usize) -> usize {
+    distances.div_ceil(PANEL) * (width + heads) * size_of::<Line>()
 }
 
 /// Unused lanes are cleared, since leftovers could be subnormal and slow.

@@ -9,12 +9,14 @@ use bytemuck::Zeroable;
 use half::slice::HalfFloatSliceExt;
 
 use super::Kernels;
+use super::attention::Positions;
 use super::block::{BLOCK, Block, MAGIC, quantize_each};
+use super::distances::{DistanceScores, Distances};
 use super::gemm::{Line, Rows, gemm_q8};
 use super::isa::Isa;
 use super::math::{coarse_exp2, exp, transpose};
 use super::packing::{PANEL, PanelBlock};
-use super::scores::{Keys, Queries};
+use super::scores::{Keys, Queries, take};
 use super::target::{Piece, Target};
 
 /// One head of one segment. Its keys and values have lost their mean, which often dwarfs what tells them apart.
@@ -24,6 +26,7 @@ struct Head<'a> {
     rows: usize,
     size: usize,
     keys: Keys<'a>,
+    distances: Option<&'a Distances<'a>>,
     /// Channel after channel, in blocks of rows.
     values: &'a mut [Block],
     /// NaN if a key is not finite, which rounding would hide.
@@ -31,24 +34,37 @@ struct Head<'a> {
 }
 
 impl<I: Isa> Kernels<'_, I> {
-    pub(super) fn attention_q8(
+    pub(super) fn attention_q8<'a>(
         self,
         qkv: &[f32],
         segments: &[Range<usize>],
-        heads: usize,
-        scratch: &mut [u8],
+        (heads, positions): (usize, Positions<'a>),
+        mut scratch: &'a mut [u8],
         mut target: Target,
     ) {
         let (width, size) = (target.columns(), target.columns() / heads);
         let band = if self.pool.available() > heads { PANEL } else { 4 * PANEL };
+        let distances = positions.map(|(keys, bias)| {
+            let head = |bias| Distances::new::<I>(keys.len() / width, bias, &mut scratch);
+            let mut heads = Vec::from_iter(bias.chunks(size).map(head));
+            self.pool.each(heads.iter_mut().enumerate(), |(head, distances)| {
+                self.isa.run(
+                    #[inline(always)]
+                    || distances.pack(self.isa, Rows { items: &keys[head * size..], stride: width }),
+                )
+            });
+            heads
+        });
         for segment in segments {
             let (rows, mut scratch) = (segment.len(), &mut *scratch);
-            let columns = (0..width).step_by(size).map(|column| {
-                let qkv = Rows { items: &qkv[segment.start * 3 * width + column..], stride: 3 * width };
-                let keys = Keys::new::<I>(rows, size, &mut scratch);
-                let values = scratch.split_off_mut(..size * rows.div_ceil(BLOCK) * size_of::<Block>());
-                let values = bytemuck::cast_slice_mut(values.expect("floats would take more"));
-                Head { qkv, rows, size, keys, values, mean_value: Vec::new() }
+            let columns = (0..heads).map(|head| Head {
+                qkv: Rows { items: &qkv[segment.start * 3 * width + head * size..], stride: 3 * width },
+                rows,
+                size,
+                keys: Keys::new::<I>(rows, size, &mut scratch),
+                distances: distances.as_ref().map(|heads| &heads[head]),
+                values: take(&mut scratch, size * rows.div_ceil(BLOCK)),
+                mean_value: Vec::new(),
             });
             let mut packed: Vec<_> = columns.collect();
             self.pool.each(&mut packed, |head| {
@@ -100,7 +116,7 @@ impl<'a> Head<'a> {
                 |channel, rounded| self.values[channel * blocks + block] = rounded.for_weights_without_offset(),
             );
         }
-        let poison: f32 = mean_key.iter().map(|mean| mean * 0.0).sum();
+        let poison = mean_key.iter().map(|mean| mean * 0.0).chain(self.distances.map(Distances::poison)).sum::<f32>();
         self.mean_value = mean_value.iter().map(|mean| mean + poison).collect();
     }
 
@@ -108,7 +124,7 @@ impl<'a> Head<'a> {
         let blocks = self.rows.div_ceil(BLOCK);
         // Weights are never negative, so unsigned ones have a bit more. Beside scores of bytes it gained nothing.
         let max_quant = 127.0 + if let Keys::Words(_) = self.keys { f32::from(I::WEIGHT_OFFSET) } else { 0.0 };
-        let mut queries = Queries::default();
+        let (mut queries, mut by_distance) = (Queries::default(), DistanceScores::default());
         let (mut weights, mut peaks) = (vec![PanelBlock::zeroed(); blocks], vec![[0.0; PANEL]; blocks]);
         let (mut sums, mut channels) = (peaks.clone(), vec![[0.0; PANEL]; self.size]);
         let (mut scores, mut results) = ([[0.0; PANEL]; BLOCK], vec![0.0; PANEL * self.size]);
@@ -119,24 +135,22 @@ impl<'a> Head<'a> {
                 || {
                     queries.fill(isa, &self.keys, self.qkv.skip(first + row), [count, self.size], &mut results);
                     let scales = queries.scales;
+                    if let Some(distances) = self.distances {
+                        let shape = [first + row, count, self.rows];
+                        by_distance.fill(isa, distances, (self.qkv, &scales), shape, &mut results);
+                    }
                     for block in 0..blocks {
                         let (present, absent) = scores.split_at_mut(BLOCK.min(self.rows - block * BLOCK));
                         self.keys.score(isa, block * BLOCK, &queries, present);
+                        if self.distances.is_some() {
+                            by_distance.add_to::<I>(block * BLOCK, present);
+                        }
                         absent.fill([f32::MIN; PANEL]);
                         (peaks[block], sums[block]) = weigh::<I>(&scores, &scales, max_quant, &mut weights[block]);
                     }
                     let totals = scale_blocks::<I>(&peaks, &sums, &scales, &mut weights);
                     gemm_q8(isa, Rows { items: self.values, stride: blocks }, &weights, &mut channels);
-                    let mut inverses = [0.0; PANEL];
-                    for lane in 0..PANEL {
-                        inverses[lane] = totals[lane].recip() + 0.0 * scales[lane];
-                    }
-                    for (channel, &mean) in channels.iter_mut().zip(&self.mean_value) {
-                        for (sums, inverses) in channel.chunks_exact_mut(I::LANES).zip(inverses.chunks_exact(I::LANES))
-                        {
-                            isa.store(isa.fma(isa.load(sums), isa.load(inverses), isa.splat(mean)), sums);
-                        }
-                    }
+                    self.normalise(isa, &totals, &scales, &mut channels);
                     let channels = Rows { items: channels.as_flattened(), stride: PANEL };
                     transpose(isa, channels, [self.size, PANEL], &mut results, self.size);
                     for (query, result) in results.chunks(self.size).take(count).enumerate() {
@@ -144,6 +158,21 @@ impl<'a> Head<'a> {
                     }
                 },
             );
+        }
+    }
+
+    /// Divides the weighted sums by their total weights, and gives them their mean back.
+    #[inline(always)]
+    fn normalise<I: Isa>(&self, isa: I, totals: &Line, scales: &Line, channels: &mut [Line]) {
+        let mut inverses = [0.0; PANEL];
+        for lane in 0..PANEL {
+            // A query that was not finite shows only in its scale.
+            inverses[lane] = totals[lane].recip() + 0.0 * scales[lane];
+        }
+        for (channel, &mean) in channels.iter_mut().zip(&self.mean_value) {
+            for (sums, inverses) in channel.chunks_exact_mut(I::LANES).zip(inverses.chunks_exact(I::LANES)) {
+                isa.store(isa.fma(isa.load(sums), isa.load(inverses), isa.splat(mean)), sums);
+            }
         }
     }
 }
@@ -203,26 +232,43 @@ mod tests {
 
     use crate::backend::cpu;
     use crate::backend::verify::Tracer;
-    use crate::graph::{Activation, Builder, Job, Runner, Weights};
+    use crate::graph::{Activation, Builder, Job, RelativePositions, Runner, Weights};
     use crate::testing::{POOL, noise, relative_error};
     use crate::weights::{Element, Tensor};
 
     const WIDTH: usize = 128;
 
-    fn attend(qkv: &[f32], segments: &[usize], runner: impl FnOnce(&Arc<Weights>) -> Box<dyn Runner>) -> Vec<f32> {
+    /// `distances` are the keys of relative positions, if there are any.
+    fn attend(
+        [qkv, distances]: [&[f32]; 2],
+        segments: &[usize],
+        runner: impl FnOnce(&Arc<Weights>) -> Box<dyn Runner>,
+    ) -> Vec<f32> {
         let identity = Vec::from_iter((0..WIDTH * WIDTH).map(|at| f32::from(at % (WIDTH + 1) == 0)));
         let (mut weights, matrix) = (Weights::default(), Tensor::from_values(Element::Q8, &[WIDTH; 2], &identity));
         let dense = weights.add_dense("identity", vec![matrix], vec![0.0; WIDTH]);
+        let bias = weights.add_table("bias", noise(2).take(WIDTH).collect());
         let weights = Arc::new(weights);
         let mut builder = Builder::new(&weights);
-        let x = builder.input(segments.iter().copied(), 3 * WIDTH);
-        let x = builder.attention(x, 2);
+        let (mut x, mut inputs) = (builder.input(segments.iter().copied(), 3 * WIDTH), vec![vec![qkv]]);
+        if distances.is_empty() {
+            x = builder.attention(x, 2);
+        } else {
+            inputs.push(vec![distances]);
+            let keys = builder.input([distances.len() / WIDTH], WIDTH);
+            x = builder.relative_attention(x, 2, RelativePositions { keys, bias });
+        }
         let x = builder.linear(x, dense, Activation::None);
-        runner(&weights).run(&Job::whole(&builder.finish(&[x]), vec![vec![qkv]])).unwrap().remove(0)
+        runner(&weights).run(&Job::whole(&builder.finish(&[x]), inputs)).unwrap().remove(0)
     }
 
-    fn on_cpu(set: &str, qkv: &[f32], segments: &[usize]) -> Vec<f32> {
-        attend(qkv, segments, |weights| Box::new(cpu::load(weights, set, &POOL).unwrap()))
+    fn on_cpu(set: &str, inputs: [&[f32]; 2], segments: &[usize]) -> Vec<f32> {
+        attend(inputs, segments, |weights| Box::new(cpu::load(weights, set, &POOL).unwrap()))
+    }
+
+    /// Those that so many rows need. A distance has the same key among any number.
+    fn distance_keys(rows: usize) -> Vec<f32> {
+        (2000 - rows + 1..2000 + rows).flat_map(|distance| noise(distance as u64).take(WIDTH)).collect()
     }
 
     /// One channel of the keys has an offset that dwarfs them.
@@ -237,10 +283,16 @@ mod tests {
             [(1, 2.5, 0.02), (33, 2.5, 0.02), (500, 2.5, 0.02), (500, 20.0, 0.02), (1030, 2.5, 0.04)]
         {
             let qkv = sample(rows, size);
-            let expected = attend(&qkv, &[rows], |_| Box::new(Tracer::default()));
-            for set in cpu::kernel_sets() {
-                let error = relative_error(&on_cpu(set, &qkv, &[rows]), &expected);
-                assert!(error < bound, "{set}, {rows} rows of size {size}: {error}");
+            for distances in [Vec::new(), distance_keys(rows), distance_keys(rows + 40)] {
+                let expected = attend([&qkv, &distances], &[rows], |_| Box::new(Tracer::default()));
+                for set in cpu::kernel_sets() {
+                    let error = relative_error(&on_cpu(set, [&qkv, &distances], &[rows]), &expected);
+                    assert!(
+                        error < bound,
+                        "{set}, {rows} rows of size {size}, {} keys: {error}",
+                        distances.len() / WIDTH
+                    );
+                }
             }
         }
     }
@@ -251,8 +303,14 @@ mod tests {
             for (rows, part) in [40, 1030].into_iter().flat_map(|rows| (0..3).map(move |part| (rows, part))) {
                 let mut spoilt = sample(rows, 2.5);
                 spoilt[(3 * 35 + part) * WIDTH + 3] = f32::NAN;
-                assert!(on_cpu(set, &spoilt, &[rows])[35 * WIDTH + 3].is_nan(), "{set}, {rows} rows, part {part}");
+                assert!(
+                    on_cpu(set, [&spoilt, &[]], &[rows])[35 * WIDTH + 3].is_nan(),
+                    "{set}, {rows} rows, part {part}"
+                );
             }
+            let mut spoilt = distance_keys(40);
+            spoilt[39 * WIDTH + 3] = f32::NAN;
+            assert!(on_cpu(set, [&sample(40, 2.5), &spoilt], &[40])[3].is_nan(), "{set}, in a distance's key");
         }
     }
 
@@ -260,9 +318,12 @@ mod tests {
     fn a_segment_gives_the_same_bits_beside_others() {
         let (segments, qkv) = ([1030, 3, 70], sample(1103, 2.5));
         for set in cpu::kernel_sets() {
-            let mut rest = &qkv[..];
-            let alone = segments.map(|rows| on_cpu(set, rest.split_off(..3 * WIDTH * rows).unwrap(), &[rows]));
-            assert!(on_cpu(set, &qkv, &segments) == alone.concat(), "{set}");
+            for distances in [|_| Vec::new(), distance_keys] {
+                let mut rest = &qkv[..];
+                let mut own = |rows| rest.split_off(..3 * WIDTH * rows).unwrap();
+                let alone = segments.map(|rows| on_cpu(set, [own(rows), &distances(rows)], &[rows]));
+                assert!(on_cpu(set, [&qkv, &distances(1030)], &segments) == alone.concat(), "{set}");
+            }
         }
     }
 }

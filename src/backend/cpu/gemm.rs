@@ -11,6 +11,7 @@ pub(super) type Line = [f32; PANEL];
 
 /// Rows to pass at a time: a multiple of every register tile's height, whose results stay in the first-level cache.
 pub(super) const STRIP: usize = 24;
+const CACHE_LINE: usize = 64;
 
 /// Rows that start `stride` items apart. They may overlap, as a convolution's windows do.
 #[derive(Clone, Copy)]
@@ -35,9 +36,26 @@ impl<'a, T> Rows<'a, T> {
     }
 }
 
+/// Bytes that a later matmul will read from main memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Upcoming<'a>(pub &'a [u8]);
+
+impl Upcoming<'_> {
+    #[inline(always)]
+    fn fetch_lines<I: Isa, const LINES: usize>(&mut self, isa: I) {
+        if let Some(bytes) = self.0.split_off(..LINES * CACHE_LINE) {
+            (0..LINES).for_each(|line| isa.prefetch(&bytes[line * CACHE_LINE]));
+        }
+    }
+
+    pub(super) fn fetch_all<I: Isa>(self, isa: I) {
+        self.0.iter().step_by(CACHE_LINE).for_each(|byte| isa.prefetch(byte));
+    }
+}
+
 /// Covers the results with tiles of the listed heights, tallest first.
 macro_rules! cover {
-    ($tile:ident, $vectors:literal, [$($rows:literal),*], $isa:ident, $left:ident, $panel:ident, $results:ident) => {{
+    ($tile:ident, $vectors:literal, [$($rows:literal),*], $isa:ident, $left:ident, $panel:expr, $results:ident) => {{
         let mut done = 0;
         $(while let Some(results) = $results[done..].first_chunk_mut::<$rows>() {
             for part in 0..PANEL / ($vectors * I::LANES) {
@@ -72,21 +90,37 @@ pub(super) fn gemm_words<I: Isa>(isa: I, left: Rows<f32>, panel: &[Line], result
 }
 
 pub(super) fn gemm_q8<I: Isa>(isa: I, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) {
+    gemm_q8_fetching(isa, left, panel, Upcoming::default(), results);
+}
+
+/// Asks for `upcoming` bit by bit as it works. Asked for all at once, it would stall the core until most had come.
+pub(super) fn gemm_q8_fetching<I: Isa>(
+    isa: I,
+    left: Rows<Block>,
+    panel: &[PanelBlock],
+    mut upcoming: Upcoming,
+    results: &mut [Line],
+) {
     let done = isa.matrix_gemm_q8(left, panel, results);
-    if done == results.len() {
-        return;
+    if done < results.len() {
+        let (left, results) = (left.skip(done), &mut results[done..]);
+        upcoming = isa.run(
+            #[inline(always)]
+            move || {
+                match I::LANES {
+                    16 => cover!(microkernel_q8, 2, [6, 2, 1], isa, left, (panel, &mut upcoming), results),
+                    // Narrow sums need registers of their own.
+                    8 if I::NARROW_SUMS => {
+                        cover!(microkernel_q8, 2, [2, 1], isa, left, (panel, &mut upcoming), results)
+                    }
+                    8 => cover!(microkernel_q8, 2, [3, 1], isa, left, (panel, &mut upcoming), results),
+                    _ => cover!(microkernel_q8, 4, [3, 1], isa, left, (panel, &mut upcoming), results),
+                }
+                upcoming
+            },
+        );
     }
-    let (left, results) = (left.skip(done), &mut results[done..]);
-    isa.run(
-        #[inline(always)]
-        || match I::LANES {
-            16 => cover!(microkernel_q8, 2, [6, 2, 1], isa, left, panel, results),
-            // Narrow sums need registers of their own.
-            8 if I::NARROW_SUMS => cover!(microkernel_q8, 2, [2, 1], isa, left, panel, results),
-            8 => cover!(microkernel_q8, 2, [3, 1], isa, left, panel, results),
-            _ => cover!(microkernel_q8, 4, [3, 1], isa, left, panel, results),
-        },
-    );
+    upcoming.fetch_all(isa);
 }
 
 pub(super) fn widen<I: Isa>(isa: I, halves: &[[f16; PANEL]], lines: &mut [Line]) {
@@ -163,13 +197,18 @@ fn accumulate<I: Isa, const ROWS: usize, const VECTORS: usize, const WORDS: bool
 fn microkernel_q8<I: Isa, const ROWS: usize, const VECTORS: usize>(
     isa: I,
     left: Rows<Block>,
-    panel: &[PanelBlock],
+    (panel, upcoming): (&[PanelBlock], &mut Upcoming),
     column: usize,
     results: &mut [Line; ROWS],
 ) {
     let rows = left.first::<ROWS>(panel.len());
     let mut totals = [[isa.splat(0.0); VECTORS]; ROWS];
     for (depth, block) in panel.iter().enumerate() {
+        if I::LANES == 16 {
+            upcoming.fetch_lines::<I, 2>(isa)
+        } else {
+            upcoming.fetch_lines::<I, 1>(isa)
+        }
         let mut sums = [[isa.splat_int(0); VECTORS]; ROWS];
         for row in 0..ROWS {
             sums[row] = [isa.splat_int(rows[row][depth].start); VECTORS];

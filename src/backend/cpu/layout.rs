@@ -31,7 +31,7 @@ fn scratch_bytes(graph: &Graph, quantized: &[bool], node: &Node) -> usize {
         Op::Attention { heads, positions } => {
             let (width, distances) = (graph.columns(node.output), positions.map_or(0, |own| graph.rows(own.keys)));
             attention::scratch_bytes(graph.segments(node.input), width, heads)
-                + attention::position_scratch_bytes(distances, width)
+                + attention::position_scratch_bytes(distances, width, heads)
         }
         _ if is_q8_gemm(graph, node) && !quantized[node.input.index()] => block_bytes(graph, node.input),
         Op::Linear { norm: Some(_), .. } => graph.len(node.input) * size_of::<f32>(),

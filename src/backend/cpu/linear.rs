@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::Kernels;
 use super::block::{BLOCK, Block};
-use super::gemm::{Line, Rows, STRIP, gemm_f32, gemm_q8, widen};
+use super::gemm::{Line, Rows, STRIP, Upcoming, gemm_f32, gemm_q8_fetching, widen};
 use super::isa::Isa;
 use super::math::{activate, add, scale};
 use super::packing::{Matrix, PANEL};
@@ -17,7 +17,6 @@ use crate::weights::Element;
 
 /// A band of activations should stay in the second-level cache while every panel passes over it.
 const BAND_BYTES: usize = 256 << 10;
-const CACHE_LINE: usize = 64;
 
 /// A `Line` that no vector load has to straddle two cache lines for.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -116,11 +115,14 @@ impl<I: Isa> Kernels<'_, I> {
             let next = matrix.panel(output / PANEL + 1);
             let mut shares = next.chunks(next.len().div_ceil(target.rows().div_ceil(STRIP)).max(1));
             for row in (0..target.rows()).step_by(STRIP) {
-                shares.next().unwrap_or_default().iter().step_by(CACHE_LINE).for_each(|byte| isa.prefetch(byte));
+                let upcoming = Upcoming(shares.next().unwrap_or_default());
                 let lines = cast_slice_mut(&mut strip[..STRIP.min(target.rows() - row)]);
                 match left.skip(row) {
-                    Activations::Floats(left) => gemm_f32(isa, left, cast_slice(panel), lines),
-                    Activations::Blocks(left) => gemm_q8(isa, left, cast_slice(panel), lines),
+                    Activations::Floats(left) => {
+                        upcoming.fetch_all(isa);
+                        gemm_f32(isa, left, cast_slice(panel), lines);
+                    }
+                    Activations::Blocks(left) => gemm_q8_fetching(isa, left, cast_slice(panel), upcoming, lines),
                 }
                 finish(isa, lines, (dense.gain, &bias), activation, (row, column), &mut target);
             }

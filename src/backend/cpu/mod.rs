@@ -5,6 +5,7 @@ mod attention_q8;
 mod block;
 mod conv2d;
 mod depthwise;
+mod distances;
 mod gemm;
 mod head;
 mod isa;

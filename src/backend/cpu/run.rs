@@ -192,15 +192,15 @@ impl<I: Isa> Cpu<I> {
                     kernels.channel_norm(rows, weights.table(norm.table), norm.epsilon, activation);
                 }
             }
-            Op::Attention { heads, positions } => match target(output) {
-                target @ Target::Quantize(_) if positions.is_none() => {
-                    kernels.attention_q8(cast_slice(x), segments, heads, scratch, target);
+            Op::Attention { heads, positions } => {
+                let heads = (heads, positions.map(|positions| (second, weights.table(positions.bias))));
+                match target(output) {
+                    target @ Target::Quantize(_) => {
+                        kernels.attention_q8(cast_slice(x), segments, heads, scratch, target)
+                    }
+                    target => kernels.attention(cast_slice(x), segments, heads, cast_slice_mut(scratch), target),
                 }
-                target => {
-                    let positions = positions.map(|positions| (second, weights.table(positions.bias)));
-                    kernels.attention(cast_slice(x), segments, (heads, positions), cast_slice_mut(scratch), target);
-                }
-            },
+            }
             Op::CacheWrite { cache: id, .. } => kernels.cache_write(&mut cache(id), cast_slice(output), second),
             Op::CachedAttention { cache: id, keys } => {
                 kernels.cached_attention(

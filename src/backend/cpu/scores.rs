@@ -1,6 +1,6 @@
 //! The scores of integer attention: a head's keys, rounded once, times a panel with a query in each lane.
 
-use bytemuck::{Zeroable, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use half::f16;
 
 use super::block::{BLOCK, Block, MAGIC, quantize};
@@ -31,6 +31,10 @@ pub(super) struct Queries {
     pub scales: Line,
 }
 
+pub(super) fn take<'a, T: Pod>(scratch: &mut &'a mut [u8], items: usize) -> &'a mut [T] {
+    cast_slice_mut(scratch.split_off_mut(..items * size_of::<T>()).expect("floats would take more"))
+}
+
 fn words_of<I: Isa>(size: usize) -> usize {
     if I::WORDS_ARE_PAIRS { size / 2 } else { size }
 }
@@ -54,11 +58,14 @@ fn to_words<I: Isa>(isa: I, values: &[f32], words: &mut [f32]) -> f32 {
 impl<'a> Keys<'a> {
     /// Takes its memory from `scratch`.
     pub(super) fn new<I: Isa>(rows: usize, size: usize, scratch: &mut &'a mut [u8]) -> Self {
-        let mut take = |bytes| scratch.split_off_mut(..rows * bytes).expect("floats would take more");
         match rows {
-            MIN_ROWS_FOR_BYTES.. => Self::Bytes(cast_slice_mut(take(size / BLOCK * size_of::<Block>()))),
-            _ => Self::Words(cast_slice_mut(take((words_of::<I>(size) + 1) * size_of::<f32>()))),
+            MIN_ROWS_FOR_BYTES.. => Self::Bytes(take(scratch, rows * size / BLOCK)),
+            _ => Self::words::<I>(rows, size, scratch),
         }
+    }
+
+    pub(super) fn words<I: Isa>(rows: usize, size: usize, scratch: &mut &'a mut [u8]) -> Self {
+        Self::Words(take(scratch, rows * (words_of::<I>(size) + 1)))
     }
 
     #[inline(always)]
