@@ -52,12 +52,22 @@ pub(crate) struct Speech {
     pub loudness: Vec<f32>,
     /// Whether a detector that [hears voices](Hears::Voices) found it.
     pub is_voice: bool,
+    /// What the choice of a model took it for, if that checked it and was sure.
+    pub detected_language: Option<String>,
 }
 
 impl Speech {
     /// Stands for features that came without their audio.
     pub(crate) fn without_audio(samples: u64) -> Self {
-        Self { start: 0, end: samples, signal: vec![], samples: vec![], loudness: vec![], is_voice: false }
+        Self {
+            start: 0,
+            end: samples,
+            signal: vec![],
+            samples: vec![],
+            loudness: vec![],
+            is_voice: false,
+            detected_language: None,
+        }
     }
 }
 
@@ -179,6 +189,7 @@ impl Segmenter {
             samples,
             loudness: level::loudness(bands),
             is_voice: self.vad.hears() == Hears::Voices,
+            detected_language: None,
         })
     }
 }

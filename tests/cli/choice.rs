@@ -159,6 +159,13 @@ fn a_folder_of_several_languages_is_one_run_that_loads_each_model_once() {
 
 #[test]
 #[ignore = "needs SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
+fn text_that_does_not_show_its_language_gets_the_one_that_was_heard() {
+    let result = Machine::listening_with(&ALL).run("in/2.mp3 --json").exits(0).json();
+    assert_eq!([&result["model"], &result["language"]], ["parakeet", "de"], "{result}");
+}
+
+#[test]
+#[ignore = "needs SENSEVOX_WHISPER_TINY and SENSEVOX_SHARED"]
 fn only_the_input_that_no_model_knows_fails() {
     let machine = Machine::listening_with(&["sensevoice", "parakeet"]);
     let run = machine.run("in --format jsonl").fails(1, "no model for Hindi");

@@ -66,8 +66,8 @@ impl Languages {
         self.0.iter().fold(all, |foreign, (code, _)| foreign & !script_of(code))
     }
 
-    /// A few words seldom show their language, so `context`, the text around them, and the `usual` one also count.
-    pub(super) fn identify(&self, text: &str, context: &str, usual: Option<&str>) -> Option<&'static str> {
+    /// A few words seldom show their language, so `context`, the text around them, and the `expected` one also count.
+    pub(super) fn identify(&self, text: &str, context: &str, expected: Option<&str>) -> Option<&'static str> {
         let written = scripts(text);
         let fitting = self.0.iter().filter(|(code, _)| written == 0 || script_of(code) & written != 0);
         let fitting = Vec::from_iter(if self.0.len() == 1 { self.0.clone() } else { fitting.copied().collect() });
@@ -83,7 +83,7 @@ impl Languages {
                 Some(fitting.iter().find(|own| own.1 == Some(language))?.0)
             })
         };
-        sure(text).or_else(|| sure(context)).or(usual.and_then(find)).or_else(|| {
+        sure(text).or_else(|| sure(context)).or(expected.and_then(find)).or_else(|| {
             let best = guess(context).map(|info| info.lang());
             let is_close = |other: Lang| {
                 best.is_none_or(|best| {

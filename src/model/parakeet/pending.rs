@@ -73,7 +73,7 @@ impl Decoding for Pending<'_> {
     }
 
     fn review(&mut self, mut decoded: Decoded, earlier: &mut EarlierSpeech) -> Step {
-        segments::name_languages(self.decoder, &mut decoded.segments, earlier);
+        segments::name_languages(self.decoder, &mut decoded.segments, &self.speech, earlier);
         Step::Done(decoded)
     }
 }

@@ -49,15 +49,21 @@ pub(super) fn build(decoder: &ParakeetDecoder, tokens: &[Token], window: &Window
     shares.filter(|((tokens, _), _)| has_words(tokens)).map(segment).collect()
 }
 
-/// The segments are those of one window.
-pub(super) fn name_languages(decoder: &ParakeetDecoder, segments: &mut [Segment], earlier: &mut EarlierSpeech) {
+/// The segments are those of one window, which holds this `speech`.
+pub(super) fn name_languages(
+    decoder: &ParakeetDecoder,
+    segments: &mut [Segment],
+    speech: &[Speech],
+    earlier: &mut EarlierSpeech,
+) {
+    let detected = speech.iter().find_map(|speech| speech.detected_language.as_deref());
     let text = |segment: &Segment| Vec::from_iter(segment.words.iter().map(|word| &word.text[..])).join(" ");
     let texts = Vec::from_iter(segments.iter().map(text));
     let context = texts.join(" ");
     for (segment, text) in segments.iter_mut().zip(&texts) {
         let usual = earlier.languages.iter().max_by(|left, right| left.1.total_cmp(right.1));
-        segment.language =
-            decoder.languages.identify(text, &context, usual.map(|usual| &usual.0[..])).map(str::to_owned);
+        let expected = usual.map(|usual| &usual.0[..]).or(detected);
+        segment.language = decoder.languages.identify(text, &context, expected).map(str::to_owned);
         if let Some(language) = &segment.language {
             *earlier.languages.entry(language.clone()).or_default() += segment.end - segment.start;
         }

@@ -53,6 +53,12 @@ impl Evidence {
         !self.is_brief() && self.likeliest().all(|(_, probability)| *probability >= SURE)
     }
 
+    /// The code of the language that every channel is probably in.
+    pub fn sure_code(&self) -> Option<String> {
+        let (code, _) = self.likeliest().next()?;
+        self.likeliest().all(|(own, probability)| own == code && *probability >= SURE).then(|| code.clone())
+    }
+
     pub fn language(&self) -> String {
         let mut names = Vec::from_iter(self.likeliest().map(|(code, _)| proper_name(code)));
         names.dedup();

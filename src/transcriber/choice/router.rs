@@ -119,7 +119,10 @@ impl Router {
         let Poll::Ready((route, mut news)) = self.next_route(pipeline, options)? else { return Ok(None) };
         let Piece { mut speech, check, .. } = self.pieces.pop_front().expect("a piece has this route");
         match check {
-            Check::Done(Some(evidence)) => self.standing.is_settled |= evidence.samples == PIECE,
+            Check::Done(Some(evidence)) => {
+                self.standing.is_settled |= evidence.samples == PIECE;
+                speech.iter_mut().for_each(|own| own.speech.detected_language = evidence.sure_code());
+            }
             // An opening that is no speech shows nothing, so the next piece is checked too.
             Check::Done(None) if !self.standing.is_settled => match self.pieces.front_mut() {
                 Some(next) => next.check.start(pipeline),
