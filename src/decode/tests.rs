@@ -140,6 +140,24 @@ fn a_phrase_in_a_long_list_needs_more_support() {
 }
 
 #[test]
+fn a_common_word_counts_in_a_short_list_and_hardly_in_a_long_one() {
+    let bonus = |word: &str, others: usize| {
+        let list = Vec::from_iter((0..others).map(|other| format!("other{other}")).chain([word.into()]));
+        let hotwords = Hotwords::of_any_spelling(&list, |phrase| phrase == "understood");
+        hotwords.advance(HotwordMatch::default(), &format!("{word} ")).1
+    };
+    assert!(bonus("understood", 3) > 5.0 && bonus("understood", 999) < 1.0 && bonus("Kubernetes", 999) > 5.0);
+}
+
+#[test]
+fn text_keeps_to_a_phrase_until_it_leaves_it_even_for_another() {
+    let hotwords = Hotwords::of_any_spelling(&["issue".into(), "they".into()], |_| false);
+    let keeps = |before, text| hotwords.keeps_to_phrase(hotwords.advance(HotwordMatch::default(), before).0, text);
+    assert!(keeps("is", "su") && keeps("is", "") && keeps("issue", " zoo"));
+    assert!(!keeps("is", " the") && !keeps("issue", "s"));
+}
+
+#[test]
 fn a_weight_multiplies_a_phrase_s_bonus() {
     assert_eq!(with_hotwords("▁vul can|kan:12", &["vulkan :2.5"]), "vulkan");
     assert_eq!(with_hotwords("▁vul can|kan:12", &["vulkan", "vul :5"]), "vulcan");

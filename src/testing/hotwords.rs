@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{asset, json, plain_words, word_errors};
+use super::{asset, json, plain_words, samples, word_errors};
 use crate::Score;
 
 const LONG_WORD: usize = 7;
@@ -23,11 +23,7 @@ pub(crate) fn assert_hotwords_help(
     };
     let said: BTreeSet<String> = truths.iter().flat_map(|truth| plain_words(truth)).collect();
     let long = Vec::from_iter(said.iter().filter(|word| word.len() >= LONG_WORD).cloned());
-    // Common English words, which are likelier than rare ones to resemble what was said.
-    let pieces: Vec<String> = json(&asset("SENSEVOX_SHARED", "standin/vocab.json"));
-    let words = pieces.iter().filter_map(|piece| piece.strip_prefix('▁'));
-    let unsaid = words.filter(|word| word.len() >= 4 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
-    let unsaid = Vec::from_iter(unsaid.filter(|&word| !said.contains(word)).map(str::to_owned));
+    let unsaid = unsaid_words(&said);
     let list = |first| Vec::from_iter(unsaid.iter().skip(first).step_by(5).take(1000).cloned());
 
     let ((plain, missed), (helped, still_missed)) = (faults(&[]), faults(&long));
@@ -36,4 +32,28 @@ pub(crate) fn assert_hotwords_help(
     println!("of those words {missed} were missed, and {still_missed} still are");
     assert!(100 * still_missed <= (100 - percent) * missed && misled.iter().all(|&misled| misled <= plain + 2));
     (plain, helped)
+}
+
+/// The commonest words that nobody says in the corpus's meetings and read sentences may add two errors to each set.
+pub(crate) fn assert_common_words_do_no_harm(text_with: impl Fn(&[f32], &[String]) -> String) {
+    for set in ["en-meetings", "en"] {
+        let path = |name: &str| asset("SENSEVOX_SHARED", &format!("corpus/{set}/{name}"));
+        let references = std::fs::read_to_string(path("refs.tsv")).unwrap();
+        let rows = references.lines().map(|row| row.split_once('\t').unwrap());
+        let recordings = Vec::from_iter(rows.map(|(name, truth)| (samples(&path(name)), truth)));
+        let unsaid = unsaid_words(&plain_words(&references).into_iter().collect());
+        let errors = |phrases: &[String]| -> usize {
+            recordings.iter().map(|(speech, truth)| word_errors(truth, &text_with(speech, phrases))).sum()
+        };
+        let (plain, misled) = (errors(&[]), errors(&unsaid[..1000]));
+        assert!(misled <= plain + 2, "{set}: {plain} errors, and {misled} with the list");
+    }
+}
+
+/// English words, commonest first. They are likelier than rare ones to resemble what was said.
+fn unsaid_words(said: &BTreeSet<String>) -> Vec<String> {
+    let pieces: Vec<String> = json(&asset("SENSEVOX_SHARED", "standin/vocab.json"));
+    let words = pieces.iter().filter_map(|piece| piece.strip_prefix('▁'));
+    let words = words.filter(|word| word.len() >= 4 && word.bytes().all(|byte| byte.is_ascii_lowercase()));
+    words.filter(|&word| !said.contains(word)).map(str::to_owned).collect()
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
-pub(crate) use hotwords::assert_hotwords_help;
+pub(crate) use hotwords::{assert_common_words_do_no_harm, assert_hotwords_help};
 
 use crate::Quantization;
 use crate::audio::{AudioStream, DecodeOptions, Media};

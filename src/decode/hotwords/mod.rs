@@ -24,6 +24,8 @@ use crate::Segment;
 const MAX_NAMED: usize = 10;
 /// A bonus makes up for a model's surprise at a rare word. At a common one it has little, and would be misled.
 const COMMON_WEIGHT: f32 = 0.75;
+/// It falls by this times the logarithm of a list's length: among a thousand, a common word is no likelier than unlisted.
+const COMMON_CROWD_DISCOUNT: f32 = 0.05;
 
 pub(crate) struct Hotwords {
     trie: Trie,
@@ -48,7 +50,8 @@ impl Hotwords {
 
     /// For a language model over bytes, which can spell anything. `is_common` tells the phrases that it knows well.
     pub(crate) fn of_any_spelling(entries: &[String], is_common: impl Fn(&str) -> bool) -> Self {
-        Self::of_weighed(entries, |phrase| Some(if is_common(phrase) { COMMON_WEIGHT } else { 1.0 }), str::to_owned)
+        let common = COMMON_WEIGHT - COMMON_CROWD_DISCOUNT * (entries.len() as f32).ln();
+        Self::of_weighed(entries, |phrase| Some(if is_common(phrase) { common } else { 1.0 }), str::to_owned)
     }
 
     /// `weigh` gives the model's own factor for a phrase, or `None` if it cannot spell that.
@@ -84,6 +87,11 @@ impl Hotwords {
     /// The match after `text`, and the bonus of the phrases that it completes.
     pub(crate) fn advance(&self, before: HotwordMatch, text: &str) -> (HotwordMatch, f32) {
         self.trie.advance(before, text)
+    }
+
+    /// Whether `text` completes the phrase under way, or at least keeps to it.
+    pub(crate) fn keeps_to_phrase(&self, before: HotwordMatch, text: &str) -> bool {
+        self.trie.keeps_to_phrase(before, text)
     }
 
     /// The bonus that a phrase under way would earn with its letters so far.

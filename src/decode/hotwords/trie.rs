@@ -129,6 +129,20 @@ impl Trie {
         (state, earned)
     }
 
+    /// Whether `text` completes the phrase under way, or at least keeps to it.
+    pub(super) fn keeps_to_phrase(&self, mut state: State, text: &str) -> bool {
+        for symbol in symbols(text) {
+            if symbol != BREAK || self.node(state).symbol != BREAK {
+                let Some(&child) = self.children.get(&(state, symbol)) else { return false };
+                if self.node(child).bonus > 0.0 {
+                    return true;
+                }
+                state = child;
+            }
+        }
+        true
+    }
+
     /// What the end of the text completes.
     pub(super) fn closing_bonus(&self, state: State) -> f32 {
         self.advance(state, " ").1

@@ -38,6 +38,13 @@ struct Part {
     /// How many passes have left it without tokens.
     misses: usize,
     forbidden: u32,
+    has_hotwords: bool,
+}
+
+impl Part {
+    fn is_doubtful(&self, tokens: &[Token]) -> bool {
+        self.misses > 0 && !tokens.is_empty() && mean_probability(tokens) < MIN_CONFIDENCE
+    }
 }
 
 pub(super) struct Pending<'a> {
@@ -60,6 +67,9 @@ impl Decoding for Pending<'_> {
         tokens.iter_mut().for_each(|token| token.rows = frame(token.rows.start)..frame(token.rows.end));
         if self.has_strayed(&tokens, &part) {
             self.parts.push(Part { forbidden: part.forbidden | Class::LATIN, ..part });
+        } else if part.has_hotwords && part.is_doubtful(&tokens) {
+            // A phrase's unlikely tokens must not cost the other words their place.
+            self.parts.push(Part { has_hotwords: false, ..part });
         } else {
             self.keep(tokens, &part);
         }
@@ -84,18 +94,19 @@ impl<'a> Pending<'a> {
         let window = Window::new(speech.iter_mut().map(with_signal).collect(), WINDOW_FRAMES);
         // Names are written in Latin letters in any language.
         let forbidden = Class::CONTROL | (decoder.languages.foreign_scripts() & !Class::LATIN);
-        let parts = vec![Part { frames: closely(&window, 0..window.frames(), MAX_QUIET), misses: 0, forbidden }];
+        let frames = closely(&window, 0..window.frames(), MAX_QUIET);
+        let parts = vec![Part { frames, misses: 0, forbidden, has_hotwords: decoder.hotwords.is_some() }];
         Self { decoder, window, speech, parts, tokens: Vec::new() }
     }
 
     pub(super) fn request(&self, buffer: Vec<f32>) -> Arc<Request> {
-        let (Part { frames, misses, forbidden }, model) =
+        let (Part { frames, misses, forbidden, has_hotwords }, model) =
             (self.parts.last().expect("a part is next"), &self.decoder.model);
         let mut features = model.mel.compute(self.window.unpadded_samples(frames), buffer);
         let ending = frames.end.saturating_sub(ENDING_FRAMES).max(frames.start)..frames.end;
         let is_cut_off = self.window.sounding_frames(&ending) > 0;
         model.mel.pad(&mut features, PADDING * (usize::from(is_cut_off) + misses));
-        let hotwords = self.decoder.hotwords.clone();
+        let hotwords = self.decoder.hotwords.clone().filter(|_| *has_hotwords);
         model.request(Pass { features, forbidden: *forbidden, hotwords, max_rows: usize::MAX })
     }
 
@@ -116,8 +127,7 @@ impl<'a> Pending<'a> {
 
     /// Adds a part's tokens, and gives its gaps another look.
     fn keep(&mut self, mut tokens: Vec<Token>, part: &Part) {
-        let is_doubtful = part.misses > 0 && mean_probability(&tokens) < MIN_CONFIDENCE;
-        if is_doubtful || tokens.iter().all(|token| letters(self.text(token)) == 0) {
+        if part.is_doubtful(&tokens) || tokens.iter().all(|token| letters(self.text(token)) == 0) {
             tokens.clear();
         }
         if part.misses < MAX_LOOKS {

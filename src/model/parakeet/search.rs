@@ -1,12 +1,12 @@
 //! A beam search in which a completed hotword earns a bonus.
 //!
-//! A hypothesis pays for each token by how far that lies below the best of its step, and may stray only to spell a
-//! phrase. So text in which no phrase is completed is exactly the greedy text.
+//! A hypothesis may stray from the best token only to spell a phrase. It pays each token's surprise until the phrase is
+//! complete, and ends if it leaves that. So text in which no phrase is completed is exactly the greedy text.
 
 use anyhow::Result;
 
 use super::network::Parakeet;
-use crate::decode::{Candidate, HotwordMatch, Hotwords, Scores, Token};
+use crate::decode::{Candidate, HotwordMatch, Hotwords, Scores, Token, WORD_MARK};
 use crate::graph::{Activation, Builder, Choice, Job, MAX_CANDIDATES, Mask, Runner};
 
 const BEAM_WIDTH: usize = 8;
@@ -18,13 +18,15 @@ struct Hypothesis {
     matched: HotwordMatch,
     /// The bonuses that it has earned, less what it has paid.
     score: f32,
+    /// Whether it has strayed for a phrase that is not complete yet.
+    is_astray: bool,
 }
 
 struct Search<'a> {
     model: &'a Parakeet,
     hotwords: &'a Hotwords,
     first_row: f32,
-    /// Best first. Empty once a result was not finite.
+    /// The first is the best that is not astray. Empty once a result was not finite.
     beam: Vec<Hypothesis>,
 }
 
@@ -39,7 +41,13 @@ pub(super) fn with_hotwords<'a>(
         model,
         hotwords,
         first_row: model.transducer.cursor(&state).row,
-        beam: vec![Hypothesis { state, tokens: Vec::new(), matched: HotwordMatch::default(), score: 0.0 }],
+        beam: vec![Hypothesis {
+            state,
+            tokens: Vec::new(),
+            matched: HotwordMatch::default(),
+            score: 0.0,
+            is_astray: false,
+        }],
     }));
     loop {
         let due = Vec::from_iter(searches.iter_mut().map(Search::take_hindmost));
@@ -78,6 +86,22 @@ fn step(model: &Parakeet, runner: &dyn Runner, states: Vec<&[f32]>) -> Result<[V
     Ok(results.try_into().expect("the graph has three outputs"))
 }
 
+impl Hypothesis {
+    /// `None` if it may not write this. It `strays` with any token but the best.
+    fn after(&self, text: &str, surprise: f32, strays: bool, hotwords: &Hotwords) -> Option<Self> {
+        let ((matched, earned), promised) = (hotwords.advance(self.matched, text), hotwords.promise(self.matched));
+        let spells = earned + hotwords.promise(matched) > promised || text.is_empty() && promised > 0.0;
+        let is_worthwhile = !strays || spells && surprise < hotwords.largest_bonus();
+        if !is_worthwhile || self.is_astray && !hotwords.keeps_to_phrase(self.matched, text) {
+            return None;
+        }
+        // A token that opens a word completes the phrase before it.
+        let is_astray = if earned > 0.0 { strays && text.starts_with(WORD_MARK) } else { strays || self.is_astray };
+        let score = self.score + earned - if strays || is_astray { surprise } else { 0.0 };
+        Some(Self { matched, score, is_astray, ..self.clone() })
+    }
+}
+
 impl Search<'_> {
     /// Those that have come least far, so that hypotheses are compared on the same audio.
     fn take_hindmost(&mut self) -> Vec<Hypothesis> {
@@ -90,30 +114,31 @@ impl Search<'_> {
         let (Self { model, hotwords, .. }, transducer) = (&*self, self.model.transducer);
         let (model, hotwords) = (*model, *hotwords);
         let best = (0..transducer.durations).rev().max_by(|&left, &right| durations[left].total_cmp(&durations[right]));
-        let (duration, promised) = (best.expect("there are durations"), hotwords.promise(parent.matched));
+        let duration = best.expect("there are durations");
         let choices = if transducer.cursor(&parent.state).has_row > 0.0 { candidates.len() } else { 0 };
+        let hears_nothing = candidates[0].id as usize == transducer.blank;
         for (rank, &Candidate { id, log_probability }) in candidates.iter().enumerate().take(choices.max(1)) {
             let text = if choices > 0 { model.vocabulary.text(id) } else { "" };
-            let (matched, earned) = hotwords.advance(parent.matched, text);
-            let cost = candidates[0].log_probability - log_probability;
-            let spells = earned + hotwords.promise(matched) > promised || text.is_empty() && promised > 0.0;
-            if rank > 0 && !(spells && cost < hotwords.largest_bonus()) {
+            // A phrase may respell words, but not add any: in unclear speech, one would follow the other for its bonus.
+            if rank > 0 && hears_nothing && text.starts_with(WORD_MARK) {
                 continue;
             }
-            let mut child = Hypothesis { matched, score: parent.score + earned - cost, ..parent.clone() };
+            let Some(mut child) = parent.after(text, -log_probability, rank > 0, hotwords) else { continue };
             let choice = Choice { token: id as usize, log_probability, duration };
             transducer.advance(&model.weights, encoded, (&mut child.state, 0), |_| choice);
             child.tokens.extend(model.token(&transducer.log(&child.state)[0], self.first_row));
             if transducer.cursor(&child.state).rows_left == 0.0 {
-                child.score += hotwords.advance(std::mem::take(&mut child.matched), " ").1;
+                let earned = hotwords.advance(std::mem::take(&mut child.matched), " ").1;
+                child.score += earned;
+                child.is_astray &= earned == 0.0;
             }
             self.beam.push(child);
         }
     }
 
-    /// The best by its score always stays. Any other must have a phrase under way.
+    /// The best that is not astray always stays. Any other must have a phrase under way.
     fn prune(&mut self) {
-        self.beam.sort_by(|left, right| right.score.total_cmp(&left.score));
+        self.beam.sort_by(|left, right| left.is_astray.cmp(&right.is_astray).then(right.score.total_cmp(&left.score)));
         let Some(least) = self.beam.first().map(|best| best.score - self.hotwords.largest_bonus()) else { return };
         let (mut others, promise) = (self.beam.split_off(1), |own: &Hypothesis| self.hotwords.promise(own.matched));
         others.retain(|own| promise(own) > 0.0 && own.score > least);

@@ -23,11 +23,15 @@ fn stretch(second: u64, frames: usize, sound: Range<usize>) -> Speech {
 /// What the model writes in one pass: pieces, the rows over which they are spread, and their probability.
 type Answer<'a> = (&'a str, Range<usize>, f32);
 
-/// Also gives each pass's frames and forbidden classes.
 fn decode(languages: &[&str], speech: Vec<Speech>, answers: &[Answer]) -> (Decoded, Vec<(usize, u32)>) {
-    let model = Arc::new(open(&seeded_folder(), Quantization::None));
     let options = Options { languages: languages.iter().map(|&code| code.into()).collect(), ..Options::default() };
-    let decoder = model.clone().decoder(&options).unwrap();
+    decode_with(&options, speech, answers)
+}
+
+/// Also gives each pass's frames and forbidden classes.
+fn decode_with(options: &Options, speech: Vec<Speech>, answers: &[Answer]) -> (Decoded, Vec<(usize, u32)>) {
+    let model = Arc::new(open(&seeded_folder(), Quantization::None));
+    let decoder = model.clone().decoder(options).unwrap();
     let ((mut request, mut decoding), mut passes) = (decoder.start(speech, Vec::new()), Vec::new());
     loop {
         let (pieces, rows, probability) = answers.get(passes.len()).cloned().unwrap_or(("", 0..0, 1.0));
@@ -68,6 +72,14 @@ fn long_quiet_around_speech_is_left_out_of_the_features() {
     let (decoded, passes) = decode(&[], vec![stretch(0, 2000, 1000..1250)], &[("▁a ▁b ▁c ▁d ▁e ▁f ▁g", 13..44, 0.9)]);
     assert_eq!(passes, [(450, Class::CONTROL)]);
     assert!((10.0..10.2).contains(&decoded.segments[0].words[0].start), "{:?}", decoded.segments);
+}
+
+#[test]
+fn a_second_look_that_hotwords_made_doubtful_is_taken_again_without_them() {
+    let options = Options { hotwords: vec!["hay".into()], ..Options::default() };
+    let answers = [("", 0..0, 1.0), ("▁h a y ▁y o u", 3..15, 0.4), ("▁h e y ▁y o u", 3..15, 0.9)];
+    let (decoded, passes) = decode_with(&options, vec![stretch(4, 200, 50..150)], &answers);
+    assert_eq!((texts(&decoded), passes.len(), passes[1]), (vec!["hey you"], 3, passes[2]));
 }
 
 #[test]

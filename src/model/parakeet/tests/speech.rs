@@ -89,7 +89,7 @@ fn russian_is_written_in_cyrillic_without_control_tokens(model: &Transcriber) {
 
 mod slow {
     use super::*;
-    use crate::testing::{assert_hotwords_help, data};
+    use crate::testing::{assert_common_words_do_no_harm, assert_hotwords_help, data};
 
     #[test]
     #[ignore = "needs SENSEVOX_PARAKEET with its original weights, and SENSEVOX_SHARED"]
@@ -108,6 +108,15 @@ mod slow {
         assert_hotwords_help(&truths, (50, 1), |phrases| {
             let options = Options { hotwords: phrases.to_vec(), ..Options::default() };
             speech.iter().map(|speech| hear(&model, &options, speech).text()).collect()
+        });
+    }
+
+    #[test]
+    #[ignore = "needs SENSEVOX_PARAKEET and SENSEVOX_SHARED"]
+    fn hotwords_that_are_common_words_do_no_harm_in_unclear_speech() {
+        let model = load(Quantization::Auto);
+        assert_common_words_do_no_harm(|speech, phrases| {
+            hear(&model, &Options { hotwords: phrases.to_vec(), ..Options::default() }, speech).text()
         });
     }
 }

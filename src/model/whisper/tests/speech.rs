@@ -194,6 +194,15 @@ mod slow {
     }
 
     #[test]
+    #[ignore = "needs SENSEVOX_WHISPER_SMALL and SENSEVOX_SHARED"]
+    fn hotwords_that_are_common_words_do_no_harm_in_unclear_speech() {
+        let model = load("SENSEVOX_WHISPER_SMALL");
+        crate::testing::assert_common_words_do_no_harm(|speech, phrases| {
+            hear(&model, Options { hotwords: phrases.to_vec(), ..Options::default() }, speech).text()
+        });
+    }
+
+    #[test]
     #[ignore = "needs SENSEVOX_WHISPER_BASE and SENSEVOX_SHARED"]
     fn chinese_has_punctuation_and_the_script_that_was_asked_for() {
         let model = load("SENSEVOX_WHISPER_BASE");
