@@ -24,8 +24,8 @@ use crate::Segment;
 const MAX_NAMED: usize = 10;
 /// A bonus makes up for a model's surprise at a rare word. At a common one it has little, and would be misled.
 const COMMON_WEIGHT: f32 = 0.75;
-/// It falls by this times the logarithm of a list's length: among a thousand, a common word is no likelier than unlisted.
-const COMMON_CROWD_DISCOUNT: f32 = 0.05;
+/// Past this many phrases that weight falls, until among a thousand a common word is no likelier than if unlisted.
+const LONG_LIST: f32 = 200.0;
 
 pub(crate) struct Hotwords {
     trie: Trie,
@@ -50,7 +50,7 @@ impl Hotwords {
 
     /// For a language model over bytes, which can spell anything. `is_common` tells the phrases that it knows well.
     pub(crate) fn of_any_spelling(entries: &[String], is_common: impl Fn(&str) -> bool) -> Self {
-        let common = COMMON_WEIGHT - COMMON_CROWD_DISCOUNT * (entries.len() as f32).ln();
+        let common = COMMON_WEIGHT * (LONG_LIST / entries.len() as f32).sqrt().min(1.0);
         Self::of_weighed(entries, |phrase| Some(if is_common(phrase) { common } else { 1.0 }), str::to_owned)
     }
 
