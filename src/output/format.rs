@@ -91,6 +91,11 @@ impl Format {
             Self::Csv => "csv",
         }
     }
+
+    /// Whether it holds subtitle cues, rather than whole segments.
+    pub fn has_cues(self) -> bool {
+        matches!(self, Self::Srt | Self::Vtt | Self::Ass | Self::Lrc | Self::Tsv)
+    }
 }
 
 impl fmt::Display for Format {

@@ -207,11 +207,10 @@ impl<'a> Recording<'a> {
             if ending.is_some() || feed.is_serial_pipe() {
                 self.router.flush(self.pipeline, ending.is_some());
             }
-            self.pass_on(ending.is_some())?;
-            while self.router.is_busy() && (ending.is_some() || self.pipeline.first.engine.serial) {
-                self.wait_for_router(stop);
-                self.pass_on(ending.is_some())?;
-                self.hand_on()?;
+            if ending.is_some() || self.pipeline.first.engine.serial {
+                self.pass_all_on(ending.is_some(), stop)?;
+            } else {
+                self.pass_on(false)?;
             }
             if let Some(ending) = ending {
                 break ending;
@@ -242,12 +241,7 @@ impl<'a> Recording<'a> {
             if self.aligner.as_ref().is_some_and(Aligner::has_its_sample) {
                 self.router.push(self.pipeline, self.options, std::mem::take(&mut wanted));
                 self.router.flush(self.pipeline, false);
-                self.pass_on(true)?;
-                while self.router.is_busy() {
-                    self.wait_for_router(stop);
-                    self.pass_on(true)?;
-                    self.hand_on()?;
-                }
+                self.pass_all_on(true, stop)?;
                 self.drain()?;
             }
             if self.aligner.as_mut().is_none_or(|aligner| aligner.listen(&speech.speech)) {
@@ -311,6 +305,17 @@ impl<'a> Recording<'a> {
         self.settled = settled;
         // What came before speech that has no model is still worth having.
         outcome.or_else(|error| self.drain().and(Err(error)))
+    }
+
+    /// As [`Self::pass_on`], and waits for the speech whose model is being found.
+    fn pass_all_on(&mut self, flushes: bool, stop: &AtomicBool) -> Result<(), Error> {
+        self.pass_on(flushes)?;
+        while self.router.is_busy() {
+            self.wait_for_router(stop);
+            self.pass_on(flushes)?;
+            self.hand_on()?;
+        }
+        Ok(())
     }
 
     fn submit(&mut self, route: Route<'a>, mut windows: Vec<Window>) -> Result<(), Error> {

@@ -35,24 +35,14 @@ impl Recognizer for Whisper {
     }
 
     fn probe(&self, signal: &[f32], probe: Probe) -> Arc<Request> {
-        let audio_frames = signal.len().div_ceil(HOP).min(WINDOW_FRAMES);
         let (frames, beam, tokens) = match probe {
             Probe::Benchmark { tokens } => (WINDOW_FRAMES, 1, tokens),
-            Probe::Check => (audio_frames.next_multiple_of(ROW_FRAMES), 2, 2),
+            Probe::Check => (audio_frames(signal).next_multiple_of(ROW_FRAMES), 2, 2),
         };
         // A guess of Chinese would add its prompt to the work.
         let languages = self.tokenizer.languages.iter().take(1).cloned().collect();
-        let options = Options { languages, ..Options::default() };
-        let pass = Pass {
-            features: self.mel.compute(signal, frames, Vec::new()),
-            audio_frames,
-            phrases: Vec::new(),
-            prior: Prior::new(),
-            limits: Limits { beam, min_tokens: tokens, max_tokens: tokens, loop_tokens: usize::MAX },
-            falls_back: false,
-            settings: Arc::new(Settings::new(self, &options).expect("the defaults suit every model")),
-        };
-        pass.into_request(self)
+        let limits = Limits { beam, min_tokens: tokens, max_tokens: tokens, loop_tokens: usize::MAX };
+        self.lone_pass(signal, frames, limits, languages)
     }
 
     fn language_detector(self: Arc<Self>) -> Option<Arc<dyn LanguageDetector>> {
@@ -62,16 +52,8 @@ impl Recognizer for Whisper {
 
 impl LanguageDetector for Whisper {
     fn language_request(&self, samples: &[f32]) -> Arc<Request> {
-        let pass = Pass {
-            features: self.mel.compute(samples, WINDOW_FRAMES, Vec::new()),
-            audio_frames: samples.len().div_ceil(HOP).min(WINDOW_FRAMES),
-            phrases: Vec::new(),
-            prior: Prior::new(),
-            limits: Limits { beam: 1, min_tokens: 0, max_tokens: 0, loop_tokens: usize::MAX },
-            falls_back: false,
-            settings: Arc::new(Settings::new(self, &Options::default()).expect("the defaults suit every model")),
-        };
-        pass.into_request(self)
+        let limits = Limits { beam: 1, min_tokens: 0, max_tokens: 0, loop_tokens: usize::MAX };
+        self.lone_pass(samples, WINDOW_FRAMES, limits, Vec::new())
     }
 
     fn languages(&self, response: Response) -> HeardLanguages {
@@ -81,6 +63,27 @@ impl LanguageDetector for Whisper {
         let probabilities = self.tokenizer.languages.iter().cloned().zip(language.probabilities).collect();
         HeardLanguages { probabilities, no_speech_probability }
     }
+}
+
+impl Whisper {
+    /// One that is never decoded again.
+    fn lone_pass(&self, samples: &[f32], frames: usize, limits: Limits, languages: Vec<String>) -> Arc<Request> {
+        let settings = Settings::new(self, &Options { languages, ..Options::default() });
+        let pass = Pass {
+            features: self.mel.compute(samples, frames, Vec::new()),
+            audio_frames: audio_frames(samples),
+            phrases: Vec::new(),
+            prior: Prior::new(),
+            limits,
+            falls_back: false,
+            settings: Arc::new(settings.expect("the defaults suit every model")),
+        };
+        pass.into_request(self)
+    }
+}
+
+fn audio_frames(samples: &[f32]) -> usize {
+    samples.len().div_ceil(HOP).min(WINDOW_FRAMES)
 }
 
 struct WhisperDecoder {

@@ -91,11 +91,8 @@ impl Invocation {
     /// Whether a file in this format is well formed after each segment, and holds all those that have been recognised.
     pub fn can_grow(&self, format: Format) -> bool {
         let holds_cues_back = self.reading.split_channels || self.presentation.style.paces_cues();
-        match format {
-            Format::Txt | Format::Md | Format::Csv | Format::Segments => true,
-            Format::Srt | Format::Vtt | Format::Tsv | Format::Ass | Format::Lrc => !holds_cues_back,
-            _ => false,
-        }
+        matches!(format, Format::Txt | Format::Md | Format::Csv | Format::Segments)
+            || format.has_cues() && !holds_cues_back
     }
 
     /// It is the only input.

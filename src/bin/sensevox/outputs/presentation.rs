@@ -70,9 +70,7 @@ impl Presentation {
 
     /// Counts the cues that break each limit. All formats have the same cues, so only the first that has any reports.
     pub fn report(&self, CueReport { cues, breaches, .. }: &CueReport, format: Format, name: &str, log: &Log) {
-        let has_cues =
-            |own: &&Format| matches!(own, Format::Srt | Format::Vtt | Format::Ass | Format::Lrc | Format::Tsv);
-        if breaches.is_empty() || self.formats.iter().find(has_cues) != Some(&format) {
+        if breaches.is_empty() || self.formats.iter().find(|own| own.has_cues()) != Some(&format) {
             return;
         }
         let flag = |limit| Setting::of_field(limit).map_or(limit, |setting| &setting.flag);

@@ -9,7 +9,7 @@ use sensevox::output::Format;
 
 use super::Server;
 use super::error::ApiError;
-use super::form::{Dialect, Form};
+use super::form::{Dialect, Form, switch};
 use super::formats::ResponseFormat;
 use super::transcriptions::answer;
 
@@ -121,12 +121,7 @@ impl Fields {
     }
 
     fn switch(&self, name: &'static str) -> Result<Option<bool>, ApiError> {
-        let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
-            "true" | "1" | "yes" | "y" | "on" => Ok(true),
-            "false" | "0" | "no" | "n" | "off" => Ok(false),
-            _ => Err(ApiError::not_among(name, text, "true or false")),
-        };
-        self.text(name).map(parse).transpose()
+        self.text(name).map(|text| switch(name, text)).transpose()
     }
 
     /// `encode=false` says that the upload is decoded already.

@@ -213,10 +213,10 @@ fn format(name: &str) -> Result<ResponseFormat, ApiError> {
     })
 }
 
-fn switch(name: &'static str, value: &str) -> Result<bool, ApiError> {
+pub(super) fn switch(name: &'static str, value: &str) -> Result<bool, ApiError> {
     match value.to_ascii_lowercase().as_str() {
-        "true" | "1" => Ok(true),
-        "false" | "0" | "" => Ok(false),
+        "true" | "1" | "yes" | "y" | "on" => Ok(true),
+        "false" | "0" | "no" | "n" | "off" | "" => Ok(false),
         _ => Err(ApiError::not_among(name, value, "true or false")),
     }
 }
