@@ -12,6 +12,10 @@ impl crate::Quantization {
     }
 }
 
+pub(super) fn transposed(values: &[f32], columns: usize) -> Vec<f32> {
+    (0..columns).flat_map(|column| values[column..].iter().step_by(columns).copied()).collect()
+}
+
 pub(super) struct Loader<'a> {
     pub tensors: &'a Tensors,
     pub weights: Weights,

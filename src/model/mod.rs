@@ -5,6 +5,7 @@
 mod campplus;
 mod capabilities;
 mod converted;
+mod feed_forward;
 mod folder;
 pub(crate) mod fsmn_vad;
 mod loader;

@@ -9,7 +9,7 @@ use super::network::{Block, CamPlusPlus, Conv, HEAD_CHANNELS, Layer, Residual};
 use crate::Quantization;
 use crate::audio::features::MEL_BINS;
 use crate::graph::{DenseId, Excitation, Stencil, TableId, Taps};
-use crate::model::loader::Loader;
+use crate::model::loader::{Loader, transposed};
 use crate::weights::{Element, NotFinite, Tensor, Tensors, read_pytorch};
 
 const EPSILON: f32 = 1e-5;
@@ -74,10 +74,7 @@ impl Matmul {
     /// From [outputs, groups, members] to [outputs, members, groups].
     fn transposed(self, groups: usize) -> Self {
         let depth = self.weights.len() / self.biases.len();
-        let members = depth / groups;
-        let rows = self.weights.chunks(depth);
-        let weights = rows.flat_map(|row| (0..depth).map(move |index| row[index % groups * members + index / groups]));
-        Self { weights: weights.collect(), ..self }
+        Self { weights: self.weights.chunks(depth).flat_map(|row| transposed(row, depth / groups)).collect(), ..self }
     }
 }
 

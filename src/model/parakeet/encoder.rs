@@ -6,6 +6,7 @@ use super::mel::FEATURE_BOUND;
 use crate::graph::{
     Activation, Builder, DenseId, Filters, Norm, Prologue, RelativePositions, Stencil, TableId, Taps, Value,
 };
+use crate::model::feed_forward::FeedForward;
 use crate::model::network::Size;
 
 pub(super) struct Encoder {
@@ -35,12 +36,6 @@ pub(super) struct Layer {
     pub depthwise: Filters,
     pub conv_out: DenseId,
     pub out_norm: Norm,
-}
-
-pub(super) struct FeedForward {
-    pub norm: Norm,
-    pub up: DenseId,
-    pub down: DenseId,
 }
 
 impl Encoder {
@@ -93,12 +88,5 @@ impl Layer {
 
         let x = self.feed_forwards[1].build(builder, x);
         builder.layer_norm(x, self.out_norm, Activation::None)
-    }
-}
-
-impl FeedForward {
-    fn build(&self, builder: &mut Builder, x: Value) -> Value {
-        let hidden = builder.norm_linear(x, self.norm, self.up, Activation::Silu);
-        builder.add_linear(x, hidden, self.down)
     }
 }

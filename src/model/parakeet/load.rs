@@ -6,15 +6,16 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::config::{CONFIG, Config, Description, EncoderConfig};
-use super::encoder::{Encoder, FeedForward, Layer};
+use super::encoder::{Encoder, Layer};
 use super::languages::scripts;
 use super::mel::LogMel;
 use super::network::{Class, Parakeet, USUAL_DURATION};
 use crate::Quantization;
 use crate::decode::{Piece, Vocabulary};
-use crate::graph::{DenseId, Filters, Stencil, Taps, Transducer};
+use crate::graph::{Activation, DenseId, Filters, Stencil, Taps, Transducer};
+use crate::model::feed_forward::FeedForward;
 use crate::model::folder::ModelFolder;
-use crate::model::loader::{Loader, tap_after_tap};
+use crate::model::loader::{Loader, tap_after_tap, transposed};
 use crate::model::{Recognizer, converted};
 use crate::weights::{Gguf, NotFinite, Tensor, Tensors};
 
@@ -177,6 +178,7 @@ fn layer(loader: &mut Loader, config: &EncoderConfig, index: usize) -> Result<La
         anyhow::Ok(FeedForward {
             norm: loader.norm(&part(&format!("norm_feed_forward{number}")), width, EPSILON)?,
             up,
+            activation: Activation::Silu,
             down,
         })
     };
@@ -230,8 +232,7 @@ fn normalised_filters(loader: &mut Loader, config: &EncoderConfig, module: &str)
 
 /// `taps` run channel after channel, as in the file.
 fn filters(loader: &mut Loader, name: &str, stencil: Stencil, taps: &[f32], biases: Vec<f32>) -> Filters {
-    let by_tap = (0..stencil.taps()).flat_map(|tap| taps[tap..].iter().step_by(stencil.taps()).copied());
-    loader.weights.add_filters(name, stencil, by_tap.chain(biases).collect())
+    loader.weights.add_filters(name, stencil, [transposed(taps, stencil.taps()), biases].concat())
 }
 
 fn linear(loader: &mut Loader, name: &str, [outputs, inputs]: [usize; 2], has_bias: bool) -> Result<DenseId> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::network::{CLASSES, EPSILON, Pyannote, SINC_FILTERS};
 use crate::graph::{DenseId, TableId};
-use crate::model::loader::{Loader, tap_after_tap};
+use crate::model::loader::{Loader, tap_after_tap, transposed};
 use crate::weights::{Element, Tensor, Tensors, read_onnx};
 
 pub(super) const SINC: &str = "/sincnet/conv1d.0/Concat_2_output_0";
@@ -83,8 +83,4 @@ fn linear(loader: &mut Loader, name: &str, number: usize, [inputs, outputs]: [us
     let mut biases = loader.bias(name, outputs)?;
     biases.resize(outputs.next_multiple_of(4), 0.0);
     Ok(loader.matmul(name, vec![matrix.padded(biases.len())], biases, inputs))
-}
-
-fn transposed(values: &[f32], columns: usize) -> Vec<f32> {
-    (0..columns).flat_map(|column| values[column..].iter().step_by(columns).copied()).collect()
 }

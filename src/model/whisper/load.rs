@@ -7,11 +7,12 @@ use anyhow::{Result, ensure};
 
 use super::config::{CONFIG, Config, Description, GENERATION, Generation};
 use super::mel::LogMel;
-use super::network::{AttentionBlock, DecoderLayer, EncoderLayer, FeedForward, TokenClass, Whisper};
+use super::network::{AttentionBlock, DecoderLayer, EncoderLayer, TokenClass, Whisper};
 use super::scripts;
 use super::tokenizer::Tokenizer;
 use crate::Quantization;
-use crate::graph::{CacheShape, DenseId};
+use crate::graph::{Activation, CacheShape, DenseId};
+use crate::model::feed_forward::FeedForward;
 use crate::model::folder::{ModelFolder, parse};
 use crate::model::loader::Loader;
 use crate::model::{Recognizer, converted};
@@ -147,6 +148,7 @@ fn feed_forward(loader: &mut Loader, layer: &str, hidden: usize, width: usize) -
     Ok(FeedForward {
         norm: loader.norm(&format!("{layer}.final_layer_norm"), width, EPSILON)?,
         up: loader.linear(&format!("{layer}.fc1"), hidden, width)?,
+        activation: Activation::Gelu,
         down: loader.linear(&format!("{layer}.fc2"), width, hidden)?,
     })
 }

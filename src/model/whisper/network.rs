@@ -7,6 +7,7 @@ use super::tokenizer::Tokenizer;
 use crate::graph::{
     Activation, Builder, CacheId, CacheRows, DenseId, Graph, Mask, Norm, PositionEncoding, TableId, Value, Weights,
 };
+use crate::model::feed_forward::FeedForward;
 
 /// Frames of the spectrogram in one row of the encoder.
 pub(super) const ROW_FRAMES: usize = 2;
@@ -52,12 +53,6 @@ pub(super) struct AttentionBlock {
     pub norm: Norm,
     pub projection: DenseId,
     pub output: DenseId,
-}
-
-pub(super) struct FeedForward {
-    pub norm: Norm,
-    pub up: DenseId,
-    pub down: DenseId,
 }
 
 pub(super) struct EncoderLayer {
@@ -144,12 +139,5 @@ impl AttentionBlock {
         let projected = builder.norm_linear(x, self.norm, self.projection, Activation::None);
         let context = attend(builder, projected);
         builder.add_linear(x, context, self.output)
-    }
-}
-
-impl FeedForward {
-    fn build(&self, builder: &mut Builder, x: Value) -> Value {
-        let hidden = builder.norm_linear(x, self.norm, self.up, Activation::Gelu);
-        builder.add_linear(x, hidden, self.down)
     }
 }
