@@ -47,6 +47,11 @@ pub(crate) trait Backend: Send + Sync {
     /// The largest batch worth making now.
     fn capacity(&self) -> Capacity;
 
+    /// See [`Runner::round_trip`].
+    fn round_trip(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// The relative error beyond which a step is wrong, given the precision that this backend runs it in.
     fn tolerance(&self, graph: &Graph, step: usize) -> f32;
 
@@ -61,6 +66,10 @@ impl Runner for Arc<dyn Backend> {
 
     fn slots(&self) -> usize {
         self.capacity().slots
+    }
+
+    fn round_trip(&self) -> Duration {
+        Backend::round_trip(&**self)
     }
 }
 

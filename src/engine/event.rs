@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use crate::Message;
 use crate::backend::{Backend, Progress};
@@ -109,5 +110,9 @@ impl Runner for ReportingRunner<'_> {
 
     fn slots(&self) -> usize {
         self.backend.capacity().slots
+    }
+
+    fn round_trip(&self) -> Duration {
+        self.backend.round_trip()
     }
 }

@@ -68,6 +68,13 @@ impl Builder {
         self.row_for_row(Op::Sinusoids { rates }, x, columns)
     }
 
+    /// `onto` ends here, and lives on as the result.
+    pub(crate) fn embedding(&mut self, ids: Value, dense: DenseId, onto: Value) -> Value {
+        let matrix = self.graph.weights.dense(dense);
+        assert!(matrix.inputs.is_multiple_of(4) && matrix.gain == 1.0 && ids != onto);
+        self.row_for_row(Op::Embedding { dense, onto }, ids, matrix.inputs)
+    }
+
     pub(crate) fn linear(&mut self, x: Value, dense: DenseId, activation: Activation) -> Value {
         let outputs = self.outputs(dense, self.graph.columns(x));
         self.row_for_row(Op::Linear { first_column: 0, norm: None, dense, activation, residual: None }, x, outputs)

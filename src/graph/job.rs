@@ -1,6 +1,7 @@
 //! A graph with its inputs, and what a model sees of the device that runs it.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -75,4 +76,9 @@ pub(crate) trait Runner {
 
     /// See [`Capacity::slots`].
     fn slots(&self) -> usize;
+
+    /// Roughly how long the device idles between two jobs.
+    fn round_trip(&self) -> Duration {
+        Duration::ZERO
+    }
 }

@@ -161,7 +161,7 @@ impl Graph {
             }
             Op::BidirectionalLstm { .. } => outputs * (2 * self.columns(node.output)) as f64,
             Op::Gate { .. } | Op::Statistics | Op::MaxPool { .. } => self.len(node.input) as f64,
-            Op::Affine { .. } => outputs,
+            Op::Affine { .. } | Op::Embedding { .. } => outputs,
             Op::Depthwise { prologue, filters, .. } => {
                 let stem_outputs = if matches!(prologue, Prologue::Stem(_)) { 4 } else { 0 };
                 outputs * ((1 + stem_outputs) * filters.stencil.taps()) as f64

@@ -199,6 +199,12 @@ pub(crate) enum Op {
     Sinusoids {
         rates: TableId,
     },
+    /// `onto` + the row of W that the first column of x names, so x can be a head's result. An id past the last adds
+    /// nothing.
+    Embedding {
+        dense: DenseId,
+        onto: Value,
+    },
     /// residual + activation(x · Wᵀ + bias), where `norm` first normalises each row of x.
     Linear {
         /// Where the columns that it reads start, in an x that is wider than W.
@@ -337,6 +343,7 @@ impl Op {
         match self {
             Self::Positions(_) => "positions",
             Self::Sinusoids { .. } => "sinusoids",
+            Self::Embedding { .. } => "embedding",
             Self::Linear { .. } => "linear",
             Self::Conv { .. } => "conv",
             Self::GroupConv { .. } => "group_conv",
@@ -360,6 +367,7 @@ impl Op {
         }
     }
 
+    /// The matrix that it multiplies by.
     pub(crate) fn dense(&self) -> Option<DenseId> {
         self.operands().dense
     }
@@ -368,6 +376,7 @@ impl Op {
         let (dense, second, output) = match *self {
             Self::Positions(_) | Self::Sinusoids { .. } | Self::LayerNorm { .. } => (None, None, Output::New),
             Self::Attention { positions, .. } => (None, positions.map(|positions| positions.keys), Output::New),
+            Self::Embedding { onto, .. } => (None, Some(onto), Output::OverSecond),
             Self::Linear { dense, residual, .. } => (Some(dense), residual, Output::OverSecond),
             Self::Conv { dense, .. } => (Some(dense), None, Output::New),
             Self::GroupConv { dense, .. } => (Some(dense), None, Output::OverInput),

@@ -10,7 +10,7 @@ use super::packing::PANEL;
 use super::pooling::SUMMED_ROWS;
 use super::target::{Piece, Target};
 use super::tile::Tile;
-use crate::graph::{Activation, Filter, PositionEncoding, Weights};
+use crate::graph::{Activation, Dense, Filter, PositionEncoding, Weights};
 
 /// Less than this is not worth handing to another thread.
 const TASK_VALUES: usize = 8 << 10;
@@ -86,6 +86,15 @@ impl<I: Isa> Kernels<'_, I> {
                 *pair = (x[row] * rate).sin_cos().into();
             }
         });
+    }
+
+    /// A decoder's step has too few rows to share among threads.
+    pub(super) fn embedding(self, ids: &[f32], dense: &Dense, mut target: Target) {
+        let (ids, mut embedded) = (ids.iter().step_by(ids.len() / target.rows()), vec![0.0; dense.inputs]);
+        for (row, id) in ids.map(|&id| id as usize).enumerate().filter(|&(_, id)| id < dense.outputs) {
+            dense.row_values(id, &mut embedded);
+            target.put(self.isa, row, 0, &embedded);
+        }
     }
 
     pub(super) fn layer_norm(self, x: &[f32], table: &[f32], epsilon: f32, activation: Activation, target: Target) {

@@ -123,6 +123,7 @@ impl<I: Isa> Cpu<I> {
         match node.op {
             Op::Positions(encoding) => kernels.positions(cast_slice(x), segments, encoding, weights, target(output)),
             Op::Sinusoids { rates } => kernels.sinusoids(cast_slice(x), weights.table(rates), target(output)),
+            Op::Embedding { dense, .. } => kernels.embedding(cast_slice(x), weights.dense(dense), target(output)),
             Op::Linear { norm: Some(norm), dense, activation, .. } => {
                 let is_integer = is_q8_gemm(graph, node);
                 let normalised = match is_integer {

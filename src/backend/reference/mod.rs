@@ -79,6 +79,15 @@ pub(super) fn evaluate<'a>(
             let angles = rows.iter().flat_map(|row| weights.table(rates).iter().map(|rate| row[0] * rate));
             angles.flat_map(|angle| [angle.sin(), angle.cos()]).collect()
         }
+        Op::Embedding { dense, onto } => {
+            let (dense, mut result) = (weights.dense(dense), vec![0.0; graph.len(onto)]);
+            for (ids, embedded) in rows.iter().zip(result.chunks_mut(dense.inputs)) {
+                if (ids[0] as usize) < dense.outputs {
+                    dense.row_values(ids[0] as usize, embedded);
+                }
+            }
+            add(result, Some(onto))
+        }
         Op::Linear { norm, dense, activation, residual, .. } => {
             let normalised = norm.map(|norm| layer_norm(&rows, weights.table(norm.table), norm, Activation::None));
             let rows = normalised.as_deref().unwrap_or(value(node.input)).chunks(width);

@@ -19,6 +19,10 @@ use crate::settings::MAX_BEAM_SIZE;
 const MAX_STALL: Stall = Stall { graphs: 3, time: Duration::from_millis(500) };
 /// Roughly, of a window's time. It is a half with the smallest models and nine tenths with turbo.
 const ENCODER_SHARE: f32 = 0.65;
+/// Greedy searches take this many steps in one job, so that a GPU waits for the host less often.
+const STEPS_IN_A_JOB: usize = 4;
+/// Steps after a text's end are wasted. If one lasts longer than this many round trips, they cost more than is saved.
+const QUICK_STEP_ROUND_TRIPS: u32 = 10;
 
 #[derive(Default)]
 struct Stall {
@@ -47,8 +51,10 @@ struct Batch<'a> {
     open: Vec<Sequence<'a>>,
     /// Since the last answer.
     stall: Stall,
-    /// By rows and candidates.
-    graphs: HashMap<(usize, usize), Graph>,
+    /// Whether the last job's were.
+    are_steps_quick: bool,
+    /// By steps, rows and candidates.
+    graphs: HashMap<[usize; 3], Graph>,
 }
 
 impl<'a> Batch<'a> {
@@ -56,7 +62,7 @@ impl<'a> Batch<'a> {
         // The lowest are used first, so that memory that is never needed is never touched.
         let [free_slots, free_lanes] = [1, MAX_BEAM_SIZE].map(|min| (0..runner.slots().max(min)).rev().collect());
         let (waiting, open, stall, graphs) = Default::default();
-        Self { model, runner, free_slots, free_lanes, waiting, open, stall, graphs }
+        Self { model, runner, free_slots, free_lanes, waiting, open, stall, are_steps_quick: false, graphs }
     }
 
     fn run(mut self, requests: &mut dyn Requests) -> Result<()> {
@@ -102,19 +108,19 @@ impl<'a> Batch<'a> {
     }
 
     fn step(&mut self, requests: &mut dyn Requests) -> Result<()> {
-        let (mut step, mut candidates) = (Step::new(self.model), 1);
-        let mut rows = Vec::with_capacity(self.open.len());
+        let goes_ahead = self.are_steps_quick && self.open.iter().all(|own| own.unattended_steps() >= STEPS_IN_A_JOB);
+        let mut steps = vec![Step::new(self.model); if goes_ahead { STEPS_IN_A_JOB } else { 1 }];
+        let (mut rows, mut candidates) = (Vec::with_capacity(self.open.len()), 1);
         for sequence in &self.open {
-            let first = step.rows();
-            sequence.feed(&mut step);
-            rows.push(first..step.rows());
+            let first = steps[0].rows();
+            steps.iter_mut().enumerate().for_each(|(ahead, step)| sequence.feed(step, ahead));
+            rows.push(first..steps[0].rows());
             candidates = candidates.max(sequence.candidates());
         }
-        let graph = self.graphs.entry((step.rows(), candidates));
-        let graph = graph.or_insert_with(|| self.model.step_graph(step.rows(), candidates));
-        let results = StepResults::new(&step, self.runner.run_step(&step.job(graph))?);
+        let results = self.run_steps(&steps, candidates)?;
         for (mut sequence, rows) in std::mem::take(&mut self.open).into_iter().zip(rows) {
-            let response = match sequence.advance(&results, rows) {
+            let mut progress = results.iter().map(|results| sequence.advance(results, rows.clone()));
+            let response = match progress.find(|own| !matches!(own, Progress::Open)).unwrap_or(Progress::Open) {
                 Progress::Open => {
                     self.open.push(sequence);
                     continue;
@@ -132,6 +138,16 @@ impl<'a> Batch<'a> {
             self.vacate(sequence);
         }
         Ok(())
+    }
+
+    fn run_steps(&mut self, steps: &[Step], candidates: usize) -> Result<Vec<StepResults>> {
+        let (count, rows) = (steps.len(), steps[0].rows());
+        let graph = self.graphs.entry([count, rows, candidates]);
+        let graph = graph.or_insert_with(|| self.model.steps_graph(count, rows, candidates));
+        let started = Instant::now();
+        let outputs = self.runner.run_step(&Step::job(steps, graph))?;
+        self.are_steps_quick = started.elapsed() / (count as u32) < self.runner.round_trip() * QUICK_STEP_ROUND_TRIPS;
+        Ok(StepResults::of_each(steps, outputs))
     }
 
     fn vacate(&mut self, sequence: Sequence) {

@@ -1,4 +1,4 @@
-//! Whisper's two graphs: the encoder, which leaves its result in the audio caches, and one step of the decoder.
+//! Whisper's two graphs: the encoder, which leaves its result in the audio caches, and steps of the decoder.
 
 use std::sync::Arc;
 
@@ -105,32 +105,45 @@ impl Whisper {
         builder.finish(&[])
     }
 
-    /// Takes the inputs of a [`Step`](super::step::Step). Gives the best tokens, the languages' logits if the model
-    /// has any, and then the scores of each layer's alignment heads.
-    pub(super) fn step_graph(&self, rows: usize, candidates: usize) -> Graph {
+    /// Takes the inputs of that many [`Step`](super::step::Step)s, and gives the outputs of each in turn.
+    pub(super) fn steps_graph(&self, steps: usize, rows: usize, candidates: usize) -> Graph {
         let mut builder = Builder::new(&self.weights);
-        let [mut x, written, past, heard, forbidden] =
+        let (mut tokens, mut outputs) = (builder.input([rows], 1), Vec::new());
+        for _ in 0..steps {
+            let own = self.step(&mut builder, tokens, rows, candidates);
+            tokens = own[0];
+            outputs.extend(own);
+        }
+        builder.finish(&outputs)
+    }
+
+    /// Gives the best tokens, the languages' logits if the model has any, and then the scores of each layer's alignment
+    /// heads.
+    fn step(&self, builder: &mut Builder, tokens: Value, rows: usize, candidates: usize) -> Vec<Value> {
+        let [positions, written, past, heard, forbidden] =
             [self.width, 1, 1 + self.positions(), 2, 1].map(|columns| builder.input([rows], columns));
+        builder.enter("model.decoder.embed_tokens");
+        let mut x = builder.embedding(tokens, self.embedding, positions);
         let (past, heard, mut scores) = (CacheRows::List(past), CacheRows::Range(heard), Vec::new());
         for layer in &self.decoder {
             builder.enter(layer.name.clone());
-            x = layer.attention.build(&mut builder, x, |builder, qkv| {
+            x = layer.attention.build(builder, x, |builder, qkv| {
                 let queries = builder.cache_write(qkv, layer.text_cache, written);
                 builder.cached_attention(queries, layer.text_cache, past)
             });
-            x = layer.cross_attention.build(&mut builder, x, |builder, queries| {
+            x = layer.cross_attention.build(builder, x, |builder, queries| {
                 if layer.alignment_heads != 0 {
                     scores.push(builder.cached_scores(queries, layer.audio_cache, heard, layer.alignment_heads));
                 }
                 builder.cached_attention(queries, layer.audio_cache, heard)
             });
-            x = layer.feed_forward.build(&mut builder, x);
+            x = layer.feed_forward.build(builder, x);
         }
         builder.enter("proj_out");
         x = builder.layer_norm(x, self.decoder_norm, Activation::None);
         let best = builder.head(x, self.embedding, candidates, Some(Mask { classes: self.classes, forbidden }));
         let languages = self.language_head.map(|head| builder.linear(x, head, Activation::None));
-        builder.finish(&Vec::from_iter([best].into_iter().chain(languages).chain(scores)))
+        [best].into_iter().chain(languages).chain(scores).collect()
     }
 }
 

@@ -104,8 +104,14 @@ impl Beam {
             .map(|path| (path.tokens.last().map_or(self.last_opening_token, |last| last.id), &path.past[..]))
     }
 
-    pub(super) fn forbidden(&self) -> u32 {
-        let written = self.open[0].tokens.len();
+    /// The most steps that it may still take.
+    pub(super) fn steps_left(&self) -> usize {
+        self.limits.max_tokens - self.open[0].tokens.len()
+    }
+
+    /// For the step that is so many `ahead` of the next.
+    pub(super) fn forbidden(&self, ahead: usize) -> u32 {
+        let written = self.open[0].tokens.len() + ahead;
         let first = if written == 0 { TokenClass::NOT_FIRST } else { 0 };
         TokenClass::SUPPRESSED
             | self.foreign_scripts

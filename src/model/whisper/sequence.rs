@@ -78,9 +78,20 @@ impl<'a> Sequence<'a> {
         self.slot * SLOT_ROWS..self.slot * SLOT_ROWS + self.request.size.rows
     }
 
-    pub(super) fn feed(&self, step: &mut Step) {
+    /// How many steps it can take before the host has to look. A greedy search needs nothing but its last token.
+    pub(super) fn unattended_steps(&self) -> usize {
+        match &self.stage {
+            Stage::Searching(beam) if self.beam() == 1 => beam.steps_left(),
+            _ => 1,
+        }
+    }
+
+    /// For the step that is so many `ahead` of the next.
+    pub(super) fn feed(&self, step: &mut Step, ahead: usize) {
         let (pass, window) = (self.request.content::<Pass>(), self.window_rows());
-        let mut push = |token, past, heard, forbidden| step.push(Row { token, past, heard, forbidden });
+        let mut push = |token, past, heard, forbidden| {
+            step.push(Row { token: (ahead == 0).then_some(token), past, heard, forbidden })
+        };
         match &self.stage {
             Stage::Detecting => {
                 let row = |frame: usize| window.start + frame / ROW_FRAMES;
@@ -95,7 +106,10 @@ impl<'a> Sequence<'a> {
                 }
             }
             Stage::Searching(beam) => {
-                beam.inputs().for_each(|(token, past)| push(token, past, window.clone(), beam.forbidden()));
+                for (token, past) in beam.inputs() {
+                    let past = if ahead == 0 { past } else { &self.first_lane[..past.len() + ahead] };
+                    push(token, past, window.clone(), beam.forbidden(ahead));
+                }
             }
         }
     }

@@ -13,7 +13,8 @@ pub(super) const SLOT_ROWS: usize = WINDOW_FRAMES / ROW_FRAMES;
 
 /// One token to feed.
 pub(super) struct Row<'a> {
-    pub token: u32,
+    /// `None` after a job's first step: it is then the best token of the step before.
+    pub token: Option<u32>,
     /// The text cache's rows for the tokens before it, and last for itself.
     pub past: &'a [u32],
     /// The audio cache's rows that it attends to.
@@ -22,9 +23,11 @@ pub(super) struct Row<'a> {
     pub forbidden: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Step<'a> {
     model: &'a Whisper,
-    embedded: Vec<f32>,
+    tokens: Vec<f32>,
+    positions: Vec<f32>,
     written: Vec<f32>,
     past: Vec<f32>,
     heard: Vec<f32>,
@@ -33,8 +36,8 @@ pub(super) struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub(super) fn new(model: &'a Whisper) -> Self {
-        let (embedded, written, past, heard, forbidden) = Default::default();
-        Self { model, embedded, written, past, heard, forbidden }
+        let (tokens, positions, written, past, heard, forbidden) = Default::default();
+        Self { model, tokens, positions, written, past, heard, forbidden }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -42,11 +45,9 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn push(&mut self, row: Row) {
-        let (model, first, position) = (self.model, self.embedded.len(), row.past.len() - 1);
-        self.embedded.resize(first + model.width, 0.0);
-        let embedded = &mut self.embedded[first..];
-        model.weights.dense(model.embedding).row_values(row.token as usize, embedded);
-        embedded.iter_mut().zip(&model.text_positions[position * model.width..]).for_each(|(sum, add)| *sum += add);
+        let (model, position) = (self.model, row.past.len() - 1);
+        self.tokens.extend(row.token.map(|token| token as f32));
+        self.positions.extend(&model.text_positions[position * model.width..][..model.width]);
         self.written.push(row.past[position] as f32);
         self.past.push(row.past.len() as f32);
         self.past.extend(row.past.iter().map(|&row| row as f32));
@@ -55,9 +56,11 @@ impl<'a> Step<'a> {
         self.forbidden.push(row.forbidden as f32);
     }
 
-    pub(super) fn job(&'a self, graph: &'a Graph) -> Job<'a> {
-        let inputs = [&self.embedded, &self.written, &self.past, &self.heard, &self.forbidden];
-        Job::whole(graph, inputs.map(|input| vec![&input[..]]).into())
+    /// For a graph of that many steps.
+    pub(super) fn job(steps: &'a [Self], graph: &'a Graph) -> Job<'a> {
+        let own =
+            steps.iter().flat_map(|step| [&step.positions, &step.written, &step.past, &step.heard, &step.forbidden]);
+        Job::whole(graph, [&steps[0].tokens].into_iter().chain(own).map(|input| vec![&input[..]]).collect())
     }
 }
 
@@ -70,7 +73,12 @@ pub(super) struct StepResults {
 }
 
 impl StepResults {
-    pub(super) fn new(step: &Step, mut outputs: Vec<Vec<f32>>) -> Self {
+    pub(super) fn of_each(steps: &[Step], outputs: Vec<Vec<f32>>) -> Vec<Self> {
+        let (count, mut outputs) = (outputs.len() / steps.len(), outputs.into_iter());
+        steps.iter().map(|step| Self::new(step, outputs.by_ref().take(count).collect())).collect()
+    }
+
+    fn new(step: &Step, mut outputs: Vec<Vec<f32>>) -> Self {
         let (rows, best) = (step.rows(), outputs.remove(0));
         let language_logits = step.model.language_head.map_or_else(Vec::new, |_| outputs.remove(0));
         Self { rows, best: Scores::new(&best, best.len() / rows), language_logits, alignment_scores: outputs }

@@ -43,6 +43,7 @@ impl Samples {
             large_vocabulary,
             decoder,
             one_row,
+            embeddings,
             sharp_attention,
             dense_block,
             recurrent,
@@ -248,6 +249,17 @@ fn one_row(maker: &mut Maker) -> Sample {
         let x = graph.norm_linear(hidden, norms[1], wide, PLAIN);
         let x = graph.norm_linear(x, norms[2], narrow, PLAIN);
         (graph.linear(x, last, PLAIN), vec![])
+    })
+}
+
+/// Ids in two panels and past the last, in each weight format.
+fn embeddings(maker: &mut Maker) -> Sample {
+    let matrices = [Q8, F16, F32].map(|element| maker.dense(element, 544, 37));
+    Box::new(move |graph| {
+        graph.enter("the sample embeddings");
+        let (x, ids) = (graph.input([4], 544), graph.input([4], 2));
+        let result = matrices.into_iter().fold(x, |x, dense| graph.embedding(ids, dense, x));
+        (result, vec![vec![0.0, 9.0, 36.0, 9.0, 37.0, 9.0, 17.0, 9.0]])
     })
 }
 

@@ -58,6 +58,7 @@ pub(crate) enum Kernel {
     Quantize,
     TopK,
     Sinusoids,
+    Embedding,
     PositionScores,
     CoopPositionScores,
     Depthwise,
@@ -113,7 +114,7 @@ pub(crate) struct CoopTiles {
     pub attention: Vec<AttentionTile>,
 }
 
-/// The code of `shaders/gemm.glsl` for a weight format.
+/// The code of `shaders/panels.glsl` for a weight format.
 pub(crate) fn element_code(element: Element) -> usize {
     match element {
         Element::F32 => 0,
@@ -170,7 +171,7 @@ impl Kernels {
             Kernel::CacheWrite | Kernel::KvAttention | Kernel::Quantize => return Access::Floats,
             Kernel::Conv2d | Kernel::Affine | Kernel::Stem | Kernel::Expand => return Access::Floats,
             Kernel::Sinusoids | Kernel::LstmCell | Kernel::Advance => return Access::Floats,
-            Kernel::MaxPool | Kernel::Lstm => return Access::Floats,
+            Kernel::MaxPool | Kernel::Lstm | Kernel::Embedding => return Access::Floats,
             Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } => return Access::Floats,
             Kernel::Gemv { .. } | Kernel::Depthwise if is_coopmat && best == Access::Halves => return best,
             Kernel::Gemv { .. } | Kernel::Depthwise => return Access::Floats,
@@ -285,6 +286,7 @@ impl Kernels {
         add(Kernel::Copy, shader!("copy"), &[]);
         add(Kernel::TopK, shader!("top_k"), &[]);
         add(Kernel::Sinusoids, shader!("sinusoids"), &[]);
+        add(Kernel::Embedding, shader!("embedding"), &[]);
         add(Kernel::PositionScores, shader!("position_scores"), &[]);
         add(Kernel::Depthwise, shader!("depthwise"), &[]);
         add(Kernel::Stem, shader!("stem"), &[]);

@@ -3,6 +3,7 @@
 mod attention;
 mod conv2d;
 mod depthwise;
+mod embedding;
 mod expanded;
 mod gemm;
 mod head;
@@ -152,6 +153,7 @@ impl Lowering<'_> {
             Op::ChannelNorm { norm, activation } => self.channel_norm(node, norm, activation),
             Op::Attention { heads, positions } => self.attention(node, heads, positions),
             Op::Sinusoids { rates } => self.sinusoids(node, rates),
+            Op::Embedding { dense, .. } => self.embedding(node, dense),
             Op::Depthwise { prologue, filters, activation } => self.depthwise(node, prologue, filters, activation),
             Op::LstmCell { columns, .. } => self.lstm_cell(node, columns),
             Op::Advance { transducer, encoded, slot, .. } => self.advance(node, transducer, encoded, slot),

@@ -126,6 +126,7 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
             Op::Linear { residual: Some(_), .. }
             | Op::Positions(_)
+            | Op::Embedding { .. }
             | Op::GroupConv { .. }
             | Op::Conv2d { .. }
             | Op::Affine { .. }

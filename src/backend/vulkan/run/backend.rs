@@ -26,6 +26,8 @@ const GRAPH_ROWS: (usize, usize) = (512, 8192);
 const SUBMISSIONS_PER_GRAPH: f64 = 4.0;
 /// What an integrated GPU can count on, since its buffers overflow into the host's memory.
 const MIN_SHARED_BYTES: u64 = 1 << 30;
+/// A fence, two copies and a submission. This is an estimate.
+const ROUND_TRIP: Duration = Duration::from_micros(100);
 /// Operands and results are each rounded to f16's eleven bits.
 const HALF_TOLERANCE: f32 = 4e-3;
 
@@ -111,6 +113,10 @@ impl Backend for VulkanBackend {
         let free = if info.kind == DeviceKind::Integrated { free.max(MIN_SHARED_BYTES) } else { free };
         let arena = (free / (2 * STREAMS as u64)).min(info.limits.allocation_bytes as u64) as usize;
         Capacity { rows: rows.clamp(GRAPH_ROWS.0, GRAPH_ROWS.1), value_bytes: arena / 3, slots: self.weights.slots }
+    }
+
+    fn round_trip(&self) -> Duration {
+        ROUND_TRIP
     }
 
     fn tolerance(&self, graph: &Graph, step: usize) -> f32 {

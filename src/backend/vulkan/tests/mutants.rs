@@ -14,7 +14,7 @@ use crate::testing::POOL;
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
-const MUTANTS: [Mutant; 35] = [
+const MUTANTS: [Mutant; 36] = [
     Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "linear"),
     Mutant("gemm", "(q, QUADS / SPLIT_K,", "(q, QUADS / SPLIT_K - 1,", "linear"),
     Mutant("coop_gemm", "own_k() < depth)", "own_k() + 8 < depth)", "linear"),
@@ -41,6 +41,7 @@ const MUTANTS: [Mutant; 35] = [
     Mutant("gate", "sum / float(segment.y)", "sum / float(segment.y + 1)", "gate"),
     Mutant("statistics", "max(segment.y - 1, 1)", "segment.y", "statistics"),
     Mutant("sinusoids", "table[column / 2 + 1]", "table[column / 2]", "sinusoids"),
+    Mutant("embedding", "line[column % 16 / 4]", "line[column % 8 / 4]", "embedding"),
     Mutant("position_scores", "quad < QUADS;", "quad < QUADS - 1;", "attention"),
     Mutant("coop_position_scores", "M - 1 - row % M", "M - row % M", "attention"),
     Mutant("coop_attention", "side - M) * side", "side - 64) * side", "attention"),

@@ -1,4 +1,4 @@
-//! Weight packing: the layout of a matrix on the device, which `shaders/gemm.glsl` reads.
+//! Weight packing: the layout of a matrix on the device, which `shaders/panels.glsl` reads.
 //!
 //! A panel holds 32 outputs: their gains, their biases, then lines of 16 bytes with one output after another, so that
 //! neighbouring threads read neighbouring lines. The depth is padded with zeros to whole blocks of 32. A Q8 block is

@@ -1,5 +1,6 @@
 //! Sequences that decode together, and the search of each.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::graph::{Job, Runner};
 use crate::model::whisper::mel::{HOP, WINDOW_FRAMES};
 use crate::model::whisper::network::Whisper;
 use crate::model::whisper::pass::Pass;
-use crate::model::whisper::search::{Ending, Limits};
+use crate::model::whisper::search::{Ending, Limits, Text};
 use crate::model::whisper::settings::Settings;
 use crate::model::{Network, Quantization, Request, Requests, Response, run_directly};
 use crate::testing::{Load, clip, load_on_cpu};
@@ -55,6 +56,50 @@ pub(super) fn assert_beams_share_a_batch(load: Load, tolerance: f32) {
             assert!((token.log_probability - alone).abs() < tolerance, "{name}: {} for {alone}", token.log_probability);
         }
     }
+}
+
+/// Texts end by their length and in loops, at any step of a job, and some are then searched for again with a beam.
+pub(super) fn assert_steps_ahead_change_nothing(load: Load) {
+    /// If it is distant, it decodes the windows that are already in the caches. A busy GPU divides the encoder's work
+    /// otherwise, which changes its rounding.
+    struct Device<'a> {
+        backend: &'a Arc<dyn Backend>,
+        is_distant: bool,
+        jobs: Cell<usize>,
+    }
+    impl Runner for Device<'_> {
+        fn run(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
+            self.jobs.update(|jobs| jobs + 1);
+            if self.is_distant && job.results.is_empty() { Ok(Vec::new()) } else { Runner::run(self.backend, job) }
+        }
+
+        fn slots(&self) -> usize {
+            2
+        }
+
+        fn round_trip(&self) -> Duration {
+            Duration::from_secs(if self.is_distant { 3600 } else { 0 })
+        }
+    }
+    let (model, speech) = (open(&seeded_folder(), Quantization::Q8), clip("en"));
+    let (backend, settings) = (&load(&model.weights), english(&model, ""));
+    let [near, distant] = [false, true].map(|is_distant| Device { backend, is_distant, jobs: Cell::new(0) });
+    for (pair, ending) in [([(21, usize::MAX), (14, usize::MAX)], Ending::Length), ([(40, 3), (40, 4)], Ending::Loop)] {
+        let requests = pair.map(|(tokens, loop_tokens)| {
+            let limits = Limits { loop_tokens, ..exactly(tokens, 1) };
+            Pass { falls_back: loop_tokens == 4, ..pass(&model, &speech, &settings, limits) }.into_request(&model)
+        });
+        let [singly, ahead] = [&near, &distant].map(|device| {
+            Vec::from_iter(run_directly(&model, device, &requests).unwrap().into_iter().map(|response| {
+                let Text { tokens, ending, .. } = hypothesis(response.unwrap()).text;
+                let own = tokens.iter().map(|token| (token.id, token.log_probability, token.attention.weights(0)));
+                (Vec::from_iter(own), ending)
+            }))
+        });
+        assert_eq!(singly[0].1, ending);
+        assert!(singly == ahead, "{ending:?}");
+    }
+    assert!(distant.jobs.get() + 12 <= near.jobs.get(), "{:?} jobs against {:?}", distant.jobs, near.jobs);
 }
 
 #[test]

@@ -37,12 +37,13 @@ pub(super) fn force(model: &Whisper, runner: &dyn Runner, samples: &[f32], token
 
     let (mut step, lane) = (Step::new(model), Vec::from_iter(0..tokens.len() as u32));
     for (at, &token) in tokens.iter().enumerate() {
-        step.push(Row { token, past: &lane[..=at], heard: 0..SLOT_ROWS, forbidden: 0 });
+        step.push(Row { token: Some(token), past: &lane[..=at], heard: 0..SLOT_ROWS, forbidden: 0 });
     }
-    let graph = with_last_norm(model.step_graph(tokens.len(), 1));
-    let mut outputs = runner.run(&step.job(&graph)).unwrap();
+    let graph = with_last_norm(model.steps_graph(1, tokens.len(), 1));
+    let steps = [step];
+    let mut outputs = runner.run(&Step::job(&steps, &graph)).unwrap();
     let logits = outputs.pop().unwrap().chunks(model.width).map(|row| logits(&graph, row)).collect();
-    Forced { encoded, logits, results: StepResults::new(&step, outputs) }
+    Forced { encoded, logits, results: StepResults::of_each(&steps, outputs).remove(0) }
 }
 
 fn every(nth: usize, rows: &[f32], width: usize) -> Vec<f32> {
@@ -81,6 +82,7 @@ pub(crate) fn assert_seeded_whisper(load: Load, operands: Operands) {
         assert_folder(&seeded_folder(), |model| Box::new(load(&model.weights)), operands);
     }
     super::batches::assert_beams_share_a_batch(load, bound(operands) as f32 * 30.0);
+    super::batches::assert_steps_ahead_change_nothing(load);
 }
 
 /// Needs `SENSEVOX_WHISPER_TINY` and `SENSEVOX_SHARED`.
