@@ -88,13 +88,12 @@ impl<I: Isa> Kernels<'_, I> {
         });
     }
 
-    /// A decoder's step has too few rows to share among threads.
-    pub(super) fn embedding(self, ids: &[f32], dense: &Dense, mut target: Target) {
-        let (ids, mut embedded) = (ids.iter().step_by(ids.len() / target.rows()), vec![0.0; dense.inputs]);
-        for (row, id) in ids.map(|&id| id as usize).enumerate().filter(|&(_, id)| id < dense.outputs) {
-            dense.row_values(id, &mut embedded);
-            target.put(self.isa, row, 0, &embedded);
-        }
+    pub(super) fn embedding(self, ids: &[f32], dense: &Dense, target: Target) {
+        let (all, stride) = (0..target.rows(), ids.len() / target.rows());
+        self.by_rows(&[all], target, |_, row, result| match ids[row * stride] as usize {
+            id if id < dense.outputs => dense.row_values(id, result),
+            _ => result.fill(0.0),
+        });
     }
 
     pub(super) fn layer_norm(self, x: &[f32], table: &[f32], epsilon: f32, activation: Activation, target: Target) {

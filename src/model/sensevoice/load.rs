@@ -9,6 +9,8 @@ use super::scripts::{LANGUAGES, Language, Scripts};
 use crate::Quantization;
 use crate::audio::features::Cmvn;
 use crate::decode::Vocabulary;
+use crate::graph::Activation;
+use crate::model::feed_forward::FeedForward;
 use crate::model::loader::Loader;
 use crate::weights::{Gguf, Tensor, Tensors};
 
@@ -117,9 +119,12 @@ impl Layer {
             qkv: loader.linear(&part("self_attn.linear_q_k_v"), 3 * width, inputs)?,
             memory: loader.filter(&part("self_attn.fsmn_block"), taps, width, (taps - 1) / 2)?,
             attention_out: loader.linear(&part("self_attn.linear_out"), width, width)?,
-            feed_forward_norm: loader.norm(&part("norm2"), width, EPSILON)?,
-            ffn_up: loader.linear(&part("feed_forward.w_1"), hidden, width)?,
-            ffn_down: loader.linear(&part("feed_forward.w_2"), width, hidden)?,
+            feed_forward: FeedForward {
+                norm: loader.norm(&part("norm2"), width, EPSILON)?,
+                up: loader.linear(&part("feed_forward.w_1"), hidden, width)?,
+                activation: Activation::Relu,
+                down: loader.linear(&part("feed_forward.w_2"), width, hidden)?,
+            },
         })
     }
 }

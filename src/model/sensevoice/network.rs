@@ -11,6 +11,7 @@ use crate::decode::Vocabulary;
 use crate::graph::{
     Activation, Builder, DenseId, Filter, Job, Mask, Norm, PositionEncoding, Runner, TableId, Value, Weights,
 };
+use crate::model::feed_forward::FeedForward;
 use crate::model::network::{Network, Request, Requests, Size, answer_with_outputs};
 
 pub(super) const LFR: Lfr = Lfr { frames: 7, step: 6 };
@@ -79,9 +80,7 @@ pub(super) struct Layer {
     pub qkv: DenseId,
     pub memory: Filter,
     pub attention_out: DenseId,
-    pub feed_forward_norm: Norm,
-    pub ffn_up: DenseId,
-    pub ffn_down: DenseId,
+    pub feed_forward: FeedForward,
 }
 
 impl SenseVoice {
@@ -143,7 +142,6 @@ impl Layer {
         let context = builder.attention(qkv, heads);
         let x = builder.fsmn(qkv, self.memory, self.adds_to_input.then_some(x));
         let x = builder.add_linear(x, context, self.attention_out);
-        let hidden = builder.norm_linear(x, self.feed_forward_norm, self.ffn_up, Activation::Relu);
-        builder.add_linear(x, hidden, self.ffn_down)
+        self.feed_forward.build(builder, x)
     }
 }

@@ -89,9 +89,7 @@ impl<'a> Sequence<'a> {
     /// For the step that is so many `ahead` of the next.
     pub(super) fn feed(&self, step: &mut Step, ahead: usize) {
         let (pass, window) = (self.request.content::<Pass>(), self.window_rows());
-        let mut push = |token, past, heard, forbidden| {
-            step.push(Row { token: (ahead == 0).then_some(token), past, heard, forbidden })
-        };
+        let mut push = |token, past, heard, forbidden| step.push(Row { token, past, heard, forbidden });
         match &self.stage {
             Stage::Detecting => {
                 let row = |frame: usize| window.start + frame / ROW_FRAMES;

@@ -13,8 +13,8 @@ pub(super) const SLOT_ROWS: usize = WINDOW_FRAMES / ROW_FRAMES;
 
 /// One token to feed.
 pub(super) struct Row<'a> {
-    /// `None` after a job's first step: it is then the best token of the step before.
-    pub token: Option<u32>,
+    /// Only a job's first step reads it. A later one takes the best token of the step before.
+    pub token: u32,
     /// The text cache's rows for the tokens before it, and last for itself.
     pub past: &'a [u32],
     /// The audio cache's rows that it attends to.
@@ -46,7 +46,7 @@ impl<'a> Step<'a> {
 
     pub(super) fn push(&mut self, row: Row) {
         let (model, position) = (self.model, row.past.len() - 1);
-        self.tokens.extend(row.token.map(|token| token as f32));
+        self.tokens.push(row.token as f32);
         self.positions.extend(&model.text_positions[position * model.width..][..model.width]);
         self.written.push(row.past[position] as f32);
         self.past.push(row.past.len() as f32);

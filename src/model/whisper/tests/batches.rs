@@ -60,8 +60,8 @@ pub(super) fn assert_beams_share_a_batch(load: Load, tolerance: f32) {
 
 /// Texts end by their length and in loops, at any step of a job, and some are then searched for again with a beam.
 pub(super) fn assert_steps_ahead_change_nothing(load: Load) {
-    /// If it is distant, it decodes the windows that are already in the caches. A busy GPU divides the encoder's work
-    /// otherwise, which changes its rounding.
+    /// If it is distant, it decodes the windows that are already in the caches. A GPU divides the encoder's work by
+    /// its measured speed, so a second run may round otherwise.
     struct Device<'a> {
         backend: &'a Arc<dyn Backend>,
         is_distant: bool,

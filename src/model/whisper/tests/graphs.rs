@@ -37,7 +37,7 @@ pub(super) fn force(model: &Whisper, runner: &dyn Runner, samples: &[f32], token
 
     let (mut step, lane) = (Step::new(model), Vec::from_iter(0..tokens.len() as u32));
     for (at, &token) in tokens.iter().enumerate() {
-        step.push(Row { token: Some(token), past: &lane[..=at], heard: 0..SLOT_ROWS, forbidden: 0 });
+        step.push(Row { token, past: &lane[..=at], heard: 0..SLOT_ROWS, forbidden: 0 });
     }
     let graph = with_last_norm(model.steps_graph(1, tokens.len(), 1));
     let steps = [step];
