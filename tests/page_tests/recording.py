@@ -74,7 +74,8 @@ class Recording(PageTest):
         expect(self.page.locator("#partial")).to_be_in_viewport(ratio=0.9)
         expect(self.button("Stop")).to_be_in_viewport()
         self.screenshot("phone-microphone")
-        self.page.evaluate("new Promise((scrolled) => { onscroll = () => scrolled(); scrollTo(0, 0); })")
+        # The page is drawn again before the scroll event, as it is when words arrive in the same frame.
+        self.page.evaluate("scrollTo(0, 0); player.dispatchEvent(new Event('error'))")
         expect(self.lines.nth(self.lines.count())).to_be_attached()
         self.assertEqual(self.page.evaluate("scrollY"), 0)
 

@@ -14,8 +14,6 @@ let isCorrecting = false;
 /** The user's own choice, which outlasts a job that lacks it. */
 let chosenFormat = "txt";
 let canLabel = false;
-/** Whether live words are kept in view. A reader who scrolls back is left there. */
-let isFollowing = true;
 
 export const shownJob = () => job;
 
@@ -32,7 +30,6 @@ export function show(next) {
   job = next;
   job?.addEventListener("change", draw);
   [element("welcome").hidden, element("viewer").hidden] = [Boolean(job), !job];
-  isFollowing = true;
   say(element("save-error"), "");
   setSearching(false);
   setCorrecting(false);
@@ -57,6 +54,9 @@ function toggleCorrecting() {
 function draw() {
   if (media !== job?.media) load(job?.media);
   if (!job) return;
+  // A reader who has scrolled back is left there. A scroll event would say so a frame late.
+  const { top, bottom } = partial.getBoundingClientRect();
+  const isFollowing = bottom > 0 && top < innerHeight;
   say(element("name"), job.name);
   say(element("status"), job.status, job.state === "failed");
   showProgress(element("progress"), job);
@@ -94,10 +94,6 @@ async function load(next) {
 follow(player, element("lines"));
 player.onerror = draw;
 format.onchange = () => (chosenFormat = format.value);
-addEventListener("scroll", () => {
-  const { top, bottom } = partial.getBoundingClientRect();
-  isFollowing = bottom > 0 && top < innerHeight;
-});
 onSingleClick(element("stop"), () => job.stop());
 element("correct").onclick = toggleCorrecting;
 onSingleClick(element("save"), () => {
