@@ -24,6 +24,6 @@ void main() {
     vec4 weights = uintBitsToFloat(line);
     if (element == F16) weights = unpack_halves(column % 8 == 0 ? line.xy : line.zw);
     if (element == Q8) weights = unpack_quants(line[column % 16 / 4]) * q8_scale(weight_words[q8_scale_word(id, column)], id);
-    float gain = weight_floats[4 * (id / PANEL * panel_size) + id % PANEL];
+    float gain = weight_floats[gain_index(id)];
     target_vectors[(target.offset + row * target.stride + column) / 4] += weights * gain;
 }

@@ -3,21 +3,16 @@
 
 vec4 column_gains, column_biases, residuals[PASSES];
 
-// The float that holds one output's gain. Its bias is a panel's width further on.
-uint gain_index(uint column) {
-    uint output_index = gl_WorkGroupID.z * columns + column;
-    return 4 * (output_index / PANEL * panel_size) + output_index % PANEL;
-}
-
 void fetch_gains(uint column) {
+    uint first_output = gl_WorkGroupID.z * columns;
     if (ACCESS == ANY) {
         [[unroll]] for (uint i = 0; i < 4; i++) {
-            uint index = gain_index(min(column + i, columns - 1));
+            uint index = gain_index(first_output + min(column + i, columns - 1));
             column_gains[i] = weight_floats[index];
             column_biases[i] = weight_floats[index + PANEL];
         }
     } else {
-        uint line = gain_index(min(column, columns - 4)) / 4;
+        uint line = gain_index(first_output + min(column, columns - 4)) / 4;
         column_gains = uintBitsToFloat(weight_lines[line]);
         column_biases = uintBitsToFloat(weight_lines[line + PANEL / 4]);
     }

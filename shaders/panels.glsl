@@ -8,6 +8,9 @@ const uint F32 = 0, F16 = 1, Q8 = 2;
 // Sizes count lines of 16 bytes.
 const uint PANEL = 32, BLOCK = 32, HEADER_SIZE = 16, Q8_QUANTS_SIZE = 64, Q8_BLOCK_SIZE = 68;
 
+// The float that holds one output's gain. Its bias is a panel's width further on.
+uint gain_index(uint output_index) { return 4 * (output_index / PANEL * panel_size) + output_index % PANEL; }
+
 // The line that holds one output's weight at depth k.
 uint weight_line(uint kind, uint output_index, uint k) {
     uint first = output_index / PANEL * panel_size + HEADER_SIZE + output_index % PANEL;
