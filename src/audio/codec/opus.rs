@@ -23,11 +23,17 @@ const WAV_ORDER: [&[usize]; 6] = [
 
 /// Splits multistream packets itself: rusty-opus's `OpusMSDecoder` reads their length bytes as audio.
 pub(crate) struct Opus {
-    /// Each stream's decoder and channel count.
-    streams: Vec<(OpusDecoder, usize)>,
+    streams: Vec<Stream>,
     /// For each output channel, its index among all streams' channels. Any other index is silence.
     mapping: Vec<u8>,
     gain: f32,
+}
+
+struct Stream {
+    decoder: OpusDecoder,
+    channels: usize,
+    /// Of the last packet, interleaved.
+    samples: Vec<f32>,
 }
 
 impl Opus {
@@ -47,7 +53,9 @@ impl Opus {
         }
         let streams = (0..streams)
             .map(|stream| if stream < stereo_streams { 2 } else { 1 })
-            .map(|channels| Some((OpusDecoder::new(RATE as i32, channels).ok()?, channels)))
+            .map(|channels| {
+                Some(Stream { decoder: OpusDecoder::new(RATE as i32, channels).ok()?, channels, samples: Vec::new() })
+            })
             .collect::<Option<_>>()?;
         Some(Self { streams, mapping, gain: 10f32.powf(f32::from(gain) / (20.0 * 256.0)) })
     }
@@ -58,29 +66,48 @@ impl Opus {
 
     pub fn decode(&mut self, packet: &Packet) -> Option<Block> {
         let mut data = &packet.data[..];
-        let mut decoded: Vec<Vec<f32>> = Vec::new();
         let last = self.streams.len().checked_sub(1)?;
-        for (index, (decoder, channels)) in self.streams.iter_mut().enumerate() {
-            let (toc, frames, len) = parse_packet(data, index != last).ok()?;
-            let samples = samples_per_frame(toc, RATE as i32) as usize;
-            let mut interleaved = vec![0.0; frames.len() * samples * *channels];
-            for ((start, len), output) in frames.into_iter().zip(interleaved.chunks_mut(samples * *channels)) {
-                let single_frame = [&[toc & !3], data.get(start..start + len)?].concat();
-                decoder.decode(&single_frame, samples, output).ok()?;
-            }
-            interleaved
-                .iter_mut()
-                .for_each(|sample| *sample = if sample.abs() < FAINTEST { 0.0 } else { *sample * self.gain });
-            let plane = |channel| interleaved.chunks_exact(*channels).map(|frame| frame[channel]).collect();
-            decoded.extend((0..*channels).map(plane));
-            data = data.get(len..)?;
+        for (index, stream) in self.streams.iter_mut().enumerate() {
+            data = stream.decode(data, index != last)?;
         }
-        let frames = decoded[0].len();
-        if decoded.iter().any(|plane| plane.len() != frames) {
+        let frames = self.streams[0].frames();
+        if self.streams.iter().any(|stream| stream.frames() != frames) {
             return None;
         }
         let kept = frames.saturating_sub(packet.trim_end.get() as usize);
-        let plane = |&index: &u8| decoded.get(usize::from(index)).map_or(vec![0.0; kept], |all| all[..kept].to_vec());
-        Some(Block { rate: RATE, planes: self.mapping.iter().map(plane).collect(), time: None })
+        let planes = self.mapping.iter().map(|&index| self.plane(index.into(), kept)).collect();
+        Some(Block { rate: RATE, planes, time: None })
+    }
+
+    fn plane(&self, index: usize, frames: usize) -> Vec<f32> {
+        let mut all = self.streams.iter().flat_map(|stream| (0..stream.channels).map(move |channel| (stream, channel)));
+        let scaled = |sample: f32| if sample.abs() < FAINTEST { 0.0 } else { sample * self.gain };
+        // A stride that is a constant lets the loop vectorise.
+        match all.nth(index) {
+            Some((Stream { channels: 2, samples, .. }, channel)) => {
+                samples.as_chunks::<2>().0[..frames].iter().map(|pair| scaled(pair[channel % 2])).collect()
+            }
+            Some((mono, _)) => mono.samples[..frames].iter().copied().map(scaled).collect(),
+            None => vec![0.0; frames],
+        }
+    }
+}
+
+impl Stream {
+    /// Decodes the packet at the start of `data`, and gives what follows it.
+    fn decode<'a>(&mut self, data: &'a [u8], is_self_delimited: bool) -> Option<&'a [u8]> {
+        let (toc, frames, len) = parse_packet(data, is_self_delimited).ok()?;
+        let frame_size = samples_per_frame(toc, RATE as i32) as usize;
+        self.samples.clear();
+        self.samples.resize(frames.len() * frame_size * self.channels, 0.0);
+        for ((start, len), output) in frames.into_iter().zip(self.samples.chunks_mut(frame_size * self.channels)) {
+            let single_frame = [&[toc & !3], data.get(start..start + len)?].concat();
+            self.decoder.decode(&single_frame, frame_size, output).ok()?;
+        }
+        data.get(len..)
+    }
+
+    fn frames(&self) -> usize {
+        self.samples.len() / self.channels
     }
 }
