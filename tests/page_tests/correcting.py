@@ -8,6 +8,11 @@ from serving import DATA, ENGLISH
 from .browser import KEY, SPEAKERS, PageTest, transcribed
 
 MIXED, LONG = DATA / "clips/mixed.flac", DATA / "clips/talk.flac"
+# As on a busy machine, where the page before a reload is slow to go.
+GRANT_LOCKS_LATE = """{
+    const request = navigator.locks.request.bind(navigator.locks);
+    navigator.locks.request = (...own) => new Promise((late) => setTimeout(late, 500)).then(() => request(...own));
+}"""
 
 
 class Correcting(PageTest):
@@ -97,6 +102,7 @@ class Correcting(PageTest):
         first, *rest = self.correct()
         self.append(self.lines.first, " Over.")
         self.page.get_by_label("Name of Speaker 1").fill("Ada")
+        self.page.add_init_script(GRANT_LOCKS_LATE)
         self.reload()
         expect(self.lines).to_have_text([f"{first} Over.", *rest])
         expect(self.rows).to_contain_text("Done, not saved")

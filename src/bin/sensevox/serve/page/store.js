@@ -4,6 +4,8 @@ import { Job } from "./job.js";
 import { Recording } from "./recording.js";
 
 const DELAY_MS = 250;
+/** How long the page that was here before a reload may take to let go of its jobs, on a busy machine. */
+const HANDOVER_MS = 3000;
 /** How long a job stays once all of it has been downloaded. */
 const DOWNLOADED_MS = 7 * 24 * 3600 * 1000;
 const FIELDS = ["id", "name", "state", "status", "segments", "facts", "names", "revision", "downloadedRevision"];
@@ -27,9 +29,13 @@ export async function restore(report) {
   request.onupgradeneeded = () => ["jobs", "audio"].forEach((name) => request.result.createObjectStore(name));
   database = await finished(request);
   const read = (name, range) => finished(database.transaction(name).objectStore(name).getAll(range));
+  const ids = await finished(database.transaction("jobs").objectStore("jobs").getAllKeys());
+  const claims = ids.filter((id) => !kept.has(id)).map(async (id) => [id, await claim(id)]);
+  const releases = new Map(await Promise.all(claims));
   const jobs = [];
+  // Only now, since a job's last owner may have written to it meanwhile.
   for (const { recording: facts, expiry, ...fields } of await read("jobs")) {
-    const release = !kept.has(fields.id) && (await claim(fields.id));
+    const release = releases.get(fields.id);
     if (!release) continue;
     const chunks = await read("audio", audioOf(fields.id));
     const recording = facts && Object.assign(new Recording(), facts, { chunks });
@@ -47,9 +53,8 @@ export async function restore(report) {
 function claim(id) {
   if (!navigator.locks) return () => {};
   return new Promise((resolve) => {
-    const hold = (lock) => (lock ? new Promise((release) => resolve(release)) : resolve(null));
-    // The page that was here before a reload may take a moment to go.
-    navigator.locks.request(id, { signal: AbortSignal.timeout(DELAY_MS) }, hold).catch(() => resolve(null));
+    const hold = () => new Promise((release) => resolve(release));
+    navigator.locks.request(id, { signal: AbortSignal.timeout(HANDOVER_MS) }, hold).catch(() => resolve(null));
   });
 }
 
