@@ -20,12 +20,15 @@ SECONDS_HEARD = """async (seconds) => {
     const [context, heard] = [new AudioContext(), []];
     const analyser = new AnalyserNode(context, { fftSize: 2048, smoothingTimeConstant: 0 });
     context.createMediaElementSource(player).connect(analyser).connect(context.destination);
+    const levels = new Float32Array(1024);
     for (const second of seconds) {
-        player.currentTime = second + 0.1;
-        await player.play();
-        while (player.currentTime < second + 0.55) await new Promise((resolve) => setTimeout(resolve, 5));
-        const levels = new Float32Array(1024);
-        analyser.getFloatFrequencyData(levels);
+        // A busy machine may listen too late, when the next second has begun.
+        do {
+            player.currentTime = second + 0.1;
+            await player.play();
+            while (player.currentTime < second + 0.55) await new Promise((resolve) => setTimeout(resolve, 5));
+            analyser.getFloatFrequencyData(levels);
+        } while (player.currentTime > second + 0.8);
         heard.push(400 + Math.round(((levels.indexOf(Math.max(...levels)) * context.sampleRate) / 2048 - 500) / 100));
     }
     return heard;
