@@ -15,8 +15,7 @@ export function follow(player, text) {
     const word = latest && now < Number(latest.dataset.end) + LINGER_MS ? latest : undefined;
     if (word === current) return;
     // A reader who has scrolled away, or is typing, is left there.
-    const place = last?.isConnected && last.getBoundingClientRect();
-    const isFollowing = !place || (place.bottom > 0 && place.top < innerHeight);
+    const isFollowing = !last?.isConnected || isInView(last);
     if (isFollowing && !player.paused && !document.activeElement?.isContentEditable) word?.scrollIntoView({ block: "nearest" });
     current?.removeAttribute("aria-current");
     word?.setAttribute("aria-current", "time");
@@ -48,4 +47,9 @@ export function follow(player, text) {
       if (type === "keydown" && !event.repeat) player.paused ? play() : player.pause();
     });
   }
+}
+
+export function isInView(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }

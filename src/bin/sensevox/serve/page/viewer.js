@@ -3,7 +3,7 @@
 import { element, onSingleClick, say, showProgress } from "./elements.js";
 import { clearLines, drawLines } from "./lines.js";
 import { seekable } from "./mp3.js";
-import { follow } from "./player.js";
+import { follow, isInView } from "./player.js";
 import { formatsOf, save } from "./save.js";
 import { search, setSearching } from "./search.js";
 
@@ -54,9 +54,9 @@ function toggleCorrecting() {
 function draw() {
   if (media !== job?.media) load(job?.media);
   if (!job) return;
+  const isLive = ["recording", "finishing"].includes(job.state);
   // A reader who has scrolled back is left there. A scroll event would say so a frame late.
-  const { top, bottom } = partial.getBoundingClientRect();
-  const isFollowing = bottom > 0 && top < innerHeight;
+  const isFollowing = isLive && !isCorrecting && isInView(partial);
   say(element("name"), job.name);
   say(element("status"), job.status, job.state === "failed");
   showProgress(element("progress"), job);
@@ -71,8 +71,7 @@ function draw() {
   drawLines(job, isCorrecting);
   search(job);
   say(partial, job.partial);
-  const isLive = ["recording", "finishing"].includes(job.state);
-  if (isLive && isFollowing && !isCorrecting) partial.scrollIntoView({ block: "nearest" });
+  if (isFollowing) partial.scrollIntoView({ block: "nearest" });
 }
 
 function drawFormats() {
