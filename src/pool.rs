@@ -2,16 +2,18 @@
 //!
 //! A graph is hundreds of loops of some tens of microseconds each, so a caller works on its own loop and helpers spin
 //! briefly between loops before they sleep. Helpers stand down as callers arrive: one short clip gets every thread,
-//! while many segments run side by side on one thread each.
+//! while many segments run side by side on one thread each. Between loops, helpers work ahead on spawned tasks.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex, RwLock};
 use std::time::{Duration, Instant};
 
+use crossbeam::channel::{Receiver, bounded};
+use crossbeam::queue::SegQueue;
 use crossbeam::utils::Backoff;
 
 const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(200);
@@ -30,7 +32,8 @@ struct Shared {
     threads: usize,
     callers: AtomicUsize,
     loops: RwLock<Vec<Arc<Loop>>>,
-    /// Counts the loops ever opened.
+    spawned: SegQueue<Box<dyn FnOnce() + Send>>,
+    /// Counts the loops ever opened, and the tasks ever spawned.
     opened: AtomicUsize,
     sleepers: AtomicUsize,
     closed: Mutex<bool>,
@@ -50,6 +53,24 @@ struct Loop {
 unsafe impl Send for Loop {}
 // SAFETY: as above.
 unsafe impl Sync for Loop {}
+
+/// The result of a task that runs while its caller does other things.
+pub(crate) struct Spawned<T> {
+    shared: Arc<Shared>,
+    result: Receiver<std::thread::Result<T>>,
+}
+
+impl<T> Spawned<T> {
+    pub(crate) fn is_done(&self) -> bool {
+        !self.result.is_empty()
+    }
+
+    /// Runs waiting tasks meanwhile, so it ends even if no helper is free.
+    pub(crate) fn join(self) -> T {
+        while !self.is_done() && self.shared.run_spawned() {}
+        self.result.recv().expect("a task always answers").unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}
 
 /// Counts its holder as a busy thread.
 pub(crate) struct Slot<'a>(Option<&'a Shared>);
@@ -109,6 +130,13 @@ impl Pool {
         }
     }
 
+    pub(crate) fn spawn<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> Spawned<T> {
+        let (sender, result) = bounded(1);
+        self.0.spawned.push(Box::new(move || _ = sender.send(catch_unwind(AssertUnwindSafe(task)))));
+        self.0.announce(Condvar::notify_one);
+        Spawned { shared: self.0.clone(), result }
+    }
+
     pub(crate) fn map<T: Send, R: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -134,11 +162,7 @@ impl Shared {
         let task: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(task) };
         let own = Arc::new(Loop { task, count, next: 0.into(), finished: 0.into(), panicked: false.into() });
         self.loops.write().unwrap().push(own.clone());
-        self.opened.fetch_add(1, SeqCst);
-        if self.sleepers.load(SeqCst) > 0 {
-            drop(self.closed.lock());
-            self.wake.notify_all();
-        }
+        self.announce(Condvar::notify_all);
         own.work();
         let backoff = Backoff::new();
         while own.finished.load(SeqCst) < count {
@@ -148,12 +172,34 @@ impl Shared {
         assert!(!own.panicked.load(SeqCst), "a parallel task panicked");
     }
 
+    fn announce(&self, notify: fn(&Condvar)) {
+        self.opened.fetch_add(1, SeqCst);
+        if self.sleepers.load(SeqCst) > 0 {
+            drop(self.closed.lock());
+            notify(&self.wake);
+        }
+    }
+
+    /// Runs the oldest, and says whether there was one.
+    fn run_spawned(&self) -> bool {
+        let Some(task) = self.spawned.pop() else { return false };
+        let was_in_task = IN_TASK.replace(true);
+        task();
+        IN_TASK.set(was_in_task);
+        true
+    }
+
     fn help(&self, rank: usize) {
         loop {
             let seen = self.opened.load(SeqCst);
             let wanted = rank + self.callers.load(SeqCst) <= self.threads;
             if wanted && let Some(open) = self.unfinished_loop(rank) {
                 open.work();
+                continue;
+            }
+            // Any helper may be the one that is woken for a task, so here its rank does not count.
+            let awake = self.threads - 1 - self.sleepers.load(SeqCst);
+            if (wanted || awake + self.callers.load(SeqCst) <= self.threads) && self.run_spawned() {
                 continue;
             }
             let idle_since = Instant::now();
@@ -224,6 +270,16 @@ mod tests {
     fn a_panic_reaches_the_caller_and_spares_the_pool() {
         let pool = Pool::new(2);
         assert!(catch_unwind(AssertUnwindSafe(|| pool.each(0..8, |item| assert_ne!(item, 5)))).is_err());
+        assert!(catch_unwind(AssertUnwindSafe(|| pool.spawn(|| assert_eq!(1 + 1, 3)).join())).is_err());
         assert_eq!(pool.map(0..3, |item| item * 2), [0, 2, 4]);
+    }
+
+    #[test]
+    fn spawned_tasks_give_their_own_results_with_helpers_or_without() {
+        for threads in [1, 3] {
+            let pool = Pool::new(threads);
+            let tasks = Vec::from_iter((0..50).map(|item| pool.spawn(move || item * item)));
+            assert!(tasks.into_iter().rev().map(Spawned::join).eq((0..50).rev().map(|item| item * item)));
+        }
     }
 }

@@ -20,8 +20,8 @@ pub(super) trait Source: Send {
         Ok(0.0)
     }
 
-    /// Decodes the next blocks on several threads. It may wait for input, and `skip` must not follow it.
-    fn read_ahead(&mut self, _pool: &Pool) {}
+    /// Starts on the next blocks with other threads. It may wait for input, and `skip` must not follow it.
+    fn read_ahead(&mut self, _helpers: Helpers) {}
 
     /// The length that the header states or implies.
     fn expected_seconds(&self) -> Option<f64>;
@@ -32,6 +32,14 @@ pub(super) trait Source: Send {
     }
 }
 
+/// The threads that decode ahead.
+#[derive(Clone, Copy)]
+pub(super) struct Helpers<'a> {
+    pub pool: &'a Pool,
+    /// Whether only the mean of the channels is wanted, which they may then take.
+    pub may_mix: bool,
+}
+
 /// Decoded audio at the media's own rate.
 pub(super) struct Block {
     pub rate: u32,
@@ -39,11 +47,31 @@ pub(super) struct Block {
     pub planes: Vec<Vec<f32>>,
     /// Seconds on the media's timeline; `None` follows the previous block.
     pub time: Option<f64>,
+    /// Set if the one plane is already the mean of the media's channels.
+    pub mix: Option<Mix>,
+}
+
+/// What the mean of a block's channels leaves untold.
+#[derive(Clone, Copy)]
+pub(super) struct Mix {
+    pub channels: usize,
+    /// The energy of the channels' sum, and the sum of their energies.
+    pub sum_energy: f32,
+    pub channel_energy: f32,
 }
 
 impl Block {
+    pub fn new(rate: u32, planes: Vec<Vec<f32>>) -> Self {
+        Self { rate, planes, time: None, mix: None }
+    }
+
     pub fn silence(rate: u32, channels: usize, frames: usize) -> Self {
-        Self { rate, planes: vec![vec![0.0; frames]; channels], time: None }
+        Self::new(rate, vec![vec![0.0; frames]; channels])
+    }
+
+    /// Of the media.
+    pub fn channels(&self) -> usize {
+        self.mix.map_or(self.planes.len(), |mix| mix.channels)
     }
 
     pub fn frames(&self) -> usize {

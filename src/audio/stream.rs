@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result};
 use symphonia::core::io::MediaSource;
 
-use super::block::{Source, check_channels};
+use super::block::{Helpers, Source, check_channels};
 use super::bytes::{ByteSource, Media};
 use super::notices::{Notice, Notices};
 use super::route::{self, DecodeOptions};
@@ -79,7 +79,7 @@ impl AudioStream {
             }
             let Some(mut source) = self.source.take() else { return self.failure.take().map_or(Ok(None), Err) };
             if let Some(pool) = pool.as_deref().filter(|_| self.timeline.seconds() >= self.span.start) {
-                source.read_ahead(pool);
+                source.read_ahead(Helpers { pool, may_mix: !self.downmix.splits() });
             }
             let mut block = match source.next_block(&mut self.notices) {
                 Ok(Some(block)) => block,
@@ -93,7 +93,7 @@ impl AudioStream {
                 }
             };
             if block.frames() > 0 {
-                check_channels(block.planes.len())?;
+                check_channels(block.channels())?;
                 self.downmix.apply(&mut block, &mut self.notices);
                 self.timeline.after_loss |= std::mem::take(&mut self.notices.lost_audio);
                 self.timeline.push(block)?;

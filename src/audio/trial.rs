@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use super::block::{Block, Source};
+use super::block::{Block, Helpers, Source};
 use super::notices::Notices;
-use crate::pool::Pool;
 
 /// A few seconds of packets. If all of them fail, the decoder most likely lacks a feature.
 const MAX_BLOCKS: usize = 100;
@@ -49,8 +48,8 @@ impl Source for Peeked {
         if self.0.is_some() { Ok(0.0) } else { self.1.skip(seconds, notices) }
     }
 
-    fn read_ahead(&mut self, pool: &Pool) {
-        self.1.read_ahead(pool);
+    fn read_ahead(&mut self, helpers: Helpers) {
+        self.1.read_ahead(helpers);
     }
 
     fn expected_seconds(&self) -> Option<f64> {

@@ -43,6 +43,6 @@ impl Aac {
         let audio = self.0.decode(&packet.data, None).ok().filter(|audio| audio.channels > 0)?;
         let channels = usize::from(audio.channels);
         let plane = |channel| audio.samples.chunks(channels).map(|frame| frame[channel]).collect();
-        Some(Block { rate: audio.sample_rate, planes: (0..channels).map(plane).collect(), time: None })
+        Some(Block::new(audio.sample_rate, (0..channels).map(plane).collect()))
     }
 }

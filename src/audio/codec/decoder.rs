@@ -70,7 +70,7 @@ impl Decoder {
             Self::Symphonia(decoder) => decoder.decode(packet).map(|buffer| {
                 let mut planes = Vec::new();
                 buffer.copy_to_vecs_planar(&mut planes);
-                Block { rate: buffer.spec().rate(), planes, time: None }
+                Block::new(buffer.spec().rate(), planes)
             }),
         };
         guarded(decode).ok()

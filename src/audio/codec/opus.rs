@@ -76,7 +76,7 @@ impl Opus {
         }
         let kept = frames.saturating_sub(packet.trim_end.get() as usize);
         let planes = self.mapping.iter().map(|&index| self.plane(index.into(), kept)).collect();
-        Some(Block { rate: RATE, planes, time: None })
+        Some(Block::new(RATE, planes))
     }
 
     fn plane(&self, index: usize, frames: usize) -> Vec<f32> {

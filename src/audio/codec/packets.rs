@@ -10,9 +10,8 @@ use symphonia::core::packet::Packet;
 use super::aac::Aac;
 use super::decoder::Decoder;
 use super::runs::Runs;
-use crate::audio::block::{Block, NeedsFfmpeg, check_channels, check_rate};
+use crate::audio::block::{Block, Helpers, NeedsFfmpeg, check_channels, check_rate};
 use crate::audio::notices::Notices;
-use crate::pool::Pool;
 
 /// Decoders allocate for the packet length that a header states, and a failed allocation cannot be caught.
 const MAX_PACKET_FRAMES: u64 = 1 << 18;
@@ -76,20 +75,21 @@ impl Codec {
     }
 
     /// Decodes the next packets side by side, if this is a good place. Their blocks are the next to be given.
-    pub fn decode_ahead(&mut self, pool: &Pool, next_packet: impl FnMut() -> Option<Packet> + Send) {
-        if self.ahead.is_empty() {
-            self.ahead.extend(self.runs.decode_side_by_side(pool, next_packet));
-        }
+    pub fn decode_ahead(&mut self, helpers: Helpers, next_packet: impl FnMut() -> Option<Packet>) {
+        self.runs.decode_ahead(helpers, next_packet);
     }
 
     /// The next block, if it was decoded ahead.
     pub fn take_decoded(&mut self, frames: Option<usize>, notices: &mut Notices) -> Option<Block> {
+        if self.ahead.is_empty() {
+            self.ahead = self.runs.take_run().into();
+        }
         self.ahead.pop_front().map(|decoded| self.or_silence(decoded, frames, notices))
     }
 
     fn or_silence(&mut self, decoded: Option<Block>, frames: Option<usize>, notices: &mut Notices) -> Block {
         if let Some(block) = decoded {
-            (self.rate, self.channels, self.frames) = (block.rate, block.planes.len(), block.frames());
+            (self.rate, self.channels, self.frames) = (block.rate, block.channels(), block.frames());
             self.any_decoded = true;
             return block;
         }

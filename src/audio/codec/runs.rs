@@ -5,15 +5,15 @@
 //! remembers more than any run-up restores, as with AAC's substituted noise.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::*;
 use symphonia::core::packet::Packet;
 
 use super::decoder::Decoder;
-use crate::audio::block::Block;
-use crate::pool::Pool;
+use crate::audio::block::{Block, Helpers};
+use crate::audio::signal::Premix;
+use crate::pool::Spawned;
 
 /// The first run shows how large the track's blocks are.
 const FIRST_RUN_PACKETS: usize = 128;
@@ -29,12 +29,14 @@ const MP3_OVERHEAD_BYTES: usize = 38;
 /// Bounds on what is held, whatever sizes a damaged container gives its packets.
 const MAX_RECENT_PACKETS: usize = 128;
 const MAX_RECENT_PACKET: usize = 64 << 10;
-const MAX_BYTES_AHEAD: usize = 64 << 20;
+const MAX_RUN_BYTES: usize = 4 << 20;
 
 pub(super) struct Runs {
     pub decoder: Decoder,
     pub params: AudioCodecParameters,
-    /// Packets until the open run ends.
+    /// The runs that other threads decode, each with its decoder afterwards.
+    ahead: VecDeque<Spawned<(Vec<Option<Block>>, Decoder)>>,
+    /// Packets until the last of those ends, or else the open run.
     left: usize,
     /// The frames and channels of the largest block so far.
     largest: (usize, usize),
@@ -55,9 +57,11 @@ struct Recent(VecDeque<Packet>);
 
 impl Runs {
     pub fn new(decoder: Decoder, params: AudioCodecParameters) -> Self {
-        Self { decoder, params, left: FIRST_RUN_PACKETS, largest: (1, 1), plan: None, recent: Recent::default() }
+        let (ahead, recent) = Default::default();
+        Self { decoder, params, ahead, left: FIRST_RUN_PACKETS, largest: (1, 1), plan: None, recent }
     }
 
+    /// No run may be ahead.
     pub fn decode(&mut self, packet: &Packet) -> Option<Block> {
         if let Some(plan) = self.next_run() {
             (self.decoder, self.left) = (decoder_after(&self.recent.run_up(plan), &self.params), plan.packets);
@@ -69,41 +73,36 @@ impl Runs {
         Some(block)
     }
 
-    /// What [`Self::decode`] would make of the next packets. None are taken within a run, or while no thread is free.
-    pub fn decode_side_by_side(
+    /// Starts on the next runs, until each free thread has one. No packet is taken within a run.
+    pub fn decode_ahead(
         &mut self,
-        pool: &Pool,
-        next_packet: impl FnMut() -> Option<Packet> + Send,
-    ) -> Vec<Option<Block>> {
-        let Some(plan) = self.next_run().filter(|_| pool.batch_tasks() > 1) else { return Vec::new() };
-        let packets = std::iter::from_fn(next_packet).fuse();
-        let (supply, params) = (Mutex::new((packets, &mut self.recent, 0, 0)), &self.params);
-        // One thread reads its packets while the others decode theirs, for FLAC's reader is a third of the work.
-        let runs = pool.map(0..pool.batch_tasks(), |_| {
-            let (order, run_up, packets) = {
-                let (packets, recent, taken, bytes) = &mut *supply.lock().unwrap();
-                let (run_up, mut run) = (recent.run_up(plan), Vec::new());
-                while run.len() < plan.packets
-                    && *bytes < MAX_BYTES_AHEAD
-                    && let Some(packet) = packets.next()
-                {
-                    *bytes += packet.data.len();
-                    recent.add(&packet, Some(plan));
-                    run.push(packet);
-                }
-                *taken += 1;
-                (*taken, run_up, run)
-            };
-            let mut decoder = (!packets.is_empty()).then(|| decoder_after(&run_up, params))?;
-            Some((order, Vec::from_iter(packets.iter().map(|packet| decoder.decode(packet, params))), decoder))
-        });
-        let mut runs = Vec::from_iter(runs.into_iter().flatten());
-        runs.sort_by_key(|&(order, ..)| order);
-        let mut blocks = Vec::new();
-        for (_, mut run, decoder) in runs {
-            (self.decoder, self.left) = (decoder, plan.packets - run.len());
-            blocks.append(&mut run);
+        Helpers { pool, may_mix }: Helpers,
+        mut next_packet: impl FnMut() -> Option<Packet>,
+    ) {
+        while let threads @ 2.. = pool.batch_tasks()
+            && self.ahead.len() < threads
+            && let Some(plan) = self.next_run()
+            && let Some(first) = next_packet()
+        {
+            let (run_up, params, mut bytes) = (self.recent.run_up(plan), self.params.clone(), first.data.len());
+            let later = std::iter::from_fn(|| {
+                (bytes < MAX_RUN_BYTES).then(&mut next_packet)?.inspect(|packet| bytes += packet.data.len())
+            });
+            let packets = Vec::from_iter([first].into_iter().chain(later).take(plan.packets));
+            packets.iter().for_each(|packet| self.recent.add(packet, Some(plan)));
+            self.left = plan.packets - packets.len();
+            self.ahead.push_back(pool.spawn(move || {
+                let (mut decoder, mut premix) = (decoder_after(&run_up, &params), Premix::default());
+                let blocks = packets.iter().map(|packet| decoder.decode(packet, &params));
+                (Vec::from_iter(blocks.map(|block| if may_mix { premix.apply(block) } else { block })), decoder)
+            }));
         }
+    }
+
+    /// What [`Self::decode`] would have made of the first run that is ahead, if any is.
+    pub fn take_run(&mut self) -> Vec<Option<Block>> {
+        let Some((blocks, decoder)) = self.ahead.pop_front().map(Spawned::join) else { return Vec::new() };
+        self.decoder = decoder;
         blocks
     }
 

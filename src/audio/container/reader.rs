@@ -18,13 +18,12 @@ use super::workarounds::findings::SharedFindings;
 use super::workarounds::mp4::Movie;
 use super::workarounds::{byte_stream, ogg};
 use crate::WarningCode;
-use crate::audio::block::{Block, NeedsFfmpeg, Source};
+use crate::audio::block::{Block, Helpers, NeedsFfmpeg, Source};
 use crate::audio::bytes::ByteSource;
 use crate::audio::codec::guarded;
 use crate::audio::notices::Notices;
 use crate::audio::probe::Format;
 use crate::audio::tracks;
-use crate::pool::Pool;
 
 /// How far the packets may fall short of the stated length, in seconds, without a warning.
 const LENGTH_SLACK: f64 = 0.01;
@@ -283,10 +282,10 @@ impl Source for Container {
         Ok(notices.position - start)
     }
 
-    fn read_ahead(&mut self, pool: &Pool) {
+    fn read_ahead(&mut self, helpers: Helpers) {
         if let Some(reader) = self.reader.as_deref_mut().filter(|_| self.queue.is_empty()) {
             let id = self.track.id;
-            self.track.codec.decode_ahead(pool, || self.ahead.plain_packet(reader, id, &self.findings));
+            self.track.codec.decode_ahead(helpers, || self.ahead.plain_packet(reader, id, &self.findings));
         }
     }
 

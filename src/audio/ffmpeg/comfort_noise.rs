@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_pause_gets_noise_at_the_level_of_the_quietest_recent_frame() {
-        let frame = |time, level| Block { rate: 8_000, planes: vec![vec![level; 160]], time: Some(time) };
+        let frame = |time, level| Block { time: Some(time), ..Block::new(8_000, vec![vec![level; 160]]) };
         let mut noise = ComfortNoise::default();
         assert_eq!(noise.fill_before(frame(0.96, 0.01)).len(), 1);
         assert_eq!(noise.fill_before(frame(0.98, 0.5)).len(), 1);

@@ -8,12 +8,11 @@ use symphonia::core::audio::Channels;
 use symphonia::core::codecs::audio::AudioCodecParameters;
 
 use super::frames::{Frames, InfoFrame};
-use crate::audio::block::{Block, NeedsFfmpeg, Source};
+use crate::audio::block::{Block, Helpers, NeedsFfmpeg, Source};
 use crate::audio::bytes::Lookahead;
 use crate::audio::codec::Codec;
 use crate::audio::notices::Notices;
 use crate::audio::probe::{FrameFormat, FrameHeader};
-use crate::pool::Pool;
 
 pub(crate) struct Elementary {
     frames: Frames,
@@ -111,10 +110,10 @@ impl Source for Elementary {
     }
 
     /// A read that fails is tried again in its turn.
-    fn read_ahead(&mut self, pool: &Pool) {
+    fn read_ahead(&mut self, helpers: Helpers) {
         if self.lost_frames == 0 {
             let frames = &mut self.frames;
-            self.codec.decode_ahead(pool, || frames.peek_plain().ok()?.and_then(|header| frames.take(header).ok()));
+            self.codec.decode_ahead(helpers, || frames.peek_plain().ok()?.and_then(|header| frames.take(header).ok()));
         }
     }
 

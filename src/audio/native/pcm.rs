@@ -87,7 +87,7 @@ impl Layout {
                 let packet = Packet::new(0, Timestamp::ZERO, Duration::new(frames as u64), bytes);
                 codec.decode(&packet, Some(frames), notices)
             }
-            None => Block { rate: self.rate, planes: s16le_planes(bytes, self.channels), time: None },
+            None => Block::new(self.rate, s16le_planes(bytes, self.channels)),
         }
     }
 }

@@ -5,7 +5,7 @@ mod resample;
 mod span;
 mod timeline;
 
-pub(super) use downmix::Downmix;
+pub(super) use downmix::{Downmix, Premix};
 pub(crate) use resample::{Resampler, SAMPLE_RATE};
 pub(crate) use span::Span;
 pub(crate) use timeline::Chunk;

@@ -1,11 +1,13 @@
 //! Brings one channel to 16 kHz as it arrives, without delay or change of length.
 
+use std::collections::VecDeque;
+
 use anyhow::Result;
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Async, Fft, FixedAsync, FixedSync, SincInterpolationParameters, WindowFunction};
 
 use crate::audio::block::check_rate;
-use crate::pool::Pool;
+use crate::pool::{Pool, Spawned};
 
 /// The rate of all audio that leaves this module, in hertz.
 pub(crate) const SAMPLE_RATE: u32 = 16_000;
@@ -18,7 +20,8 @@ type Filter = Box<dyn rubato::Resampler<f32>>;
 pub(crate) struct Resampler {
     /// `None` at 16 kHz, which passes through unchanged.
     filter: Option<Filter>,
-    /// For the other threads.
+    /// What other threads resample, each with its filter, which is then spare.
+    ahead: VecDeque<Spawned<(Vec<f32>, Filter)>>,
     spare_filters: Vec<Filter>,
     is_fft: bool,
     rate: u32,
@@ -37,6 +40,7 @@ impl Resampler {
         let delay_left = filter.as_ref().map_or(0, |filter| filter.output_delay());
         Ok(Self {
             filter,
+            ahead: VecDeque::new(),
             spare_filters: Vec::new(),
             is_fft,
             rate,
@@ -49,6 +53,7 @@ impl Resampler {
 
     /// Appends to `out` what `samples` complete.
     pub(crate) fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) {
+        self.collect(0, out);
         let Some(filter) = &mut self.filter else { return out.extend_from_slice(samples) };
         self.pushed += samples.len() as u64;
         self.waiting.extend_from_slice(samples);
@@ -67,38 +72,47 @@ impl Resampler {
         self.waiting.drain(..used);
     }
 
-    /// As [`Self::push`], but gathers input until there is some for each of the pool's free threads.
-    pub(crate) fn gather(&mut self, samples: &[f32], out: &mut Vec<f32>, pool: &Pool) {
-        let shares = pool.batch_tasks() > 1 && self.delay_left == 0;
-        let Some(filter) = self.filter.as_mut().filter(|_| shares && self.is_fft) else {
+    /// As [`Self::push`], but the pool's free threads do the work, and a later call gives its output.
+    pub(crate) fn push_ahead(&mut self, samples: &[f32], out: &mut Vec<f32>, pool: &Pool) {
+        let threads = pool.batch_tasks();
+        let Some(filter) = self.filter.as_mut().filter(|_| threads > 1 && self.delay_left == 0 && self.is_fft) else {
             return self.push(samples, out);
         };
         self.pushed += samples.len() as u64;
         self.waiting.extend_from_slice(samples);
         let (step, step_out) = (filter.input_frames_next(), filter.output_frames_next());
-        let tasks = self.waiting.len() / (TASK_STEPS * step);
-        if tasks < pool.batch_tasks().max(2) {
-            return;
-        }
-        while self.spare_filters.len() < tasks - 1 {
-            self.spare_filters.push(filter_for(self.rate as usize).expect("the first filter was made alike"));
-        }
-        let start = out.len();
-        out.resize(start + tasks * TASK_STEPS * step_out, 0.0);
-        let filters = std::iter::once(&mut *filter).chain(&mut self.spare_filters);
-        pool.each(filters.zip(out[start..].chunks_mut(TASK_STEPS * step_out)).enumerate(), |(task, (filter, out))| {
-            let (before, own) = self.waiting.split_at(task * TASK_STEPS * step);
+        if let steps @ TASK_STEPS.. = self.waiting.len() / step {
+            let mut rest = Vec::with_capacity(self.waiting.len() + samples.len());
+            rest.extend(self.waiting.drain(steps * step..));
+            let input = std::mem::replace(&mut self.waiting, rest);
+            let spare = self.spare_filters.pop().map_or_else(|| filter_for(self.rate as usize), Ok);
+            let mut own = std::mem::replace(filter, spare.expect("the first filter was made alike"));
             // An FFT filter remembers only its last step.
-            before.rchunks(step).take(1).for_each(|last| _ = take_step(filter, last, &mut out[..step_out]));
-            own.chunks(step).zip(out.chunks_mut(step_out)).for_each(|(step, out)| _ = take_step(filter, step, out));
-        });
-        std::mem::swap(filter, &mut self.spare_filters[tasks - 2]);
-        self.emitted += (out.len() - start) as u64;
-        self.waiting.drain(..tasks * TASK_STEPS * step);
+            take_step(filter, &input[input.len() - step..], &mut vec![0.0; step_out]);
+            self.emitted += (steps * step_out) as u64;
+            self.ahead.push_back(pool.spawn(move || {
+                let mut output = vec![0.0; steps * step_out];
+                let pairs = input.chunks(step).zip(output.chunks_mut(step_out));
+                pairs.for_each(|(step, out)| _ = take_step(&mut own, step, out));
+                (output, own)
+            }));
+        }
+        self.collect(threads, out);
+    }
+
+    /// Appends what other threads have finished, and waits until they have at most `left` tasks.
+    fn collect(&mut self, left: usize, out: &mut Vec<f32>) {
+        while (self.ahead.len() > left || self.ahead.front().is_some_and(Spawned::is_done))
+            && let Some((output, filter)) = self.ahead.pop_front().map(Spawned::join)
+        {
+            out.extend(output);
+            self.spare_filters.push(filter);
+        }
     }
 
     /// Appends the rest to `out`, and is then ready for unrelated audio at the same rate.
     pub(crate) fn finish(&mut self, out: &mut Vec<f32>) {
+        self.collect(0, out);
         let rate = u64::from(self.rate);
         let total = (self.pushed * u64::from(SAMPLE_RATE) + rate / 2) / rate;
         let end = out.len() + total.saturating_sub(self.emitted) as usize;
@@ -191,9 +205,9 @@ mod tests {
         for rate in [8_000, 44_100, 44_101, 48_000] {
             let samples = Vec::from_iter(crate::testing::noise(1).take(rate as usize * 30));
             let (mut resampler, mut out, pool) = (Resampler::new(rate).unwrap(), Vec::new(), Pool::new(3));
-            samples.chunks(1152).for_each(|piece| resampler.gather(piece, &mut out, &pool));
-            assert_eq!(resampler.spare_filters.is_empty(), rate == 44_101);
+            samples.chunks(1152).for_each(|piece| resampler.push_ahead(piece, &mut out, &pool));
             resampler.finish(&mut out);
+            assert_eq!(resampler.spare_filters.is_empty(), rate == 44_101);
             assert!(out == resample(&mut resampler, &samples, 1000), "{rate} Hz");
         }
     }

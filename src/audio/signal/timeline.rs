@@ -103,7 +103,7 @@ impl Timeline {
         };
         for ((resampler, plane), output) in run.resamplers.iter_mut().zip(&block.planes).zip(&mut self.pending) {
             match &self.pool {
-                Some(pool) => resampler.gather(plane, output, pool),
+                Some(pool) => resampler.push_ahead(plane, output, pool),
                 None => resampler.push(plane, output),
             }
         }
@@ -169,8 +169,9 @@ impl Timeline {
         self.ready.pop_front()
     }
 
+    /// Threads finish the channels at different times.
     fn pending_len(&self) -> usize {
-        self.pending.first().map_or(0, Vec::len)
+        self.pending.iter().map(Vec::len).min().unwrap_or(0)
     }
 }
 
@@ -198,6 +199,21 @@ mod tests {
     #[test]
     fn audio_before_zero_is_dropped() {
         assert_eq!(chunks(&[-0.125, -0.025, 0.075]), [(0, 2_800)]);
+    }
+
+    #[test]
+    fn split_channels_stay_in_step_however_busy_the_threads_are() {
+        let pool = Arc::new(Pool::new(2));
+        let planes = [1, 2].map(|seed| Vec::from_iter(crate::testing::noise(seed).take(4_410)));
+        let run = |mut timeline: Timeline| {
+            for index in 0..600 {
+                let _others = (index % 37 < 5).then(|| [pool.claim_slot(), pool.claim_slot()]);
+                timeline.push(Block::new(44_100, planes.to_vec())).unwrap();
+            }
+            timeline.finish().unwrap();
+            Vec::from_iter(std::iter::from_fn(|| timeline.pop()).map(|chunk| (chunk.start, chunk.channels)))
+        };
+        assert!(run(Timeline { pool: Some(pool.clone()), ..Timeline::default() }) == run(Timeline::default()));
     }
 
     #[test]
