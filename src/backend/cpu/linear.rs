@@ -9,10 +9,11 @@ use super::block::{BLOCK, Block};
 use super::gemm::{Line, Rows, STRIP, Upcoming, gemm_f32, gemm_q8_fetching, widen};
 use super::isa::Isa;
 use super::math::{activate, add, scale};
+use super::matrix_unit::MIN_DEPTH;
 use super::packing::{Matrix, PANEL};
 use super::target::{Piece, Target};
 use super::tile::Tile;
-use crate::graph::Activation;
+use crate::graph::{Activation, Dense};
 use crate::weights::Element;
 
 /// A band of activations should stay in the second-level cache while every panel passes over it.
@@ -21,7 +22,7 @@ const BAND_BYTES: usize = 256 << 10;
 /// A `Line` that no vector load has to straddle two cache lines for.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct AlignedLine(Line);
+pub(super) struct AlignedLine(pub Line);
 
 #[derive(Clone, Copy)]
 pub(super) enum Activations<'a> {
@@ -83,6 +84,9 @@ impl Activations<'_> {
 
 impl<I: Isa> Kernels<'_, I> {
     pub(super) fn linear(self, left: Activations, matrix: Matrix, activation: Activation, target: Target) {
+        if let (Some(unit), Activations::Blocks(left), MIN_DEPTH..) = (self.matrix_unit, left, matrix.dense.inputs) {
+            return self.linear_on_tiles(unit, left, matrix, activation, target);
+        }
         let band = left.band(target.rows());
         self.pool.each(target.split_ever_finer(band, PANEL, self.pool.available()), |Piece { row, column, target }| {
             self.multiply(left.skip(row), matrix, column, activation, target);
@@ -108,8 +112,7 @@ impl<I: Isa> Kernels<'_, I> {
                 widen(isa, cast_slice(panel), cast_slice_mut(&mut widened));
                 panel = cast_slice(&widened);
             }
-            let mut bias = [0.0; PANEL];
-            bias.iter_mut().zip(&dense.bias[output..]).for_each(|(bias, value)| *bias = *value);
+            let bias = panel_bias(dense, output);
 
             // Weights come from main memory once a graph, so the next panel is fetched while this one works.
             let next = matrix.panel(output / PANEL + 1);
@@ -164,11 +167,17 @@ impl<I: Isa> Kernels<'_, I> {
     }
 }
 
+pub(super) fn panel_bias(dense: &Dense, first_output: usize) -> Line {
+    let mut bias = [0.0; PANEL];
+    bias.iter_mut().zip(&dense.bias[first_output..]).for_each(|(bias, value)| *bias = *value);
+    bias
+}
+
 fn whole_panels(outputs: Range<usize>) -> Range<usize> {
     outputs.start / PANEL * PANEL..outputs.end.next_multiple_of(PANEL)
 }
 
-fn finish<I: Isa>(
+pub(super) fn finish<I: Isa>(
     isa: I,
     lines: &mut [Line],
     (gain, bias): (f32, &Line),

@@ -13,6 +13,7 @@ mod kv_cache;
 mod layout;
 mod linear;
 mod math;
+mod matrix_unit;
 mod packing;
 mod pooling;
 mod recurrent;
@@ -30,6 +31,7 @@ use super::Backend;
 use crate::graph::Weights;
 use crate::pool::Pool;
 use isa::{Isa, Visitor, visit_supported};
+use matrix_unit::MatrixUnit;
 
 /// Spare tasks even out threads that run at different speeds.
 const TASKS_PER_THREAD: usize = 4;
@@ -39,6 +41,7 @@ const TASKS_PER_THREAD: usize = 4;
 struct Kernels<'a, I> {
     isa: I,
     pool: &'a Pool,
+    matrix_unit: Option<&'a dyn MatrixUnit>,
 }
 
 /// The names of the kernel sets that this CPU can run, fastest first.

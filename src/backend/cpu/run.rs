@@ -58,7 +58,7 @@ impl<I: Isa> Cpu<I> {
     fn execute(&self, job: &Job, progress: &dyn Fn(Progress), step_done: &mut dyn FnMut()) -> Result<Vec<Vec<f32>>> {
         assert!(job.graph.names(&self.weights));
         let _slot = self.pool.claim_slot();
-        let kernels = Kernels { isa: self.isa, pool: &self.pool };
+        let kernels = Kernels { isa: self.isa, pool: &self.pool, matrix_unit: None };
         progress(Progress::Allocating);
         let layout = Layout::plan(job.graph);
         let idle = self.idle_arenas.lock().unwrap().pop().filter(|arena| arena.len() >= layout.bytes());
@@ -82,9 +82,12 @@ impl<I: Isa> Cpu<I> {
             assert!(bytes.is_empty(), "a feed fills its value");
         }
         progress(Progress::Computing);
+        let first_decoder_step = first_decoder_step(job.graph);
         let results = job.in_rounds(|steps| {
             for step in steps {
-                self.step(kernels, job.graph, &layout, step, &mut arena);
+                // It goes by the op and not by its rows, or a segment's text would depend on its batch.
+                let matrix_unit = self.isa.matrix_unit().filter(|_| step < first_decoder_step);
+                self.step(Kernels { matrix_unit, ..kernels }, job.graph, &layout, step, &mut arena);
                 step_done();
             }
             let results = job.results.iter().map(|&value| match &arena[layout.value(value)] {
@@ -250,6 +253,12 @@ impl<I: Isa> Cpu<I> {
         };
         Activations::Blocks(Rows { items: cast_slice(blocks), stride: columns / BLOCK })
     }
+}
+
+/// From here on a graph works token by token, on too few rows for a matrix unit.
+fn first_decoder_step(graph: &Graph) -> usize {
+    let decodes = || graph.nodes.iter().any(|node| matches!(node.op, Op::CachedAttention { .. } | Op::LstmCell { .. }));
+    graph.repeat.map_or_else(|| if decodes() { 0 } else { graph.nodes.len() }, |repeat| repeat.first_step)
 }
 
 impl<I: Isa> Backend for Cpu<I> {

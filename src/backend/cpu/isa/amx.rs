@@ -1,29 +1,22 @@
-//! Integer matmuls on Intel's Advanced Matrix Extensions (AMX). In assembly, because the intrinsics are not stable.
-//!
-//! Every block of 32 has its own scales, so each product of tiles is stored and then scaled in AVX-512 registers. Three
-//! blocks are under way at once: one is multiplied, one stored and one scaled.
-//!
-//! That storing costs whole graphs more than the tiles gain, so it is not the default. Tiles of bf16 would be faster, but
-//! would round both operands again.
+//! Intel's Advanced Matrix Extensions (AMX) as a matrix unit. In assembly, because the intrinsics are not stable.
 
 use std::arch::asm;
 use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
-use crate::backend::cpu::block::{BLOCK, Block};
-use crate::backend::cpu::gemm::{Line, Rows};
-use crate::backend::cpu::packing::{PANEL, PanelBlock};
+use super::bf16::{round_panel_block, round_rows};
+use crate::backend::cpu::block::Block;
+use crate::backend::cpu::gemm::Rows;
+use crate::backend::cpu::linear::AlignedLine;
+use crate::backend::cpu::matrix_unit::{CHUNK, GROUP, MatrixUnit, TilePair, Workspace};
+use crate::backend::cpu::packing::PanelBlock;
 
-/// Their totals for a panel fill 24 of the 32 vector registers.
-const ROWS: usize = 12;
-/// With fewer blocks, setting up the tiles costs more than they save.
-const MIN_BLOCKS: usize = 8;
+const LINE_BYTES: usize = 64;
 
 /// Exists only where the CPU has AMX and AVX-512, and the system lets this process use them.
-#[derive(Clone, Copy)]
 pub(super) struct Amx(());
 
-/// The operand of `ldtilecfg`. Tiles 0 to 3 hold two blocks' sums, 4 and 5 their activations, and 6 and 7 weights.
+/// The operand of `ldtilecfg`. Tiles 0 to 3 hold sums, 4 and 5 activations, and 6 and 7 weights.
 #[repr(C, align(64))]
 struct Shapes {
     palette: [u8; 16],
@@ -31,44 +24,22 @@ struct Shapes {
     rows: [u8; 16],
 }
 
-static SHAPES: Shapes = {
-    let (rows, quads, block) = (ROWS as u8, BLOCK as u8 / 4, BLOCK as u16);
-    Shapes {
-        palette: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
-        row_bytes: [64, 64, 64, 64, block, block, 64, 64, 0, 0, 0, 0, 0, 0, 0, 0],
-        rows: [rows, rows, rows, rows, rows, rows, quads, quads, 0, 0, 0, 0, 0, 0, 0, 0],
-    }
+static SHAPES: Shapes = Shapes {
+    palette: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
+    row_bytes: [64, 64, 64, 64, 64, 64, 64, 64, 0, 0, 0, 0, 0, 0, 0, 0],
+    rows: [16, 16, 16, 16, 16, 16, 16, 16, 0, 0, 0, 0, 0, 0, 0, 0],
 };
 
-/// One block's integer sums, for each row and each half of the panel.
-type Sums = [[__m512i; 2]; ROWS];
-
 impl Amx {
-    pub(super) fn detect() -> Option<Self> {
-        const TILE_AND_INT8: u32 = 0b11 << 24;
+    pub(super) fn detect() -> Option<&'static Self> {
+        const BF16_AND_TILES: u32 = 1 << 22 | 1 << 24;
         static IS_USABLE: LazyLock<bool> = LazyLock::new(|| {
             // SAFETY: a CPU with AVX-512 has this leaf. Later versions of Rust call the function safe.
             #[allow(unused_unsafe)]
-            let has_tiles = || unsafe { __cpuid_count(7, 0) }.edx & TILE_AND_INT8 == TILE_AND_INT8;
-            cfg!(target_os = "linux") && is_x86_feature_detected!("avx512f") && has_tiles() && linux_permits_tiles()
+            let has_tiles = || unsafe { __cpuid_count(7, 0) }.edx & BF16_AND_TILES == BF16_AND_TILES;
+            cfg!(target_os = "linux") && is_x86_feature_detected!("avx512bw") && has_tiles() && linux_permits_tiles()
         });
-        IS_USABLE.then_some(Self(()))
-    }
-
-    pub(super) fn gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
-        let groups = results.as_chunks_mut::<ROWS>().0;
-        if panel.len() < MIN_BLOCKS || groups.is_empty() {
-            return 0;
-        }
-        // SAFETY: `self` proves the instructions, and the tiles have their shapes while they are used.
-        unsafe {
-            asm!("ldtilecfg [{}]", in(reg) &SHAPES, options(nostack, readonly));
-            for (group, results) in groups.iter_mut().enumerate() {
-                multiply_rows(left.skip(group * ROWS), panel, results);
-            }
-            asm!("tilerelease", options(nostack, nomem));
-        }
-        groups.len() * ROWS
+        IS_USABLE.then_some(&Self(()))
     }
 }
 
@@ -82,95 +53,165 @@ fn linux_permits_tiles() -> bool {
     outcome == 0
 }
 
-/// # Safety
-///
-/// The tiles must have `SHAPES`.
-#[target_feature(enable = "avx512f")]
-unsafe fn multiply_rows(left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line; ROWS]) {
-    let blocks = &left.items[..(ROWS - 1) * left.stride + panel.len()];
-    let mut totals = [[_mm512_setzero_ps(); 2]; ROWS];
-    let mut sums: [Sums; 2] = [[[_mm512_setzero_si512(); 2]; ROWS]; 2];
-    for step in 0..panel.len() + 2 {
-        // SAFETY: the tiles have their shapes, and `blocks` holds this depth for all the rows.
+impl MatrixUnit for Amx {
+    fn round_rows(&self, left: Rows<Block>, rows: usize, tiles: &mut [TilePair]) {
+        // SAFETY: `self` proves the instructions.
+        unsafe { round_rows(left, rows, tiles) }
+    }
+
+    fn multiply(&self, left: &[TilePair], panel: &[PanelBlock], next: &[u8], work: &mut Workspace) {
+        // SAFETY: `self` proves the instructions, and the tiles have their shapes while they are used.
         unsafe {
-            match panel.get(step) {
-                Some(weights) if step % 2 == 0 => multiply_tiles::<0, 1, 4>(&blocks[step..], left.stride, weights),
-                Some(weights) => multiply_tiles::<2, 3, 5>(&blocks[step..], left.stride, weights),
-                None => {}
-            }
-            match step {
-                _ if step == 0 || step > panel.len() => {}
-                _ if step % 2 == 0 => store_tiles::<2, 3>(&mut sums[1]),
-                _ => store_tiles::<0, 1>(&mut sums[0]),
-            }
+            asm!("ldtilecfg [{}]", in(reg) &SHAPES, options(nostack, readonly));
+            in_chunks(left, panel, next, work, |left, right, sums, is_first, fetch| {
+                multiply_group(left, right, sums, is_first, fetch)
+            });
+            asm!("tilerelease", options(nostack, nomem));
         }
-        let Some(depth) = step.checked_sub(2) else { continue };
-        let scales: [__m256i; 2] = bytemuck::cast(panel[depth].scales);
-        let scales = [_mm512_cvtph_ps(scales[0]), _mm512_cvtph_ps(scales[1])];
-        // The compiler would not unroll a loop over the rows, and the totals would then leave their registers.
-        macro_rules! add_rows {
-            ($($row:literal)*) => {$(
-                // SAFETY: `blocks` reaches the last depth of the last row.
-                let Block { start, scale, shift, .. } = *unsafe { blocks.get_unchecked($row * left.stride + depth) };
-                for half in 0..2 {
-                    let sum = _mm512_add_epi32(sums[depth % 2][$row][half], _mm512_set1_epi32(start));
-                    let scaled = _mm512_fmadd_ps(_mm512_castsi512_ps(sum), _mm512_set1_ps(scale), _mm512_set1_ps(shift));
-                    totals[$row][half] = _mm512_fmadd_ps(scaled, scales[half], totals[$row][half]);
-                }
-            )*};
-        }
-        add_rows!(0 1 2 3 4 5 6 7 8 9 10 11);
     }
-    // SAFETY: a line is two vectors.
-    unsafe { results.as_mut_ptr().cast::<[[__m512; 2]; ROWS]>().write_unaligned(totals) };
 }
 
-/// # Safety
-///
-/// The tiles must have `SHAPES`, and `blocks` must hold `ROWS` blocks that are `stride` apart.
-#[inline(always)]
-unsafe fn multiply_tiles<const LOW: u8, const HIGH: u8, const LEFT: u8>(
-    blocks: &[Block],
-    stride: usize,
-    weights: &PanelBlock,
+/// Asks for the weights that come next, a few lines at a time.
+struct Fetch<'a> {
+    bytes: &'a [u8],
+    lines_per_step: usize,
+}
+
+impl Fetch<'_> {
+    #[inline(always)]
+    fn step(&mut self) {
+        let (now, later) = self.bytes.split_at(self.bytes.len().min(self.lines_per_step * LINE_BYTES));
+        // SAFETY: every x86-64 has the instruction.
+        now.chunks(LINE_BYTES).for_each(|line| unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) });
+        self.bytes = later;
+    }
+}
+
+/// Rounds the panel chunk by chunk, and has `add` multiply each group by the chunk.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn in_chunks(
+    left: &[TilePair],
+    panel: &[PanelBlock],
+    next: &[u8],
+    Workspace { rounded, results }: &mut Workspace,
+    add: impl Fn(&[TilePair], &[TilePair], &mut [AlignedLine; GROUP], bool, &mut Fetch),
 ) {
-    // SAFETY: it reads the quads that those blocks start with, and those of `weights`.
-    unsafe {
-        asm!(
-            "tileloadd tmm{left}, [{blocks} + {stride}]",
-            "tileloadd tmm6, [{weights} + {line}]",
-            "tilezero tmm{low}",
-            "tdpbsud tmm{low}, tmm{left}, tmm6",
-            "tileloadd tmm7, [{weights} + {line} + 64]",
-            "tilezero tmm{high}",
-            "tdpbsud tmm{high}, tmm{left}, tmm7",
-            low = const LOW,
-            high = const HIGH,
-            left = const LEFT,
-            blocks = in(reg) blocks.as_ptr(),
-            stride = in(reg) stride * size_of::<Block>(),
-            weights = in(reg) &weights.quads,
-            line = in(reg) size_of::<[i32; PANEL]>(),
-            options(nostack, readonly, preserves_flags),
-        );
+    let groups = results.as_chunks_mut().0;
+    let lines_per_step = size_of::<PanelBlock>().div_ceil(LINE_BYTES * groups.len());
+    for (first, chunk) in (0..).step_by(CHUNK).zip(panel.chunks(CHUNK)) {
+        chunk.iter().zip(&mut *rounded).for_each(|(block, tiles)| round_panel_block(block, tiles));
+        let later = bytemuck::cast_slice(&panel[first + chunk.len()..]);
+        let mut fetch = Fetch { bytes: if later.is_empty() { next } else { later }, lines_per_step };
+        for (left, sums) in left.chunks(panel.len()).zip(&mut *groups) {
+            add(&left[first..][..chunk.len()], rounded, sums, first == 0, &mut fetch);
+        }
     }
 }
 
+/// Adds to `sums`, or replaces them if this `is_first`.
+///
 /// # Safety
 ///
 /// The tiles must have `SHAPES`.
 #[inline(always)]
-unsafe fn store_tiles<const LOW: u8, const HIGH: u8>(sums: &mut Sums) {
-    // SAFETY: the two tiles fill `sums` exactly.
+unsafe fn multiply_group(
+    left: &[TilePair],
+    right: &[TilePair],
+    sums: &mut [AlignedLine; GROUP],
+    is_first: bool,
+    fetch: &mut Fetch,
+) {
+    let (sums, pitch) = (sums.as_mut_ptr(), size_of::<AlignedLine>());
+    // SAFETY: four tiles cover the sums exactly, and two each pair.
     unsafe {
+        if is_first {
+            asm!("tilezero tmm0", "tilezero tmm1", "tilezero tmm2", "tilezero tmm3", options(nostack, nomem));
+        } else {
+            asm!(
+                "tileloaddt1 tmm0, [{sums} + {pitch}]",
+                "tileloaddt1 tmm1, [{sums} + {pitch} + 64]",
+                "tileloaddt1 tmm2, [{sums} + {pitch} + 2048]",
+                "tileloaddt1 tmm3, [{sums} + {pitch} + 2112]",
+                sums = in(reg) sums,
+                pitch = in(reg) pitch,
+                options(nostack, readonly, preserves_flags),
+            );
+        }
+        for (left, right) in left.iter().zip(right) {
+            // The activations pass by without pushing the weights out of the first-level cache.
+            asm!(
+                "tileloaddt1 tmm4, [{left} + {line}]",
+                "tileloadd tmm6, [{right} + {line}]",
+                "tdpbf16ps tmm0, tmm4, tmm6",
+                "tileloadd tmm7, [{right} + {line} + 1024]",
+                "tdpbf16ps tmm1, tmm4, tmm7",
+                "tileloaddt1 tmm5, [{left} + {line} + 1024]",
+                "tdpbf16ps tmm2, tmm5, tmm6",
+                "tdpbf16ps tmm3, tmm5, tmm7",
+                left = in(reg) left,
+                right = in(reg) right,
+                line = in(reg) LINE_BYTES,
+                options(nostack, readonly, preserves_flags),
+            );
+            fetch.step();
+        }
         asm!(
-            "tilestored [{sums} + {line}], tmm{low}",
-            "tilestored [{sums} + {line} + 64], tmm{high}",
-            low = const LOW,
-            high = const HIGH,
+            "tilestored [{sums} + {pitch}], tmm0",
+            "tilestored [{sums} + {pitch} + 64], tmm1",
+            "tilestored [{sums} + {pitch} + 2048], tmm2",
+            "tilestored [{sums} + {pitch} + 2112], tmm3",
             sums = in(reg) sums,
-            line = in(reg) size_of::<[__m512i; 2]>(),
+            pitch = in(reg) pitch,
             options(nostack, preserves_flags),
         );
+    }
+}
+
+/// All but the tile instructions, for the tests of a machine that has only AVX-512.
+#[cfg(test)]
+pub(super) struct Emulated(());
+
+#[cfg(test)]
+impl Emulated {
+    pub(super) fn detect() -> Option<&'static Self> {
+        is_x86_feature_detected!("avx512bw").then_some(&Self(()))
+    }
+
+    #[target_feature(enable = "avx512f,avx512bw")]
+    fn multiply_group(left: &[TilePair], right: &[TilePair], sums: &mut [AlignedLine; GROUP], is_first: bool) {
+        let halves = |pair: u32| [f32::from_bits(pair << 16), f32::from_bits(pair & 0xFFFF_0000)];
+        for (row, line) in sums.iter_mut().enumerate() {
+            let mut totals = if is_first { [0.0; 32] } else { line.0 };
+            for (left, right) in left.iter().zip(right) {
+                for (k, [even, odd]) in left.0[row].map(halves).into_iter().enumerate() {
+                    for (totals, pairs) in
+                        totals.as_chunks_mut::<16>().0.iter_mut().zip([k, 16 + k].map(|at| &right.0[at]))
+                    {
+                        for (total, [first, second]) in totals.iter_mut().zip(pairs.iter().copied().map(halves)) {
+                            *total += odd.mul_add(second, even * first);
+                        }
+                    }
+                }
+            }
+            line.0 = totals;
+        }
+    }
+}
+
+#[cfg(test)]
+impl MatrixUnit for Emulated {
+    fn round_rows(&self, left: Rows<Block>, rows: usize, tiles: &mut [TilePair]) {
+        // SAFETY: `self` proves the instructions.
+        unsafe { round_rows(left, rows, tiles) }
+    }
+
+    fn multiply(&self, left: &[TilePair], panel: &[PanelBlock], next: &[u8], work: &mut Workspace) {
+        // SAFETY: as above.
+        unsafe {
+            in_chunks(left, panel, next, work, |left, right, sums, is_first, _| {
+                Self::multiply_group(left, right, sums, is_first)
+            });
+        }
     }
 }

@@ -5,15 +5,14 @@ use std::arch::x86_64::*;
 
 use half::f16;
 
-use super::amx::Amx;
 use super::{Isa, Square, x86};
-use crate::backend::cpu::block::{BLOCK, Block};
-use crate::backend::cpu::gemm::{Line, Rows};
-use crate::backend::cpu::packing::PanelBlock;
+use crate::backend::cpu::block::BLOCK;
+use crate::backend::cpu::matrix_unit::MatrixUnit;
 
 #[derive(Clone, Copy)]
 pub(super) struct Avx512<const VNNI: bool> {
-    amx: Option<Amx>,
+    name: &'static str,
+    matrix_unit: Option<&'static dyn MatrixUnit>,
 }
 
 impl<const VNNI: bool> Avx512<VNNI> {
@@ -22,11 +21,12 @@ impl<const VNNI: bool> Avx512<VNNI> {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl");
-        (base && (!VNNI || is_x86_feature_detected!("avx512vnni"))).then_some(Self { amx: None })
+        let name = if VNNI { "avx512-vnni" } else { "avx512" };
+        (base && (!VNNI || is_x86_feature_detected!("avx512vnni"))).then_some(Self { name, matrix_unit: None })
     }
 
-    pub(super) fn with_amx(self) -> Option<Self> {
-        Some(Self { amx: Some(Amx::detect()?) })
+    pub(super) fn with(self, name: &'static str, matrix_unit: &'static dyn MatrixUnit) -> Self {
+        Self { name, matrix_unit: Some(matrix_unit) }
     }
 }
 
@@ -61,11 +61,7 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
     type Ints = __m512i;
 
     fn name(self) -> &'static str {
-        match self.amx {
-            Some(_) => "amx",
-            None if VNNI => "avx512-vnni",
-            None => "avx512",
-        }
+        self.name
     }
 
     #[inline(always)]
@@ -116,8 +112,7 @@ impl<const VNNI: bool> Isa for Avx512<VNNI> {
         }
     }
 
-    #[inline(always)]
-    fn matrix_gemm_q8(self, left: Rows<Block>, panel: &[PanelBlock], results: &mut [Line]) -> usize {
-        self.amx.map_or(0, |amx| amx.gemm_q8(left, panel, results))
+    fn matrix_unit(self) -> Option<&'static dyn MatrixUnit> {
+        self.matrix_unit
     }
 }

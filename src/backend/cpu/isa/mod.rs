@@ -19,6 +19,8 @@ mod amx;
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod bf16;
 #[cfg(target_arch = "aarch64")]
 mod i8mm;
 #[cfg(target_arch = "aarch64")]
@@ -31,6 +33,7 @@ use half::f16;
 
 use super::block::{self, BLOCK, Block};
 use super::gemm::{Line, Rows};
+use super::matrix_unit::MatrixUnit;
 use super::packing::PanelBlock;
 
 pub(super) const MAX_VECTOR: usize = 16;
@@ -95,6 +98,10 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
         0
     }
 
+    fn matrix_unit(self) -> Option<&'static dyn MatrixUnit> {
+        None
+    }
+
     /// Of all the lanes.
     #[inline(always)]
     fn sum(self, vector: Self::Floats) -> f32 {
@@ -145,9 +152,11 @@ pub(super) fn visit_supported(visitor: &mut impl Visitor) {
     }
     #[cfg(target_arch = "x86_64")]
     {
-        offer(avx512::Avx512::<true>::detect(), visitor);
-        // Whole graphs have measured slower with it; `amx.rs` says why.
-        offer(avx512::Avx512::<true>::detect().and_then(avx512::Avx512::with_amx), visitor);
+        let vnni = avx512::Avx512::<true>::detect();
+        offer(vnni.and_then(|isa| Some(isa.with("amx", amx::Amx::detect()?))), visitor);
+        offer(vnni, visitor);
+        #[cfg(test)]
+        offer(vnni.and_then(|isa| Some(isa.with("amx-emulated", amx::Emulated::detect()?))), visitor);
         offer(avx512::Avx512::<false>::detect(), visitor);
         offer(avx2::Avx2::<true>::detect(), visitor);
         offer(avx2::Avx2::<false>::detect(), visitor);
