@@ -74,7 +74,7 @@ void add_values(uint first, uint m, inout vec4 sums[OWN][OWN_VECTORS]) {
 
 void publish(vec4 own) {
     barrier();
-    tiles[gl_LocalInvocationIndex] = own;
+    tiles[team * TEAM + member] = own;
     barrier();
 }
 
@@ -84,8 +84,9 @@ void main() {
     segment = segments[gl_WorkGroupID.z];
     if (query >= segment.y) return;
     head = gl_WorkGroupID.y / spans;
-    team = gl_LocalInvocationIndex / TEAM;
-    member = gl_LocalInvocationIndex % TEAM;
+    // Two teams interleave, since neighbours that read the same key share a turn of shared memory.
+    team = gl_LocalInvocationIndex / (2 * TEAM) * 2 + gl_LocalInvocationIndex % 2;
+    member = gl_LocalInvocationIndex / 2 % TEAM;
 
     // One component for each of the team's queries.
     vec4 largest = vec4(-3e38), total = vec4(0);

@@ -21,6 +21,8 @@ layout(constant_id = 9) const uint SHARED_LINES = 1408;
 layout(constant_id = 10) const uint HOLDS_OPERANDS = 1;
 // The columns of the values that a workgroup adds up. Each such part of a head scores the keys anew.
 layout(constant_id = 11) const uint VALUE_SPAN = 128;
+// Where an element of the sums has the place of that element of a left operand, the weights can stay in registers.
+layout(constant_id = 12) const uint KEEPS_WEIGHTS = 0;
 
 const uint SUBGROUPS = DOWN * SPLIT_KEYS, THREADS = SUBGROUPS * LANES, OCTETS = SPAN / 8, PITCH = OCTETS + 1;
 const uint OWN_QUERIES = OWN_DOWN * M, TILE_QUERIES = DOWN * OWN_QUERIES, OWN_KEYS = 2 * N, TILE_KEYS = SPLIT_KEYS * OWN_KEYS;
@@ -63,8 +65,9 @@ uint key_place(uint key) { return key / OWN_KEYS * OWN_KEYS + key % 2 * N + key 
 uint own_line(uint index) { return thread() / OCTETS * PITCH + thread() % OCTETS + index * LOAD_ROWS * PITCH; }
 
 void stash(uint index, uvec4 keys, uvec4 values) {
-    tile[(key_place(thread() / OCTETS) + key_place(index * LOAD_ROWS)) * PITCH + thread() % OCTETS] = keys;
-    tile[VALUES_START + own_line(index)] = values;
+    uint line = key_place(thread() / OCTETS) * PITCH + thread() % OCTETS + key_place(index * LOAD_ROWS) * PITCH;
+    tile[line] = keys;
+    tile[VALUES_START + (KEEPS_WEIGHTS == 1 ? line : own_line(index))] = values;
 }
 
 uint weights_start(uint d) { return WEIGHTS_START + (gl_SubgroupID * OWN_DOWN + d) * M * WEIGHTS_PITCH; }
@@ -89,16 +92,18 @@ void add_scores(uint k, uint own_key) {
 // Gives the largest of this thread's scores.
 float score(uint query, uint key, uint own_key) {
     [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) scores[d][0] = scores[d][1] = Sums(0.0);
+    if (HOLDS_OPERANDS == 1) [[unroll]] for (uint k = 0; k < SPAN / K; k++) add_scores(k, own_key);
+    else [[dont_unroll]] for (uint k = 0; k * K < head_size; k++) add_scores(k, own_key);
     [[dont_flatten]] if (has_positions) {
         uint side = square_side(segment), start = square_start(side, head()) + key + own_key;
         [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (uint odd = 0; odd < 2; odd++) {
-            coopMatLoad(scores[d][odd], position_vectors, (start + min(query + d * M, side - M) * side + odd * N) / 4, side / 4, BY_ROWS);
+            Sums positions;
+            coopMatLoad(positions, position_vectors, (start + min(query + d * M, side - M) * side + odd * N) / 4, side / 4, BY_ROWS);
+            scores[d][odd] = scores[d][odd] + positions;
         }
         // Without a plain load, the validation layer takes the buffer for one that is written.
         if (false) scores[0][0] = Sums(position_vectors[0].x);
     }
-    if (HOLDS_OPERANDS == 1) [[unroll]] for (uint k = 0; k < SPAN / K; k++) add_scores(k, own_key);
-    else [[dont_unroll]] for (uint k = 0; k * K < head_size; k++) add_scores(k, own_key);
     if (HOLDS_OPERANDS == 0) [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
         coopMatLoad(offsets[d], row_offsets, gl_SubgroupID * OWN_QUERIES + d * M, 0, BY_COLUMNS);
     }
@@ -137,15 +142,11 @@ void move_offsets(uint d, bool is_first) {
     }
 }
 
-// The weights are stored as f32 elements, because some devices have no f16 accumulators.
-void add_values(uint own_key) {
+// They are stored as f32 elements, because some devices have no f16 accumulators.
+void stash_weights() {
     [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) {
         Sums pairs;
-        [[unroll]] for (int i = 0; i < pairs.length(); i++) {
-            vec2 weights = exp2(vec2(scores[d][0][i], scores[d][1][i]));
-            totals[d][i] += weights.x + weights.y;
-            pairs[i] = uintBitsToFloat(pack_halves(weights));
-        }
+        [[unroll]] for (int i = 0; i < pairs.length(); i++) pairs[i] = uintBitsToFloat(pack_halves(vec2(scores[d][0][i], scores[d][1][i])));
         coopMatStore(pairs, tile, weights_start(d), WEIGHTS_PITCH, BY_ROWS);
     }
     subgroupBarrier();
@@ -154,9 +155,27 @@ void add_values(uint own_key) {
         [[unroll]] for (uint v = 0; v < N / 4; v++) total += unpack_halves(own_row_line(d, v).xy) + unpack_halves(own_row_line(d, v).zw);
         row_totals[own_row(d)] += total.x + total.y + total.z + total.w;
     }
+}
+
+void load_weights(out Left weights, uint d, uint key) {
+    if (KEEPS_WEIGHTS == 0) coopMatLoad(weights, tile, weights_start(d) + key / 8, WEIGHTS_PITCH, BY_ROWS);
+    else [[unroll]] for (int i = 0; i < weights.length(); i += 2) {
+        f16vec2 pair = unpackFloat2x16(pack_halves(vec2(scores[d][key / N][i], scores[d][key / N][i + 1])));
+        weights[i] = pair.x;
+        weights[i + 1] = pair.y;
+    }
+}
+
+// Turns the scores into weights.
+void add_values(uint own_key) {
+    [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) [[unroll]] for (int i = 0; i < totals[0].length(); i++) {
+        [[unroll]] for (uint odd = 0; odd < 2; odd++) scores[d][odd][i] = exp2(scores[d][odd][i]);
+        totals[d][i] += scores[d][0][i] + scores[d][1][i];
+    }
+    if (KEEPS_WEIGHTS == 0) stash_weights();
     [[unroll]] for (uint key = 0; key < OWN_KEYS; key += K) {
         Left weights[OWN_DOWN];
-        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) coopMatLoad(weights[d], tile, weights_start(d) + key / 8, WEIGHTS_PITCH, BY_ROWS);
+        [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) load_weights(weights[d], d, key);
         [[unroll]] for (uint a = 0; a < VALUE_SPAN / N; a++) {
             Right values;
             coopMatLoad(values, tile, VALUES_START + (own_key + key) * PITCH + first_value_column() / 8 + a * (N / 8), PITCH, BY_ROWS);
@@ -233,7 +252,7 @@ void main() {
         if (HOLDS_OPERANDS == 1 && !is_last) fetch(key + TILE_KEYS);
         barrier();
         float largest = score(query + own_query, key, own_key);
-        [[dont_flatten]] if (key == 0 || subgroupAny(largest > HIGHEST_PEAK)) {
+        [[dont_flatten]] if (subgroupAny(key == 0 || largest > HIGHEST_PEAK)) {
             [[unroll]] for (uint d = 0; d < OWN_DOWN; d++) move_offsets(d, key == 0);
         }
         [[dont_flatten]] if (is_last) [[unroll]] for (uint odd = 0; odd < 2; odd++) {

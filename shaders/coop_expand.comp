@@ -14,13 +14,15 @@ shared uvec4 tile[GROUP * PITCH];
 
 void main() {
     uint first_output = gl_WorkGroupID.x * GROUP, first_k = gl_WorkGroupID.y * GROUP;
-    // Runs of 16 weights. Past the columns and the depth, any finite ones will do.
+    // Runs of 16 weights. Past the columns, any finite ones will do.
     [[unroll]] for (uint i = 0; i < GROUP * GROUP / 16; i += SUBGROUPS * LANES) {
         uint own = (i + thread()) % GROUP, run = (i + thread()) / GROUP, place = own * PITCH + 2 * run;
         uint output_index = min(first_output + own, columns - 1), k = min(first_k + 16 * run, (depth - 1) / 16 * 16);
         uint line = weight_line(element, output_index, k);
         uvec4 first = weight_lines[line];
-        if (element == Q8) {
+        if (first_k + 16 * run >= depth) {
+            tile[place] = tile[place + 1] = uvec4(0);
+        } else if (element == Q8) {
             f16vec2 scale = unpackFloat2x16(weight_words[q8_scale_word(output_index, k)] >> (output_index % 2 * 16)).xx;
             tile[place] = dequantize(first.xy, scale);
             tile[place + 1] = dequantize(first.zw, scale);

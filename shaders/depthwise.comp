@@ -1,5 +1,5 @@
 #version 450
-// A convolution of each channel by itself, perhaps of a gated source. A thread slides over a few rows of four channels.
+// A convolution of each channel by itself. A thread slides over a few rows of four channels.
 #include "values.glsl"
 #include "table.glsl"
 #include "depthwise.glsl"
@@ -12,7 +12,7 @@ void main() {
     uint column = 4 * gl_GlobalInvocationID.x, first = OWN_ROWS * gl_GlobalInvocationID.y;
     if (column >= target_bins * channels || first >= run.rows) return;
     uint channel = column % channels, own_rows = min(OWN_ROWS, run.rows - first), span = (own_rows - 1) * time_stride + time_taps;
-    uint columns = (is_gated ? 2 : source_bins) * channels, centre = (run.first + first) * time_stride;
+    uint columns = source_bins * channels, centre = (run.first + first) * time_stride;
 
     vec4 sums[OWN_ROWS];
     [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) sums[r] = load_table(time_taps * frequency_taps, channel, channels);
@@ -20,16 +20,14 @@ void main() {
         // A bin or a row before the first wraps round, and so lies past the end too.
         uint bin = column / channels * frequency_stride + across - frequency_taps / 2;
         if (bin < source_bins) for (uint pass = 0; pass < span; pass += PASS_ROWS) {
-            vec4 x[PASS_ROWS], gates[PASS_ROWS];
+            vec4 x[PASS_ROWS];
             bool is_within[PASS_ROWS];
             [[unroll]] for (uint i = 0; i < PASS_ROWS; i++) {
                 uint when = centre + pass + i - time_taps / 2;
                 is_within[i] = when < run.source_rows && pass + i < span;
                 uint row = run.source_row + (is_within[i] ? when : centre);
                 x[i] = load_source(source, row, bin * channels + channel, columns);
-                gates[i] = load_source(source, row, (is_gated ? channels : bin * channels) + channel, columns);
             }
-            if (is_gated) [[unroll]] for (uint i = 0; i < PASS_ROWS; i++) x[i] *= sigmoid(gates[i] * source_gain);
             [[unroll]] for (uint i = 0; i < PASS_ROWS; i++) [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) {
                 uint tap = pass + i - r * time_stride;
                 if (is_within[i] && tap < time_taps) {

@@ -1,4 +1,4 @@
-// What the two depthwise convolutions share. The grid is vectors of a target row, runs of rows, and runs of segments.
+// What the depthwise convolutions share. The grid is vectors of a target row, runs of rows, and runs of segments.
 
 layout(local_size_x = 32, local_size_y = 4) in;
 layout(push_constant) uniform Arguments {
@@ -11,7 +11,6 @@ layout(push_constant) uniform Arguments {
     uint time_stride;
     uint frequency_taps;
     uint frequency_stride;
-    bool is_gated;
     uint activation;
     float source_gain;
     float target_gain;

@@ -7,11 +7,13 @@
 
 layout(set = 1, binding = 0) readonly buffer SourceLines { uvec4 source_lines[]; };
 
-// Shared memory holds each line of the step for all rows and then all outputs, and after those each block's scales.
-const uint BLOCKS = STEP / BLOCK, LINES = 2 * BLOCKS, PITCH = TILE_ROWS + TILE_COLUMNS + 4, SCALES_START = 4 * LINES * PITCH;
+// Shared memory holds each line of the step for all rows and then all outputs.
+const uint BLOCKS = STEP / BLOCK, LINES = 2 * BLOCKS, PITCH = TILE_ROWS + TILE_COLUMNS + 4;
 const uint LOAD_ROWS = THREADS / LINES, LEFT_LOADS = TILE_ROWS / LOAD_ROWS, LOADS = LEFT_LOADS + TILE_COLUMNS / LOAD_ROWS;
 // An integer that is added to this float's bits adds itself to the float. Converting is slow on many GPUs.
 const float CARRIER = 12582912.0;
+
+shared float scales[BLOCKS * PITCH];
 
 uvec4 next_quants[LOADS];
 uint next_scales[LOADS];
@@ -36,16 +38,12 @@ void stash(uint first_k) {
     [[unroll]] for (uint i = 0; i < LOADS; i++) {
         // The weights' quants are stored 128 too large.
         tiles[own_line() * PITCH + place(i)] = i < LEFT_LOADS ? next_quants[i] : next_quants[i] ^ 0x80808080u;
-        uint scale = i < LEFT_LOADS ? next_scales[i] : floatBitsToUint(q8_scale(next_scales[i], output_at(place(i) - TILE_ROWS)));
-        uint index = SCALES_START + own_line() / 2 * PITCH + place(i);
-        if (own_line() % 2 == 0) tiles[index / 4][index % 4] = first_k + 16 * own_line() < depth ? scale : 0u;
+        float scale = i < LEFT_LOADS ? uintBitsToFloat(next_scales[i]) : q8_scale(next_scales[i], output_at(place(i) - TILE_ROWS));
+        if (own_line() % 2 == 0) scales[own_line() / 2 * PITCH + place(i)] = first_k + 16 * own_line() < depth ? scale : 0.0;
     }
 }
 
-float scale_at(uint block, uint place) {
-    uint index = SCALES_START + block * PITCH + place;
-    return uintBitsToFloat(tiles[index / 4][index % 4]);
-}
+float scale_at(uint block, uint place) { return scales[block * PITCH + place]; }
 
 void multiply(uint block) {
     ivec4 left[OWN_DOWN][2];
@@ -57,12 +55,13 @@ void multiply(uint block) {
     [[unroll]] for (uint v = 0; v < OWN_ACROSS; v++) [[unroll]] for (uint c = 0; c < 4; c++) {
         uint place = TILE_ROWS + c * TILE_VECTORS + v * ACROSS + across;
         ivec4 right[2] = {ivec4(tiles[2 * block * PITCH + place]), ivec4(tiles[(2 * block + 1) * PITCH + place])};
-        float scale = scale_at(block, place);
+        // A scale has eleven bits, so its product with the carrier is exact.
+        precise float scale = scale_at(block, place), carried = CARRIER * scale;
         [[unroll]] for (uint r = 0; r < OWN_DOWN; r++) {
             int total = floatBitsToInt(CARRIER);
             [[unroll]] for (uint i = 0; i < 8; i++) total += dotPacked4x8EXT(left[r][i / 4][i % 4], right[i / 4][i % 4]);
-            precise float exact = intBitsToFloat(total) - CARRIER;
-            sums[r][v][c] = fma(exact * scale, left_scales[r], sums[r][v][c]);
+            precise float scaled = fma(intBitsToFloat(total), scale, -carried);
+            sums[r][v][c] = fma(scaled, left_scales[r], sums[r][v][c]);
         }
     }
 }

@@ -15,8 +15,9 @@ layout(push_constant) uniform Arguments {
     float source_gain;
 };
 
+layout(constant_id = 1) const uint OWN_ROWS = 4;
 // SenseVoice's eleven taps take one pass, in which all the loads overlap.
-const uint OWN_ROWS = 4, PASS_TAPS = 11;
+const uint PASS_TAPS = 11;
 
 uvec2 segment;
 

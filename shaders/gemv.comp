@@ -129,5 +129,5 @@ void main() {
     if (own >= ROWS * VECTORS) return;
     vec4 totals[PASSES] = {vec4(0)};
     [[unroll]] for (uint s = 0; s < SPLIT_K; s++) totals[0] += partials[(own / VECTORS * SPLIT_K + s) * VECTORS + own % VECTORS];
-    finish(totals, row, column);
+    finish(totals, row, column, 0);
 }

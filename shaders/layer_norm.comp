@@ -17,35 +17,33 @@ layout(push_constant) uniform Arguments {
 layout(constant_id = 1) const uint TEAM = 32;
 const uint TEAMS = 128 / TEAM, STRIDE = 4 * TEAM;
 // Vectors that a thread keeps in registers. The rest of a wider row is read again for each pass.
-const uint HELD = 4;
+layout(constant_id = 2) const uint HELD = 4;
 
-shared float partials[2][TEAMS * TEAM];
-shared float subtotals[2][TEAMS * TEAM];
+shared vec4 partials[TEAMS * TEAM / 4], subtotals[TEAMS * TEAM / 16];
 
-float team_mean(uint pass, vec4 sums) {
-    uint own = gl_LocalInvocationIndex, first = own / TEAM * TEAM;
-    partials[pass][own] = sums.x + sums.y + sums.z + sums.w;
+float sum_of(vec4 x) { return x.x + x.y + x.z + x.w; }
+
+// In two rounds, since it is instructions and not memory that limit this kernel.
+float team_mean(vec4 sums) {
+    uint own = gl_LocalInvocationIndex, first = own / TEAM * (TEAM / 16);
+    partials[own / 4][own % 4] = sum_of(sums);
     barrier();
-    vec4 totals = vec4(0);
-    if (TEAM <= 32) {
-        [[unroll]] for (uint m = 0; m < TEAM; m++) totals[m % 4] += partials[pass][first + m];
-    } else {
-        // Two rounds make for less code, which is what a lone row waits for.
-        [[unroll]] for (uint m = 0; m < TEAM / 8; m++) totals[m % 4] += partials[pass][first + own % 8 * (TEAM / 8) + m];
-        subtotals[pass][own] = totals.x + totals.y + totals.z + totals.w;
-        barrier();
-        totals = vec4(0);
-        [[unroll]] for (uint m = 0; m < 8; m++) totals[m % 4] += subtotals[pass][first + m];
-    }
-    return (totals.x + totals.y + totals.z + totals.w) / float(columns);
+    if (own < TEAMS * TEAM / 4) subtotals[own / 4][own % 4] = sum_of(partials[own]);
+    barrier();
+    vec4 totals = subtotals[first];
+    [[unroll]] for (uint i = 1; i < TEAM / 16; i++) totals += subtotals[first + i];
+    return sum_of(totals) / float(columns);
 }
 
 vec4 squared_deviation(vec4 x, float mean, uint column) {
+    if (ACCESS != ANY) return (x - mean) * (x - mean) * float(column < columns);
     return mix(vec4(0), (x - mean) * (x - mean), lessThan(column + uvec4(0, 1, 2, 3), uvec4(columns)));
 }
 
 void put(uint row, uint column, vec4 standard, vec4 gain, vec4 bias) {
-    store_target(target, row, column, columns, activate(standard * gain + bias, activation) * target_gain);
+    vec4 x = standard * gain + bias;
+    [[dont_flatten]] if (activation != NO_ACTIVATION) x = activate(x, activation);
+    store_target(target, row, column, columns, x * target_gain);
 }
 
 void main() {
@@ -61,19 +59,19 @@ void main() {
 
     vec4 sums = vec4(0);
     [[unroll]] for (uint i = 0; i < HELD; i++) sums += held[i];
-    for (uint column = rest; column < columns; column += STRIDE) sums += load_source(source, row, column, columns);
-    float mean = team_mean(0, sums);
+    [[dont_unroll]] for (uint column = rest; column < columns; column += STRIDE) sums += load_source(source, row, column, columns);
+    float mean = team_mean(sums);
 
     sums = vec4(0);
     [[unroll]] for (uint i = 0; i < HELD; i++) sums += squared_deviation(held[i], mean, first + i * STRIDE);
-    for (uint column = rest; column < columns; column += STRIDE) {
+    [[dont_unroll]] for (uint column = rest; column < columns; column += STRIDE) {
         sums += squared_deviation(load_source(source, row, column, columns), mean, column);
     }
-    float inverse = inverse_deviation(team_mean(1, sums), epsilon);
+    float inverse = inverse_deviation(team_mean(sums), epsilon);
 
     if (own_row >= rows) return;
     [[unroll]] for (uint i = 0; i < HELD; i++) put(row, first + i * STRIDE, (held[i] - mean) * inverse, gains[i], biases[i]);
-    for (uint column = rest; column < columns; column += STRIDE) {
+    [[dont_unroll]] for (uint column = rest; column < columns; column += STRIDE) {
         vec4 standard = (load_source(source, row, column, columns) - mean) * inverse;
         put(row, column, standard, load_table(0, column, columns), load_table(1, column, columns));
     }

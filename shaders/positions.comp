@@ -14,6 +14,10 @@ layout(push_constant) uniform Arguments {
     float scale;
 };
 
+float source_at(uint index) {
+    return source.is_f16 ? unpackHalf2x16(source_halves[index / 4][index % 4 / 2])[index % 2] : source_scalars[index];
+}
+
 void main() {
     uvec2 segment = segments[gl_WorkGroupID.z];
     uint column = gl_GlobalInvocationID.x, row = gl_GlobalInvocationID.y;
@@ -23,6 +27,6 @@ void main() {
     vec2 waves = is_learned ? vec2(table[learned], table[learned + half_columns]) : sine_and_cosine(angle);
     uint from = source.offset + (segment.x + row) * source.stride + column;
     uint to = target.offset + (segment.x + row) * target.stride + column;
-    target_scalars[to] = source_scalars[from] * scale + waves.x;
-    target_scalars[to + half_columns] = source_scalars[from + half_columns] * scale + waves.y;
+    target_scalars[to] = source_at(from) * scale + waves.x;
+    target_scalars[to + half_columns] = source_at(from + half_columns) * scale + waves.y;
 }

@@ -40,7 +40,7 @@ void finish_tile() {
                 totals[r] = sums[r][0];
                 [[unroll]] for (uint later = 1; later < OWN_ACROSS; later++) sums[r][later - 1] = sums[r][later];
             }
-            finish(totals, first_row + down, column);
+            finish(totals, first_row + down, column, 0);
         }
         return;
     }
@@ -54,6 +54,6 @@ void finish_tile() {
         fetch_residuals(row, column);
         totals[0] = vec4(0);
         [[unroll]] for (uint s = 0; s < SPLIT_K; s++) totals[0] += uintBitsToFloat(tiles[s * TILE_ROWS * TILE_VECTORS + item]);
-        finish(totals, row, column);
+        finish(totals, row, column, 0);
     }
 }

@@ -34,15 +34,18 @@ uint pack_halves(vec2 x) {
 uvec2 pack_halves(vec4 x) { return uvec2(pack_halves(x.xy), pack_halves(x.zw)); }
 vec4 unpack_halves(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
 
+// In an aligned matrix. Put so, a further row costs one instruction.
+uint vector_index(View view, uint row, uint column) { return row * (view.stride / 4) + (view.offset + column) / 4; }
+
 // Zero from `columns` on.
 vec4 load_source(View view, uint row, uint column, uint columns) {
-    uint start = view.offset + row * view.stride;
     vec4 x = vec4(0);
     if (ACCESS == ANY && !view.is_f16) {
+        uint start = view.offset + row * view.stride;
         [[unroll]] for (uint i = 0; i < 4; i++) x[i] = source_scalars[start + min(column + i, columns - 1)];
         return mix(vec4(0), x, lessThan(column + uvec4(0, 1, 2, 3), uvec4(columns)));
     }
-    uint index = (start + min(column, columns - 4)) / 4;
+    uint index = vector_index(view, row, min(column, columns - 4));
     if (ACCESS == FLOATS) x = source_vectors[index];
     else x = unpack_halves(source_halves[index]);
     return mix(vec4(0), x, bvec4(column < columns));
@@ -50,36 +53,34 @@ vec4 load_source(View view, uint row, uint column, uint columns) {
 
 // `column` lies within the matrix. A target that is read back is never f16.
 vec4 load_target(View view, uint row, uint column, uint columns) {
+    if (ACCESS != ANY) return target_vectors[vector_index(view, row, column)];
     uint start = view.offset + row * view.stride;
-    if (ACCESS != ANY) return target_vectors[(start + column) / 4];
     vec4 x;
     [[unroll]] for (uint i = 0; i < 4; i++) x[i] = target_scalars[start + min(column + i, columns - 1)];
     return x;
 }
 
 void store_target(View view, uint row, uint column, uint columns, vec4 x) {
-    uint index = view.offset + row * view.stride + column;
     if (column >= columns) return;
     if (view.is_f16) {
-        target_halves[index / 4] = pack_halves(x);
+        target_halves[vector_index(view, row, column)] = pack_halves(x);
     } else if (ACCESS != ANY) {
-        target_vectors[index / 4] = x;
+        target_vectors[vector_index(view, row, column)] = x;
     } else {
+        uint index = view.offset + row * view.stride + column;
         [[unroll]] for (uint i = 0; i < 4; i++) if (column + i < columns) target_scalars[index + i] = x[i];
     }
 }
 
-// The error function is Abramowitz and Stegun's 7.1.26, within 1.5e-7.
+// The normal distribution's tail is a power of two, whose exponent is fitted so that the result is within 6e-7.
 vec4 gelu(vec4 x) {
-    vec4 z = abs(x) * 0.70710678;
-    vec4 t = 1.0 / (1.0 + 0.3275911 * z);
-    vec4 series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
-    vec4 tail = 0.5 * series * exp(-z * z);
-    return x * mix(1.0 - tail, tail, lessThan(x, vec4(0)));
+    vec4 z = abs(x);
+    vec4 tail = exp2(-1.0 + z * (-1.1510471 + z * (-0.45945977 + z * (-0.052281499 + z * (0.0072531792 - z * 0.0004957465)))));
+    return 0.5 * x + z * (0.5 - tail);
 }
 
-// Not max, which may swallow a NaN.
-vec4 relu(vec4 x) { return mix(x, vec4(0), lessThan(x, vec4(0))); }
+// Max may swallow a NaN, and NVIDIA's compiler turns a comparison into it.
+vec4 relu(vec4 x) { return 0.5 * x + 0.5 * abs(x); }
 vec4 leaky_relu(vec4 x) { return mix(x, 0.01 * x, lessThan(x, vec4(0))); }
 
 // The power is kept finite, but not by min, which may swallow a NaN.

@@ -31,6 +31,8 @@ pub(crate) enum Progress {
         first_step: usize,
         last_step: usize,
     },
+    /// The device has all the work, and the thread has none.
+    Waiting,
 }
 
 /// One model's weights and caches on one device.

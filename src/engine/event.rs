@@ -90,6 +90,7 @@ impl Runner for ReportingRunner<'_> {
             Progress::Allocating => reporter.stage("allocating graph"),
             Progress::Allocated => reporter.stage("graph allocated"),
             Progress::Computing => reporter.stage("compute starting"),
+            Progress::Waiting => {}
             Progress::Submitting { first_step, last_step } => {
                 let step = |index: usize| {
                     let node = &job.graph.nodes[index];
@@ -104,8 +105,13 @@ impl Runner for ReportingRunner<'_> {
         Ok(results)
     }
 
-    fn run_step(&self, job: &Job) -> anyhow::Result<Vec<Vec<f32>>> {
-        self.backend.run(job, &|_| {})
+    fn run_step(&self, job: &Job, chore: &dyn Fn()) -> anyhow::Result<Vec<Vec<f32>>> {
+        let results = self.backend.run(job, &|progress| {
+            if progress == Progress::Waiting {
+                chore();
+            }
+        });
+        results.inspect(|_| chore())
     }
 
     fn slots(&self) -> usize {

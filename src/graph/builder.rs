@@ -44,7 +44,7 @@ impl Builder {
         value
     }
 
-    /// Promises that a matmul or a filter will read no larger value from an input, even once that is updated in place.
+    /// Promises that a matmul, a filter or positions will read no larger value from an input, even once that is updated in place.
     /// A backend may then hold it in less range.
     pub(crate) fn bound(&mut self, input: Value, magnitude: f32) {
         self.graph.bounds.push((input, magnitude));
@@ -173,7 +173,7 @@ impl Builder {
         let (first, bin_width) = match prologue {
             Prologue::None => (Taps::ONE, channels),
             Prologue::Glu => {
-                assert_eq!(columns, 2 * channels);
+                assert!(columns == 2 * channels && time.stride == 1 && frequency == Taps::ONE);
                 (Taps::ONE, columns)
             }
             Prologue::Stem(stem) => {

@@ -69,8 +69,10 @@ pub(crate) trait Runner {
     /// The rows of each of the job's results.
     fn run(&self, job: &Job) -> Result<Vec<Vec<f32>>>;
 
-    /// As `run`, for a decoder's steps, which are too many to log.
-    fn run_step(&self, job: &Job) -> Result<Vec<Vec<f32>>> {
+    /// As `run`, for a decoder's steps, which are too many to log. `chore` is called at least once, and if it can be,
+    /// while the host would only wait.
+    fn run_step(&self, job: &Job, chore: &dyn Fn()) -> Result<Vec<Vec<f32>>> {
+        chore();
         self.run(job)
     }
 

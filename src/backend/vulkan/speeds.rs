@@ -42,10 +42,11 @@ pub(crate) struct TierSpeed {
 pub(super) fn is_timed(spec: &PipelineSpec, tier: Tier) -> bool {
     match spec.kernel {
         Kernel::Gemm { .. } if tier != Tier::Portable => false,
-        Kernel::Gemm { size } | Kernel::DotGemm { size } | Kernel::CoopGemm { size, element: Element::Q8 } => {
-            size < TIMED_SIZES && spec.access != Access::Any
-        }
-        Kernel::Expand | Kernel::ExpandedGemm => true,
+        Kernel::Gemm { size }
+        | Kernel::DotGemm { size }
+        | Kernel::ExpandedGemm { size }
+        | Kernel::CoopGemm { size, element: Element::Q8 } => size < TIMED_SIZES && spec.access != Access::Any,
+        Kernel::Expand => true,
         Kernel::LayerNorm { .. } | Kernel::Quantize => spec.access == Access::Floats,
         _ => false,
     }

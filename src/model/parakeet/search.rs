@@ -81,8 +81,8 @@ fn step(model: &Parakeet, runner: &dyn Runner, states: Vec<&[f32]>) -> Result<[V
     let mask = Mask { classes: model.token_classes, forbidden };
     let best = builder.head(hidden, model.token_head, MAX_CANDIDATES, Some(mask));
     let forbidden = Vec::from_iter(states.iter().map(|state| model.transducer.cursor(state).forbidden));
-    let results =
-        runner.run_step(&Job::whole(&builder.finish(&[state, best, durations]), vec![states, vec![&forbidden]]))?;
+    let results = runner
+        .run_step(&Job::whole(&builder.finish(&[state, best, durations]), vec![states, vec![&forbidden]]), &|| {})?;
     Ok(results.try_into().expect("the graph has three outputs"))
 }
 

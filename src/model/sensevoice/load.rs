@@ -43,8 +43,10 @@ impl SenseVoice {
         let (languages, tags): (Vec<Language>, Vec<usize>) = tagged.unzip();
         let matrix = loader.matrix(HEAD, tokens, sizes.width)?;
         let language_head = (!tags.is_empty()).then(|| {
-            let bias = tags.iter().map(|&tag| loader.weights.dense(head).bias[tag]).collect();
-            loader.matmul(HEAD, tags.iter().map(|&tag| matrix.row(tag)).collect(), bias, sizes.width)
+            // A GPU's fast kernels need whole vectors of outputs.
+            let tags = tags.iter().cycle().take(tags.len().next_multiple_of(4));
+            let bias = tags.clone().map(|&tag| loader.weights.dense(head).bias[tag]).collect();
+            loader.matmul(HEAD, tags.map(|&tag| matrix.row(tag)).collect(), bias, sizes.width)
         });
         Ok(Self {
             cmvn: read_cmvn(&file.tensors),

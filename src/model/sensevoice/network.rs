@@ -19,6 +19,8 @@ pub(super) const COLUMNS: usize = LFR.columns();
 /// Language, two fixed rows, and inverse text normalisation (ITN). Their outputs are the tags.
 pub(super) const QUERY_ROWS: usize = 4;
 pub(super) const WITHOUT_ITN_ROW: usize = 15;
+/// Normalised features of audio stay within a twentieth of this. Those that a caller brings may not.
+const FEATURE_BOUND: f32 = 256.0;
 pub(super) const HEAD: &str = "ctc.ctc_lo";
 
 /// What is asked of the model for one segment.
@@ -40,6 +42,7 @@ impl Query {
 struct Input {
     features: Arc<Vec<f32>>,
     query: Query,
+    is_bounded: bool,
 }
 
 pub(super) struct SenseVoice {
@@ -88,7 +91,13 @@ impl SenseVoice {
     pub(super) fn request(&self, features: Arc<Vec<f32>>, query: Query) -> Arc<Request> {
         let rows = QUERY_ROWS + features.len() / COLUMNS;
         let widest = COLUMNS.max(3 * self.sizes.width).max(self.sizes.hidden);
-        Request::new(Size { rows, value_bytes: rows * widest * size_of::<f32>() }, Input { features, query })
+        // No early exit, so that the check vectorises.
+        let is_within = |values: &[f32]| values.iter().fold(true, |within, x| within & (x.abs() <= FEATURE_BOUND));
+        let is_bounded = is_within(&features) && self.query_rows(query).into_iter().all(is_within);
+        Request::new(
+            Size { rows, value_bytes: rows * widest * size_of::<f32>() },
+            Input { features, query, is_bounded },
+        )
     }
 
     fn query_rows(&self, query: Query) -> [&[f32]; QUERY_ROWS] {
@@ -113,6 +122,9 @@ impl Network for SenseVoice {
 
         let mut builder = Builder::new(&self.weights);
         let mut x = builder.input(lengths(), COLUMNS);
+        if inputs().all(|input| input.is_bounded) {
+            builder.bound(x, FEATURE_BOUND);
+        }
         let mask = masked.then(|| Mask { classes: self.scripts, forbidden: builder.input(lengths(), 1) });
         x = builder
             .positions(x, PositionEncoding::Sinusoidal { scale: (self.sizes.width as f32).sqrt(), rates: self.rates });
@@ -126,7 +138,7 @@ impl Network for SenseVoice {
         outputs.extend(self.language_head.map(|dense| builder.linear(x, dense, Activation::None)));
 
         let rows = inputs().flat_map(|input| self.query_rows(input.query).into_iter().chain([&input.features[..]]));
-        let forbidden = inputs().filter(|_| masked).flat_map(|Input { features, query }| {
+        let forbidden = inputs().filter(|_| masked).flat_map(|Input { features, query, .. }| {
             repeat_n(0.0, QUERY_ROWS).chain(repeat_n(query.forbidden.mask_value(), features.len() / COLUMNS))
         });
         let forbidden: Vec<f32> = forbidden.collect();

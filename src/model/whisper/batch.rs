@@ -145,7 +145,8 @@ impl<'a> Batch<'a> {
         let graph = self.graphs.entry([count, rows, candidates]);
         let graph = graph.or_insert_with(|| self.model.steps_graph(count, rows, candidates));
         let started = Instant::now();
-        let outputs = self.runner.run_step(&Step::job(steps, graph))?;
+        let digest = || self.open.iter().for_each(|sequence| sequence.digest_attention(STEPS_IN_A_JOB));
+        let outputs = self.runner.run_step(&Step::job(steps, graph), &digest)?;
         self.are_steps_quick = started.elapsed() / (count as u32) < self.runner.round_trip() * QUICK_STEP_ROUND_TRIPS;
         Ok(StepResults::of_each(steps, outputs))
     }

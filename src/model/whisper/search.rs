@@ -104,6 +104,11 @@ impl Beam {
             .map(|path| (path.tokens.last().map_or(self.last_opening_token, |last| last.id), &path.past[..]))
     }
 
+    /// Of each open path's last `count` tokens.
+    pub(super) fn latest_attention(&self, count: usize) -> impl Iterator<Item = &Attention> {
+        self.open.iter().flat_map(move |path| path.tokens.iter().rev().take(count)).map(|token| &token.attention)
+    }
+
     /// The most steps that it may still take.
     pub(super) fn steps_left(&self) -> usize {
         self.limits.max_tokens - self.open[0].tokens.len()

@@ -4,6 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::attention::Attention;
 use super::fallback::{Attempt, Fallback};
 use super::languages::Verdict;
 use super::network::{ROW_FRAMES, TokenClass, Whisper};
@@ -83,6 +84,13 @@ impl<'a> Sequence<'a> {
         match &self.stage {
             Stage::Searching(beam) if self.beam() == 1 => beam.steps_left(),
             _ => 1,
+        }
+    }
+
+    /// Lets go of the scores of its last `steps`.
+    pub(super) fn digest_attention(&self, steps: usize) {
+        if let Stage::Searching(beam) = &self.stage {
+            beam.latest_attention(steps).for_each(Attention::digest);
         }
     }
 

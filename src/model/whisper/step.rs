@@ -1,6 +1,7 @@
 //! The rows of one step of the decoder, gathered from all its sequences, and what comes back for each.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::attention::Attention;
 use super::mel::WINDOW_FRAMES;
@@ -69,7 +70,7 @@ pub(super) struct StepResults {
     best: Scores,
     language_logits: Vec<f32>,
     /// For each layer that has alignment heads.
-    alignment_scores: Vec<Vec<f32>>,
+    alignment_scores: Arc<[Vec<f32>]>,
 }
 
 impl StepResults {
@@ -81,7 +82,7 @@ impl StepResults {
     fn new(step: &Step, mut outputs: Vec<Vec<f32>>) -> Self {
         let (rows, best) = (step.rows(), outputs.remove(0));
         let language_logits = step.model.language_head.map_or_else(Vec::new, |_| outputs.remove(0));
-        Self { rows, best: Scores::new(&best, best.len() / rows), language_logits, alignment_scores: outputs }
+        Self { rows, best: Scores::new(&best, best.len() / rows), language_logits, alignment_scores: outputs.into() }
     }
 
     pub(super) fn candidates(&self, row: usize) -> &[Candidate] {
@@ -89,18 +90,11 @@ impl StepResults {
     }
 
     pub(super) fn language_logits(&self, row: usize) -> &[f32] {
-        self.row(&self.language_logits, row)
+        let columns = self.language_logits.len() / self.rows;
+        &self.language_logits[row * columns..][..columns]
     }
 
     pub(super) fn attention(&self, row: usize, audio_rows: usize) -> Attention {
-        Attention::new(
-            self.alignment_scores.iter().flat_map(|layer| self.row(layer, row).chunks(SLOT_ROWS)),
-            audio_rows,
-        )
-    }
-
-    fn row<'a>(&self, values: &'a [f32], row: usize) -> &'a [f32] {
-        let columns = values.len() / self.rows;
-        &values[row * columns..][..columns]
+        Attention::new(self.alignment_scores.clone(), [row, self.rows], [audio_rows, SLOT_ROWS])
     }
 }

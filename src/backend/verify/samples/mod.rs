@@ -38,6 +38,7 @@ impl Samples {
         let mut maker = Maker::default();
         let samples = [
             encoder,
+            deep_rows,
             convolutions,
             odd_heads,
             large_vocabulary,
@@ -138,6 +139,24 @@ fn encoder(maker: &mut Maker) -> Sample {
         let branch = graph.linear(x, small_qkv, PLAIN);
         let context = graph.attention(branch, 1);
         (graph.add_linear(x, context, small_merge), vec![])
+    })
+}
+
+/// Deeper than a round of any tile, in the many rows and the few that a backend may take apart.
+fn deep_rows(maker: &mut Maker) -> Sample {
+    const DEPTH: usize = 544;
+    const FEW: usize = 19;
+    let (norm, matrices) = (maker.norm(DEPTH), [Q8, F16].map(|element| maker.dense(element, DEPTH, 36)));
+    let positions = maker.values(FEW * DEPTH, 0.0, 1.0);
+    let positions = PositionEncoding::Learned(maker.table(positions));
+    Box::new(move |graph| {
+        graph.enter("the sample of deep rows");
+        let (many, few) = (graph.input([129], DEPTH), graph.input([FEW], DEPTH));
+        graph.norm_linear(many, norm, matrices[0], PLAIN);
+        graph.bound(few, 1.0);
+        let few = graph.positions(few, positions);
+        let [_, result] = matrices.map(|dense| graph.norm_linear(few, norm, dense, PLAIN));
+        (result, vec![noise(2).take(FEW * DEPTH).collect()])
     })
 }
 
@@ -267,10 +286,12 @@ fn embeddings(maker: &mut Maker) -> Sample {
 fn sharp_attention(maker: &mut Maker) -> Sample {
     let gains = [maker.values(32, 2.0, 0.5), vec![0.0; 32]].concat();
     let norm = Norm { table: maker.table(gains), epsilon: 1e-5 };
-    let (qkv, merge) = (maker.dense(F16, 32, 3 * 72), maker.dense(F16, 72, 32));
+    let [qkv, merge, aside] = [(F16, 32, 3 * 72), (F16, 72, 32), (Q8, 32, 36)]
+        .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
     Box::new(move |graph| {
         graph.enter("the sample of sharp attention");
         let x = graph.input([101], 32);
+        graph.norm_linear(x, norm, aside, PLAIN);
         let branch = graph.norm_linear(x, norm, qkv, PLAIN);
         let context = graph.attention(branch, 1);
         (graph.linear(context, merge, PLAIN), vec![])

@@ -45,6 +45,9 @@ pub(super) fn conformer(maker: &mut Maker) -> Sample {
         let x = graph.add_linear(x, context, merge);
         graph.add_linear(keys, waves, relative);
 
+        // Without a norm this has no bound, so it stays floats.
+        let branch = graph.linear(x, widen, PLAIN);
+        graph.depthwise(branch, Prologue::Glu, over_time, PLAIN);
         let branch = graph.norm_linear(x, norms[1], widen, PLAIN);
         let branch = graph.depthwise(branch, Prologue::Glu, over_time, Silu);
         let distances = (0..DISTANCES).map(|row| (DISTANCES / 2) as f32 - row as f32);

@@ -63,11 +63,12 @@ impl Commands {
         Ok(Recording { buffer, was_quick: true })
     }
 
-    /// Submits and waits. All that the recording names must still be alive and bound as it was.
-    pub fn replay(&mut self, recording: &mut Recording) -> Result<()> {
+    /// Submits, calls `meanwhile` and waits. All that the recording names must still be alive and bound as it was.
+    pub fn replay(&mut self, recording: &mut Recording, meanwhile: impl FnOnce()) -> Result<()> {
         let submission = self.idle.pop().map_or_else(|| self.allocate(), Ok)?;
         let (fence, started) = (*submission.fence, Instant::now());
         self.enqueue(recording.buffer, submission)?;
+        meanwhile();
         // SAFETY: the fence was submitted to this device.
         let is_running = || unsafe { self.pool.device.raw.get_fence_status(fence) } == Ok(false);
         while recording.was_quick && started.elapsed() < POLLING && is_running() {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
 use ash::prelude::VkResult;
-use ash::{khr, vk};
+use ash::{ext, khr, vk};
 
 use super::driver::Driver;
 use super::info::{DeviceInfo, Tier};
@@ -52,6 +52,11 @@ impl Device {
         if tier == Tier::Dot {
             extensions.push(khr::shader_integer_dot_product::NAME.as_ptr());
             request = request.push_next(&mut dots);
+        }
+        let mut robustness = vk::PhysicalDevicePipelineRobustnessFeaturesEXT::default().pipeline_robustness(true);
+        if info.habits.checks_bounds_unasked {
+            extensions.push(ext::pipeline_robustness::NAME.as_ptr());
+            request = request.push_next(&mut robustness);
         }
         #[cfg(test)]
         let mut statistics =

@@ -123,14 +123,26 @@ pub(crate) struct DeviceInfo {
     pub(crate) queue_family: u32,
     #[serde(skip)]
     pub(crate) queues: u32,
-    /// Whether packing halves is known to round to the nearest.
     #[serde(skip)]
-    pub(crate) packs_to_nearest: bool,
+    pub(crate) habits: Habits,
     /// `None` if the queue cannot tell the time.
     #[serde(skip)]
     pub(crate) nanoseconds_per_tick: Option<f32>,
     #[serde(skip)]
     pub(crate) is_portability_subset: bool,
+}
+
+/// What Vulkan leaves open, and this driver is known to do. The self-test fails where a kernel relies on it wrongly.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Habits {
+    /// It rounds to the nearest when it packs halves.
+    pub packs_to_nearest: bool,
+    /// Each value of a cooperative matrix lies in just one lane. AMD's hold some twice.
+    pub shares_fragments_evenly: bool,
+    /// A lane holds the same places of a square fragment, be it of sums or a left operand.
+    pub holds_sums_as_operands: bool,
+    /// It checks each access against its binding, at three instructions each, until `pipelineRobustness` is on.
+    pub checks_bounds_unasked: bool,
 }
 
 /// What tells one card from another, and how good this driver is for it.
@@ -145,11 +157,6 @@ pub(crate) struct Card {
 }
 
 impl DeviceInfo {
-    /// Whether each value of a cooperative matrix is known to lie in just one lane. AMD's hold some twice.
-    pub(crate) fn shares_fragments_evenly(&self) -> bool {
-        self.vendor_id == super::probe::NVIDIA || self.kind == DeviceKind::Software
-    }
-
     fn is_same_card(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.card, &other.card);
         own.driver_id != theirs.driver_id
@@ -209,7 +216,7 @@ impl DeviceInfo {
             card: Card::default(),
             queue_family: 0,
             queues: 1,
-            packs_to_nearest: false,
+            habits: Habits::default(),
             nanoseconds_per_tick: None,
             is_portability_subset: false,
         }

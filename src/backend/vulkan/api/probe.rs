@@ -6,11 +6,11 @@ use std::ffi::{CStr, FromBytesUntilNulError};
 use ash::{amd, arm, ext, khr, nv, vk};
 
 use super::descriptors::binds_enough;
-use super::info::{Card, DeviceInfo, DeviceKind, Fragment, Limits, Tier};
+use super::info::{Card, DeviceInfo, DeviceKind, Fragment, Habits, Limits, Tier};
 
 const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
-pub(super) const NVIDIA: u32 = 0x10DE;
+const NVIDIA: u32 = 0x10DE;
 
 pub(crate) fn has_extension(offered: &[vk::ExtensionProperties], name: &CStr) -> bool {
     offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
@@ -129,7 +129,7 @@ pub(crate) fn probe(
         card: probe.card(maker.driver_id),
         queue_family: family.map_or(0, |(index, _)| index),
         queues: family.map_or(0, |(_, family)| family.queue_count),
-        packs_to_nearest: maker.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+        habits: probe.habits(maker.driver_id),
         nanoseconds_per_tick: family
             .and_then(|(_, family)| (family.timestamp_valid_bits > 0).then_some(base.limits.timestamp_period)),
         is_portability_subset: probe.has(khr::portability_subset::NAME),
@@ -184,6 +184,17 @@ impl Probe<'_> {
                 vk::DriverId::AMD_OPEN_SOURCE | vk::DriverId::AMD_PROPRIETARY => 1,
                 _ => 0,
             },
+        }
+    }
+
+    fn habits(&self, driver: vk::DriverId) -> Habits {
+        let [is_nvidias, is_lavapipe] =
+            [vk::DriverId::NVIDIA_PROPRIETARY, vk::DriverId::MESA_LLVMPIPE].map(|known| driver == known);
+        Habits {
+            packs_to_nearest: is_nvidias,
+            shares_fragments_evenly: self.base.vendor_id == NVIDIA || is_lavapipe,
+            holds_sums_as_operands: is_nvidias || is_lavapipe,
+            checks_bounds_unasked: is_nvidias && self.has(ext::pipeline_robustness::NAME),
         }
     }
 

@@ -5,10 +5,10 @@
 
 use super::attention_tiles::AttentionTile;
 use super::shaders::{
-    advance, attention, coop_gemm, coop_position_scores, fragments, gemm, gemv, kv_attention, layer_norm, lstm, repeat,
-    values,
+    advance, attention, coop_gemm, coop_position_scores, fragments, fsmn, gated_depthwise, gemm, gemv, kv_attention,
+    layer_norm, lstm, repeat, values,
 };
-use super::tiles::{self, Operands, SIZES, Tile};
+use super::tiles::{self, ExpandedTiles, Operands, SIZES, Tile};
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::weights::Element;
@@ -26,8 +26,9 @@ pub(crate) const UNALIGNED_TILE: usize = 1;
 pub(crate) const GEMV_TILE: [usize; 2] = [4, 8];
 /// The depth that its threads cover with a run each.
 const GEMV_ROUND: usize = 256;
-/// The threads that share a row in `shaders/layer_norm.comp`. The second is its whole workgroup.
-pub(crate) const NORM_TEAMS: [usize; 2] = [32, 128];
+/// For narrow rows and for wide ones. Each holds the widths of common models with few threads to spare.
+pub(crate) const NORM_TEAMS: [NormTeam; 2] = [NormTeam { threads: 32, held: 4 }, NormTeam { threads: 64, held: 5 }];
+const FEW_FSMN_ROWS: usize = 4;
 /// Those of one workgroup of `shaders/coop_expand.comp`.
 const EXPANDING_SUBGROUPS: usize = 4;
 /// The id that every shader of a chosen size gives `local_size_x`.
@@ -41,18 +42,19 @@ pub(crate) enum Kernel {
     CoopGemm { size: usize, element: Element },
     NormCoopGemm { element: Element },
     Expand,
-    ExpandedGemm,
+    ExpandedGemm { size: usize },
+    NormExpandedGemm,
     Gemv { element: Element },
     Attention { span: usize },
     CoopAttention { tile: usize },
     CacheWrite,
     KvAttention,
-    LayerNorm { team: usize },
+    LayerNorm { is_wide: bool },
     ChannelNorm,
     Affine,
     Gate,
     Statistics,
-    Fsmn,
+    Fsmn { rows: usize },
     Positions,
     Copy,
     Quantize,
@@ -62,11 +64,30 @@ pub(crate) enum Kernel {
     PositionScores,
     CoopPositionScores,
     Depthwise,
+    GatedDepthwise,
     Stem,
     MaxPool,
     Lstm,
     LstmCell,
     Advance,
+}
+
+/// The threads that share a row in `shaders/layer_norm.comp`, and the vectors that each keeps in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct NormTeam {
+    threads: usize,
+    held: usize,
+}
+
+impl NormTeam {
+    pub fn columns(self) -> usize {
+        4 * self.threads * self.held
+    }
+
+    /// Of one workgroup.
+    pub fn rows(self) -> usize {
+        128 / self.threads
+    }
 }
 
 /// What a pipeline assumes of its matrices, with the codes of `shaders/values.glsl`.
@@ -110,7 +131,7 @@ pub(crate) struct CoopTiles {
     pub fragment: Fragment,
     pub gemm: [Tile; SIZES],
     pub normalising: Option<Tile>,
-    pub expanded: Option<Tile>,
+    pub expanded: Option<ExpandedTiles>,
     pub attention: Vec<AttentionTile>,
 }
 
@@ -147,11 +168,12 @@ impl Kernels {
                 fragment,
                 gemm: tiles::fitting(&info.limits, Operands::Fragments(fragment)),
                 normalising: Tile::normalising(&info.limits, fragment),
-                expanded: Tile::for_expanded(tiles::EXPANDED, fragment).filter(|_| info.shares_fragments_evenly()),
-                attention: AttentionTile::fitting(&info.limits, fragment),
+                expanded: ExpandedTiles::fitting(&info.limits, fragment)
+                    .filter(|_| info.habits.shares_fragments_evenly),
+                attention: AttentionTile::fitting(info, fragment),
             }),
             limits: info.limits,
-            packs_to_nearest: info.packs_to_nearest,
+            packs_to_nearest: info.habits.packs_to_nearest,
         }
     }
 
@@ -160,11 +182,21 @@ impl Kernels {
         GEMV_ROUND * if self.limits.has_ample_registers() { 5 } else { 2 }
     }
 
+    /// The rows of a thread of `shaders/fsmn.comp`, most first. More share their taps and neighbours, but take longer.
+    pub fn fsmn_rows(&self) -> &'static [usize] {
+        if self.limits.has_ample_registers() { &[16, FEW_FSMN_ROWS] } else { &[FEW_FSMN_ROWS] }
+    }
+
+    /// The same for `shaders/gated_depthwise.comp`.
+    pub fn gated_rows(&self) -> usize {
+        if self.limits.has_ample_registers() { 8 } else { 4 }
+    }
+
     /// The access of the pipeline that runs a kernel on matrices which would allow `best`.
     pub fn access(&self, kernel: Kernel, best: Access) -> Access {
         let is_coopmat = self.coopmat.is_some();
         let fast = match kernel {
-            Kernel::CoopGemm { .. } | Kernel::ExpandedGemm => return Access::Halves,
+            Kernel::CoopGemm { .. } | Kernel::ExpandedGemm { .. } => return Access::Halves,
             Kernel::CoopAttention { .. } | Kernel::CoopPositionScores => {
                 return Access::Halves;
             }
@@ -172,12 +204,13 @@ impl Kernels {
             Kernel::Conv2d | Kernel::Affine | Kernel::Stem | Kernel::Expand => return Access::Floats,
             Kernel::Sinusoids | Kernel::LstmCell | Kernel::Advance => return Access::Floats,
             Kernel::MaxPool | Kernel::Lstm | Kernel::Embedding => return Access::Floats,
-            Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } => return Access::Floats,
-            Kernel::Gemv { .. } | Kernel::Depthwise if is_coopmat && best == Access::Halves => return best,
-            Kernel::Gemv { .. } | Kernel::Depthwise => return Access::Floats,
-            Kernel::Fsmn if is_coopmat => Access::Halves,
+            Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } | Kernel::NormExpandedGemm => return Access::Floats,
+            Kernel::Gemv { .. } | Kernel::GatedDepthwise if is_coopmat && best == Access::Halves => return best,
+            Kernel::Gemv { .. } | Kernel::GatedDepthwise | Kernel::Depthwise => return Access::Floats,
+            Kernel::Fsmn { .. } if is_coopmat => Access::Halves,
             Kernel::Attention { .. } if is_coopmat => Access::Any,
-            Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } | Kernel::Fsmn => Access::Floats,
+            Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } => Access::Floats,
+            Kernel::Fsmn { .. } => Access::Floats,
             Kernel::ChannelNorm | Kernel::Positions | Kernel::Copy | Kernel::TopK => Access::Any,
             Kernel::Gate | Kernel::Statistics | Kernel::PositionScores => Access::Any,
         };
@@ -191,7 +224,8 @@ impl Kernels {
             let serves_unaligned = match kernel {
                 Kernel::Gemm { size } => size == UNALIGNED_TILE,
                 Kernel::Attention { span } => span == SPANS[0],
-                Kernel::LayerNorm { team } => team == NORM_TEAMS[0],
+                Kernel::LayerNorm { is_wide } => !is_wide,
+                Kernel::Fsmn { rows } => rows == FEW_FSMN_ROWS,
                 _ => true,
             };
             for access in [Access::Floats, Access::Halves, Access::Any] {
@@ -226,9 +260,11 @@ impl Kernels {
                 (WORKGROUP_SIZE, POSITION_TILE / m * across * lanes),
             ];
             add(Kernel::CoopPositionScores, shader!("coop_position_scores"), &constants);
-            if let Some(tile) = expanded {
-                let constants = [of_tile(tile), vec![(coop_gemm::IS_EXPANDED, 1)]].concat();
-                add(Kernel::ExpandedGemm, shader!("coop_gemm"), &constants);
+            if let Some(tiles) = expanded {
+                for (size, tile) in tiles.sizes.iter().enumerate() {
+                    add(Kernel::ExpandedGemm { size }, shader!("coop_expanded_gemm"), &of_tile(tile));
+                }
+                add(Kernel::NormExpandedGemm, shader!("coop_expanded_gemm"), &of_tile(&tiles.normalising));
                 add(Kernel::Expand, shader!("coop_expand"), &[(WORKGROUP_SIZE, EXPANDING_SUBGROUPS * lanes)]);
             }
             for &element in elements {
@@ -268,20 +304,21 @@ impl Kernels {
             ];
             add(Kernel::Gemv { element }, shader!("gemv"), &constants);
         }
-        // It takes 36 bytes of shared memory a thread, beside 6.5 KiB. Adreno divides its registers among the threads.
-        let is_large = self.limits.shared_bytes >= 32 << 10 && self.limits.registers > Limits::GUARANTEED.registers;
-        let kv_threads = self.limits.threads.min(if is_large { 512 } else { 256 });
+        let kv_threads = self.limits.threads.min(256);
         let constants = [WORKGROUP_SIZE, kv_attention::THREADS].map(|id| (id, 1 << kv_threads.ilog2()));
         add(Kernel::KvAttention, shader!("kv_attention"), &constants);
         add(Kernel::CacheWrite, shader!("cache_write"), &[]);
-        for team in NORM_TEAMS {
-            add(Kernel::LayerNorm { team }, shader!("layer_norm"), &[(layer_norm::TEAM, team)]);
+        for (is_wide, team) in [false, true].into_iter().zip(NORM_TEAMS) {
+            let constants = [(layer_norm::TEAM, team.threads), (layer_norm::HELD, team.held)];
+            add(Kernel::LayerNorm { is_wide }, shader!("layer_norm"), &constants);
         }
         add(Kernel::ChannelNorm, shader!("channel_norm"), &[]);
         add(Kernel::Affine, shader!("affine"), &[]);
         add(Kernel::Gate, shader!("gate"), &[]);
         add(Kernel::Statistics, shader!("statistics"), &[]);
-        add(Kernel::Fsmn, shader!("fsmn"), &[]);
+        for &rows in self.fsmn_rows() {
+            add(Kernel::Fsmn { rows }, shader!("fsmn"), &[(fsmn::OWN_ROWS, rows)]);
+        }
         add(Kernel::Positions, shader!("positions"), &[]);
         add(Kernel::Copy, shader!("copy"), &[]);
         add(Kernel::TopK, shader!("top_k"), &[]);
@@ -289,6 +326,7 @@ impl Kernels {
         add(Kernel::Embedding, shader!("embedding"), &[]);
         add(Kernel::PositionScores, shader!("position_scores"), &[]);
         add(Kernel::Depthwise, shader!("depthwise"), &[]);
+        add(Kernel::GatedDepthwise, shader!("gated_depthwise"), &[(gated_depthwise::OWN_ROWS, self.gated_rows())]);
         add(Kernel::Stem, shader!("stem"), &[]);
         add(Kernel::LstmCell, shader!("lstm_cell"), &[]);
         let threads = 1 << self.limits.threads.min(512).ilog2();

@@ -29,9 +29,9 @@ impl Design {
         [down * own_down * m, across * own_across * n, down * across * split_k * lanes]
     }
 
-    /// The shared memory in which each subgroup lays out one row of its fragments for the epilogue.
-    fn result_lines(&self, Fragment { m, n, .. }: Fragment) -> usize {
-        self.down * self.across * self.split_k * m * (self.own_across * n / 4 + 2)
+    /// The shared memory in which each subgroup lays out a band of its fragments for the epilogue.
+    fn result_lines(&self, Fragment { m, n, .. }: Fragment, band_down: usize) -> usize {
+        self.down * self.across * self.split_k * band_down * m * (self.own_across * n / 4 + 2)
     }
 
     /// Every combination, for tiles whose depth is not divided.
@@ -69,7 +69,7 @@ const FLOATS: [&[Design]; SIZES] = [
 ];
 
 const INTEGERS: [&[Design]; SIZES] = [
-    &[design([16, 8, 1], [4, 2], 32), design([16, 16, 1], [4, 1], 64)],
+    &[design([8, 8, 1], [8, 2], 32), design([16, 8, 1], [4, 2], 32), design([16, 16, 1], [4, 1], 64)],
     &[design([16, 8, 1], [2, 2], 64)],
     &[design([8, 8, 2], [4, 1], 64)],
     &[design([8, 4, 4], [2, 1], 128)],
@@ -106,9 +106,18 @@ const FRAGMENTS: [&[Design]; SIZES] = [
 const NORMALISING: [Design; 2] =
     [Design { steps: 4, ..design([1, 4, 2], [1, 1], 128) }, Design { steps: 3, ..design([1, 4, 2], [1, 1], 64) }];
 
-/// For expanded weights. No two subgroups read the same ones, and a step is the group of `shaders/expanded.glsl`.
-pub(crate) const EXPANDED: Design = design([1, 4, 1], [4, 4], EXPANDED_GROUP);
+/// For expanded weights. No two subgroups read the same ones, and each team takes a whole step. A large card runs at its
+/// limit of power, so the first is as wide as a core can hold, to move the fewest bytes.
+const EXPANDED: [Design; SIZES] = [
+    design([1, 8, 1], [8, 2], 64),
+    design([1, 4, 1], [4, 2], 64),
+    design([1, 2, 4], [2, 2], 64),
+    design([1, 1, 8], [1, 2], 64),
+];
+const NORMALISING_EXPANDED: Design = design([1, 2, 4], [2, 2], 128);
+/// As in `shaders/expanded.glsl`.
 pub(crate) const EXPANDED_GROUP: usize = 64;
+pub(crate) const EXPANDED_DEPTH: usize = 512;
 
 /// A `conv2d` has few outputs, and many rows for them.
 const NARROW: [Design; 2] = [design([32, 4, 1], [4, 2], 32), design([16, 8, 1], [4, 1], 32)];
@@ -148,15 +157,13 @@ impl Tile {
         };
         let (is_even, shared_lines) = match operands {
             Operands::Floats => (divides([4, 8]), (step / 4 * (rows + 1 + columns)).max(split_sums)),
-            Operands::Integers => {
-                (divides([16, 16]), ((rows + columns + 4) / 4 * (step / 4 + step / 32)).max(split_sums))
-            }
+            Operands::Integers => (divides([16, 16]), ((rows + columns + 4) * (step / 16)).max(split_sums)),
             Operands::Fragments(fragment) => (
                 divides([8, 16])
                     && [columns, step / 8].iter().all(|&items| threads.is_multiple_of(items))
                     && (split_k * lanes).is_multiple_of(own_across * n / 4)
                     && step.is_multiple_of(split_k * fragment.k),
-                ((rows + columns) * (step / 8 + 1)).max(design.result_lines(fragment)),
+                ((rows + columns) * (step / 8 + 1)).max(design.result_lines(fragment, 1)),
             ),
         };
         let fetched = (rows + columns) * step * steps / threads;
@@ -166,7 +173,8 @@ impl Tile {
                 Operands::Integers => fetched / 4 + 9 * own_down,
                 Operands::Fragments(Fragment { k, .. }) => fetched / 2 + (m + own_across * n) * k / lanes,
             };
-        let is_allowed = threads <= limits.threads && 16 * shared_lines <= limits.shared_bytes;
+        let scales_bytes = if matches!(operands, Operands::Integers) { (rows + columns + 4) * step / 8 } else { 0 };
+        let is_allowed = threads <= limits.threads && 16 * shared_lines + scales_bytes <= limits.shared_bytes;
         (is_even && is_allowed).then_some(Self { rows, columns, threads, shared_lines, registers, design })
     }
 
@@ -178,12 +186,21 @@ impl Tile {
     }
 
     /// A tile for expanded weights. Fragments must be square, with eight halves for each lane.
-    pub fn for_expanded(design: Design, fragment: Fragment) -> Option<Self> {
-        let Fragment { lanes, m, n, k } = fragment;
+    pub fn for_expanded(design: Design, stages: usize, fragment: Fragment, limits: &Limits) -> Option<Self> {
+        let (Fragment { lanes, m, n, k }, span) = (fragment, design.split_k * design.step);
         let [rows, columns, threads] = design.shape([m, n, lanes]);
-        let shared_lines = (rows * (design.step / 8 + 1)).max(design.result_lines(fragment));
-        let tile = Self { rows, columns, threads, shared_lines, registers: rows * columns / threads, design };
-        ([m, n, k] == [n; 3] && n * k == 8 * lanes).then_some(tile)
+        let shared_lines = (stages * rows * (span / 8 + 1)).max(design.result_lines(fragment, design.own_down.min(2)));
+        let is_even = threads.is_multiple_of(span / 8) && (rows * span / 8).is_multiple_of(threads);
+        let is_allowed = threads <= limits.threads && 16 * shared_lines <= limits.shared_bytes;
+        let registers = design.split_k * rows * columns / threads;
+        ([m, n, k] == [n; 3] && n * k == 8 * lanes && is_even && is_allowed).then_some(Self {
+            rows,
+            columns,
+            threads,
+            shared_lines,
+            registers,
+            design,
+        })
     }
 
     pub fn narrow(limits: &Limits) -> Self {
@@ -215,6 +232,11 @@ impl Tile {
         self.design.steps * self.design.step
     }
 
+    /// The depth that all its teams take in a round, of expanded weights.
+    pub fn expanded_span(&self) -> usize {
+        self.design.split_k * self.design.step
+    }
+
     pub fn grid(&self, rows: usize, columns: usize) -> [usize; 2] {
         [columns.div_ceil(self.columns), rows.div_ceil(self.rows)]
     }
@@ -228,6 +250,20 @@ pub(crate) fn fitting(limits: &Limits, operands: Operands) -> [Tile; SIZES] {
         Operands::Fragments(_) => FRAGMENTS,
     };
     designs.map(|designs| Tile::first_fitting(designs, operands, limits))
+}
+
+pub(crate) struct ExpandedTiles {
+    pub sizes: [Tile; SIZES],
+    pub normalising: Tile,
+}
+
+impl ExpandedTiles {
+    /// `None` unless the device allows them all.
+    pub fn fitting(limits: &Limits, fragment: Fragment) -> Option<Self> {
+        let sizes = EXPANDED.into_iter().filter_map(|design| Tile::for_expanded(design, 2, fragment, limits));
+        let normalising = Tile::for_expanded(NORMALISING_EXPANDED, 1, fragment, limits)?;
+        Some(Self { sizes: Vec::from_iter(sizes).try_into().ok()?, normalising })
+    }
 }
 
 /// The largest tile, from `largest` on, that still gives most cores work.

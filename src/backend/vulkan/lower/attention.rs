@@ -79,13 +79,13 @@ impl Lowering<'_> {
         }
     }
 
-    /// The one with the most queries that still gives every core work.
+    /// The one with the most work that still gives most cores some.
     fn attention_tile(&self, node: &Node, tiles: &[AttentionTile], heads: usize, span: usize) -> usize {
         let sizes: Vec<_> = (0..tiles.len()).filter(|&index| tiles[index].span == span).collect();
         let fills = |&index: &usize| {
             let segments = self.graph.segments(node.input).iter();
-            heads * segments.map(|segment| segment.len().div_ceil(tiles[index].queries())).sum::<usize>()
-                >= self.target.info.cores
+            let blocks = segments.map(|segment| segment.len().div_ceil(tiles[index].queries())).sum::<usize>();
+            heads * blocks * tiles[index].split_keys >= self.target.info.cores
         };
         let size = self.target.forced_tile.or_else(|| sizes.iter().position(fills));
         sizes[size.unwrap_or(usize::MAX).min(sizes.len() - 1)]

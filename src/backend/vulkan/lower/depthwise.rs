@@ -13,7 +13,7 @@ impl Lowering<'_> {
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
         let (kernel, workgroup_rows, [stride, reach], source_bins, stem) = match prologue {
             Prologue::Stem(stem) => (Kernel::Stem, 4, [4, 3], source.columns, Some(Weight::Table(stem.table))),
-            Prologue::Glu => (Kernel::Depthwise, 16, [time.stride, time.reach()], 1, None),
+            Prologue::Glu => (Kernel::GatedDepthwise, 4 * self.target.kernels.gated_rows(), [1, time.reach()], 1, None),
             Prologue::None => (Kernel::Depthwise, 16, [time.stride, time.reach()], source.columns / channels, None),
         };
         let arguments = depthwise::Arguments {
@@ -24,7 +24,6 @@ impl Lowering<'_> {
             time_stride: time.stride,
             frequency_taps: frequency.count,
             frequency_stride: frequency.stride,
-            is_gated: prologue == Prologue::Glu,
             activation: activation_code(activation),
             source_gain: self.precision(node.input).gains()[0].recip(),
             target_gain: self.precision(node.output).gains()[0],

@@ -6,7 +6,7 @@ use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
 use crate::backend::vulkan::kernels::set::{Access, GEMV_TILE, Kernel, UNALIGNED_TILE, element_code};
 use crate::backend::vulkan::kernels::shaders::gemm;
-use crate::backend::vulkan::kernels::tiles::{self, SIZES, Tile};
+use crate::backend::vulkan::kernels::tiles::{SIZES, Tile};
 use crate::backend::vulkan::weights::packing::PackedLayout;
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{Activation, DenseId, Graph, Node, Op};
@@ -118,10 +118,10 @@ impl Lowering<'_> {
                     self.gemm_kernel(Operand { matrix: source, ..operand }, &target, layout.element);
                 let (weight, mut slices) = (Weight::Dense { id: gemm.dense, part }, None);
                 let arguments = gemm.arguments(operand, &target, &layout, dense.inputs);
-                if matches!(kernel, Kernel::CoopGemm { .. })
-                    && let Some((own_grid, window)) = self.expanded(weight, &arguments)
+                if matches!(kernel, Kernel::CoopGemm { .. } | Kernel::NormCoopGemm { .. })
+                    && let Some((own_kernel, own_grid, window)) = self.expanded(weight, &arguments)
                 {
-                    (kernel, grid, slices) = (Kernel::ExpandedGemm, own_grid, Some(window));
+                    (kernel, grid, slices) = (own_kernel, own_grid, Some(window));
                 }
                 let dispatch = self.push(Call {
                     kernel,
@@ -145,9 +145,7 @@ impl Lowering<'_> {
     fn gemm_kernel(&self, operand: Operand, target: &Matrix, element: Element) -> (Kernel, [usize; 2]) {
         let (kernels, access) = (self.target.kernels, operand.matrix.access(target));
         let best = |tiles: &[Tile; SIZES], largest| {
-            let shape = [target.rows, target.columns, target.groups];
-            let size =
-                self.target.forced_tile.unwrap_or_else(|| tiles::choose(tiles, largest, self.target.info.cores, shape));
+            let size = self.target.tile_size(tiles, largest, [target.rows, target.columns, target.groups]);
             (size, tiles[size].grid(target.rows, target.columns))
         };
         let node = &self.graph.nodes[self.step];

@@ -19,6 +19,7 @@ use anyhow::{Result, ensure};
 
 use super::kernels::dispatch::{Dispatch, MAX_ARGUMENTS, Matrix};
 use super::kernels::set::{Kernel, Kernels};
+use super::kernels::tiles::{self, SIZES, Tile};
 use super::weights::upload::{DeviceWeights, Weight};
 use super::{ALIGNMENT, DeviceInfo};
 use crate::error::{mention, message};
@@ -42,6 +43,13 @@ pub(super) struct Target<'a> {
     pub forced_tile: Option<usize>,
     /// Larger tiles than this size measured slower.
     pub largest_tile: usize,
+}
+
+impl Target<'_> {
+    /// For a matmul's rows, columns and groups.
+    fn tile_size(&self, tiles: &[Tile; SIZES], largest: usize, shape: [usize; 3]) -> usize {
+        self.forced_tile.unwrap_or_else(|| tiles::choose(tiles, largest, self.info.cores, shape))
+    }
 }
 
 /// The arena holds the graph's values, any expanded weights, and after them the tables of segments.

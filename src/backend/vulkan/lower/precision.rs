@@ -6,6 +6,7 @@
 //! and its matmul runs on the portable kernel.
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 use crate::backend::vulkan::weights::magnitudes::{Magnitudes, Thirds, peak};
 use crate::backend::vulkan::weights::packing::power_of_two_within;
@@ -40,8 +41,11 @@ impl Precision {
     /// `values` are whole rows.
     pub fn encode(self, values: &[f32], columns: usize, bytes: &mut [u8]) {
         let Self::F16(gains) = self else { return bytes.copy_from_slice(bytemuck::cast_slice(values)) };
-        for (index, (value, bytes)) in values.iter().zip(bytes.as_chunks_mut().0).enumerate() {
-            *bytes = f16::from_f32(value * gains[index % columns * 3 / columns]).to_le_bytes();
+        let column_gains = Vec::from_iter((0..columns).map(|column| gains[column * 3 / columns]));
+        let mut scaled = vec![0.0; columns];
+        for (row, halves) in values.chunks(columns).zip(bytemuck::cast_slice_mut::<_, f16>(bytes).chunks_mut(columns)) {
+            scaled.iter_mut().zip(row.iter().zip(&column_gains)).for_each(|(scaled, (x, gain))| *scaled = x * gain);
+            halves.convert_from_f32_slice(&scaled);
         }
     }
 
@@ -71,9 +75,10 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
     let read_whole = graph.only_read_by(|node| match node.op {
         Op::Linear { norm: None, .. } | Op::Head { .. } => true,
         Op::Conv2d { stencil, onto: None, .. } => stencil.is_pointwise() && stencil.channels.is_multiple_of(OCTET),
-        Op::Depthwise { prologue, .. } => !matches!(prologue, Prologue::Stem(_)),
+        Op::Depthwise { prologue, .. } => prologue == Prologue::Glu,
         _ => false,
     });
+    let only_positioned = graph.only_read_by(|node| matches!(node.op, Op::Positions(_)));
     let read_in_thirds = graph.only_read_by(|node| {
         matches!(node.op, Op::Attention { .. } | Op::Fsmn { .. })
             && graph.columns(node.input) == 3 * graph.columns(node.output)
@@ -92,7 +97,12 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
         bounds[input.index()] = Some([bound; 3]);
         row_sums[input.index()] = Some(graph.columns(input) as f32 * bound);
         if graph.columns(input).is_multiple_of(OCTET) {
-            precisions[input.index()] = Precision::Bounded(gain(bound));
+            // Halves reach the device in half the time.
+            precisions[input.index()] = if only_positioned[input.index()] {
+                Precision::F16([gain(bound); 3])
+            } else {
+                Precision::Bounded(gain(bound))
+            };
         }
     }
     for node in &graph.nodes {

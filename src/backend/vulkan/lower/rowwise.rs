@@ -9,10 +9,10 @@ use crate::backend::vulkan::kernels::shaders::{
 use crate::backend::vulkan::weights::upload::Weight;
 use crate::graph::{Activation, Excitation, Filter, Graph, Node, Norm, Op, PositionEncoding, TableId};
 
-/// The columns that a thread of a layer norm keeps in registers.
-const HELD_COLUMNS: usize = 16;
 /// The rows that a channel norm measures together.
 const BLOCK_ROWS: usize = 128;
+/// With fewer, a filter needs all the threads that it can get.
+const FILLING_ROWS_PER_CORE: usize = 16;
 
 pub(super) fn measures_bytes(graph: &Graph, node: &Node) -> usize {
     8 * (1 + longest_segment(graph, node.input).div_ceil(BLOCK_ROWS)) * graph.columns(node.input)
@@ -25,6 +25,7 @@ impl Lowering<'_> {
             PositionEncoding::Learned(table) => (table, 1.0, true),
         };
         let (source, target) = (self.matrix(node.input), self.matrix(node.output));
+        let scale = scale / self.precision(node.input).gains()[0];
         for group in self.segment_groups(node) {
             self.push(Call {
                 kernel: Kernel::Positions,
@@ -64,11 +65,11 @@ impl Lowering<'_> {
         target_gain: f32,
     ) {
         let is_whole_node = matches!(self.graph.nodes[self.step].op, Op::LayerNorm { .. });
-        let is_wide = source.columns > HELD_COLUMNS * NORM_TEAMS[0] && source.access(&target) == Access::Floats;
+        let is_wide = source.columns > NORM_TEAMS[0].columns() && source.access(&target) == Access::Floats;
         let team = NORM_TEAMS[usize::from(is_wide)];
         for rows in pieces(source.rows, self.max_rows(&[source])) {
             self.push(Call {
-                kernel: Kernel::LayerNorm { team },
+                kernel: Kernel::LayerNorm { is_wide },
                 weight: Some(Weight::Table(norm.table)),
                 source: source.slice(&rows),
                 target: target.slice(&rows),
@@ -81,7 +82,7 @@ impl Lowering<'_> {
                     target_gain,
                 }
                 .words(),
-                grid: [rows.len().div_ceil(NORM_TEAMS[1] / team), 1, 1],
+                grid: [rows.len().div_ceil(team.rows()), 1, 1],
                 rows: if is_whole_node { rows.len() } else { 0 },
             });
         }
@@ -199,9 +200,14 @@ impl Lowering<'_> {
     pub(super) fn fsmn(&mut self, node: &Node, filter: Filter, adds_to_target: bool) {
         let target = self.matrix(node.output);
         let source = self.matrix(node.input).last_columns(target.columns);
+        let (kernels, sizes) = (self.target.kernels, self.target.kernels.fsmn_rows());
+        let is_general = kernels.access(Kernel::Fsmn { rows: sizes[0] }, source.access(&target)) == Access::Any;
+        let fills = target.rows >= FILLING_ROWS_PER_CORE * self.target.info.cores;
+        let is_large = !is_general && self.target.forced_tile.map_or(fills, |size| size == 0);
+        let rows = sizes[if is_large { 0 } else { sizes.len() - 1 }];
         for group in self.segment_groups(node) {
             self.push(Call {
-                kernel: Kernel::Fsmn,
+                kernel: Kernel::Fsmn { rows },
                 weight: Some(Weight::Table(filter.table)),
                 source: source.slice(&group.rows),
                 target: target.slice(&group.rows),
@@ -214,7 +220,7 @@ impl Lowering<'_> {
                     source_gain: self.precision(node.input).gains()[2].recip(),
                 }
                 .words(),
-                grid: [target.columns.div_ceil(128), group.longest.div_ceil(16), group.count],
+                grid: [target.columns.div_ceil(128), group.longest.div_ceil(4 * rows), group.count],
                 rows: group.rows.len(),
             });
         }

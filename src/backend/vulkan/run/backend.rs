@@ -112,7 +112,9 @@ impl Backend for VulkanBackend {
         let free = info.memory_bytes.saturating_sub(self.weights.bytes as u64);
         let free = if info.kind == DeviceKind::Integrated { free.max(MIN_SHARED_BYTES) } else { free };
         let arena = (free / (2 * STREAMS as u64)).min(info.limits.allocation_bytes as u64) as usize;
-        Capacity { rows: rows.clamp(GRAPH_ROWS.0, GRAPH_ROWS.1), value_bytes: arena / 3, slots: self.weights.slots }
+        // A network with caches has one stream, so no second graph fills the gaps in its own.
+        let max_rows = GRAPH_ROWS.1 * if self.weights.source.caches().is_empty() { 1 } else { STREAMS };
+        Capacity { rows: rows.clamp(GRAPH_ROWS.0, max_rows), value_bytes: arena / 3, slots: self.weights.slots }
     }
 
     fn round_trip(&self) -> Duration {

@@ -209,7 +209,7 @@ impl BoundJob<'_> {
         }
         progress(self.submitting(&all));
         let started = Instant::now();
-        commands.replay(recording.as_mut().expect("recorded"))?;
+        commands.replay(recording.as_mut().expect("recorded"), || progress(Progress::Waiting))?;
         self.context.budget.observe(self.work(), started.elapsed());
         Ok(())
     }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Sabotage, TIERS, Validated};
 use crate::backend::verify::Samples;
-use crate::backend::vulkan::api::info::Limits;
+use crate::backend::vulkan::api::info::{Habits, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::testing::POOL;
 
@@ -66,6 +66,15 @@ fn values_larger_than_a_binding_are_divided() {
 
 mod slow {
     use super::*;
+
+    #[test]
+    #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]
+    fn the_kernels_for_a_driver_whose_habits_are_unknown_pass() {
+        let validated = Validated::new();
+        let info = DeviceInfo { habits: Habits::default(), ..validated.info().clone() };
+        let gpu = validated.gpu_with(&info, Tier::Coopmat, Sabotage::default());
+        assert_eq!(gpu.self_test(&Samples::new()).unwrap(), None);
+    }
 
     #[test]
     #[ignore = "needs a Vulkan driver with cooperative matrices, and the validation layer"]

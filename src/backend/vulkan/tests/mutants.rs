@@ -14,13 +14,20 @@ use crate::testing::POOL;
 /// A shader, a piece of its source, what replaces that piece, and the op that goes wrong first.
 struct Mutant(&'static str, &'static str, &'static str, &'static str);
 
-const MUTANTS: [Mutant; 36] = [
-    Mutant("layer_norm", "m < TEAM;", "m < TEAM - 1;", "linear"),
+const MUTANTS: [Mutant; 39] = [
+    Mutant("layer_norm", "i < TEAM / 16;", "i < TEAM / 16 - 1;", "linear"),
     Mutant("gemm", "(q, QUADS / SPLIT_K,", "(q, QUADS / SPLIT_K - 1,", "linear"),
     Mutant("coop_gemm", "own_k() < depth)", "own_k() + 8 < depth)", "linear"),
-    Mutant("coop_gemm", "k < depth ? 1.0 / float(depth)", "k < depth ? 1.0 / float(depth - 8)", "linear"),
-    Mutant("coop_gemm", "(i + SLICES) * SLICE_LINES", "i * SLICE_LINES", "linear"),
+    Mutant("coop_gemm", "#define CHUNKS STEPS", "#define CHUNKS STEPS\n#define epsilon 0.1", "linear"),
+    Mutant(
+        "coop_expanded_gemm",
+        "slice < SLICES; slice++) multiply(",
+        "slice < SLICES - 1; slice++) multiply(",
+        "linear",
+    ),
+    Mutant("coop_expanded_gemm", "first_k + 2 * SPAN", "first_k + SPAN", "linear"),
     Mutant("coop_expand", "(depth - 1) / 16 * 16", "(depth - 17) / 16 * 16", "linear"),
+    Mutant("coop_expand", "16 * run >= depth", "16 * run >= depth + 16", "linear"),
     Mutant("dot_gemm", "16 * own_line() < depth", "16 * own_line() + 32 < depth", "linear"),
     Mutant("quantize", "bytes.z << 8 | bytes.y << 16", "bytes.y << 8 | bytes.z << 16", "linear"),
     Mutant("attention", "uvec4(segment.y))", "uvec4(segment.y + 1))", "attention"),
@@ -46,6 +53,7 @@ const MUTANTS: [Mutant; 36] = [
     Mutant("coop_position_scores", "M - 1 - row % M", "M - row % M", "attention"),
     Mutant("coop_attention", "side - M) * side", "side - 64) * side", "attention"),
     Mutant("depthwise", "when < run.source_rows", "when + 1 < run.source_rows", "depthwise"),
+    Mutant("gated_depthwise", "float(tap + t < time_taps)", "float(tap + t + 1 < time_taps)", "depthwise"),
     Mutant("stem", "(source_bins + 1) / 2", "source_bins / 2", "depthwise"),
     Mutant("lstm_cell", "switch_column] == 0.0", "switch_column] == 2.0", "lstm_cell"),
     Mutant("max_pool", "if (of_magnitudes) x = abs(x);", "", "max_pool"),
@@ -56,7 +64,7 @@ const MUTANTS: [Mutant; 36] = [
 impl Mutant {
     fn tier(&self) -> Tier {
         match self.0 {
-            "coop_gemm" | "coop_expand" | "coop_attention" | "coop_position_scores" => Tier::Coopmat,
+            shader if shader.starts_with("coop_") => Tier::Coopmat,
             "dot_gemm" | "quantize" => Tier::Dot,
             _ => Tier::Portable,
         }

@@ -7,6 +7,7 @@ use super::{Sabotage, Validated};
 use crate::Quantization;
 use crate::backend::reference::{self, Caches};
 use crate::backend::verify::{Tracer, noise};
+use crate::backend::vulkan::api::info::Habits;
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::graph::{Activation, Builder, Job, Norm, Op, Weights};
 use crate::model::{Model, Probe, run_directly};
@@ -32,8 +33,11 @@ fn halves_are_the_nearest_even_where_the_driver_cuts_towards_zero() {
     let shrinkage = |packs_to_nearest| {
         let sabotage =
             Sabotage { shaders: [("layer_norm", compile(&source, Tier::Portable))].into(), ..Sabotage::default() };
-        let gpu =
-            validated.gpu_with(&DeviceInfo { packs_to_nearest, ..validated.info().clone() }, Tier::Coopmat, sabotage);
+        let gpu = validated.gpu_with(
+            &DeviceInfo { habits: Habits { packs_to_nearest, ..validated.info().habits }, ..validated.info().clone() },
+            Tier::Coopmat,
+            sabotage,
+        );
         let found = gpu.load(&weights, &POOL).unwrap().0.run(&Job::step(&graph, 0, |_| &x[0]), &|_| {}).unwrap();
         found[0].iter().zip(&exact).map(|(found, exact)| 1.0 - found / exact).sum::<f32>() / exact.len() as f32
     };

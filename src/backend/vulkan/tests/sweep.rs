@@ -14,10 +14,9 @@ use crate::backend::Backend;
 use crate::backend::speed::Workload;
 use crate::backend::verify::{Trace, Tracer, compare};
 use crate::backend::vulkan::api::device::Device;
-use crate::backend::vulkan::api::info::Limits;
 use crate::backend::vulkan::kernels::pipelines::Pipelines;
 use crate::backend::vulkan::kernels::set::{Kernel, Kernels, PipelineSpec};
-use crate::backend::vulkan::kernels::tiles::{Design, EXPANDED_GROUP, Operands, Tile};
+use crate::backend::vulkan::kernels::tiles::{Design, Operands, Tile};
 use crate::backend::vulkan::run::backend::VulkanBackend;
 use crate::backend::vulkan::run::budget::SubmissionBudget;
 use crate::backend::vulkan::run::context::DeviceContext;
@@ -51,7 +50,8 @@ impl Matmul {
 
     fn shader(self) -> &'static str {
         match self {
-            Self::Expanded | Self::Coop => "coop_gemm",
+            Self::Expanded => "coop_expanded_gemm",
+            Self::Coop => "coop_gemm",
             Self::Dot => "dot_gemm",
             Self::Portable => "gemm",
         }
@@ -60,7 +60,7 @@ impl Matmul {
     /// The tile that the device uses today, if it has this kernel.
     fn tile_in(self, kernels: &mut Kernels) -> Option<&mut Tile> {
         match self {
-            Self::Expanded => kernels.coopmat.as_mut()?.expanded.as_mut(),
+            Self::Expanded => Some(&mut kernels.coopmat.as_mut()?.expanded.as_mut()?.sizes[0]),
             Self::Coop => Some(&mut kernels.coopmat.as_mut()?.gemm[0]),
             Self::Dot => Some(&mut kernels.integer_tiles.as_mut()?[0]),
             Self::Portable => Some(&mut kernels.float_tiles[0]),
@@ -76,11 +76,8 @@ impl Matmul {
         };
         let mut tiles: Vec<_> = match (self, info.fragment) {
             (Self::Expanded, Some(fragment)) => {
-                let designs = Design::grid(sides, sides, &sides[..3], &[[EXPANDED_GROUP, 1], [EXPANDED_GROUP, 2]]);
-                // The weights take no shared memory.
-                let unbounded = &Limits { shared_bytes: usize::MAX, ..*limits };
-                let even = |design: &Design| Tile::new(*design, Operands::Fragments(fragment), unbounded).is_some();
-                designs.into_iter().filter(even).filter_map(|design| Tile::for_expanded(design, fragment)).collect()
+                let designs = Design::grid(sides, sides, &sides[..3], &[[32, 1], [64, 1], [128, 1]]);
+                designs.into_iter().filter_map(|design| Tile::for_expanded(design, 2, fragment, limits)).collect()
             }
             (Self::Coop, Some(fragment)) => {
                 let designs = Design::grid(sides, sides, sides, &[[32, 1], [32, 2], [64, 1], [128, 1]]);
@@ -91,10 +88,7 @@ impl Matmul {
         };
         // lavapipe takes many minutes to compile a large tile.
         let max_sums = if info.kind == DeviceKind::Software { 2 * MIN_SUMS } else { limits.registers };
-        tiles.retain(|tile| {
-            let sums = tile.rows * tile.columns / tile.threads;
-            (MIN_SUMS..=max_sums).contains(&sums) && 16 * tile.shared_lines <= limits.shared_bytes
-        });
+        tiles.retain(|tile| (MIN_SUMS..=max_sums).contains(&(tile.rows * tile.columns / tile.threads)));
         tiles
     }
 }

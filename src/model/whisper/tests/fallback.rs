@@ -24,7 +24,7 @@ fn attempts(options: &Options, texts: &[(&str, f32, f32)]) -> (Vec<Attempt>, Str
     let (mut fallback, mut attempts) = (Fallback::new(&pass), Vec::new());
     let last = texts.iter().find_map(|&(text, log_probability, bonus)| {
         attempts.push(fallback.attempt);
-        let written = |id| Written { id, log_probability, attention: Attention::new([&[0.0][..]].into_iter(), 1) };
+        let written = |id| Written { id, log_probability, attention: Attention::of_one_head(&[0.0]) };
         let tokens = tokenizer.encode(text).unwrap().into_iter().map(written).collect();
         fallback.conclude(Text { tokens, ending: Ending::EndToken, bonus }, &pass, tokenizer, language.as_ref(), 0.0)
     });

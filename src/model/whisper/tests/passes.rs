@@ -36,7 +36,7 @@ impl Model<'_> {
         let mut write = |id, frames: Range<usize>| {
             let score = |row: usize| if frames.contains(&(2 * row)) { 10.0 } else { 0.0 };
             let scores = Vec::from_iter((0..pass.audio_rows()).map(score));
-            let attention = Attention::new([&scores[..]].into_iter(), scores.len());
+            let attention = Attention::of_one_head(&scores);
             tokens.push(Written { id, log_probability: -0.1, attention });
         };
         for (text, frames) in pieces {
