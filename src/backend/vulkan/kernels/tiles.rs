@@ -260,7 +260,9 @@ pub(crate) struct ExpandedTiles {
 impl ExpandedTiles {
     /// `None` unless the device allows them all.
     pub fn fitting(limits: &Limits, fragment: Fragment) -> Option<Self> {
-        let sizes = EXPANDED.into_iter().filter_map(|design| Tile::for_expanded(design, 2, fragment, limits));
+        // A step is unrolled. With lavapipe's small fragments, a whole one takes minutes to compile.
+        let designs = EXPANDED.map(|design| Design { step: design.step.min(4 * fragment.k), ..design });
+        let sizes = designs.into_iter().filter_map(|design| Tile::for_expanded(design, 2, fragment, limits));
         let normalising = Tile::for_expanded(NORMALISING_EXPANDED, 1, fragment, limits)?;
         Some(Self { sizes: Vec::from_iter(sizes).try_into().ok()?, normalising })
     }
