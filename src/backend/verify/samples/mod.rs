@@ -50,6 +50,7 @@ impl Samples {
             recurrent,
             transducer::conformer,
             transducer::steps,
+            shallow_rows,
         ]
         .map(|sample| sample(&mut maker));
         let (weights, tracer) = (Arc::new(maker.weights), Tracer::default());
@@ -139,6 +140,17 @@ fn encoder(maker: &mut Maker) -> Sample {
         let branch = graph.linear(x, small_qkv, PLAIN);
         let context = graph.attention(branch, 1);
         (graph.add_linear(x, context, small_merge), vec![])
+    })
+}
+
+/// Many rows, each within a round of any tile, so that a matmul can normalise them as it reads.
+fn shallow_rows(maker: &mut Maker) -> Sample {
+    const DEPTH: usize = 96;
+    let (norm, dense) = (maker.norm(DEPTH), maker.dense(Q8, DEPTH, 36));
+    Box::new(move |graph| {
+        graph.enter("the sample of shallow rows");
+        let x = graph.input([129], DEPTH);
+        (graph.norm_linear(x, norm, dense, PLAIN), vec![])
     })
 }
 

@@ -260,10 +260,13 @@ pub(crate) struct ExpandedTiles {
 impl ExpandedTiles {
     /// `None` unless the device allows them all.
     pub fn fitting(limits: &Limits, fragment: Fragment) -> Option<Self> {
-        // A step is unrolled. With lavapipe's small fragments, a whole one takes minutes to compile.
-        let designs = EXPANDED.map(|design| Design { step: design.step.min(4 * fragment.k), ..design });
-        let sizes = designs.into_iter().filter_map(|design| Tile::for_expanded(design, 2, fragment, limits));
-        let normalising = Tile::for_expanded(NORMALISING_EXPANDED, 1, fragment, limits)?;
+        let fit = |design: Design, stages| {
+            // A step is unrolled. With lavapipe's small fragments, a whole one takes minutes to compile.
+            let step = if fragment.k < 16 { 4 * fragment.k } else { design.step };
+            Tile::for_expanded(Design { step, ..design }, stages, fragment, limits)
+        };
+        let (sizes, normalising) =
+            (EXPANDED.into_iter().filter_map(|design| fit(design, 2)), fit(NORMALISING_EXPANDED, 1)?);
         Some(Self { sizes: Vec::from_iter(sizes).try_into().ok()?, normalising })
     }
 }
