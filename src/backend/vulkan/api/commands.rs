@@ -120,7 +120,7 @@ impl Commands {
             return Err(vk::Result::TIMEOUT);
         }
         // A software driver compiles its shaders as it first runs them, on cores that may be busy.
-        let patience = Duration::from_secs(if device.info.kind == DeviceKind::Software { 1800 } else { 20 });
+        let patience = Duration::from_secs(if device.info.kind == DeviceKind::Software { 600 } else { 20 });
         // SAFETY: the fence was submitted to this device.
         let outcome = unsafe { device.raw.wait_for_fences(&[*submission.fence], true, patience.as_nanos() as u64) };
         // After any failure but a lost device, the work may still be running.
