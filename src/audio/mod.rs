@@ -26,5 +26,5 @@ pub use native::RawFormat;
 pub(crate) use notices::Notice;
 pub(crate) use probe::looks_like_media;
 pub(crate) use route::DecodeOptions;
-pub(crate) use signal::{Chunk, Resampler, SAMPLE_RATE, Span};
+pub(crate) use signal::{Chunk, Resampler, SAMPLE_RATE, Span, are_within};
 pub(crate) use stream::AudioStream;

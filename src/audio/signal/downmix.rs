@@ -145,8 +145,13 @@ fn mean(planes: &[Vec<f32>]) -> Vec<f32> {
 }
 
 fn needs_repair(samples: &[f32], energy: f32) -> bool {
+    !(energy <= LOUDEST * LOUDEST || are_within(samples, LOUDEST))
+}
+
+/// A NaN is within no bound.
+pub(crate) fn are_within(values: &[f32], magnitude: f32) -> bool {
     // No early exit, so that the check vectorises.
-    !(energy <= LOUDEST * LOUDEST || samples.iter().fold(true, |sound, sample| sound & (sample.abs() <= LOUDEST)))
+    values.iter().fold(true, |within, value| within & (value.abs() <= magnitude))
 }
 
 fn repaired_energy(samples: &mut [f32], notices: &mut Notices) -> f32 {

@@ -5,6 +5,7 @@ mod resample;
 mod span;
 mod timeline;
 
+pub(crate) use downmix::are_within;
 pub(super) use downmix::{Downmix, Premix};
 pub(crate) use resample::{Resampler, SAMPLE_RATE};
 pub(crate) use span::Span;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::scripts::{Language, Scripts};
+use crate::audio::are_within;
 use crate::audio::features::{Cmvn, Lfr};
 use crate::decode::Vocabulary;
 use crate::graph::{
@@ -91,8 +92,7 @@ impl SenseVoice {
     pub(super) fn request(&self, features: Arc<Vec<f32>>, query: Query) -> Arc<Request> {
         let rows = QUERY_ROWS + features.len() / COLUMNS;
         let widest = COLUMNS.max(3 * self.sizes.width).max(self.sizes.hidden);
-        // No early exit, so that the check vectorises.
-        let is_within = |values: &[f32]| values.iter().fold(true, |within, x| within & (x.abs() <= FEATURE_BOUND));
+        let is_within = |values: &[f32]| are_within(values, FEATURE_BOUND);
         let is_bounded = is_within(&features) && self.query_rows(query).into_iter().all(is_within);
         Request::new(
             Size { rows, value_bytes: rows * widest * size_of::<f32>() },
