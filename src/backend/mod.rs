@@ -37,7 +37,7 @@ pub(crate) enum Progress {
 
 /// One model's weights and caches on one device.
 pub(crate) trait Backend: Send + Sync {
-    /// Several threads may call this at once, unless their graphs use caches. See [`Fault::of`] for its errors.
+    /// Several threads may call this at once, if they use different slots of the caches. See [`Fault::of`] for its errors.
     fn run(&self, job: &Job, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<f32>>>;
 
     /// Runs the job, and gives the time of each of its steps with its results. A loop is timed in its first round.
@@ -45,6 +45,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// How many callers of `run` keep the backend busy.
     fn streams(&self) -> usize;
+
+    /// How many of those share the caches, each with [`Capacity::slots`] of its own.
+    fn cache_streams(&self) -> usize {
+        1
+    }
 
     /// The largest batch worth making now.
     fn capacity(&self) -> Capacity;

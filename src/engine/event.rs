@@ -80,6 +80,8 @@ impl Reporter {
 pub(super) struct ReportingRunner<'a> {
     pub backend: &'a dyn Backend,
     pub reporter: &'a Reporter,
+    /// Which of those that share the caches this is.
+    pub stream: usize,
 }
 
 impl Runner for ReportingRunner<'_> {
@@ -116,6 +118,10 @@ impl Runner for ReportingRunner<'_> {
 
     fn slots(&self) -> usize {
         self.backend.capacity().slots
+    }
+
+    fn first_slot(&self) -> usize {
+        self.stream * self.slots()
     }
 
     fn round_trip(&self) -> Duration {

@@ -14,13 +14,17 @@ use crate::backend::Backend;
 use crate::error::guarded;
 use crate::model::{Request, Requests, Response};
 
-pub(super) fn serve(scheduler: &Arc<Scheduler>, worker: &Arc<Worker>, network: usize) {
+pub(super) fn serve(scheduler: &Arc<Scheduler>, worker: &Arc<Worker>, network: usize, stream: usize) {
     let (scheduled, recovery) = (&scheduler.networks[network], Recovery { scheduler, worker, network });
     while scheduled.queue.wait() {
         let device = worker.device.read().unwrap();
         let Some(backend) = device.backends.get(network).map(|backend| &**backend) else { return };
+        // A rebuilt device may have smaller caches.
+        if !scheduled.network.weights().caches().is_empty() && stream >= backend.cache_streams() {
+            return;
+        }
         let mut batch = Batch { recovery, backend, open: Vec::new(), is_busy: false };
-        let runner = ReportingRunner { backend, reporter: &scheduler.reporter };
+        let runner = ReportingRunner { backend, reporter: &scheduler.reporter, stream };
         let outcome = guarded(|| scheduled.network.run(&runner, &mut batch));
         worker.busy_executors.fetch_sub(batch.is_busy.into(), Relaxed);
         let (open, generation) = (batch.open, device.generation);

@@ -53,7 +53,7 @@ impl Recovery<'_> {
     fn run(&self, backend: &dyn Backend, batch: &[Task]) -> Result<Vec<Option<Response>>> {
         self.report_batch(batch);
         let requests: Vec<_> = batch.iter().map(|task| task.request.clone()).collect();
-        let runner = ReportingRunner { backend, reporter: &self.scheduler.reporter };
+        let runner = ReportingRunner { backend, reporter: &self.scheduler.reporter, stream: 0 };
         guarded(|| run_directly(&*self.scheduler.networks[self.network].network, &runner, &requests))
     }
 

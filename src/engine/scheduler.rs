@@ -19,8 +19,9 @@ const GPU_BACKLOG: usize = 8192;
 /// The same for a CPU thread: one segment of 30 s.
 const THREAD_BACKLOG: usize = 512;
 
-/// What each of a worker's threads does until its queue closes. It gets an index into the networks and their backends.
-pub(super) type Executor = fn(&Arc<Scheduler>, &Arc<Worker>, usize);
+/// What each of a worker's threads does until its queue closes. It gets an index into the networks and their backends,
+/// and its own among that network's executors.
+pub(super) type Executor = fn(&Arc<Scheduler>, &Arc<Worker>, usize, usize);
 
 pub(crate) struct Scheduler {
     executor: Executor,
@@ -99,8 +100,7 @@ impl Scheduler {
     }
 
     fn enlist(self: &Arc<Self>, workers: &mut Workers, worker: Worker) -> anyhow::Result<()> {
-        let slots: Vec<_> =
-            worker.device.read().unwrap().backends.iter().map(|backend| backend.capacity().slots).collect();
+        let backends = worker.device.read().unwrap().backends.clone();
         let worker = Arc::new(worker);
         workers.active.push(worker.clone());
         if worker.is_gpu {
@@ -108,13 +108,13 @@ impl Scheduler {
         } else {
             self.expect_cpu(worker.streams);
         }
-        for (index, (scheduled, slots)) in self.networks.iter().zip(slots).enumerate() {
+        for (index, (scheduled, backend)) in self.networks.iter().zip(backends).enumerate() {
+            let slots = backend.cache_streams() * backend.capacity().slots;
             let slot_rows = scheduled.network.weights().caches().iter().map(|cache| cache.slot_rows).max();
             scheduled.cached_rows.store(workers.active.len() * slots * slot_rows.unwrap_or(0), Relaxed);
-            // A device has one set of caches, and a decoder is fastest with all its sequences in one batch.
-            for _ in 0..if slot_rows.is_some() { 1 } else { worker.streams } {
+            for stream in 0..if slot_rows.is_some() { backend.cache_streams() } else { worker.streams } {
                 let (scheduler, worker) = (self.clone(), worker.clone());
-                let serve = move || (scheduler.executor)(&scheduler, &worker, index);
+                let serve = move || (scheduler.executor)(&scheduler, &worker, index, stream);
                 let thread = thread::Builder::new().name("executor".into()).spawn(serve);
                 let failure =
                     |cause| message![format!("cannot start a thread ({cause}); try fewer "), mention("threads")];

@@ -60,7 +60,7 @@ pub(crate) struct Capacity {
     pub rows: usize,
     /// The largest size of one value, in bytes.
     pub value_bytes: usize,
-    /// The sequences that the key-value caches have space for.
+    /// The sequences that a stream has space for in the key-value caches.
     pub slots: usize,
 }
 
@@ -78,6 +78,11 @@ pub(crate) trait Runner {
 
     /// See [`Capacity::slots`].
     fn slots(&self) -> usize;
+
+    /// Its slots start here. The rest belong to other streams.
+    fn first_slot(&self) -> usize {
+        0
+    }
 
     /// Roughly how long the device idles between two jobs.
     fn round_trip(&self) -> Duration {

@@ -21,8 +21,8 @@ const MAX_STALL: Stall = Stall { graphs: 3, time: Duration::from_millis(500) };
 const ENCODER_SHARE: f32 = 0.65;
 /// Greedy searches take this many steps in one job, so that a GPU waits for the host less often.
 const STEPS_IN_A_JOB: usize = 4;
-/// Steps after a text's end are wasted. If one lasts longer than this many round trips, they cost more than is saved.
-const QUICK_STEP_ROUND_TRIPS: u32 = 10;
+/// A text of 40 tokens then saves 30 round trips, and wastes a step and a half after its end. So a step may last this many.
+const QUICK_STEP_ROUND_TRIPS: u32 = 20;
 
 #[derive(Default)]
 struct Stall {
@@ -59,8 +59,10 @@ struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     fn new(model: &'a Whisper, runner: &'a dyn Runner) -> Self {
+        let (first, slots) = (runner.first_slot(), runner.slots());
+        assert!(first == 0 || slots >= MAX_BEAM_SIZE, "two streams would share lanes");
         // The lowest are used first, so that memory that is never needed is never touched.
-        let [free_slots, free_lanes] = [1, MAX_BEAM_SIZE].map(|min| (0..runner.slots().max(min)).rev().collect());
+        let [free_slots, free_lanes] = [1, MAX_BEAM_SIZE].map(|min| (first..first + slots.max(min)).rev().collect());
         let (waiting, open, stall, graphs) = Default::default();
         Self { model, runner, free_slots, free_lanes, waiting, open, stall, are_steps_quick: false, graphs }
     }

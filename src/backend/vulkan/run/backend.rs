@@ -20,8 +20,13 @@ use crate::weights::Element;
 
 /// One stream's graph runs while the other's is built and copied, or beside it on a second queue.
 const STREAMS: usize = 2;
+/// A decoder's step is a chain of small dispatches, so on a large GPU two batches run side by side. Each reads all the
+/// weights, which is repaid only by this many sequences.
+const MIN_STREAM_SLOTS: usize = 16;
 /// Fewer rows leave even a small GPU idle; more gain nothing on a large one.
 const GRAPH_ROWS: (usize, usize) = (512, 8192);
+/// Before a decoder, one graph is best for all the windows that fill a stream's slots.
+const MAX_CACHED_ROWS: usize = 3 * GRAPH_ROWS.1;
 /// A graph is kept to a few submissions, so that results keep coming on a slow device.
 const SUBMISSIONS_PER_GRAPH: f64 = 4.0;
 /// What an integrated GPU can count on, since its buffers overflow into the host's memory.
@@ -103,6 +108,10 @@ impl Backend for VulkanBackend {
         if self.context.device.settings.serial { 1 } else { STREAMS }
     }
 
+    fn cache_streams(&self) -> usize {
+        if self.weights.slots >= self.streams() * MIN_STREAM_SLOTS { self.streams() } else { 1 }
+    }
+
     fn capacity(&self) -> Capacity {
         let denses = self.weights.source.denses().iter();
         let work_per_row: f64 = denses.map(|dense| 2.0 * dense.inputs as f64 * dense.outputs as f64).sum();
@@ -112,9 +121,9 @@ impl Backend for VulkanBackend {
         let free = info.memory_bytes.saturating_sub(self.weights.bytes as u64);
         let free = if info.kind == DeviceKind::Integrated { free.max(MIN_SHARED_BYTES) } else { free };
         let arena = (free / (2 * STREAMS as u64)).min(info.limits.allocation_bytes as u64) as usize;
-        // A network with caches has one stream, so no second graph fills the gaps in its own.
-        let max_rows = GRAPH_ROWS.1 * if self.weights.source.caches().is_empty() { 1 } else { STREAMS };
-        Capacity { rows: rows.clamp(GRAPH_ROWS.0, max_rows), value_bytes: arena / 3, slots: self.weights.slots }
+        let max_rows = if self.weights.source.caches().is_empty() { GRAPH_ROWS.1 } else { MAX_CACHED_ROWS };
+        let slots = self.weights.slots / self.cache_streams();
+        Capacity { rows: rows.clamp(GRAPH_ROWS.0, max_rows), value_bytes: arena / 3, slots }
     }
 
     fn round_trip(&self) -> Duration {
@@ -123,6 +132,7 @@ impl Backend for VulkanBackend {
 
     fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
         match (self.weights.tier, graph.nodes[step].op) {
+            (Tier::Coopmat, Op::CachedAttention { .. }) => HALF_TOLERANCE,
             (_, Op::CachedAttention { .. } | Op::CachedScores { .. }) => CACHE_TOLERANCE,
             (Tier::Dot, Op::Linear { dense, .. } | Op::Head { dense, .. })
                 if graph.weights().dense(dense).element == Element::Q8 =>
