@@ -31,7 +31,7 @@ void main() {
             [[unroll]] for (uint i = 0; i < PASS_ROWS; i++) [[unroll]] for (uint r = 0; r < OWN_ROWS; r++) {
                 uint tap = pass + i - r * time_stride;
                 if (is_within[i] && tap < time_taps) {
-                    sums[r] = fma(load_table(tap * frequency_taps + across, channel, channels), x[i] * source_gain, sums[r]);
+                    sums[r] = fma(load_table(tap * frequency_taps + across, channel, channels), x[i], sums[r]);
                 }
             }
         }

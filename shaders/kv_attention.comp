@@ -123,5 +123,5 @@ void main() {
         sums += partial_sums[2 * own_octets * other + own];
         total += partials[2 * own_octets * other];
     }
-    target_vectors[(target.offset + row * target.stride) / 4 + 2 * (head * octets + first_octet) + own] = sums / total;
+    store_target(target, row, 8 * (head * octets + first_octet) + 4 * own, 8 * heads * octets, sums * (target_gain / total));
 }

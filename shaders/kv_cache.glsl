@@ -16,6 +16,7 @@ layout(push_constant) uniform Arguments {
     // If any bit is set, the target takes those heads' scores, `score_columns` for each.
     uint scored_heads;
     uint score_columns;
+    float target_gain;
 };
 
 layout(set = 1, binding = 2) readonly buffer Entries { float entries[]; };

@@ -240,7 +240,17 @@ impl Builder {
         assert!(2 * self.graph.weights.cache(cache).width() <= self.graph.columns(x));
         assert!(self.graph.columns(x).is_multiple_of(4));
         assert_eq!(self.graph.len(rows), self.graph.rows(x));
+        assert_eq!(self.norm_and_matmul_of(x), Some(self.graph.weights.cache(cache).source));
         self.row_for_row(Op::CacheWrite { cache, rows }, x, self.graph.columns(x))
+    }
+
+    /// If those alone make `x`, in one op or two.
+    fn norm_and_matmul_of(&self, x: Value) -> Option<(Norm, DenseId)> {
+        let maker = |value| self.graph.nodes.iter().rfind(|node| node.output == value);
+        let matmul = maker(x)?;
+        let Op::Linear { norm, dense, residual: None, .. } = matmul.op else { return None };
+        let earlier = || if let Op::LayerNorm { norm, .. } = maker(matmul.input)?.op { Some(norm) } else { None };
+        Some((norm.or_else(earlier)?, dense))
     }
 
     pub(crate) fn cached_attention(&mut self, x: Value, cache: CacheId, keys: CacheRows) -> Value {

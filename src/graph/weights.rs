@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use super::op::{Filters, Stencil};
+use super::op::{Filters, Norm, Stencil};
 use crate::weights::{Element, NotFinite, Q8_BLOCK_VALUES, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,17 +125,19 @@ pub(crate) struct CacheShape {
     pub min_slots: usize,
     /// Whether eight bits will do, as they do beside weights of eight. A backend need not use that.
     pub is_coarse: bool,
+    /// All that it holds comes from this norm and then this matmul, which bounds it in every graph.
+    pub source: (Norm, DenseId),
 }
 
 impl CacheShape {
     pub(crate) const MAX_HEAD: usize = 128;
     pub(crate) const MAX_SLOT: usize = 1536;
 
-    pub(crate) fn is_supported(&self) -> bool {
-        (1..=u32::BITS as usize).contains(&self.heads)
-            && (1..=Self::MAX_SLOT).contains(&self.slot_rows)
-            && (1..=Self::MAX_HEAD).contains(&self.head_size)
-            && self.head_size.is_multiple_of(8)
+    pub(crate) fn supports(heads: usize, head_size: usize, slot_rows: usize) -> bool {
+        (1..=u32::BITS as usize).contains(&heads)
+            && (1..=Self::MAX_SLOT).contains(&slot_rows)
+            && (1..=Self::MAX_HEAD).contains(&head_size)
+            && head_size.is_multiple_of(8)
     }
 
     pub(crate) fn width(&self) -> usize {
@@ -213,7 +215,7 @@ impl Weights {
     }
 
     pub(crate) fn add_cache(&mut self, shape: CacheShape) -> CacheId {
-        assert!(shape.is_supported());
+        assert!(CacheShape::supports(shape.heads, shape.head_size, shape.slot_rows));
         self.caches.push(shape);
         CacheId(self.caches.len() - 1)
     }

@@ -182,7 +182,7 @@ impl Gpu {
         let device = Device::open(driver, info, tier, settings)?;
         let pool = Pool::new(if settings.serial { 1 } else { all_threads() });
         let pipelines = Pipelines::new(&device, Kernels::new(info, tier), cached_pipelines, wanted, &pool)?;
-        let context = DeviceContext { pipelines, budget: SubmissionBudget::new(settings.cautious), device };
+        let context = DeviceContext::new(device, pipelines, SubmissionBudget::new(settings.cautious));
         Ok(Self { context: Arc::new(context), speeds: Speeds::default() })
     }
 

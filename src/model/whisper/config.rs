@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::mel::{HOP, WINDOW_FRAMES};
 use super::tokenizer::Tokenizer;
 use crate::audio::SAMPLE_RATE;
-use crate::graph::CacheShape;
+use crate::graph::{CacheShape, DenseId, Norm};
 use crate::model::converted::TOKENS_KEY;
 use crate::model::folder::{ModelFolder, TOKENIZER, check_features, check_sizes, parse, tokens_by_id};
 use crate::text::language::language_code;
@@ -93,9 +93,9 @@ impl Config {
         Ok(config)
     }
 
-    pub(super) fn cache(&self, slot_rows: usize, min_slots: usize) -> CacheShape {
+    pub(super) fn cache(&self, slot_rows: usize, min_slots: usize, source: (Norm, DenseId)) -> CacheShape {
         let heads = self.decoder_attention_heads;
-        CacheShape { heads, head_size: self.d_model / heads, slot_rows, min_slots, is_coarse: false }
+        CacheShape { heads, head_size: self.d_model / heads, slot_rows, min_slots, is_coarse: false, source }
     }
 
     fn check(&self) -> Result<()> {
@@ -118,8 +118,9 @@ impl Config {
         check_sizes(("d_model", self.d_model), &heads, others)?;
         let (source, target) = (self.max_source_positions, self.max_target_positions);
         ensure!(2 * source == WINDOW_FRAMES, "max_source_positions is {source}: only windows of 30 s are supported");
+        let heads = self.decoder_attention_heads;
         ensure!(
-            target >= MIN_POSITIONS && self.cache(target, 1).is_supported(),
+            target >= MIN_POSITIONS && CacheShape::supports(heads, self.d_model / heads, target),
             "a decoder of {target} positions and {} heads is not supported at this width",
             self.decoder_attention_heads
         );

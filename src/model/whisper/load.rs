@@ -11,7 +11,7 @@ use super::network::{AttentionBlock, DecoderLayer, EncoderLayer, TokenClass, Whi
 use super::scripts;
 use super::tokenizer::Tokenizer;
 use crate::Quantization;
-use crate::graph::{Activation, CacheShape, DenseId};
+use crate::graph::{Activation, CacheShape, DenseId, Norm};
 use crate::model::feed_forward::FeedForward;
 use crate::model::folder::{ModelFolder, parse};
 use crate::model::loader::Loader;
@@ -70,8 +70,10 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
     let text_positions = positions("decoder", config.max_target_positions)?;
     let encoder =
         (0..config.encoder_layers).map(|index| encoder_layer(loader, config, index)).collect::<Result<_>>()?;
+    let encoder_norm = loader.norm("model.encoder.layer_norm", width, EPSILON)?;
     let heads = alignment_heads(config, &generation).into_iter().enumerate();
-    let decoder = heads.map(|(index, heads)| decoder_layer(loader, config, index, heads)).collect::<Result<_>>()?;
+    let decoder =
+        heads.map(|(index, heads)| decoder_layer(loader, config, index, heads, encoder_norm)).collect::<Result<_>>()?;
     let embedding = loader.matrix(EMBEDDING, config.vocab_size, width)?;
     let embedding = loader.matmul(EMBEDDING, vec![embedding], vec![0.0; config.vocab_size], width);
     let classes = token_classes(config.vocab_size, &generation, &tokenizer);
@@ -83,7 +85,7 @@ fn assemble(mut loader: Loader, config: &Config, generation: Generation, tokeniz
         convs,
         audio_positions: loader.weights.add_table("model.encoder.embed_positions", audio_positions),
         encoder,
-        encoder_norm: loader.norm("model.encoder.layer_norm", width, EPSILON)?,
+        encoder_norm,
         text_positions,
         decoder,
         decoder_norm: loader.norm("model.decoder.layer_norm", width, EPSILON)?,
@@ -108,17 +110,26 @@ fn encoder_layer(loader: &mut Loader, config: &Config, index: usize) -> Result<E
     })
 }
 
-fn decoder_layer(loader: &mut Loader, config: &Config, index: usize, alignment_heads: u32) -> Result<DecoderLayer> {
+fn decoder_layer(
+    loader: &mut Loader,
+    config: &Config,
+    index: usize,
+    alignment_heads: u32,
+    encoder_norm: Norm,
+) -> Result<DecoderLayer> {
     let (name, width) = (format!("model.decoder.layers.{index}"), config.d_model);
     let cross = format!("{name}.encoder_attn");
     let audio_projection = projections(loader, &cross, "kv", width)?;
     let is_coarse = loader.weights.dense(audio_projection).element == Element::Q8;
+    let own = attention(loader, &format!("{name}.self_attn"), "qkv", width)?;
+    let text_cache = config.cache(config.max_target_positions, MAX_BEAM_SIZE, (own.norm, own.projection));
+    let audio_cache = config.cache(config.max_source_positions, 1, (encoder_norm, audio_projection));
     Ok(DecoderLayer {
-        attention: attention(loader, &format!("{name}.self_attn"), "qkv", width)?,
-        text_cache: loader.weights.add_cache(config.cache(config.max_target_positions, MAX_BEAM_SIZE)),
+        attention: own,
+        text_cache: loader.weights.add_cache(text_cache),
         cross_attention: attention(loader, &cross, "q", width)?,
         audio_projection,
-        audio_cache: loader.weights.add_cache(CacheShape { is_coarse, ..config.cache(config.max_source_positions, 1) }),
+        audio_cache: loader.weights.add_cache(CacheShape { is_coarse, ..audio_cache }),
         alignment_heads,
         feed_forward: feed_forward(loader, &name, config.decoder_ffn_dim, width)?,
         name: name.into(),

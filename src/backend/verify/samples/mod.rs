@@ -315,23 +315,29 @@ fn decoder(maker: &mut Maker) -> Sample {
     const SLOT: usize = 600;
     const QUERIES: usize = 5;
     const LISTED: usize = 9;
+    let norms = [64, 1640].map(|width| maker.norm(width));
+    let [first, up, down, query, remember, aside] =
+        [(Q8, 64, 64), (Q8, 64, 1640), (F16, 1640, 72), (F32, 72, 72), (Q8, 64, 2 * 72), (F16, 64, 40)]
+            .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
     let cache = maker.weights.add_cache(CacheShape {
         heads: 3,
         head_size: 24,
         slot_rows: SLOT,
         min_slots: 2,
         is_coarse: false,
+        source: (norms[0], remember),
     });
-    let norms = [64, 1640].map(|width| maker.norm(width));
-    let [first, up, down, query] = [(Q8, 64, 64), (Q8, 64, 1640), (F16, 1640, 72), (F32, 72, 72)]
-        .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
     Box::new(move |graph| {
         graph.enter("the sample decoder");
-        let (memory, places) = (graph.input([SLOT], 2 * 72), graph.input([SLOT], 1));
+        let (memory, places) = (graph.input([SLOT], 64), graph.input([SLOT], 1));
         let (x, ranges, lists) =
             (graph.input([QUERIES], 64), graph.input([QUERIES], 2), graph.input([QUERIES], 1 + LISTED));
+        let memory = graph.norm_linear(memory, norms[0], remember, PLAIN);
         graph.cache_write(memory, cache, places);
         let x = graph.linear(x, first, PLAIN);
+        graph.norm_linear(x, norms[0], aside, PLAIN);
+        let normalised = graph.layer_norm(x, norms[0], PLAIN);
+        graph.linear(normalised, first, PLAIN);
         let x = graph.norm_linear(x, norms[0], up, Gelu);
         let x = graph.layer_norm(x, norms[1], PLAIN);
         let x = graph.linear(x, down, PLAIN);

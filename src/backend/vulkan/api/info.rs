@@ -195,6 +195,11 @@ impl Limits {
     pub(crate) fn has_ample_registers(&self) -> bool {
         self.registers >= 128
     }
+
+    /// Whether a workgroup may be this large.
+    pub(crate) fn allows(&self, threads: usize, shared_bytes: usize) -> bool {
+        threads <= self.threads && shared_bytes <= self.shared_bytes
+    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::shaders::{
     advance, attention, coop_gemm, coop_position_scores, fragments, fsmn, gated_depthwise, gemm, gemv, kv_attention,
     layer_norm, lstm, repeat, values,
 };
-use super::tiles::{self, ExpandedTiles, Operands, SIZES, Tile};
+use super::tiles::{self, ExpandedTiles, FlatTiles, Operands, SIZES, Tile};
 use crate::backend::vulkan::api::info::{Fragment, Limits};
 use crate::backend::vulkan::{DeviceInfo, Tier};
 use crate::weights::Element;
@@ -41,6 +41,8 @@ pub(crate) enum Kernel {
     DotGemm { size: usize },
     CoopGemm { size: usize, element: Element },
     NormCoopGemm { element: Element },
+    FlatGemm { is_wide: bool, element: Element },
+    NormFlatGemm { element: Element },
     Expand,
     ExpandedGemm { size: usize },
     NormExpandedGemm,
@@ -131,6 +133,7 @@ pub(crate) struct CoopTiles {
     pub fragment: Fragment,
     pub gemm: [Tile; SIZES],
     pub normalising: Option<Tile>,
+    pub flat: Option<FlatTiles>,
     pub expanded: Option<ExpandedTiles>,
     pub attention: Vec<AttentionTile>,
 }
@@ -168,6 +171,7 @@ impl Kernels {
                 fragment,
                 gemm: tiles::fitting(&info.limits, Operands::Fragments(fragment)),
                 normalising: Tile::normalising(&info.limits, fragment),
+                flat: FlatTiles::fitting(&info.limits, fragment),
                 expanded: ExpandedTiles::fitting(&info.limits, fragment)
                     .filter(|_| info.habits.shares_fragments_evenly),
                 attention: AttentionTile::fitting(info, fragment),
@@ -196,7 +200,7 @@ impl Kernels {
     pub fn access(&self, kernel: Kernel, best: Access) -> Access {
         let is_coopmat = self.coopmat.is_some();
         let fast = match kernel {
-            Kernel::CoopGemm { .. } | Kernel::ExpandedGemm { .. } => return Access::Halves,
+            Kernel::CoopGemm { .. } | Kernel::ExpandedGemm { .. } | Kernel::FlatGemm { .. } => return Access::Halves,
             Kernel::CoopAttention { .. } | Kernel::CoopPositionScores => {
                 return Access::Halves;
             }
@@ -205,8 +209,11 @@ impl Kernels {
             Kernel::Sinusoids | Kernel::LstmCell | Kernel::Advance => return Access::Floats,
             Kernel::MaxPool | Kernel::Lstm | Kernel::Embedding => return Access::Floats,
             Kernel::DotGemm { .. } | Kernel::NormCoopGemm { .. } | Kernel::NormExpandedGemm => return Access::Floats,
-            Kernel::Gemv { .. } | Kernel::GatedDepthwise if is_coopmat && best == Access::Halves => return best,
-            Kernel::Gemv { .. } | Kernel::GatedDepthwise | Kernel::Depthwise => return Access::Floats,
+            Kernel::Gemv { .. } | Kernel::GatedDepthwise if is_coopmat && best == Access::Halves => {
+                return best;
+            }
+            Kernel::Gemv { .. } | Kernel::NormFlatGemm { .. } => return Access::Floats,
+            Kernel::GatedDepthwise | Kernel::Depthwise => return Access::Floats,
             Kernel::Fsmn { .. } if is_coopmat => Access::Halves,
             Kernel::Attention { .. } if is_coopmat => Access::Any,
             Kernel::Gemm { .. } | Kernel::Attention { .. } | Kernel::LayerNorm { .. } => Access::Floats,
@@ -244,9 +251,8 @@ impl Kernels {
         };
         let of_tile = |tile: &Tile| [&tile.constants()[..], &[(WORKGROUP_SIZE, tile.threads)]].concat();
         let elements = &[Element::Q8, Element::F16, Element::F32][..if self.coopmat.is_some() { 2 } else { 3 }];
-        if let Some(CoopTiles { fragment: Fragment { lanes, m, n, k }, gemm, normalising, expanded, attention }) =
-            &self.coopmat
-        {
+        if let Some(CoopTiles { fragment, gemm, normalising, flat, expanded, attention }) = &self.coopmat {
+            let Fragment { lanes, m, n, k } = fragment;
             let fragment = [(fragments::LANES, *lanes), (fragments::M, *m), (fragments::N, *n), (fragments::K, *k)];
             let mut add = |kernel, shader, own: &[_]| add(kernel, shader, Some(*lanes), &[&fragment[..], own].concat());
             for (index, tile) in attention.iter().enumerate() {
@@ -269,9 +275,12 @@ impl Kernels {
             }
             for &element in elements {
                 let sized = gemm.iter().enumerate().map(|(size, tile)| (Kernel::CoopGemm { size, element }, tile));
-                for (kernel, tile) in
-                    sized.chain(normalising.iter().map(|tile| (Kernel::NormCoopGemm { element }, tile)))
-                {
+                let normalising = normalising.iter().map(|tile| (Kernel::NormCoopGemm { element }, tile));
+                let flat = flat.iter().flat_map(|FlatTiles { plain: [narrow, wide], normalising }| {
+                    let plain = |is_wide| Kernel::FlatGemm { is_wide, element };
+                    [(plain(false), narrow), (plain(true), wide), (Kernel::NormFlatGemm { element }, normalising)]
+                });
+                for (kernel, tile) in sized.chain(normalising).chain(flat) {
                     let constants = [of_tile(tile), vec![(coop_gemm::ELEMENT, element_code(element))]].concat();
                     add(kernel, shader!("coop_gemm"), &constants);
                 }

@@ -106,6 +106,18 @@ const FRAGMENTS: [&[Design]; SIZES] = [
 const NORMALISING: [Design; 2] =
     [Design { steps: 4, ..design([1, 4, 2], [1, 1], 128) }, Design { steps: 3, ..design([1, 4, 2], [1, 1], 64) }];
 
+/// For the rows of one fragment, as in a decoder's step. The first of each fetches the depth of a large model at once.
+const FLAT: [Design; 2] = [flat(1, 256, 5), flat(2, 64, 2)];
+/// Wider, since each workgroup normalises the rows again.
+const NORMALISING_FLAT: [Design; 2] = [flat(2, 256, 5), flat(2, 64, 2)];
+
+/// For a head, whose many workgroups hide each other's waits.
+const WIDE_FLAT: [Design; 2] = [design([1, 2, 4], [1, 2], 256), design([1, 2, 4], [1, 2], 64)];
+
+const fn flat(own_across: usize, step: usize, steps: usize) -> Design {
+    Design { steps, ..design([1, 1, 8], [1, own_across], step) }
+}
+
 /// For expanded weights. No two subgroups read the same ones, and each team takes a whole step. A large card runs at its
 /// limit of power, so the first is as wide as a core can hold, to move the fewest bytes.
 const EXPANDED: [Design; SIZES] = [
@@ -174,14 +186,18 @@ impl Tile {
                 Operands::Fragments(Fragment { k, .. }) => fetched / 2 + (m + own_across * n) * k / lanes,
             };
         let scales_bytes = if matches!(operands, Operands::Integers) { (rows + columns + 4) * step / 8 } else { 0 };
-        let is_allowed = threads <= limits.threads && 16 * shared_lines + scales_bytes <= limits.shared_bytes;
+        let is_allowed = limits.allows(threads, 16 * shared_lines + scales_bytes);
         (is_even && is_allowed).then_some(Self { rows, columns, threads, shared_lines, registers, design })
     }
 
     /// The tile that normalises its rows as it reads them.
     pub fn normalising(limits: &Limits, fragment: Fragment) -> Option<Self> {
-        let designs = NORMALISING.into_iter().filter(|design| design.step / 8 <= fragment.lanes);
-        let mut tiles = designs.filter_map(|design| Self::new(design, Operands::Fragments(fragment), limits));
+        Self::first_normalising(&NORMALISING, limits, fragment)
+    }
+
+    fn first_normalising(designs: &[Design], limits: &Limits, fragment: Fragment) -> Option<Self> {
+        let designs = designs.iter().filter(|design| design.step / 8 <= fragment.lanes);
+        let mut tiles = designs.filter_map(|&design| Self::new(design, Operands::Fragments(fragment), limits));
         tiles.find(|tile| tile.registers <= limits.registers)
     }
 
@@ -191,7 +207,7 @@ impl Tile {
         let [rows, columns, threads] = design.shape([m, n, lanes]);
         let shared_lines = (stages * rows * (span / 8 + 1)).max(design.result_lines(fragment, design.own_down.min(2)));
         let is_even = threads.is_multiple_of(span / 8) && (rows * span / 8).is_multiple_of(threads);
-        let is_allowed = threads <= limits.threads && 16 * shared_lines <= limits.shared_bytes;
+        let is_allowed = limits.allows(threads, 16 * shared_lines);
         let registers = design.split_k * rows * columns / threads;
         ([m, n, k] == [n; 3] && n * k == 8 * lanes && is_even && is_allowed).then_some(Self {
             rows,
@@ -250,6 +266,20 @@ pub(crate) fn fitting(limits: &Limits, operands: Operands) -> [Tile; SIZES] {
         Operands::Fragments(_) => FRAGMENTS,
     };
     designs.map(|designs| Tile::first_fitting(designs, operands, limits))
+}
+
+pub(crate) struct FlatTiles {
+    /// The narrow one and the wide one.
+    pub plain: [Tile; 2],
+    pub normalising: Tile,
+}
+
+impl FlatTiles {
+    /// `None` unless the device allows them all.
+    pub fn fitting(limits: &Limits, fragment: Fragment) -> Option<Self> {
+        let fit = |designs| Tile::first_normalising(designs, limits, fragment).filter(|_| limits.has_ample_registers());
+        Some(Self { plain: [fit(&FLAT)?, fit(&WIDE_FLAT)?], normalising: fit(&NORMALISING_FLAT)? })
+    }
 }
 
 pub(crate) struct ExpandedTiles {

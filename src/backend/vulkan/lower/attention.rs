@@ -116,6 +116,7 @@ impl Lowering<'_> {
             let arguments = kv_cache::Arguments {
                 entries_are_lists: matches!(keys, CacheRows::List(_)),
                 scored_heads: scored_heads as usize,
+                target_gain: self.precision(node.output).gains()[0],
                 ..self.cache_arguments(cache, entries.slice(&rows))
             };
             let heads = if scored_heads == 0 { arguments.heads } else { scored_heads.count_ones() as usize };
@@ -150,6 +151,7 @@ impl Lowering<'_> {
             entries_are_lists: false,
             scored_heads: 0,
             score_columns: shape.slot_rows,
+            target_gain: 1.0,
         }
     }
 }

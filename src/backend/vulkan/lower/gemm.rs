@@ -1,6 +1,6 @@
 //! The ops that are matmuls, and the choice of a kernel for each.
 
-use super::operand::{FEW_ROWS, Form, Operand};
+use super::operand::{FEW_ROWS, Form, Normaliser, Operand};
 use super::precision::Precision;
 use super::{Call, Lowering, activation_code, longest_segment, pieces};
 use crate::backend::vulkan::kernels::dispatch::Matrix;
@@ -141,6 +141,23 @@ impl Lowering<'_> {
         }
     }
 
+    /// The kernel and its grid, if a flat tile is best.
+    fn flat_kernel(&self, operand: Operand, target: &Matrix, element: Element) -> Option<(Kernel, [usize; 2])> {
+        let node = &self.graph.nodes[self.step];
+        let tiles = self.target.flat_tiles(self.graph.rows(node.input), operand.matrix.columns)?;
+        let reads_halves = operand.matrix.access(target) == Access::Halves;
+        let (kernel, tile) = match (operand.form, node.op) {
+            (Form::Unnormalised(_, Normaliser::FlatTile), _) => (Kernel::NormFlatGemm { element }, &tiles.normalising),
+            (Form::Plain, Op::Linear { .. } | Op::Head { .. }) if reads_halves => {
+                let fills = target.columns >= 2 * self.target.info.cores * tiles.plain[1].columns;
+                let is_wide = self.target.forced_tile.map_or(fills, |size| size < SIZES - 1);
+                (Kernel::FlatGemm { is_wide, element }, &tiles.plain[usize::from(is_wide)])
+            }
+            _ => return None,
+        };
+        Some((kernel, tile.grid(target.rows, target.columns)))
+    }
+
     /// The kernel for a shape, and its grid.
     fn gemm_kernel(&self, operand: Operand, target: &Matrix, element: Element) -> (Kernel, [usize; 2]) {
         let (kernels, access) = (self.target.kernels, operand.matrix.access(target));
@@ -149,6 +166,9 @@ impl Lowering<'_> {
             (size, tiles[size].grid(target.rows, target.columns))
         };
         let node = &self.graph.nodes[self.step];
+        if let Some(flat) = self.flat_kernel(operand, target, element) {
+            return flat;
+        }
         let is_for_gemv = match operand.form {
             // Beside cooperative matrices that kernel is not compiled for f32 weights.
             Form::Plain if kernels.coopmat.is_some() && element == Element::F32 => false,
@@ -159,7 +179,7 @@ impl Lowering<'_> {
                 false
             }
             Form::Plain => target.rows <= FEW_ROWS && access != Access::Any && target.groups == 1,
-            Form::Unnormalised(_) => self.graph.rows(node.input) <= FEW_ROWS,
+            Form::Unnormalised(_, kernel) => kernel == Normaliser::Gemv,
             Form::Quantized => false,
         };
         if is_for_gemv {
@@ -169,7 +189,7 @@ impl Lowering<'_> {
             );
         }
         match (operand.form, &kernels.coopmat, &kernels.integer_tiles) {
-            (Form::Unnormalised(_), Some(tiles), _) => {
+            (Form::Unnormalised(..), Some(tiles), _) => {
                 let tile = tiles.normalising.as_ref().expect("the norm was left to this tile");
                 (Kernel::NormCoopGemm { element }, tile.grid(target.rows, target.columns))
             }

@@ -19,7 +19,7 @@ use anyhow::{Result, ensure};
 
 use super::kernels::dispatch::{Dispatch, MAX_ARGUMENTS, Matrix};
 use super::kernels::set::{Kernel, Kernels};
-use super::kernels::tiles::{self, SIZES, Tile};
+use super::kernels::tiles::{self, FlatTiles, SIZES, Tile};
 use super::weights::upload::{DeviceWeights, Weight};
 use super::{ALIGNMENT, DeviceInfo};
 use crate::error::{mention, message};
@@ -31,6 +31,8 @@ use precision::{Precision, precisions};
 const WORK_PER_ELEMENT: f64 = 100.0;
 /// Pieces of a matrix hold whole tiles where they can.
 const WHOLE_TILES: usize = 128;
+/// With fewer, `shaders/gemv.comp` is faster.
+const MIN_FLAT_ROWS: usize = 3;
 
 /// What a job is lowered for.
 pub(super) struct Target<'a> {
@@ -49,6 +51,14 @@ impl Target<'_> {
     /// For a matmul's rows, columns and groups.
     fn tile_size(&self, tiles: &[Tile; SIZES], largest: usize, shape: [usize; 3]) -> usize {
         self.forced_tile.unwrap_or_else(|| tiles::choose(tiles, largest, self.info.cores, shape))
+    }
+
+    /// The flat tiles, if a matmul on cooperative matrices is best on them. A shallow one leaves most of them idle.
+    fn flat_tiles(&self, rows: usize, depth: usize) -> Option<&FlatTiles> {
+        let tiles = self.kernels.coopmat.as_ref()?.flat.as_ref()?;
+        let max_rows = if 2 * depth > tiles.normalising.span() { tiles.normalising.rows } else { operand::FEW_ROWS };
+        let is_chosen = self.forced_tile.is_none_or(|size| size >= SIZES - 2);
+        (is_chosen && (MIN_FLAT_ROWS..=max_rows).contains(&rows)).then_some(tiles)
     }
 }
 

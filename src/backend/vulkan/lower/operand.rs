@@ -25,9 +25,17 @@ pub(super) struct Operand {
 pub(super) enum Form {
     Plain,
     /// The kernel is to apply this norm.
-    Unnormalised(Norm),
+    Unnormalised(Norm, Normaliser),
     /// As `shaders/quantize.comp` writes it.
     Quantized,
+}
+
+/// The kernels that can normalise their source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Normaliser {
+    Gemv,
+    FlatTile,
+    Tile,
 }
 
 impl Operand {
@@ -37,7 +45,7 @@ impl Operand {
 
     /// What the kernel is to apply.
     pub fn norm(&self) -> Option<Norm> {
-        if let Form::Unnormalised(norm) = self.form { Some(norm) } else { None }
+        if let Form::Unnormalised(norm, _) = self.form { Some(norm) } else { None }
     }
 }
 
@@ -47,8 +55,8 @@ struct Passes {
     norm: Option<(Norm, Option<f32>)>,
     to_halves: Option<f32>,
     quantizes: bool,
-    /// A norm that needs no pass, and its gain.
-    folded: Option<(Norm, f32)>,
+    /// A norm that needs no pass, with its kernel and its gain.
+    folded: Option<(Norm, (Normaliser, f32))>,
 }
 
 impl Passes {
@@ -66,11 +74,13 @@ impl Passes {
             let is_small = || tile.grid(rows, dense.outputs).iter().product::<usize>() <= 2 * target.info.cores;
             depth <= tile.span() && target.forced_tile.map_or_else(is_small, |size| size == SIZES - 1)
         });
-        let folded_gain = match rows <= FEW_ROWS {
-            true => (depth <= kernels.gemv_span()).then_some(1.0),
-            false => gain.filter(|_| suits_tile),
+        let suits_flat_tile = target.flat_tiles(rows, depth).is_some_and(|tiles| depth <= tiles.normalising.span());
+        let normaliser = match gain {
+            Some(gain) if suits_flat_tile => Some((Normaliser::FlatTile, gain)),
+            _ if rows <= FEW_ROWS => (depth <= kernels.gemv_span()).then_some((Normaliser::Gemv, 1.0)),
+            _ => gain.filter(|_| suits_tile).map(|gain| (Normaliser::Tile, gain)),
         };
-        let folded = norm.zip(folded_gain).filter(|_| is_aligned);
+        let folded = norm.zip(normaliser).filter(|_| is_aligned);
         Self {
             norm: norm.filter(|_| folded.is_none()).map(|norm| (norm, gain)),
             to_halves: match precisions[node.input.index()] {
@@ -109,8 +119,8 @@ impl Lowering<'_> {
     pub(super) fn operand(&mut self, node: &Node) -> Operand {
         let source = self.matrix(node.input).with_columns(&self.graph.columns_read(node));
         let passes = Passes::of(self.graph, node, &self.plan.precisions, self.target);
-        if let Some((norm, gain)) = passes.folded {
-            return Operand { matrix: source, gain, form: Form::Unnormalised(norm) };
+        if let Some((norm, (kernel, gain))) = passes.folded {
+            return Operand { matrix: source, gain, form: Form::Unnormalised(norm, kernel) };
         }
         let ([copy, quantized], _) = passes.copies(self.scratch(), source.rows, source.columns);
         let mut operand =

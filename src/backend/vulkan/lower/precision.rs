@@ -1,8 +1,8 @@
 //! Decides which values may be held as f16, and by what they are scaled first.
 //!
 //! Nothing is measured or clamped. A norm's output is bounded whatever its input, and that bound carries through one
-//! matmul and through attention, which covers the operands of an encoder. An input's stated bound carries through
-//! convolutions. Each is scaled by a power of two so that even its bound fits f16. A value without a bound stays f32,
+//! matmul and through attention, which covers the operands of an encoder and of a decoder. An input's stated bound carries
+//! through convolutions. Each is scaled by a power of two so that even its bound fits f16. A value without a bound stays f32,
 //! and its matmul runs on the portable kernel.
 
 use half::f16;
@@ -49,10 +49,13 @@ impl Precision {
         }
     }
 
-    pub fn decode(self, bytes: &[u8], columns: usize) -> Vec<f32> {
-        let Self::F16(gains) = self else { return bytemuck::pod_collect_to_vec(bytes) };
+    /// Appends to `values`.
+    pub fn decode(self, bytes: &[u8], columns: usize, values: &mut Vec<f32>) {
+        let Self::F16(gains) = self else {
+            return values.extend(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes));
+        };
         let halves = bytes.as_chunks().0.iter().map(|bytes| f16::from_le_bytes(*bytes).to_f32());
-        halves.enumerate().map(|(index, half)| half / gains[index % columns * 3 / columns]).collect()
+        values.extend(halves.enumerate().map(|(index, half)| half / gains[index % columns * 3 / columns]));
     }
 }
 
@@ -134,6 +137,10 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             }),
             // A weighted mean of the values.
             Op::Attention { .. } => bounds[input].map(|[_, _, values]| [values; 3]),
+            Op::CachedAttention { cache, .. } => {
+                let (norm, dense) = graph.weights().cache(cache).source;
+                Some([peak(&of_matmul(dense, magnitudes.norms[norm.table.index()].1)); 3])
+            }
             Op::Linear { residual: Some(_), .. }
             | Op::Positions(_)
             | Op::Embedding { .. }
@@ -146,7 +153,6 @@ pub(crate) fn precisions(graph: &Graph, magnitudes: &Magnitudes) -> Vec<Precisio
             | Op::BidirectionalLstm { .. }
             | Op::ChannelNorm { .. }
             | Op::CacheWrite { .. }
-            | Op::CachedAttention { .. }
             | Op::CachedScores { .. }
             | Op::Fsmn { .. }
             | Op::Head { .. } => None,

@@ -99,7 +99,10 @@ impl Stream {
         }
         progress(Progress::Allocated);
 
-        staging.write(|bytes| stage(job, plan, bytes, (total(&inputs) >= PARALLEL_COPY_BYTES).then_some(pool)))?;
+        let pool_for = |transfers: &[Transfer]| (total(transfers) >= PARALLEL_COPY_BYTES).then_some(pool);
+        let turn = pool_for(&inputs).map(|_| self.context.staging_turn.lock());
+        staging.write(|bytes| stage(job, plan, bytes, pool_for(&inputs)))?;
+        drop(turn);
         progress(Progress::Computing);
         job.in_rounds(|steps| {
             let is_later = steps != job.steps;
@@ -124,12 +127,7 @@ impl Stream {
                 bound.submit_in_pieces(&mut self.commands, progress)?;
             }
 
-            let mut bytes = staging.read()?;
-            let results = job.results.iter().zip(&outputs).map(|(&value, output)| {
-                let bytes = bytes.split_off(..output.bytes).expect("reserved");
-                plan.precisions[value.index()].decode(bytes, job.graph.columns(value))
-            });
-            Ok(results.collect())
+            Ok(unstage(job, plan, staging.read()?, pool_for(&outputs)))
         })
     }
 
@@ -169,10 +167,27 @@ fn stage(job: &Job, plan: &Plan, bytes: &mut [u8], pool: Option<&Pool>) {
     head.copy_from_slice(tables);
     let pieces = || job.feeds.iter().flat_map(|(value, pieces)| pieces.iter().map(|&piece| (*value, piece)));
     let spaces = carve(rest, pieces().map(|(value, piece)| piece.len() * precision(value).element_bytes()), 1);
-    let copy = |((value, piece), space)| precision(value).encode(piece, job.graph.columns(value), space);
+    each(pool, pieces().zip(spaces), |((value, piece), space)| {
+        precision(value).encode(piece, job.graph.columns(value), space);
+    });
+}
+
+fn unstage(job: &Job, plan: &Plan, mut bytes: &[u8], pool: Option<&Pool>) -> Vec<Vec<f32>> {
+    let precision = |value: Value| plan.precisions[value.index()];
+    let mut results = Vec::from_iter(job.results.iter().map(|&value| Vec::with_capacity(job.graph.len(value))));
+    let sources = job.results.iter().map(|&value| {
+        (value, bytes.split_off(..job.graph.len(value) * precision(value).element_bytes()).expect("reserved"))
+    });
+    each(pool, sources.zip(&mut results), |((value, bytes), result)| {
+        precision(value).decode(bytes, job.graph.columns(value), result);
+    });
+    results
+}
+
+fn each<T: Send>(pool: Option<&Pool>, items: impl Iterator<Item = T>, task: impl Fn(T) + Sync) {
     match pool {
-        None => pieces().zip(spaces).for_each(copy),
-        Some(pool) => pool.each(pieces().zip(spaces), copy),
+        None => items.for_each(task),
+        Some(pool) => pool.each(items, task),
     }
 }
 

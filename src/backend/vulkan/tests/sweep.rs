@@ -137,7 +137,7 @@ impl Sweep {
         // A step that is checked by itself may need its input converted.
         let wanted = |spec: &PipelineSpec| is_timed(spec, matmul.tier()) || spec.kernel == Kernel::Copy;
         let pipelines = Pipelines::new(device, kernels, &[], &wanted, &Pool::new(1))?;
-        Ok(Arc::new(DeviceContext { pipelines, budget: SubmissionBudget::new(false), device: device.clone() }))
+        Ok(Arc::new(DeviceContext::new(device.clone(), pipelines, SubmissionBudget::new(false))))
     }
 
     /// The TFLOP/s of the matmul that widens, and of the one that narrows.
