@@ -315,9 +315,9 @@ fn decoder(maker: &mut Maker) -> Sample {
     const SLOT: usize = 600;
     const QUERIES: usize = 5;
     const LISTED: usize = 9;
-    let norms = [64, 1640].map(|width| maker.norm(width));
+    let norms = [64, 1640, 32].map(|width| maker.norm(width));
     let [first, up, down, query, remember, aside] =
-        [(Q8, 64, 64), (Q8, 64, 1640), (F16, 1640, 72), (F32, 72, 72), (Q8, 64, 2 * 72), (F16, 64, 40)]
+        [(Q8, 64, 64), (Q8, 64, 1640), (F16, 1640, 72), (F32, 72, 72), (Q8, 32, 2 * 72), (F16, 64, 40)]
             .map(|(element, inputs, outputs)| maker.dense(element, inputs, outputs));
     let cache = maker.weights.add_cache(CacheShape {
         heads: 3,
@@ -325,14 +325,14 @@ fn decoder(maker: &mut Maker) -> Sample {
         slot_rows: SLOT,
         min_slots: 2,
         is_coarse: false,
-        source: (norms[0], remember),
+        source: (norms[2], remember),
     });
     Box::new(move |graph| {
         graph.enter("the sample decoder");
-        let (memory, places) = (graph.input([SLOT], 64), graph.input([SLOT], 1));
+        let (memory, places) = (graph.input([SLOT], 32), graph.input([SLOT], 1));
         let (x, ranges, lists) =
             (graph.input([QUERIES], 64), graph.input([QUERIES], 2), graph.input([QUERIES], 1 + LISTED));
-        let memory = graph.norm_linear(memory, norms[0], remember, PLAIN);
+        let memory = graph.norm_linear(memory, norms[2], remember, PLAIN);
         graph.cache_write(memory, cache, places);
         let x = graph.linear(x, first, PLAIN);
         graph.norm_linear(x, norms[0], aside, PLAIN);
