@@ -132,7 +132,6 @@ impl Backend for VulkanBackend {
 
     fn tolerance(&self, graph: &Graph, step: usize) -> f32 {
         match (self.weights.tier, graph.nodes[step].op) {
-            (Tier::Coopmat, Op::CachedAttention { .. }) => HALF_TOLERANCE,
             (_, Op::CachedAttention { .. } | Op::CachedScores { .. }) => CACHE_TOLERANCE,
             (Tier::Dot, Op::Linear { dense, .. } | Op::Head { dense, .. })
                 if graph.weights().dense(dense).element == Element::Q8 =>
